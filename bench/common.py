@@ -1,0 +1,41 @@
+"""What every benchmark needs: the data folder, a clock, optional peers and a table."""
+
+import importlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+
+
+def data_folder() -> Path:
+    if not os.environ.get("CFDIAG_DATA"):
+        sys.exit("Set CFDIAG_DATA to the folder of real recordings (see docs/benchmarks.md).")
+    return Path(os.environ["CFDIAG_DATA"])
+
+
+def best_time(work: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
+    """Seconds of the fastest of several calls."""
+    if warm_up:
+        work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peer(name: str) -> ModuleType | None:
+    """A peer's module, or None with a message when it is not installed."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        print(f"{name} is not installed, so it is skipped.", file=sys.stderr)
+        return None
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)

@@ -1,0 +1,39 @@
+"""Every error that a user can cause."""
+
+import math
+from typing import Any
+
+
+class Error(Exception):
+    """The root of cfdiag's errors."""
+
+
+class InputError(Error, ValueError):
+    """A value, setting or table that cannot be used."""
+
+
+class FileError(InputError):
+    """A file that cannot be read or written. The message names it and the cause."""
+
+
+class BadDataError(InputError):
+    """A signal that no diagnosis can rest on."""
+
+
+class NotFittedError(InputError, AttributeError):
+    """A model was used before `fit`."""
+
+
+class MissingExtraError(Error, ImportError):
+    """An optional package is needed. The message names the extra to install."""
+
+
+def positive(name: str, value: Any) -> float:
+    """`value` as a float, or an error that names it unless it is a finite number above zero."""
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise InputError(f"{name} is {value!r}; it must be a number above zero")
+    return number

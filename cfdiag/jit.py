@@ -1,0 +1,26 @@
+"""How every numba kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+Kernel = Callable[..., Any]
+
+
+def kernel(**flags: Any) -> Callable[[Kernel], Kernel]:
+    """Compile a serial kernel that releases the GIL, and cache it where a folder is writable.
+
+    Kernels run on thread pools, never with `parallel=True`, whose threading layers do not survive
+    a fork or two calling threads. numba notices changes to a kernel's own file alone, so keep its
+    helpers and its `fastmath` flags there.
+    """
+
+    def compile_lazily(function: Kernel) -> Kernel:
+        options = {"nogil": True, "error_model": "numpy", **flags}
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # numba found no writable cache folder
+            return numba.njit(**options)(function)
+
+    return compile_lazily

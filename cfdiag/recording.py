@@ -1,0 +1,165 @@
+"""A vibration signal with what is known about it, in memory or read on demand."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from typing import Any, Protocol
+
+import numpy as np
+
+from cfdiag.bearing import Bearing
+from cfdiag.errors import InputError, positive
+
+MAX_CHANNELS = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """One measurement of one machine.
+
+    Attributes:
+        signal: (samples,) or (samples, channels). It is kept 2-D, as float32 or float64.
+        rate: samples a second. It is required, and never guessed.
+        rpm: the shaft's speed.
+        bearing: the defect orders of the bearing nearest the sensor.
+        teeth: tooth counts of the gears on the shaft that `rpm` belongs to.
+        machine: the physical unit that was measured.
+        name: what results call this recording.
+        channels: a name for each channel.
+        unit: the signal's physical unit, where the source states one.
+        time: when it was measured.
+        gaps: indices of the samples that follow a break in time. No window spans one.
+        notes: what the reader noticed, to be shown with the result.
+    """
+
+    signal: np.ndarray
+    rate: float = None  # type: ignore[assignment]  # so that leaving it out gets our own error
+    _: KW_ONLY
+    rpm: float | None = None
+    bearing: Bearing | None = None
+    teeth: tuple[int, ...] = ()
+    machine: str | None = None
+    name: str | None = None
+    channels: tuple[str, ...] | None = None
+    unit: str | None = None
+    time: datetime | None = None
+    gaps: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.rate is None:
+            raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
+        if not isinstance(self.bearing, Bearing | None):
+            raise InputError(f"bearing is {self.bearing!r}; give a cfdiag.Bearing")
+        signal = _as_columns(self.signal)
+        tidy = {
+            "signal": signal,
+            "rate": positive("rate", self.rate),
+            "rpm": None if _is_blank(self.rpm) else _speed(self.rpm),
+            "teeth": _tooth_counts(self.teeth),
+            "machine": None if _is_blank(self.machine) else str(self.machine).strip(),
+            "name": None if _is_blank(self.name) else str(self.name),
+            "channels": _channel_names(self.channels, signal.shape[1]),
+            "time": _moment(self.time),
+            "gaps": tuple(sorted({int(at) for at in self.gaps if 0 < at < len(signal)})),
+            "notes": tuple(self.notes),
+        }
+        vars(self).update(tidy)
+
+    @property
+    def duration(self) -> float:
+        """Seconds of signal."""
+        return len(self.signal) / self.rate
+
+    def __repr__(self) -> str:
+        samples, channels = self.signal.shape
+        name = f"{self.name!r}, " if self.name else ""
+        return f"Recording({name}{samples} samples × {channels} at {self.rate:g} Hz)"
+
+
+class Source(Protocol):
+    """Where a recording can be read from. It is small and can be sent to another process."""
+
+    @property
+    def name(self) -> str: ...
+
+    def read(self) -> Recording: ...
+
+
+class LazyRecordings(Sequence[Recording]):
+    """Recordings that are read each time they are indexed, and never kept.
+
+    A slice or an array of positions selects recordings without reading them.
+    """
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.sources = list(sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[Recording]:
+        return (source.read() for source in self.sources)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return self.sources[index].read()
+        return LazyRecordings(self.sources[at] for at in np.arange(len(self))[index])
+
+    def __repr__(self) -> str:
+        return f"LazyRecordings({len(self)} recordings)"
+
+
+def _as_columns(values: Any) -> np.ndarray:
+    try:
+        signal = np.asarray(values)
+        if signal.dtype.kind not in "iufO":
+            raise TypeError(f"it holds {signal.dtype}")
+        if np.ma.is_masked(values):
+            signal = np.ma.filled(values.astype(np.float64), np.nan)
+        if signal.dtype not in (np.float32, np.float64):
+            signal = signal.astype(np.float32 if signal.itemsize <= 2 else np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a signal must be an array of real numbers: {error}") from error
+    if signal.ndim == 1:
+        signal = signal[:, None]
+    if signal.ndim != 2 or not 1 <= signal.shape[1] <= MAX_CHANNELS:
+        raise InputError(
+            f"the signal has shape {signal.shape}; give (samples,) or (samples, channels), "
+            f"with 1 to {MAX_CHANNELS} channels"
+        )
+    return signal
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or str(value).strip() in ("", "nan", "NaT", "<NA>")
+
+
+def _speed(rpm: Any) -> float:
+    return 0.0 if rpm == 0 else positive("rpm", rpm)  # zero is a stopped machine
+
+
+def _tooth_counts(teeth: Any) -> tuple[int, ...]:
+    given = () if teeth is None else teeth if isinstance(teeth, Iterable) else (teeth,)
+    counts = [positive("a tooth count", count) for count in given]
+    if isinstance(teeth, str) or any(count % 1 for count in counts):
+        raise InputError(f"teeth is {teeth!r}; give whole numbers, as in teeth=(23, 41)")
+    return tuple(map(int, counts))
+
+
+def _channel_names(names: Any, count: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    names = (names,) if isinstance(names, str) else tuple(map(str, names))
+    if len(names) != count:
+        raise InputError(f"{len(names)} channel names for {count} channels: {', '.join(names)}")
+    return names
+
+
+def _moment(time: Any) -> datetime | None:
+    if _is_blank(time):
+        return None
+    try:
+        return time if isinstance(time, datetime) else datetime.fromisoformat(str(time))
+    except ValueError as error:
+        raise InputError(f"time is {time!r}; give a datetime, or text like 2024-03-01") from error

@@ -1,4 +1,4 @@
-"""The model file: a JSON header and named arrays, checksummed. docs/model-file.md has the layout."""
+"""The model file: a JSON header and named arrays, checksummed (see docs/model-file.md)."""
 
 import hashlib
 import json

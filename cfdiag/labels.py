@@ -1,0 +1,17 @@
+"""Labels that differ only in letter case or outer spaces name one condition."""
+
+from collections.abc import Iterable
+
+
+def label_key(text: object) -> str:
+    """What all spellings of a label have in common."""
+    return str(text).strip().casefold()
+
+
+def unify_labels(labels: Iterable[str | None]) -> list[str | None]:
+    """Each label under the first spelling seen, without outer spaces. Blank ones become None."""
+    spellings: dict[str, str | None] = {"": None}
+    return [
+        None if label is None else spellings.setdefault(label_key(label), str(label).strip())
+        for label in labels
+    ]

@@ -1,8 +1,24 @@
 """A rolling bearing, as the frequencies at which its defects strike."""
 
+import math
+import re
 from dataclasses import dataclass, fields
+from typing import Self
 
-from cfdiag.errors import positive
+from cfdiag.errors import InputError, positive
+
+# Rolling elements a row, their diameter, the pitch diameter (one unit a line) and the contact angle
+_CATALOGUE = {
+    "6203": (8, 0.2656, 1.122, 0.0),
+    "6205": (9, 0.3126, 1.537, 0.0),
+    "ER-16K": (9, 7.9375, 38.5, 0.0),
+    "UER204": (8, 7.92, 34.55, 0.0),
+    "ZA-2115": (16, 0.331, 2.815, 15.17),
+}
+_MAKER = r"(?:SKF|FAG|INA|NSK|NTN|SNR|KOYO|JTEKT|NACHI|TIMKEN|ZKL|NKE|LDK|MB|REXNORD)"
+# Seals, shields and clearance leave the rolling elements as they are. Other suffixes may not.
+_SUFFIX = r"(?:2?R[SZ][HLR12]?|2?ZR?|ZZ|DDU?|DU|VV|LL[BHU]|2?NSE9?|C[2-5MN]|JEM)"
+_LEAST_FILL = 0.1  # share of the pitch circle under balls; inches over millimetres gives under 0.04
 
 
 @dataclass(frozen=True)
@@ -22,3 +38,79 @@ class Bearing:
         for field in fields(self):
             if (order := getattr(self, field.name)) is not None:
                 object.__setattr__(self, field.name, positive(field.name, order))
+        if self.ftf is not None and self.ftf >= 1:
+            raise InputError(
+                f"ftf is {self.ftf:g}, but a cage turns slower than its shaft; "
+                "give shaft orders (Hz divided by the shaft's Hz), such as 0.4"
+            )
+        if self.bpfo is not None and self.bpfi is not None and self.bpfo > self.bpfi:
+            raise InputError(
+                f"bpfo is {self.bpfo:g} and bpfi {self.bpfi:g}, but the outer race's order is "
+                "never the higher; check whether they are swapped"
+            )
+
+    @classmethod
+    def from_geometry(
+        cls, balls: int, ball_diameter: float, pitch_diameter: float, contact_angle: float = 0
+    ) -> Self:
+        """The orders of a bearing whose inner ring turns and whose outer ring stands still.
+
+        Args:
+            balls: the number of balls or rollers in one row.
+            ball_diameter: their diameter, in any unit.
+            pitch_diameter: the diameter of the circle through their centres, in the same unit.
+            contact_angle: in degrees, from 0 (radial) to 90 (thrust).
+        """
+        count = positive("balls", balls)
+        if count % 1 or count < 3:
+            raise InputError(f"balls is {balls!r}; give a whole number from 3")
+        size = positive("ball_diameter", ball_diameter) / positive("pitch_diameter", pitch_diameter)
+        # The slack lets a full-complement bearing pass with rounded diameters.
+        if size > 1.02 * math.sin(math.pi / count):
+            raise InputError(
+                f"{count:g} balls of diameter {ball_diameter} do not fit on a pitch diameter of "
+                f"{pitch_diameter}; give both diameters in one unit, and count one row of balls"
+            )
+        if count * size < _LEAST_FILL * math.pi:
+            raise InputError(
+                f"{count:g} balls of diameter {ball_diameter} would leave a pitch diameter of "
+                f"{pitch_diameter} almost empty; give both diameters in one unit"
+            )
+        ratio = size * math.cos(_radians(contact_angle))
+        return cls(
+            bpfo=count * (1 - ratio) / 2,
+            bpfi=count * (1 + ratio) / 2,
+            bsf=(1 - ratio**2) / (2 * size),
+            ftf=(1 - ratio) / 2,
+        )
+
+    @classmethod
+    def from_designation(cls, designation: str | int) -> Self:
+        """The orders of a catalogued bearing, as in `"6205"` or `"SKF 6205-2RS/C3"`.
+
+        A designation fixes a bearing's outer dimensions only. The size and even the number of its
+        balls vary by maker, so prefer the maker's own orders where you have them.
+
+        The catalogue holds the bearings of public test rigs, as the descriptions of their data
+        are quoted: SKF 6203 and 6205 (Case Western Reserve University), MB ER-16K (Gareth Forbes,
+        Curtin University), LDK UER204 (XJTU-SY) and Rexnord ZA-2115 (IMS, University of
+        Cincinnati).
+        """
+        text = re.sub(r"[\s./_-]", "", str(designation)).upper()
+        for name, geometry in _CATALOGUE.items():
+            if re.fullmatch(f"{_MAKER}?{name.replace('-', '')}{_SUFFIX}{{0,4}}", text):
+                return cls.from_geometry(*geometry)
+        raise InputError(
+            f"bearing {designation!r} is not in the catalogue, which has {', '.join(_CATALOGUE)}; "
+            "give its bpfo, bpfi, bsf and ftf from the maker's data, or use Bearing.from_geometry"
+        )
+
+
+def _radians(contact_angle: float) -> float:
+    try:
+        degrees = float(contact_angle)
+    except (TypeError, ValueError):
+        degrees = math.nan
+    if not 0 <= degrees <= 90:
+        raise InputError(f"contact_angle is {contact_angle!r}; give degrees from 0 to 90")
+    return math.radians(degrees)

@@ -1,0 +1,258 @@
+"""Mini-batch SGD for a table, as matrix products.
+
+A batch of users takes a step, and then the items take one on that batch's ratings. Each gradient
+is scaled by the inverse second moment of the other side's factors, so that weak factors learn as
+fast as strong ones, and each row moves by the step that is best for it along that direction.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from cfdiag.factor.objective import Objective, Side, Tally
+from cfdiag.factor.pool import Map, spans
+from cfdiag.factor.ratings import Table
+from cfdiag.jit import kernel
+
+_FLAGS = {"reassoc", "contract", "nsz"}
+_CHUNK_CELLS = 1 << 17  # a thread's share of a batch, sized for the cache
+_CHUNKS_A_BATCH = 8
+_EARLY_BOOST = 4  # items move further than a batch's share of their ratings in the first epochs
+
+
+class BatchDescent:
+    """Holds each side as one array, with the bias (if any) in the column after the factors."""
+
+    def __init__(
+        self,
+        table: Table,
+        objective: Objective,
+        tally: Tally,
+        rng: np.random.Generator,
+        map_: Map,
+    ) -> None:
+        self.table, self.objective, self.rng, self.map = table, objective, rng, map_
+        self.weights = table.kernel_weights
+        self.user_weights = (tally.user_weights / objective.mean_weight).astype(np.float32)
+        self.item_weights = (tally.item_weights / objective.mean_weight).astype(np.float32)
+        self.chunk_rows = int(np.clip(_CHUNK_CELLS // table.shape[1], 256, 2048))
+        self.epochs = 0
+
+    def normalized(
+        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
+    ) -> np.ndarray:
+        """The weighted ratings less user and item offsets, times user and item scales."""
+        matrix = np.empty_like(self.table.values)
+        _normalize(self.table.values, self.weights, *offsets, *scales, matrix)
+        return matrix
+
+    def load(self, users: Side, items: Side) -> None:
+        self.rank = users.factors.shape[1]
+        self.users, self.items = (
+            np.column_stack(side) if self.objective.biases else side.factors.copy()
+            for side in (users, items)
+        )
+
+    def sides(self) -> tuple[Side, Side]:
+        return (
+            Side(self.users[:, : self.rank], self._biases(self.users)),
+            Side(self.items[:, : self.rank], self._biases(self.items)),
+        )
+
+    def run_epoch(self, step: float) -> float:
+        """Visit every rating once. Returns the weighted sum of the squared errors met."""
+        rows = len(self.users)
+        batches = -(-rows // (self.chunk_rows * _CHUNKS_A_BATCH))
+        order = self.rng.permutation(rows)
+        self.epochs += 1
+        boost = max(1.0, _EARLY_BOOST / self.epochs)
+        parts = np.array_split(order, batches)
+        return sum(self._run_batch(np.sort(batch), min(step, 1.0), boost) for batch in parts)
+
+    def value(self) -> float:
+        """The objective, as it stands."""
+        design = self._design(self.items)
+        chunks = self._chunks(np.arange(len(self.users)))
+        squares = sum(self.map(lambda rows: self._errors(rows, design)[2], chunks))
+        for side, weights in (self.users, self.user_weights), (self.items, self.item_weights):
+            squares += (self._penalties(weights) * side * side).sum(dtype=np.float64)
+        return float(squares)
+
+    def _run_batch(self, batch: np.ndarray, step: float, boost: float) -> float:
+        design = self._design(self.items)
+        scaling = self._scaling(design.T @ design, len(design))
+        move = partial(self._move_users, design, scaling, step)
+        squares, designs, weights, gradients, grams, totals = zip(
+            *self.map(move, self._chunks(batch)), strict=True
+        )
+        share = sum(totals) / np.maximum(self.item_weights, 1e-30)
+        penalties = self._penalties(self.item_weights) * share[:, None]
+        gradient = sum(gradients) - penalties * self.items
+        direction = gradient @ self._scaling(sum(grams), len(batch))
+
+        def curvature(chunk: int) -> np.ndarray:
+            return _column_curvature(designs[chunk] @ direction.T, weights[chunk])
+
+        curvatures = sum(self.map(curvature, range(len(designs))))
+        steps = _best_steps(gradient, direction, penalties, curvatures)
+        self.items += (step * steps * np.minimum(boost * share, 1))[:, None] * direction
+        return sum(squares)
+
+    def _move_users(
+        self, design: np.ndarray, scaling: np.ndarray, step: float, rows: np.ndarray
+    ) -> tuple:
+        """Step some users, and return what the items' step needs from their ratings."""
+        errors, weights, squares = self._errors(rows, design)
+        users = self.users[rows]
+        penalties = self._penalties(self.user_weights[rows])
+        gradient = errors @ design - penalties * users
+        direction = gradient @ scaling
+        change = direction @ design.T
+        steps = step * _best_steps(gradient, direction, penalties, _row_curvature(change, weights))
+        totals = _apply_change(errors, weights, change, steps)
+        users += steps[:, None] * direction
+        self.users[rows] = users
+        own = self._design(users)
+        return squares, own, weights, errors.T @ own, own.T @ own, totals
+
+    def _errors(self, rows: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        errors = self.users[rows] @ design.T
+        weights = np.empty_like(errors)
+        units = np.float32([self.objective.mean, self.objective.scale, self.objective.mean_weight])
+        biases = self._biases(self.items)
+        squares = _subtract(self.table.values, self.weights, rows, *units, biases, errors, weights)
+        return errors, weights, squares
+
+    def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
+        count = -(-len(rows) // self.chunk_rows)
+        return [rows[span] for span in spans(len(rows), -(-len(rows) // count))]
+
+    def _biases(self, side: np.ndarray) -> np.ndarray:
+        return side[:, -1].copy() if self.objective.biases else np.zeros(len(side), np.float32)
+
+    def _design(self, side: np.ndarray) -> np.ndarray:
+        """What the other side's factors and bias multiply."""
+        if not self.objective.biases:
+            return side
+        design = side.copy()
+        design[:, -1] = 1
+        return design
+
+    def _penalties(self, weights: np.ndarray) -> np.ndarray:
+        penalties = np.empty((len(weights), self.users.shape[1]), np.float32)
+        penalties[:, : self.rank] = self.objective.regularization * weights[:, None]
+        penalties[:, self.rank :] = self.objective.bias_penalty
+        return penalties
+
+    def _scaling(self, gram: np.ndarray, rows: int) -> np.ndarray:
+        moment = gram.astype(np.float64) / rows
+        ridge = self._penalties(np.float32([rows]))[0] / rows
+        moment += np.diag(ridge + 1e-6 * moment.diagonal().max() + 1e-12)
+        return np.linalg.inv(moment).astype(np.float32)
+
+
+@kernel(fastmath=_FLAGS)
+def _normalize(
+    values: np.ndarray,
+    weights: np.ndarray,
+    user_offsets: np.ndarray,
+    item_offsets: np.ndarray,
+    user_scales: np.ndarray,
+    item_scales: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for user in range(values.shape[0]):
+        weight_row = user % weights.shape[0]
+        offset, scale = user_offsets[user], user_scales[user]
+        for item in range(values.shape[1]):
+            value = values[user, item] - item_offsets[item] - offset
+            value *= weights[weight_row, item] * item_scales[item] * scale
+            out[user, item] = value if value == value else 0.0
+
+
+@kernel(fastmath={"contract", "nsz", "reassoc"})
+def _subtract(
+    values: np.ndarray,
+    all_weights: np.ndarray,
+    rows: np.ndarray,
+    mean: float,
+    scale: float,
+    mean_weight: float,
+    item_biases: np.ndarray,
+    errors: np.ndarray,
+    weights: np.ndarray,
+) -> float:
+    """Turn the predictions in `errors` to weighted errors, and fill `weights` (0: missing)."""
+    zero, one = np.float32(0), np.float32(1)
+    per_scale, per_weight = one / scale, one / mean_weight
+    total = 0.0
+    for row in range(len(rows)):
+        user = rows[row]
+        weight_row = user % all_weights.shape[0]
+        squares = zero
+        for item in range(values.shape[1]):
+            value = values[user, item]
+            error = (value - mean) * per_scale - item_biases[item] - errors[row, item]
+            weight = all_weights[weight_row, item] * per_weight
+            error = error if value == value else zero
+            weight = weight if value == value else zero
+            weights[row, item] = weight
+            errors[row, item] = weight * error
+            squares += weight * error * error
+        total += squares
+    return total
+
+
+@kernel(fastmath=_FLAGS)
+def _sum_row_curvature(change: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for row in range(change.shape[0]):
+        total = np.float32(0)
+        for item in range(change.shape[1]):
+            total += weights[row, item] * change[row, item] * change[row, item]
+        out[row] = total
+
+
+@kernel(fastmath=_FLAGS)
+def _sum_column_curvature(change: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for row in range(change.shape[0]):
+        for item in range(change.shape[1]):
+            out[item] += weights[row, item] * change[row, item] * change[row, item]
+
+
+@kernel(fastmath=_FLAGS)
+def _subtract_change(
+    errors: np.ndarray, weights: np.ndarray, change: np.ndarray, steps: np.ndarray, totals: np.ndarray
+) -> None:
+    for row in range(errors.shape[0]):
+        step = steps[row]
+        for item in range(errors.shape[1]):
+            errors[row, item] -= step * weights[row, item] * change[row, item]
+            totals[item] += weights[row, item]
+
+
+def _row_curvature(change: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out = np.empty(len(change), np.float32)
+    _sum_row_curvature(change, weights, out)
+    return out
+
+
+def _column_curvature(change: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out = np.zeros(change.shape[1], np.float32)
+    _sum_column_curvature(change, weights, out)
+    return out
+
+
+def _apply_change(
+    errors: np.ndarray, weights: np.ndarray, change: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    totals = np.zeros(errors.shape[1], np.float32)
+    _subtract_change(errors, weights, change, steps, totals)
+    return totals
+
+
+def _best_steps(
+    gradient: np.ndarray, direction: np.ndarray, penalties: np.ndarray, curvature: np.ndarray
+) -> np.ndarray:
+    """For each row, the multiple of its direction at which its part of the objective is least."""
+    curvature = curvature + np.vecdot(penalties * direction, direction)
+    return np.vecdot(gradient, direction) / (curvature + np.float32(1e-30))

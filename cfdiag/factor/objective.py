@@ -1,0 +1,64 @@
+"""The function that training lowers, and the values it is a function of.
+
+With ratings r scaled to unit variance and weights w to a mean of one, it is
+
+    Σ w (r - b_u - b_i - p_u·q_i)² + λ Σ_rows (n |factors|² + BIAS_PRIOR bias²)
+
+where the second sum runs over users and items, and n is the total weight of a row's ratings.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+# A bias is held back by the same amount however many ratings it has, so that one rating
+# cannot set it and a thousand can.
+BIAS_PRIOR = 40.0
+
+
+class Side(NamedTuple):
+    """The factors and biases of all users, or of all items."""
+
+    factors: np.ndarray
+    biases: np.ndarray
+
+    def copy(self) -> "Side":
+        return Side(self.factors.copy(), self.biases.copy())
+
+    def scaled(self, by: float) -> "Side":
+        """The side that predicts ratings `by` times as large."""
+        return Side(self.factors * np.float32(by**0.5), self.biases * np.float32(by))
+
+
+class Tally(NamedTuple):
+    """Sums over ratings, less any offsets."""
+
+    user_weights: np.ndarray
+    item_weights: np.ndarray
+    user_sums: np.ndarray
+    item_sums: np.ndarray
+    squares: float
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What turns ratings and weights to unit scale, and how hard factors are held back."""
+
+    mean: float
+    scale: float
+    mean_weight: float
+    regularization: float
+    biases: bool
+
+    @classmethod
+    def of(cls, tally: Tally, count: int, regularization: float, biases: bool) -> Self:
+        total = float(tally.user_weights.sum())
+        mean = float(tally.user_sums.sum()) / total if biases else 0.0
+        # The floor is float32's precision: below it, the ratings are all the same.
+        variance = max(tally.squares / total - mean**2, (1e-7 * mean) ** 2)
+        return cls(mean, max(variance**0.5, 1e-30), total / count, regularization, biases)
+
+    @property
+    def bias_penalty(self) -> float:
+        return self.regularization * BIAS_PRIOR

@@ -1,0 +1,18 @@
+"""Recordings to try cfdiag on: simulated ones, and a download of real ones."""
+
+from typing import TYPE_CHECKING
+
+from cfdiag.datasets.simulator import CONDITIONS, simulate
+
+if TYPE_CHECKING:
+    from cfdiag.datasets.cwru import fetch_cwru
+
+__all__ = ["CONDITIONS", "fetch_cwru", "simulate"]
+
+
+def __getattr__(name: str) -> object:
+    if name != "fetch_cwru":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from cfdiag.datasets.cwru import fetch_cwru  # here, so that simulating skips its imports
+
+    return fetch_cwru

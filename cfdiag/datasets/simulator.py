@@ -1,0 +1,158 @@
+"""Simulated recordings of machines with known faults."""
+
+from collections.abc import Iterable
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cfdiag.datasets.simulator_machine import DIRECTIONS, Machine, seed_of
+from cfdiag.datasets.simulator_physics import FAULTS, Rig
+from cfdiag.errors import InputError, positive
+from cfdiag.labels import label_key
+from cfdiag.recording import MAX_CHANNELS, Recording
+
+CONDITIONS = ("normal", *FAULTS)
+MAX_VALUES = 10**9  # 4 GB of float32
+_MAX_RPM = 100_000
+_MAX_LEVEL = 1000
+
+
+def simulate(
+    *,
+    conditions: str | Iterable[str] = CONDITIONS,
+    per_condition: int = 4,
+    machines: int | str | Iterable[str] = 3,
+    rate: float = 12000,
+    duration: float = 1.0,
+    channels: int = 1,
+    rpm: ArrayLike | None = None,
+    severity: ArrayLike = 1.0,
+    noise: ArrayLike = 0.3,
+    random_state: int | np.random.Generator | None = None,
+) -> tuple[list[Recording], list[str]]:
+    """Simulated accelerometer recordings and their labels, by machine and then by condition.
+
+    The model has housing resonances, defect impacts with slip, load-zone modulation, gear mesh
+    with sidebands, shaft harmonics and noise. Real machines are harder: a score on these
+    recordings says nothing of a score on real ones.
+
+    Args:
+        conditions: any of `CONDITIONS`, or faults joined as in `"inner+outer"`.
+        per_condition: recordings of each condition on each machine.
+        machines: their names, or a count for `machine-1`, `machine-2` and so on. A machine's
+            resonances, gain, bearing, gear and speed follow from its name alone.
+        rate: samples a second.
+        duration: seconds in a recording.
+        channels: sensors, which point horizontally, vertically and axially in turn.
+        rpm: the shaft's speed. By default, within 1% of the machine's own.
+        severity: scales a fault's vibration. 0 is no fault, 0.2 a faint one and 1 a plain one.
+        noise: the RMS of white sensor noise, where a healthy machine's vibration is about 1.
+        random_state: another seed gives new recordings of the same machines.
+
+    `rpm`, `severity` and `noise` each take one number, or one a recording.
+
+    >>> recordings, labels = simulate(conditions=["normal", "inner+outer"], machines=["fan"])
+    >>> len(recordings), labels[-1]
+    (8, 'inner+outer')
+    """
+    taught = _texts("conditions", conditions)
+    faults = {label: _faults(label) for label in taught}
+    repeats = _count("per_condition", per_condition)
+    channels = _count("channels", channels, MAX_CHANNELS)
+    rate = positive("rate", rate)
+    samples = rate * positive("duration", duration)
+    if samples < 1:
+        raise InputError(f"duration is {duration!r}: not one sample at {rate:g} Hz; give more")
+    names = _machine_names(machines)
+    total = len(names) * len(taught) * repeats
+    if total * max(samples, rate, 1000) * channels > MAX_VALUES:
+        raise InputError(
+            f"{total:,} recordings of {duration} s at {rate:g} Hz are too many for one call, "
+            f"which makes up to {MAX_VALUES:,} values; simulate them in parts"
+        )
+    speeds = None if rpm is None else _each("rpm", rpm, total, 1, _MAX_RPM)
+    severities = _each("severity", severity, total, 0, _MAX_LEVEL)
+    noises = _each("noise", noise, total, 0, _MAX_LEVEL)
+    entropy = _entropy(random_state)
+
+    recordings: list[Recording] = []
+    labels: list[str] = []
+    for name in names:
+        machine = Machine.named(name)
+        rig = Rig(machine, rate, round(samples), channels)
+        for number, (label, _) in enumerate(product(taught, range(repeats)), start=1):
+            at = len(recordings)
+            # No two recordings share noise, even from two calls with one seed and other conditions.
+            rng = np.random.default_rng([entropy, seed_of(name), seed_of(label), at])
+            usual = round(machine.rpm * rng.uniform(0.99, 1.01), 1)
+            speed = usual if speeds is None else speeds[at]
+            recording = Recording(
+                rig.record(faults[label], severities[at], speed, noises[at], rng),
+                rate,
+                rpm=speed,
+                bearing=machine.bearing,
+                teeth=(machine.teeth,),
+                machine=name,
+                name=f"simulated {name} #{number}",
+                channels=_channel_names(channels),
+                unit="g",
+            )
+            recordings.append(recording)
+            labels.append(label)
+    return recordings, labels
+
+
+def _faults(label: str) -> list[str]:
+    parts = {label_key(part) for part in label.split("+")}
+    if parts != {"normal"} and not parts <= FAULTS.keys():
+        raise InputError(
+            f"the condition {label!r} cannot be simulated; give normal, or one or more of "
+            f"{', '.join(FAULTS)} joined by +"
+        )
+    return [fault for fault in FAULTS if fault in parts]
+
+
+def _texts(name: str, given: Any) -> list[str]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    texts = list(given) if several else [given]
+    if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
+        raise InputError(f"{name} is {given!r}; give one or more names")
+    return [text.strip() for text in texts]
+
+
+def _machine_names(machines: Any) -> list[str]:
+    if isinstance(machines, Integral):
+        return [f"machine-{number + 1}" for number in range(_count("machines", machines))]
+    return _texts("machines", machines)
+
+
+def _channel_names(count: int) -> tuple[str, ...]:
+    places = (divmod(at, len(DIRECTIONS)) for at in range(count))
+    return tuple(DIRECTIONS[way] + (f"-{spot + 1}" if spot else "") for spot, way in places)
+
+
+def _count(name: str, value: Any, most: int = 1_000_000) -> int:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} is {value!r}; give a whole number from 1 to {most:,}")
+    return int(value)
+
+
+def _each(name: str, given: ArrayLike, total: int, least: float, most: float) -> np.ndarray:
+    try:
+        values = np.broadcast_to(np.asarray(given, float), total)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be one number, or {total}: one a recording") from error
+    wrong = values[~((least <= values) & (values <= most))]
+    if len(wrong):
+        raise InputError(f"{name} is {wrong[0]:g}; give a number from {least} to {most:,}")
+    return values
+
+
+def _entropy(random_state: Any) -> int:
+    try:
+        return int(np.random.default_rng(random_state).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"random_state is {random_state!r}; give a whole number from 0") from error

@@ -1,0 +1,184 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from cfdiag import Error
+from cfdiag.datasets import CONDITIONS, simulate
+
+MACHINES = ["machine-1", "machine-2", "fan", "pump-7"]
+on_every_machine = pytest.mark.parametrize("machine", MACHINES)
+
+
+def one(condition, machine="fan", **options):
+    options = {"duration": 2, "random_state": 0, **options}
+    return simulate(conditions=condition, machines=machine, per_condition=1, **options)[0][0]
+
+
+def spectrum(values):
+    return np.abs(np.fft.rfft((values - values.mean()) * np.hanning(len(values)))) / len(values)
+
+
+def envelope(rec):
+    lines = np.fft.fft(rec.signal[:, 0])
+    lines[np.fft.fftfreq(len(lines), 1 / rec.rate) < 1500] = 0
+    return np.abs(np.fft.ifft(lines))
+
+
+def line(rec, order, values=None, within=0.06):
+    """The height of the spectrum near a shaft order, and that over the median around it."""
+    heights = spectrum(rec.signal[:, 0] if values is None else values)
+    distance = np.abs(np.arange(len(heights)) / rec.duration / (rec.rpm / 60) - order)
+    peak = heights[distance < within].max()
+    return peak, peak / np.median(heights[distance < 2])
+
+
+def envelope_line(rec, order):
+    return line(rec, order, envelope(rec))[1]
+
+
+def defect_orders(rec):
+    return {"inner": rec.bearing.bpfi, "outer": rec.bearing.bpfo, "ball": 2 * rec.bearing.bsf}
+
+
+def test_the_default_set_is_complete():
+    recordings, labels = simulate(random_state=0)
+    assert labels == [label for _ in range(3) for label in CONDITIONS for _ in range(4)]
+    assert len({rec.name for rec in recordings}) == len(recordings)
+    assert len({(rec.machine, rec.bearing, rec.teeth) for rec in recordings}) == 3
+    for rec in recordings:
+        assert rec.signal.shape == (12000, 1) and np.isfinite(rec.signal).all()
+        assert rec.rpm > 0 and "simulated" in rec.name
+
+
+def test_simulating_needs_no_slow_import():
+    program = (
+        "import sys, cfdiag; cfdiag.datasets.simulate(machines=1);"
+        "sys.exit(bool({'numba', 'scipy', 'pandas', 'pooch'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@on_every_machine
+@pytest.mark.parametrize("fault", ["inner", "outer", "ball"])
+def test_a_bearing_fault_shows_in_the_envelope_at_its_order(fault, machine):
+    rec = one(fault, machine)
+    order = defect_orders(rec)[fault]
+    assert envelope_line(rec, order) > 10
+    assert envelope_line(one("normal", machine), order) < 5
+
+
+@on_every_machine
+def test_the_load_zone_modulates_defects_that_move_through_it(machine):
+    def sideband(fault, spacing):
+        rec = one(fault, machine)
+        order, values = defect_orders(rec)[fault], envelope(rec)
+        return line(rec, order + spacing, values)[0] / line(rec, order, values)[0]
+
+    assert sideband("inner", 1) > 0.3
+    assert sideband("ball", one("ball", machine).bearing.ftf) > 0.3
+    assert sideband("outer", 1) < 0.15
+
+
+def test_slip_smears_the_high_harmonics():
+    rec = one("outer", duration=8)
+    first, tenth = (line(rec, k * rec.bearing.bpfo, envelope(rec), 0.06 * k)[1] for k in (1, 10))
+    assert tenth < first / 3
+
+
+@on_every_machine
+def test_a_damaged_tooth_puts_sidebands_around_the_mesh(machine):
+    healthy, damaged = one("normal", machine), one("gear", machine)
+    (mesh,) = healthy.teeth
+    assert line(healthy, mesh)[1] > 20
+    before, after = (
+        sum(line(rec, mesh + k)[0] for k in (-2, -1, 1, 2)) for rec in (healthy, damaged)
+    )
+    assert after > 4 * before
+
+
+@on_every_machine
+def test_imbalance_raises_1x_and_misalignment_2x(machine):
+    healthy, heavy, bent = (one(c, machine) for c in ("normal", "imbalance", "misalignment"))
+    assert line(heavy, 1)[0] > 4 * line(healthy, 1)[0]
+    assert line(heavy, 2)[0] < 1.5 * line(healthy, 2)[0]
+    assert line(bent, 2)[0] > 1.3 * line(bent, 1)[0]
+
+
+def test_imbalance_is_radial_and_grows_with_the_square_of_the_speed():
+    slow, fast = (one("imbalance", rpm=rpm, channels=3) for rpm in (1200, 2400))
+    assert line(fast, 1)[0] / line(slow, 1)[0] == pytest.approx(4, rel=0.05)
+    assert fast.channels == ("horizontal", "vertical", "axial")
+    assert line(fast, 1, fast.signal[:, 2])[0] < 0.3 * line(fast, 1, fast.signal[:, 1])[0]
+
+
+def test_a_compound_shows_both_faults():
+    rec = one("Outer + imbalance")
+    assert envelope_line(rec, rec.bearing.bpfo) > 10
+    assert line(rec, 1)[0] > 4 * line(one("normal"), 1)[0]
+
+
+@pytest.mark.parametrize("fault", CONDITIONS[1:])
+def test_vibration_grows_with_severity_from_that_of_a_healthy_machine(fault):
+    recordings, _ = simulate(conditions=fault, machines=1, severity=[0, 1, 2, 4], random_state=0)
+    levels = [rec.signal.std() for rec in recordings]
+    assert levels == sorted(levels)
+    assert levels[0] == pytest.approx(one("normal", "machine-1").signal.std(), rel=0.3)
+
+
+def test_noise_is_in_units_of_the_healthy_level():
+    clean, noisy = (one("normal", noise=noise).signal for noise in (0, 2))
+    assert (noisy - clean).std() / clean.std() == pytest.approx(2, rel=0.4)
+
+
+def band_levels(rec):
+    power = spectrum(rec.signal[:, 0])[: int(5000 * rec.duration)] ** 2
+    return np.log10(power.reshape(25, -1).sum(axis=1))
+
+
+def test_a_machine_follows_from_its_name_alone():
+    first, again, other = one("outer"), one("outer", random_state=1), one("outer", "pump-7")
+    np.testing.assert_array_equal(first.signal, one("outer").signal)
+    assert abs(np.corrcoef(first.signal.T, again.signal.T)[0, 1]) < 0.5
+    assert first.bearing == again.bearing != other.bearing
+    near, far = (np.std(band_levels(first) - band_levels(rec)) for rec in (again, other))
+    assert far > 2 * near
+
+
+def test_the_sampling_rate_does_not_change_the_machine():
+    slow, fast = (one("outer", rate=rate, noise=0) for rate in (12000, 48000))
+    assert np.abs(band_levels(slow) - band_levels(fast)).max() < 0.2
+
+
+@pytest.mark.parametrize(
+    "options", [{"rate": 50}, {"duration": 0.001}, {"rpm": 1}, {"rpm": 90000}, {"channels": 5}]
+)
+def test_extreme_settings_stay_finite(options):
+    recordings, _ = simulate(machines=1, per_condition=1, random_state=0, **options)
+    assert all(np.isfinite(rec.signal).all() and rec.signal.std() > 0 for rec in recordings)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"conditions": ["cage"]}, "inner, outer"),
+        ({"conditions": ["normal+inner"]}, "cannot be simulated"),
+        ({"conditions": []}, "conditions"),
+        ({"machines": 0}, "machines"),
+        ({"machines": [" "]}, "machines"),
+        ({"per_condition": 1.5}, "per_condition"),
+        ({"channels": 65}, "channels"),
+        ({"rate": 0}, "rate"),
+        ({"duration": 1e-9}, "duration"),
+        ({"duration": 1e9}, "in parts"),
+        ({"severity": [1, 2]}, "84"),
+        ({"severity": -1}, "severity is -1"),
+        ({"noise": np.nan}, "noise"),
+        ({"rpm": 0}, "rpm"),
+        ({"random_state": "x"}, "random_state"),
+    ],
+)
+def test_bad_settings_are_named(options, cause):
+    with pytest.raises(Error, match=cause):
+        simulate(**options)

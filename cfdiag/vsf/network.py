@@ -1,0 +1,272 @@
+"""The VSF-BP network as an estimator."""
+
+import math
+import os
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cfdiag import modelfile
+from cfdiag.errors import BadDataError, InputError, positive
+from cfdiag.estimator import Estimator
+from cfdiag.labels import label_key
+from cfdiag.vsf import supervised
+from cfdiag.vsf.filtering import filtering_objective
+from cfdiag.vsf.inputs import UNLABELLED, as_labels, as_spectra, encode
+from cfdiag.vsf.lbfgs import minimize
+from cfdiag.vsf.supervised import affine, soft_absolute
+
+KIND = "VSFBP"
+MAX_WEIGHTS = 50_000_000  # L-BFGS keeps about 20 float32 copies: 4 GB
+_SOFTMAX_ITERATIONS = 300
+
+
+class VSFBP(Estimator):
+    """Variant sparse filtering with back-propagation: features and classes from spectra.
+
+    A spectrum x has the features `sqrt((Wx + b)² + ε)`, which a softmax layer classifies.
+    Training has three stages, each by L-BFGS:
+
+    1. Sparse filtering learns W from all spectra, labelled or not.
+    2. Softmax regression with weight decay learns the classes from the labelled ones.
+    3. Back-propagation fine-tunes W, b and the softmax layer together.
+
+    Args:
+        n_features: how many features to learn.
+        variant: the l1, l3 and l2 norms of variant sparse filtering. False is the classic kind.
+        fine_tune: whether to run the third stage.
+        iterations: the most that the first stage takes.
+        tuning_iterations: the most that the third stage takes.
+        weight_decay: λ, on the softmax weights.
+        anchor: how firmly fine-tuning holds W and b near the first stage's. 0 frees them.
+        power: each line is raised to it, keeping its sign, so that a few peaks do not rule.
+        normalize: whether each spectrum is then scaled to unit length, which hides sensor gain.
+            `power=1, normalize=False` takes spectra as they are, as the paper does.
+        random_state: seeds the first W.
+
+    Attributes:
+        classes_: the labels, sorted.
+        filters_: (n_features, lines + 1): W, with b as its last column.
+        softmax_: (classes, n_features + 1): the softmax weights, and their biases.
+        costs_: the first stage's cost, at its start and after each iteration.
+    """
+
+    _is_classifier = True
+
+    def __init__(
+        self,
+        n_features: int = 500,
+        *,
+        variant: bool = True,
+        fine_tune: bool = True,
+        iterations: int = 50,
+        tuning_iterations: int = 50,
+        weight_decay: float = 1e-5,
+        anchor: float = 3e-4,
+        power: float = 0.5,
+        normalize: bool = True,
+        random_state: int | np.random.Generator | None = None,
+    ) -> None:
+        self.n_features = n_features
+        self.variant = variant
+        self.fine_tune = fine_tune
+        self.iterations = iterations
+        self.tuning_iterations = tuning_iterations
+        self.weight_decay = weight_decay
+        self.anchor = anchor
+        self.power = power
+        self.normalize = normalize
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn from magnitude spectra, one a row. A label of None marks an unlabelled one.
+
+        All-zero spectra are left out. With no labels at all, only `transform` can follow.
+        """
+        self._check_settings()
+        spectra = as_spectra(X)
+        labels = as_labels(y, len(spectra))
+        live = np.flatnonzero(spectra.any(axis=1))
+        if not len(live):
+            raise BadDataError(f"none of the {len(spectra)} spectra has a line above zero")
+        if self.n_features * spectra.shape[1] > MAX_WEIGHTS:
+            raise InputError(
+                f"{self.n_features:,} features of {spectra.shape[1]:,} lines are more than "
+                f"{MAX_WEIGHTS:,} weights; pool the lines or lower n_features"
+            )
+        classes, targets = encode([labels[row] for row in live])
+        power = float(self.power)
+        peak = None if self.normalize else float(np.abs(spectra).max())
+        inputs = _prepare(spectra, power, peak)[live]
+
+        filters, costs = self._learn_filters(inputs)
+        softmax = np.zeros((len(classes), self.n_features + 1), np.float32)
+        if len(classes) > 1:
+            labelled = targets != UNLABELLED
+            inputs = inputs[labelled]
+            filters, softmax = self._learn_classes(inputs, targets[labelled], filters, softmax)
+        self._keep(classes, filters, softmax, np.array(costs), power, peak)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The features of each spectrum, float32 (n, n_features). Rows do not affect each other."""
+        return self._features(self._spectra(X)).astype(np.float32)
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> np.ndarray:
+        """`fit`, and then `transform` of the same spectra."""
+        return self.fit(X, y).transform(X)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each class's probability, in the order of `classes_`. An all-zero spectrum is refused."""
+        spectra = self._spectra(X)
+        if not len(self.classes_):
+            raise InputError("this VSFBP was fitted without labels; fit it with some to predict")
+        silent = np.flatnonzero(~spectra.any(axis=1))
+        if len(silent):
+            raise BadDataError(f"spectrum {silent[0]} is all zeros; check its sensor")
+        return np.exp(supervised.log_softmax(affine(self.softmax_, self._features(spectra))))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likeliest class of each spectrum."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: ArrayLike, y: Any) -> float:
+        """The share of the labelled spectra that `predict` gets right."""
+        predicted = self.predict(X)
+        right = [
+            guess == label or label_key(guess) == label_key(label)
+            for guess, label in zip(predicted.tolist(), as_labels(y, len(predicted)), strict=True)
+            if label is not None
+        ]
+        if not right:
+            raise InputError("no spectrum has a label to score against")
+        return float(np.mean(right))
+
+    def state(self) -> modelfile.State:
+        """All that `from_state` needs, as plain values and arrays."""
+        self._require_fitted()
+        seed = self.random_state if isinstance(self.random_state, Integral) else None
+        return {
+            "settings": {**self.get_params(), "random_state": seed},
+            "classes": self.classes_.tolist(),
+            "filters": self.filters_,
+            "softmax": self.softmax_,
+            "costs": self.costs_,
+            "power": self._power,
+            "peak": self._peak,
+        }
+
+    @classmethod
+    def from_state(cls, state: modelfile.State) -> Self:
+        """The fitted network that `state` came from."""
+        classes = np.array(as_labels(state["classes"], len(state["classes"])))
+        filters = modelfile.checked(state["filters"], np.float32, None, None)
+        network = cls(**state["settings"])
+        network._keep(
+            classes,
+            filters,
+            modelfile.checked(state["softmax"], np.float32, len(classes), len(filters) + 1),
+            modelfile.checked(state["costs"], np.float64, None),
+            positive("power", state["power"]),
+            None if state["peak"] is None else positive("peak", state["peak"]),
+        )
+        return network
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, which `cfdiag.load` opens."""
+        modelfile.write(path, KIND, self.state())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags
+
+    def _learn_filters(self, inputs: np.ndarray) -> tuple[np.ndarray, list[float]]:
+        try:
+            rng = np.random.default_rng(self.random_state)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"random_state is {self.random_state!r}; give a whole number from 0"
+            ) from error
+        start = rng.standard_normal((self.n_features, inputs.shape[1]), np.float32)
+        objective = filtering_objective(inputs, self.n_features, bool(self.variant))
+        weights, costs = minimize(objective, start, self.iterations)
+        # The cost leaves each filter's scale free. This one gives feature vectors a length near 1,
+        # so that one weight decay suits all data.
+        mean_squares = np.square(soft_absolute(inputs @ weights.T)).mean(axis=0)
+        weights /= np.sqrt(self.n_features * mean_squares)[:, None]
+        return np.pad(weights, [(0, 0), (0, 1)]), costs
+
+    def _learn_classes(
+        self, inputs: np.ndarray, targets: np.ndarray, filters: np.ndarray, softmax: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        decay = float(self.weight_decay)
+        cost = supervised.softmax_objective(soft_absolute(affine(filters, inputs)), targets, decay)
+        softmax, _ = minimize(cost, softmax, _SOFTMAX_ITERATIONS)
+        if not self.fine_tune:
+            return filters, softmax
+        cost = supervised.network_objective(inputs, targets, decay, filters, float(self.anchor))
+        both, _ = minimize(cost, supervised.join_layers(filters, softmax), self.tuning_iterations)
+        return supervised.split_layers(both, filters.shape)
+
+    def _keep(
+        self,
+        classes: np.ndarray,
+        filters: np.ndarray,
+        softmax: np.ndarray,
+        costs: np.ndarray,
+        power: float,
+        peak: float | None,
+    ) -> None:
+        self.classes_, self.filters_, self.softmax_, self.costs_ = classes, filters, softmax, costs
+        self.n_features_in_ = filters.shape[1] - 1
+        self._power, self._peak = power, peak
+
+    def _spectra(self, X: ArrayLike) -> np.ndarray:
+        self._require_fitted()
+        spectra = as_spectra(X)
+        if spectra.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {spectra.shape[1]} features, but VSFBP is expecting "
+                f"{self.n_features_in_} features as input: give as many lines as it was fitted on"
+            )
+        return spectra
+
+    def _features(self, spectra: np.ndarray) -> np.ndarray:
+        """In float64: float32 products round differently from one batch size to another."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            inputs = _prepare(spectra, self._power, self._peak).astype(np.float64)
+            features = soft_absolute(affine(self.filters_, inputs))
+        if not features.max(initial=0) < np.finfo(np.float32).max:
+            raise BadDataError("a spectrum is far larger than any in training; check its unit")
+        return features
+
+    def _check_settings(self) -> None:
+        for name, least in ("n_features", 1), ("iterations", 0), ("tuning_iterations", 0):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name} is {value!r}; give a whole number from {least}")
+        for name in "weight_decay", "anchor":
+            value = getattr(self, name)
+            if not isinstance(value, int | float | np.number) or not 0 <= value < math.inf:
+                raise InputError(f"{name} is {value!r}; give a number from 0")
+        positive("power", self.power)
+
+
+def _prepare(spectra: np.ndarray, power: float, peak: float | None) -> np.ndarray:
+    """The network's float32 inputs: relative to `peak`, or of unit length where that is None."""
+    sizes = np.abs(spectra, order="C")
+    # Dividing by a peak first keeps any finite spectrum within float32.
+    sizes /= peak or _or_one(sizes.max(axis=1, keepdims=True))
+    inputs = sizes.astype(np.float32, copy=False)
+    inputs **= power
+    if peak is None:
+        inputs /= _or_one(np.sqrt(np.vecdot(inputs, inputs)))[:, None]
+    return np.negative(inputs, out=inputs, where=spectra < 0)
+
+
+def _or_one(scales: np.ndarray) -> np.ndarray:
+    return np.where(scales > 0, scales, 1)

@@ -1,0 +1,17 @@
+"""Recordings from the files that people have, one at a time or listed in a manifest."""
+
+from cfdiag.readers.batch import gather, read_manifest
+from cfdiag.readers.description import Description, FoundSignal, describe
+from cfdiag.readers.manifest import Manifest
+from cfdiag.readers.source import FileSource, read
+
+__all__ = [
+    "Description",
+    "FileSource",
+    "FoundSignal",
+    "Manifest",
+    "describe",
+    "gather",
+    "read",
+    "read_manifest",
+]

@@ -1,0 +1,98 @@
+"""One module a format. Each has `scan(path, stack)`, and is imported only when it is needed.
+
+`scan` lists a file's series. What it leaves open on `stack` stays open while they are loaded.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from cfdiag.errors import FileError, InputError, MissingExtraError
+from cfdiag.readers.contents import Contents
+from cfdiag.readers.roles import assign_roles
+
+
+class Format(NamedTuple):
+    name: str
+    module: str
+    suffixes: tuple[str, ...]
+    magic: tuple[bytes, ...] = ()
+    extra: str | None = None
+
+
+TEXT = Format("text", "text", (".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab"))
+WORKBOOK = Format("Excel", "workbook", (".xlsx", ".xlsm", ".xls"), (b"PK\x03\x04",))
+FORMATS = (
+    Format("WAV", "audio", (".wav", ".wave", ".w64", ".rf64"), (b"RIFF", b"RIFX", b"RF64")),
+    Format("FLAC", "audio", (".flac",), (b"fLaC",)),
+    Format("MAT", "mat", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
+    Format("NumPy", "npy", (".npy", ".npz"), (b"\x93NUMPY",)),
+    Format("Parquet", "parquet", (".parquet", ".pq"), (b"PAR1",), "parquet"),
+    Format("UFF", "uff", (".uff", ".unv", ".uff58"), (), "uff"),
+    Format("TDMS", "tdms", (".tdms",), (b"TDSm",), "tdms"),
+    Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), "lvm"),
+    WORKBOOK,
+    TEXT,
+)
+BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
+
+
+def format_of(path: Path) -> Format:
+    """The format that the suffix names or, failing that, the first bytes do."""
+    if path.exists() and not path.is_file():
+        raise InputError("is a folder, not a file" if path.is_dir() else "is not a regular file")
+    with path.open("rb", buffering=0) as file:
+        start = file.read(64)
+    if not start:
+        raise InputError("is empty")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
+    kind = BY_SUFFIX.get(path.suffix.lower(), TEXT)
+    if kind is TEXT:
+        return next((other for other in FORMATS if start.startswith(other.magic)), TEXT)
+    return kind
+
+
+@contextmanager
+def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns whatever goes wrong with a file into an error that names it."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a path is needed, not a {type(path).__name__}")
+    try:
+        yield
+    except (FileError, MissingExtraError):
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+    except FileNotFoundError as error:
+        raise FileError(f"{path}: no such file") from error
+    except MemoryError as error:
+        raise FileError(f"{path}: does not fit in memory; split it into smaller files") from error
+    except Exception as error:  # the formats' libraries raise every kind, even plain Exception
+        if isinstance(error, OSError) and error.strerror:
+            raise FileError(f"{path}: cannot be read: {error.strerror}") from error
+        cause = str(error).strip() or type(error).__name__
+        raise FileError(
+            f"{path}: is damaged, cut short or not what its name says ({cause}); export it again"
+        ) from error
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, Contents]]:
+    """The name of a file's format, and its series with their roles."""
+    with blaming(path), ExitStack() as stack:
+        file = Path(path)
+        kind = format_of(file)
+        try:
+            module = import_module(f"{__name__}.{kind.module}")
+        except ImportError as error:
+            remedy = f"'cfdiag[{kind.extra}]'" if kind.extra else error.name
+            raise MissingExtraError(
+                f"{path}: reading {kind.name} needs a further package: pip install {remedy}"
+            ) from error
+        contents = module.scan(file, stack)
+        assign_roles(contents.series)
+        yield kind.name, contents

@@ -1,0 +1,35 @@
+"""How much a file may hold. Each limit is checked before the memory is asked for."""
+
+from cfdiag.errors import InputError
+
+MAX_SAMPLES = 500_000_000  # a channel: 2.7 hours at 51.2 kHz
+MAX_BYTES = 8 * 2**30  # unpacked
+MAX_COLUMNS = 1024
+MAX_WORKBOOK_BYTES = 2**30  # unpacked
+MAX_SHEET_CELLS = 30_000_000
+MAX_MANIFEST_BYTES = 2**28
+
+
+def check_samples(count: int) -> None:
+    if count > MAX_SAMPLES:
+        raise InputError(
+            f"holds {count:,} samples a channel, over the limit of {MAX_SAMPLES:,}; "
+            "split it into shorter recordings"
+        )
+
+
+def check_bytes(size: int, limit: int | None = None) -> None:
+    limit = limit or MAX_BYTES
+    if size > limit:
+        raise InputError(
+            f"unpacks to {size / 2**20:,.0f} MiB, over the limit of {limit / 2**20:,.0f} MiB; "
+            "split it into smaller files"
+        )
+
+
+def check_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"has {count:,} columns, over the limit of {MAX_COLUMNS:,}; "
+            "save one sample a row and one channel a column"
+        )

@@ -1,0 +1,128 @@
+"""Finding a manifest's table in a CSV file or a workbook."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from cfdiag.errors import InputError
+from cfdiag.readers import cells, limits
+from cfdiag.readers.formats import TEXT, WORKBOOK, format_of
+from cfdiag.readers.spelling import RATE_NAME, plain
+
+ORDERS = ("bpfo", "bpfi", "bsf", "ftf")
+_KNOWN = {
+    "file": r"file(?: ?(?:name|path))?|path",
+    "label": r"labels?",
+    "rate": rf"rate|{RATE_NAME}",
+    "channel": r"channels?",
+    **{name: name for name in ("rpm", "machine", "time", "severity", "bearing", "teeth", *ORDERS)},
+}
+_HEADING = re.compile(
+    "(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _KNOWN.items()) + ")"
+    r"(?: ?[\[(](?P<unit>[^\])]*)[\])]| (?P<suffix>k?hz))?:?"
+)
+_TITLE_ROWS = 50  # the header is looked for this far down
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A manifest's cells as typed.
+
+    Attributes:
+        columns: the known ones under their own names, further ones as typed, blank if unnamed.
+        units: what the heading of a known column says of its unit.
+        rows: each row's number as an editor shows it, and its cells.
+        decimal: the decimal mark that goes with the file's separator.
+    """
+
+    columns: list[str]
+    units: dict[str, str]
+    rows: list[tuple[int, list[str]]]
+    decimal: str | None
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a `file` heading has names below it. In an export's title, numbers follow."""
+    listing = _best(path, peek=True)
+    if listing is None:
+        return False
+    at = listing.columns.index("file")
+    below = [row[at] for _, row in listing.rows[-20:] if at < len(row) and row[at]]
+    return sum(map(cells.is_value, below)) <= len(below) / 2 and bool(below or not listing.rows)
+
+
+def read_listing(path: Path) -> Listing:
+    listing = _best(path, peek=False)
+    if listing is None:
+        raise InputError(
+            "is not a manifest: it has no `file` column; "
+            "give a CSV or xlsx table with a header such as file,label,rate"
+        )
+    named = [column for column in listing.columns if column]
+    if twice := next((name for at, name in enumerate(named) if name in named[:at]), None):
+        raise InputError(f"has two {twice!r} columns; rename or remove one")
+    return listing
+
+
+def _best(path: Path, peek: bool) -> Listing | None:
+    """The table under the row, in any sheet or by any separator, with the most known headings."""
+    most, best = 0, None
+    for decimal, rows in _readings(path, peek):
+        top = list(islice(rows, _TITLE_ROWS))
+        for at, row in enumerate(top):
+            known = {_known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
+            if "file" in known and len(known) + len(row) / 1e6 > most:
+                most, best = len(known) + len(row) / 1e6, (decimal, at, top, rows)
+    if best is None:
+        return None
+    decimal, at, top, rows = best
+    limits.check_columns(len(top[at]))
+    headings = _headings(top[at])
+    body = enumerate([*top[at + 1 :], *rows], at + 2)
+    stripped = ((number, [cell.strip() for cell in row]) for number, row in body)
+    return Listing(
+        [name for name, _ in headings],
+        dict(headings),
+        [(number, row) for number, row in stripped if any(row) and row != top[at]],
+        decimal,
+    )
+
+
+def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[list[str]]]]:
+    """The ways to see a file as rows, each with its decimal mark."""
+    kind = format_of(path)
+    if kind is WORKBOOK:
+        for _, rows in cells.sheets(path):
+            yield None, ([*map(cells.as_text, row)] for row in (rows[:200] if peek else rows))
+    elif kind is TEXT:
+        if not peek:
+            limits.check_bytes(path.stat().st_size, limits.MAX_MANIFEST_BYTES)
+        text = cells.head_of(path)[0] if peek else cells.decode(path.read_bytes())[0]
+        text = text.replace("\0", "").rstrip("\x1a")
+        for separator in reversed(cells.SEPARATORS):
+            lines = io.StringIO(text, newline=None)
+            rows_read = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            yield {",": ".", ";": ","}.get(separator), rows_read
+
+
+def _known(heading: str) -> tuple[str | None, str]:
+    match = _HEADING.fullmatch(re.sub(r"[\s_-]+", " ", plain(heading)).strip("# "))
+    if match is None:
+        return None, ""
+    return next(name for name in _KNOWN if match[name]), match["unit"] or match["suffix"] or ""
+
+
+def _headings(row: list[str]) -> list[tuple[str, str]]:
+    """Each column's name and unit. Beside `file` itself, a `path` is just a further column."""
+    exact = {plain(cell) for cell in row}
+    headings = []
+    for cell in row:
+        name, unit = _known(cell)
+        if name is None or (name in exact and plain(cell) != name):
+            name = cell.strip()
+        headings.append((name, unit))
+    return headings

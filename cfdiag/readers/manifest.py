@@ -1,0 +1,78 @@
+"""Recordings to be read on demand, with what is known about each."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from cfdiag.labels import unify_labels
+from cfdiag.readers.source import FileSource
+from cfdiag.recording import LazyRecordings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recording's source, and its cells in the manifest's table."""
+
+    source: FileSource
+    cells: dict[str, Any] = field(default_factory=dict)
+
+
+class Manifest:
+    """A list of recordings.
+
+    Attributes:
+        recordings: read each time they are indexed. No two have the same name.
+        labels: a condition for each, or None where it is unlabelled.
+        severity: a number or None for each; None as a whole without such a column.
+        table: one row for each, with the known columns parsed and any further ones kept.
+    """
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        entries = list(entries)
+        self._rows = [{"file": entry.source.name, **entry.cells} for entry in entries]
+        for column in ("label", "machine"):
+            spellings = unify_labels(row.get(column) for row in self._rows)
+            for row, spelling in zip(self._rows, spellings, strict=True):
+                if column in row:
+                    row[column] = spelling
+        sources = [entry.source for entry in entries]
+        self.recordings = LazyRecordings(
+            replace(source, name=name, machine=row.get("machine", source.machine))
+            for source, name, row in zip(sources, _distinct(sources), self._rows, strict=True)
+        )
+        self.labels: list[str | None] = [row.get("label") for row in self._rows]
+        self.severity: list[float | None] | None = None
+        if any("severity" in row for row in self._rows):
+            self.severity = [row.get("severity") for row in self._rows]
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        conditions = len(set(self.labels) - {None})
+        return f"Manifest({len(self)} recordings, {conditions} conditions)"
+
+
+def _distinct(sources: list[FileSource]) -> list[str]:
+    """Each source's name, with its channel or a count added where names repeat."""
+    channels: dict[str, set[str]] = {}
+    for source in sources:
+        channels.setdefault(source.name, set()).add(str(source.channel))
+    names, seen = [], Counter[str]()
+    for source in sources:
+        needs_channel = source.channel and len(channels[source.name]) > 1
+        name = f"{source.name} [{source.channel}]" if needs_channel else source.name
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return names

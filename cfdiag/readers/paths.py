@@ -1,0 +1,84 @@
+"""Finding files: those that a manifest names, and those that a folder holds."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from cfdiag.readers.formats import BY_SUFFIX
+from cfdiag.readers.spelling import plain
+
+_NOT_SIGNALS = re.compile(r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?", re.IGNORECASE)
+
+
+class Locator:
+    """Resolves paths that may have been written on Windows, relative to a manifest's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+
+    def find(self, written: str) -> str:
+        """The file meant, or the path as written if there is none, for its reader to report."""
+        written = written.strip('"')  # as Windows copies a path
+        literal = self.folder / written.replace("\\", "/")
+        if os.path.exists(literal):  # noqa: PTH110  # Path.exists raises on a name too long
+            return str(literal)
+        windows = PureWindowsPath(written)
+        if windows.drive:
+            # The folder was moved here: what follows its name is still right.
+            names = [plain(part) for part in windows.parts[:-1]]
+            tails = [
+                windows.parts[at + 1 :]
+                for at, name in enumerate(names)
+                if name == plain(self.folder.name)
+            ]
+            tails += [windows.parts[at:] for at in range(1, len(names))]
+        else:
+            tails = [] if windows.root else [windows.parts]
+        return str(next(filter(None, map(self._ignoring_case, tails)), literal))
+
+    def _ignoring_case(self, parts: tuple[str, ...]) -> Path | None:
+        path = self.folder
+        for part in parts:
+            names = [part] if part == ".." else self._listing(path).get(plain(part), [])
+            if part not in names and len(names) != 1:
+                return None
+            path /= part if part in names else names[0]
+        return path
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            _, folders, files = next(os.walk(folder), ("", [], []))
+            for name in (*folders, *files):
+                self._listings[folder].setdefault(plain(name), []).append(name)
+        return self._listings[folder]
+
+
+def signal_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files in and below `folder` that may hold a signal, with `2` before `10`."""
+    if (real := folder.resolve()) in above:  # a link back up
+        return
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if path.name.startswith((".", "~$", "__")):
+            continue
+        if path.is_dir():
+            yield from signal_files(path, above | {real})
+        elif _may_be_signal(path):
+            yield path
+
+
+def manifest_in(folder: Path) -> Path | None:
+    names = ("manifest.csv", "manifest.xlsx")
+    return min((path for path in folder.iterdir() if path.name.lower() in names), default=None)
+
+
+def _may_be_signal(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    is_bare = not suffix[1:2].isalpha()  # no suffix, or the end of a date
+    return (is_bare or suffix in BY_SUFFIX) and not _NOT_SIGNALS.fullmatch(path.name)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name

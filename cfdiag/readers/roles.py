@@ -1,0 +1,155 @@
+"""Telling vibration from the time, counter and tachometer columns that come with it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from cfdiag.errors import InputError
+from cfdiag.readers.clock import RATE_TOLERANCE, clock_of, steps_of
+from cfdiag.readers.contents import Clock, Series
+from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain, split_unit
+
+TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
+TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
+TOO_SHORT = "too short"
+_SHORTEST = 64  # beside a longer series, fewer values than this are settings
+
+_TIME_WORD = (
+    r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
+)
+_NAMES = {
+    TIME: rf"t|ts|x value|date time|seconds|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
+    rf"(?:{_TIME_WORD})(?: ?(?:stamp|vector|vec|axis|utc|{'|'.join(SECONDS)}))?",
+    COUNTER: r"#|n|no|nr|id|idx|index|row|counter|seq|sequence|unnamed 0|index level 0"
+    r"|(?:sample|scan|point) (?:no|nr|number|index|id|count)",
+    CLOCK_PART: r"date|datum|year|month|day|hours?|minutes?|second|(?:milli|micro|u )seconds?",
+    TACHOMETER: r"(?:.* )?(?:tach|tacho\w*|key ?phasor|encoder)(?: ?\d+| .*)?|trig(?:ger)?|pulses?"
+    r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?",
+    PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|fault|status|marker"
+    rf"|event|comment|severity|{RATE_NAME}",
+    FREQUENCY: r"freq(?:uency|uenz|uencies|s)?(?: hz)?",
+}
+_BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
+_BY_UNIT = {
+    **dict.fromkeys(SECONDS, TIME),
+    **dict.fromkeys(("rpm", "1/min"), TACHOMETER),
+    **dict.fromkeys(("°c", "°f", "degc", "%"), PROCESS),
+    **dict.fromkeys(("hz", "khz"), FREQUENCY),
+}
+
+
+def role_by_name(name: str, unit: str | None = None) -> str | None:
+    if match := _BY_NAME.fullmatch(re.sub(r"[\s_.:-]+", " ", plain(name)).strip()):
+        return list(_NAMES)[(match.lastindex or 1) - 1]
+    return _BY_UNIT.get(plain(unit or ""))
+
+
+def assign_roles(everything: list[Series]) -> None:
+    """Set aside what is not vibration, and give each series the clock of its time column."""
+    longest = max((one.length for one in everything if one.numeric), default=0)
+    beside: dict[int, list[Series]] = {}
+    for one in everything:
+        if one.aside is None and one.length < _SHORTEST <= longest:
+            one.aside = TOO_SHORT
+        if one.aside is None and (one.named or one.unit):
+            one.aside = role_by_name(one.own_name if one.named else "", one.unit)
+        if one.numeric:
+            beside.setdefault(one.length, []).append(one)
+    for length, peers in beside.items():
+        if len(peers) > 1 and length >= min(_SHORTEST, longest):
+            _set_ramps_aside(peers)
+            _share_clocks(peers)
+
+
+def set_pulses_aside(channels: list[Series]) -> None:
+    """Mark the tachometers among channels that were recorded together."""
+    pulses = [one for one in channels if _is_pulse_train(one.values)] if channels[1:] else []
+    if len(pulses) < len(channels):
+        for one in pulses:
+            one.aside = TACHOMETER
+
+
+def _set_ramps_aside(peers: list[Series]) -> None:
+    for at, one in enumerate(peers):
+        if one.aside == FREQUENCY and _is_ramp(one.values) and at == 0:
+            raise InputError(
+                f"holds a spectrum over {one.name!r}, not a time history; export the waveform"
+            )
+        if one.aside is not None or one.timed or not _is_ramp(one.values):
+            continue
+        head = one.values[:1000]
+        in_name = one.named and re.search(_TIME_WORD, plain(one.own_name))
+        one.aside = TIME if in_name or np.any(head % 1 > 0) else COUNTER
+        # Hours, minutes and seconds stand before the fastest part of a clock.
+        slower = [other for other in peers[:at] if other.aside is None and not other.named]
+        if slower and all(_is_stepwise(other.values) for other in slower):
+            for part in (*slower, one):
+                part.aside = CLOCK_PART
+
+
+def _share_clocks(peers: list[Series]) -> None:
+    axes = [one for one in peers if one.aside == TIME]
+    axes = axes or [one for one in peers if one.aside == COUNTER]
+    clocks = {axis: _clock_of(axis) for axis in axes}
+    place = {one: at for at, one in enumerate(peers)}
+    for one in peers:
+        serving = [axis for axis in axes if one.scope.startswith(axis.scope)]
+        serving = [axis for axis in serving if clocks[axis].rate] or serving
+        if one.aside != TIME and serving:
+            # Exports with a time column for each channel put it just before that channel.
+            before = [axis for axis in serving if place[axis] < place[one]] or serving[:1]
+            nearest = max(reversed(before), key=lambda axis: (len(axis.scope), axis.named))
+            one.clock = _agreed(one.clock, clocks[nearest])
+
+
+def _clock_of(axis: Series) -> Clock:
+    if axis.aside == COUNTER:
+        step, _, gaps = steps_of(axis.values)
+        wraps = bool(np.any(axis.values[list(gaps)] < axis.values[[at - 1 for at in gaps]]))
+        return Clock(gaps=() if wraps or step is None else gaps)
+    return clock_of(axis.name, axis.values, axis.unit or split_unit(axis.own_name)[1])
+
+
+def _agreed(stated: Clock, measured: Clock) -> Clock:
+    """One clock from the rate in a header and the one that a time column shows."""
+    gaps = (*stated.gaps, *measured.gaps)
+    if stated.rate is None or measured.rate is None:
+        return replace(stated if stated.rate else measured, gaps=gaps)
+    if abs(measured.rate / stated.rate - 1) > max(RATE_TOLERANCE, stated.slack + measured.slack):
+        doubt = f"it states {stated.rate:g} Hz, but its times show {measured.rate:g} Hz"
+        return Clock(gaps=gaps, doubt=doubt)
+    return replace(min(stated, measured, key=lambda clock: clock.slack), gaps=gaps)
+
+
+def _is_ramp(values: np.ndarray) -> bool:
+    """Whether it only rises, but for an occasional restart. Vibration falls as often."""
+    for part in (values[:256], values):  # the start alone rules out nearly every signal
+        rises, falls = (np.count_nonzero(way(part[1:], part[:-1])) for way in (np.greater, np.less))
+        if falls > rises / 10:
+            return False
+    return rises >= max(3, min(len(values) - 1, 8))
+
+
+def _is_stepwise(values: np.ndarray) -> bool:
+    changes = np.count_nonzero(values[1:] != values[:-1])
+    return bool(changes <= len(values) / 10 and not np.any(values[:1000] % 1))
+
+
+def _is_pulse_train(values: np.ndarray) -> bool:
+    """Whether it switches between two levels at a steady pace."""
+    start = values[:512].astype(np.float64)
+    if len(start) < 256 or not np.isfinite(start).all():
+        return False
+    head = np.ascontiguousarray(values[:32768])
+    low, high = float(head.min()), float(head.max())
+    if not 0 < high - low < np.inf:
+        return False
+    middle, margin = (low + high) / 2, 0.3 * (high - low)
+    if np.count_nonzero(np.abs(start - middle) < margin) > 0.1 * len(start):
+        return False
+    above = head > middle
+    periods = np.diff(np.flatnonzero(above[1:] & ~above[:-1]))
+    if len(periods) < 2 or np.mean(np.abs(head - middle) < margin) > 0.1:
+        return False
+    return bool(np.mean(np.abs(periods / np.median(periods) - 1) < 0.25) > 0.8)

@@ -1,0 +1,120 @@
+"""Reading one file as a recording, now or later."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from cfdiag.bearing import Bearing
+from cfdiag.errors import Error, InputError, positive
+from cfdiag.readers.choice import Channel, choose, settle_rate, stacked
+from cfdiag.readers.contents import Contents, Series
+from cfdiag.readers.formats import opened
+from cfdiag.readers.spelling import HERTZ, quantity
+from cfdiag.recording import Recording
+
+FilePath = str | os.PathLike[str]
+
+
+def read(
+    path: FilePath,
+    *,
+    rate: float | str | None = None,
+    channel: Channel = None,
+    rpm: float | None = None,
+    bearing: Bearing | None = None,
+    teeth: Iterable[int] = (),
+    machine: str | None = None,
+    name: str | None = None,
+    time: datetime | None = None,
+) -> Recording:
+    """The recording in a MAT, WAV, FLAC, NumPy, Parquet, UFF, TDMS, LVM, Excel or text file.
+
+    Args:
+        rate: in Hz. Needed if the file states none; an error if it is 0.1% off the file's.
+        channel: a name or a position from 1; several as a list, or joined by `+`. Needed if
+            the file holds signals that are not plainly the channels of one recording.
+        name: what results call the recording; by default, the file's name.
+
+    The other arguments are those of `Recording`. Every failure is a `cfdiag.Error` that names
+    the file and the cause.
+    """
+    with opened(path) as (_, contents):
+        chosen = choose(contents, channel)
+        known = {"bearing": bearing, "teeth": teeth, "machine": machine, "time": time}
+        return recording_of(path, contents, chosen, as_rate(rate), rpm, name, **known)
+
+
+def recording_of(
+    path: FilePath,
+    contents: Contents,
+    chosen: list[Series],
+    rate: float | None,
+    rpm: float | None,
+    name: str | None = None,
+    **known: Any,
+) -> Recording:
+    rate = settle_rate(chosen, rate)
+    gaps = tuple(sorted({at for one in chosen for at in one.clock.gaps}))
+    units = [one.unit or "?" for one in chosen]
+    return Recording(
+        stacked(chosen),
+        rate,
+        rpm=chosen[0].rpm if rpm is None else rpm,
+        name=name or Path(path).name,
+        channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
+        unit=chosen[0].unit if len(set(units)) == 1 else ", ".join(units),
+        gaps=gaps,
+        notes=(*contents.notes, *_gap_note(gaps)),
+        **known,
+    )
+
+
+@dataclass(frozen=True)
+class FileSource:
+    """The arguments of `read`, kept for later or for another process.
+
+    `origin` is the manifest and row that errors name.
+    """
+
+    path: str
+    name: str
+    rate: float | None = None
+    channel: Channel = None
+    rpm: float | None = None
+    bearing: Bearing | None = None
+    teeth: tuple[int, ...] = ()
+    machine: str | None = None
+    time: datetime | None = None
+    origin: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", str(Path(self.path).absolute()))
+
+    def read(self) -> Recording:
+        try:
+            return read(**{key: value for key, value in vars(self).items() if key != "origin"})
+        except Error as error:
+            if self.origin is None:
+                raise
+            raise type(error)(f"{self.origin}: {error}") from error
+
+
+def as_rate(rate: float | str | None) -> float | None:
+    """A rate that a caller gave, in Hz."""
+    if not isinstance(rate, str):
+        return None if rate is None else positive("rate", rate)
+    try:
+        hertz = quantity(rate, HERTZ)
+    except InputError as error:
+        raise InputError(f"rate is {rate!r}: {error}") from None
+    return positive("rate", hertz)
+
+
+def _gap_note(gaps: tuple[int, ...]) -> list[str]:
+    if not gaps:
+        return []
+    count = "a gap in time" if len(gaps) == 1 else f"{len(gaps):,} gaps in time, the first"
+    return [f"{count} after sample {gaps[0]:,}"]

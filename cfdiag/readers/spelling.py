@@ -1,0 +1,83 @@
+"""Numbers, units and names as people and instruments write them."""
+
+import re
+import unicodedata
+
+from cfdiag.errors import InputError
+
+SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "μs", "usec", "micros", "microsecond", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nanosecond", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("min", "minutes"), 60.0),
+}
+HERTZ = {
+    **dict.fromkeys(("", "hz", "s/s", "sa/s", "sps", "samples/s", "1/s"), 1.0),
+    **dict.fromkeys(("k", "khz", "ks/s", "ksa/s", "ksps"), 1e3),
+}
+RPM = {**dict.fromkeys(("", "rpm", "1/min", "/min", "r/min", "u/min", "min-1"), 1.0), "hz": 60.0}
+
+RATE_NAME = (
+    r"fs|sr|f_?samp|(?:sampl(?:e|ing)|scan)[ _]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)"
+)
+STEP_NAME = r"dt|delta[ _]?t|(?:sampl(?:e|ing)|time)[ _]?(?:interval|period|step)"
+
+_UNIT = re.compile(
+    r"-|%|1/min|rpm|k?hz|°[cf]|degc|n|nm|k?pa|bar|db|counts?|lsb|m?v|volts?|m?g|g's|gs|ips|mils?"
+    r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|" + "|".join(SECONDS)
+)
+_BRACKETED = re.compile(r"(.*?)\s*[\[(（［]([^\[\]()]*)[\])）］]")
+_SUFFIXED = re.compile(r"(.+?)(?:\s+in\s+|\s*[/,]\s*|[\s_]+)(\S+)")
+_QUANTITY = re.compile(r"([-+]?[.,]?\d(?:[\d.,']|\s(?=\d{3}))*(?:e[-+]?\d+)?)\s*(.*)")
+_ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+
+
+def plain(text: str) -> str:
+    """`text` without differences of case, outer spaces or typography."""
+    return unicodedata.normalize("NFKC", text).replace("−", "-").strip().casefold()
+
+
+def is_unit(text: str) -> bool:
+    return _UNIT.fullmatch(plain(text).strip("[]()")) is not None
+
+
+def split_unit(heading: str) -> tuple[str, str | None]:
+    """The name and unit in a heading like `Acc [g]`, `Time (ms)` or `time_ms`."""
+    if (match := _BRACKETED.fullmatch(heading)) and match[1]:
+        if is_unit(match[2]) or heading.endswith("]") and not match[2].isdigit():
+            return match[1], match[2].strip() or None
+    elif (match := _SUFFIXED.fullmatch(heading)) and plain(match[2]) in SECONDS:
+        return heading, match[2] if plain(match[1]) in ("t", "time", "zeit", "timestamp") else None
+    return heading, None
+
+
+def quantity(
+    text: str, units: dict[str, float], unit: str = "", decimal: str | None = None
+) -> float:
+    """The number in text like `12 kHz`, `3,58` or `1,797.5`, scaled by its entry in `units`.
+
+    `unit` stands in when the text has none. `decimal` is the file's decimal mark, if known.
+    """
+    match = _QUANTITY.fullmatch(plain(text))
+    scale = units.get(match[2] or plain(unit)) if match else None
+    if match is None or scale is None:
+        raise InputError("it is not a number" + (" in a known unit" if len(units) > 1 else ""))
+    digits = re.sub(r"[\s']", "", match[1])
+    if one_group := _ONE_GROUP.fullmatch(digits):
+        mark = one_group[1]
+        could_be_thousands = scale == 1 and units in (HERTZ, RPM)
+        if could_be_thousands and (mark, decimal) == (",", "."):
+            digits = digits.replace(",", "")
+        elif could_be_thousands and "," in (mark, decimal):
+            raise InputError(
+                f"the {mark!r} may mark thousands or decimals; write the number without it"
+            )
+    elif grouped := _GROUPED.fullmatch(digits):
+        if len(re.findall("[.,]", digits)) > 1:
+            digits = digits.replace(grouped[1], "")
+    try:
+        return float(f"{float(digits.replace(',', '.')) * scale:.15g}")
+    except ValueError:
+        raise InputError("it is not a number") from None

@@ -11,9 +11,20 @@ normalized over its features, and the cost is the sum of the samples' norms:
 import numpy as np
 
 from cfdiag.jit import kernel
-from cfdiag.vsf.lbfgs import Objective
+from cfdiag.vsf.lbfgs import Objective, minimize
+from cfdiag.vsf.span import Span
 
 EPSILON = 1e-8
+
+
+def learn_filters(
+    inputs: np.ndarray, start: np.ndarray, variant: bool, iterations: int
+) -> tuple[np.ndarray, list[float]]:
+    """Weights (features, lines) that make the inputs' features sparse, and each step's cost."""
+    span = Span(inputs)
+    first = span.project(start)
+    last, costs = minimize(filtering_objective(span.inputs, len(start), variant), first, iterations)
+    return start + span.lift(last - first), costs
 
 
 def filtering_objective(inputs: np.ndarray, n_features: int, variant: bool) -> Objective:

@@ -13,14 +13,12 @@ from cfdiag.errors import BadDataError, InputError, positive
 from cfdiag.estimator import Estimator
 from cfdiag.labels import label_key
 from cfdiag.vsf import supervised
-from cfdiag.vsf.filtering import filtering_objective
+from cfdiag.vsf.filtering import learn_filters
 from cfdiag.vsf.inputs import UNLABELLED, as_labels, as_spectra, encode
-from cfdiag.vsf.lbfgs import minimize
 from cfdiag.vsf.supervised import affine, soft_absolute
 
 KIND = "VSFBP"
 MAX_WEIGHTS = 50_000_000  # L-BFGS keeps about 20 float32 copies: 4 GB
-_SOFTMAX_ITERATIONS = 300
 
 
 class VSFBP(Estimator):
@@ -106,7 +104,7 @@ class VSFBP(Estimator):
         if len(classes) > 1:
             labelled = targets != UNLABELLED
             inputs = inputs[labelled]
-            filters, softmax = self._learn_classes(inputs, targets[labelled], filters, softmax)
+            filters, softmax = self._learn_classes(inputs, targets[labelled], filters)
         self._keep(classes, filters, softmax, np.array(costs), power, peak)
         return self
 
@@ -192,8 +190,7 @@ class VSFBP(Estimator):
                 f"random_state is {self.random_state!r}; give a whole number from 0"
             ) from error
         start = rng.standard_normal((self.n_features, inputs.shape[1]), np.float32)
-        objective = filtering_objective(inputs, self.n_features, bool(self.variant))
-        weights, costs = minimize(objective, start, self.iterations)
+        weights, costs = learn_filters(inputs, start, bool(self.variant), self.iterations)
         # The cost leaves each filter's scale free. This one gives feature vectors a length near 1,
         # so that one weight decay suits all data.
         mean_squares = np.square(soft_absolute(inputs @ weights.T)).mean(axis=0)
@@ -201,16 +198,15 @@ class VSFBP(Estimator):
         return np.pad(weights, [(0, 0), (0, 1)]), costs
 
     def _learn_classes(
-        self, inputs: np.ndarray, targets: np.ndarray, filters: np.ndarray, softmax: np.ndarray
+        self, inputs: np.ndarray, targets: np.ndarray, filters: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        decay = float(self.weight_decay)
-        cost = supervised.softmax_objective(soft_absolute(affine(filters, inputs)), targets, decay)
-        softmax, _ = minimize(cost, softmax, _SOFTMAX_ITERATIONS)
-        if not self.fine_tune:
-            return filters, softmax
-        cost = supervised.network_objective(inputs, targets, decay, filters, float(self.anchor))
-        both, _ = minimize(cost, supervised.join_layers(filters, softmax), self.tuning_iterations)
-        return supervised.split_layers(both, filters.shape)
+        decay, anchor = float(self.weight_decay), float(self.anchor)
+        features = soft_absolute(affine(filters, inputs))
+        layers = filters, supervised.learn_softmax(features, targets, decay)[0]
+        if self.fine_tune:
+            steps = self.tuning_iterations
+            layers, _ = supervised.fine_tune(inputs, targets, layers, decay, anchor, steps)
+        return layers
 
     def _keep(
         self,

@@ -5,8 +5,12 @@ A layer is one array, (outputs, inputs + 1), with its biases in the last column.
 
 import numpy as np
 
+from cfdiag.jit import kernel
 from cfdiag.vsf.filtering import EPSILON
-from cfdiag.vsf.lbfgs import Objective
+from cfdiag.vsf.lbfgs import Objective, minimize
+from cfdiag.vsf.span import Span
+
+SOFTMAX_ITERATIONS = 300
 
 
 def affine(layer: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -27,8 +31,40 @@ def log_softmax(scores: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
+def learn_softmax(
+    features: np.ndarray, targets: np.ndarray, decay: float
+) -> tuple[np.ndarray, list[float]]:
+    """The softmax layer, and each step's cost. `targets` are class numbers."""
+    # Features are all positive, so their mean dominates and slows L-BFGS. The biases, which do
+    # not decay, can take it over without changing the minimum.
+    mean = features.mean(axis=0)
+    start = np.zeros((targets.max() + 1, features.shape[1] + 1), features.dtype)
+    objective = softmax_objective(features - mean, targets, decay)
+    softmax, costs = minimize(objective, start, SOFTMAX_ITERATIONS)
+    softmax[:, -1] -= softmax[:, :-1] @ mean
+    return softmax, costs
+
+
+def fine_tune(
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    layers: tuple[np.ndarray, np.ndarray],
+    decay: float,
+    anchor: float,
+    iterations: int,
+) -> tuple[tuple[np.ndarray, np.ndarray], list[float]]:
+    """The filters and the softmax layer after back-propagation, and each step's cost."""
+    filters, softmax = layers
+    span = Span(inputs)
+    first = span.project(filters)
+    objective = network_objective(span.inputs, targets, decay, first, anchor)
+    both, costs = minimize(objective, join_layers(first, softmax), iterations)
+    last, softmax = split_layers(both, first.shape)
+    return (filters + span.lift(last - first), softmax.copy()), costs
+
+
 def softmax_objective(features: np.ndarray, targets: np.ndarray, decay: float) -> Objective:
-    """Equation 9, as a cost of the softmax layer. `targets` are class numbers."""
+    """Equation 9, as a cost of the softmax layer."""
     return lambda softmax: _cross_entropy(softmax, features, targets, decay)[:2]
 
 
@@ -41,17 +77,20 @@ def network_objective(
     decay, and the network then overfits. The anchor keeps what the first stage learned.
     """
 
+    with_ones = np.pad(inputs, [(0, 0), (0, 1)], constant_values=1)
+    responses, features = np.empty((2, len(inputs), len(start)), inputs.dtype)
+    real = inputs.dtype.type
+
     def objective(both: np.ndarray) -> tuple[float, np.ndarray]:
         filters, softmax = split_layers(both, start.shape)
-        responses = affine(filters, inputs)
-        features = soft_absolute(responses)
+        np.matmul(with_ones, filters.T, out=responses)
+        _activate(responses.ravel(), features.ravel(), real(EPSILON))
         cost, softmax_gradient, errors = _cross_entropy(softmax, features, targets, decay)
-        slopes = np.divide(responses, features, out=responses)
-        slopes *= np.matmul(errors, softmax[:, :-1], out=features)
-        moved = filters - start
-        gradient = _layer_gradient(slopes, inputs) + anchor * moved
-        cost += anchor / 2 * float(np.vdot(moved, moved))
-        return cost, join_layers(gradient, softmax_gradient)
+        np.multiply(responses, np.matmul(errors, softmax[:, :-1], out=features), out=responses)
+        gradient = np.empty_like(both)
+        np.matmul(responses.T, with_ones, out=gradient[: start.size].reshape(start.shape))
+        gradient[start.size :] = softmax_gradient.ravel()
+        return cost + _add_anchor(both, start.ravel(), real(anchor), gradient), gradient
 
     return objective
 
@@ -76,11 +115,26 @@ def _cross_entropy(
     errors[rows, targets] -= 1
     errors = (errors / len(rows)).astype(features.dtype)
     weights = softmax[:, :-1]
-    gradient = _layer_gradient(errors, features)
-    gradient[:, :-1] += decay * weights
+    gradient = np.column_stack([errors.T @ features + decay * weights, errors.sum(axis=0)])
     penalty = decay / 2 * np.square(weights).sum(dtype=np.float64)
     return float(penalty - logs[rows, targets].mean()), gradient, errors
 
 
-def _layer_gradient(slopes: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    return np.column_stack([slopes.T @ inputs, slopes.sum(axis=0)])
+@kernel(fastmath={"contract", "arcp"})
+def _activate(responses: np.ndarray, features: np.ndarray, epsilon: float) -> None:
+    """Write each response's soft absolute value, and overwrite the response with its slope."""
+    for i in range(len(responses)):
+        feature = np.sqrt(responses[i] * responses[i] + epsilon)
+        features[i] = feature
+        responses[i] /= feature
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _add_anchor(point: np.ndarray, start: np.ndarray, anchor: float, gradient: np.ndarray) -> float:
+    """Add the anchor's pull to the gradient, and give its cost."""
+    squares = 0.0
+    for i in range(len(start)):
+        moved = point[i] - start[i]
+        gradient[i] += anchor * moved
+        squares += moved * moved
+    return anchor * squares / 2

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from cfdiag.vsf import supervised
-from cfdiag.vsf.filtering import filtering_objective
+from cfdiag.vsf.filtering import filtering_objective, learn_filters
 from cfdiag.vsf.lbfgs import minimize
 
 
@@ -66,6 +66,24 @@ def test_the_gradient_through_both_layers_and_their_biases():
     objective = supervised.network_objective(noise(12, 5), np.arange(12) % 3, 0.1, noise(4, 6), 0.2)
     both = supervised.join_layers(noise(4, 6, seed=1), noise(3, 5, seed=2))
     assert_gradient_matches_differences(objective, both)
+
+
+def test_training_within_the_span_takes_the_same_steps():
+    inputs, targets, start = noise(6, 20), np.arange(6) % 2, noise(4, 20, seed=1)
+    expected, _ = minimize(filtering_objective(inputs, 4, True), start, 8)
+    np.testing.assert_allclose(learn_filters(inputs, start, True, 8)[0], expected, atol=1e-8)
+
+    layers = noise(4, 21, seed=2), noise(2, 5, seed=3)
+    objective = supervised.network_objective(inputs, targets, 0.1, layers[0], 0.2)
+    expected, _ = minimize(objective, supervised.join_layers(*layers), 8)
+    tuned, _ = supervised.fine_tune(inputs, targets, layers, 0.1, 0.2, 8)
+    np.testing.assert_allclose(supervised.join_layers(*tuned), expected, atol=1e-8)
+
+
+def test_the_softmax_layer_is_at_the_minimum_for_the_features_as_given():
+    features, targets = 3 + noise(30, 4), np.arange(30) % 3
+    layer, _ = supervised.learn_softmax(features, targets, 0.1)
+    assert np.abs(supervised.softmax_objective(features, targets, 0.1)(layer)[1]).max() < 1e-3
 
 
 def test_lbfgs_solves_rosenbrock_about_as_fast_as_scipy():

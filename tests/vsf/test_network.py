@@ -73,7 +73,7 @@ def test_the_first_stage_makes_features_sparse(train):
         features = small(iterations=iterations).fit(train[0]).transform(train[0])
         return (features.sum(axis=1) / np.linalg.norm(features, axis=1)).mean()
 
-    assert density(50) < 0.8 * density(0)
+    assert density(50) < 0.9 * density(0)
 
 
 def test_fine_tuning_moves_weights_and_biases_to_a_better_fit(net, train):

@@ -9,13 +9,13 @@ from typing import Any
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.spelling import plain
+from cfdiag.readers.spelling import is_unit, plain
 
 HEAD_BYTES = 2**16
 SEPARATORS = ("\t", ";", "|", ",")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
-NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,' ]\d{3}(?!\d))*(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?")
 # What programs write in place of a number that they do not have.
 MISSING = re.compile(r"[-+]?(?:nan|inf|infinity|∞|1\.#\w+)|n/?a|null|none|-+|\?|#[a-z/0]+[!?]?")
 CLOCK_TIME = r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
@@ -27,7 +27,10 @@ STAMP = re.compile(rf"(?:{_DATE}[ t_]+)?{CLOCK_TIME} ?(?:[ap]m|z|utc|[-+]\d\d:?\
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a missing number or a moment, rather than a word."""
     cell = plain(cell)
-    return any(pattern.fullmatch(cell) for pattern in (NUMBER, MISSING, STAMP, DATE))
+    if number := NUMBER.match(cell):
+        if number.end() == len(cell) or is_unit(cell[number.end() :]):
+            return True
+    return any(pattern.fullmatch(cell) for pattern in (MISSING, STAMP, DATE))
 
 
 def decode(data: bytes) -> tuple[str, str]:

@@ -6,6 +6,7 @@ MAX_SAMPLES = 500_000_000  # a channel: 2.7 hours at 51.2 kHz
 MAX_BYTES = 8 * 2**30  # unpacked
 MAX_COLUMNS = 1024
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
+MAX_LVM_BYTES = 2**30
 MAX_SHEET_CELLS = 30_000_000
 MAX_MANIFEST_BYTES = 2**28
 

@@ -13,7 +13,7 @@ from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain, split_unit
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
 TOO_SHORT = "too short"
-_SHORTEST = 64  # beside a longer series, fewer values than this are settings
+SHORTEST = 64  # beside a longer series, fewer values than this are settings
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
@@ -50,14 +50,14 @@ def assign_roles(everything: list[Series]) -> None:
     longest = max((one.length for one in everything if one.numeric), default=0)
     beside: dict[int, list[Series]] = {}
     for one in everything:
-        if one.aside is None and one.length < _SHORTEST <= longest:
+        if one.aside is None and one.length < SHORTEST <= longest:
             one.aside = TOO_SHORT
         if one.aside is None and (one.named or one.unit):
             one.aside = role_by_name(one.own_name if one.named else "", one.unit)
         if one.numeric:
             beside.setdefault(one.length, []).append(one)
     for length, peers in beside.items():
-        if len(peers) > 1 and length >= min(_SHORTEST, longest):
+        if len(peers) > 1 and length >= min(SHORTEST, longest):
             _set_ramps_aside(peers)
             _share_clocks(peers)
 
@@ -113,7 +113,7 @@ def _clock_of(axis: Series) -> Clock:
 
 def _agreed(stated: Clock, measured: Clock) -> Clock:
     """One clock from the rate in a header and the one that a time column shows."""
-    gaps = (*stated.gaps, *measured.gaps)
+    gaps = measured.gaps if measured.rate else (*stated.gaps, *measured.gaps)
     if stated.rate is None or measured.rate is None:
         return replace(stated if stated.rate else measured, gaps=gaps)
     if abs(measured.rate / stated.rate - 1) > max(RATE_TOLERANCE, stated.slack + measured.slack):

@@ -1,0 +1,220 @@
+"""Where the numbers start in an export, and what the rows above them say."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+from cfdiag.errors import InputError
+from cfdiag.readers import limits
+from cfdiag.readers.cells import DATE, STAMP, is_value
+from cfdiag.readers.clock import RATE_TOLERANCE
+from cfdiag.readers.contents import Clock
+from cfdiag.readers.roles import TIME, role_by_name
+from cfdiag.readers.spelling import (
+    HERTZ,
+    RATE_NAME,
+    SECONDS,
+    STEP_NAME,
+    is_unit,
+    plain,
+    quantity,
+    split_unit,
+)
+
+Row = Sequence[str]
+NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
+_SAMPLE_ROWS = 24
+_STATEMENT = re.compile(
+    rf"(?:^[#%/\s]*|[\t:]\s*|[,;]\s+)(?:(?P<rate>{RATE_NAME})|{STEP_NAME})"
+    r"(?:[ _]?[\[(]?(?P<unit>[a-zμ/]+)[\])]?)??[\s:=,;]+"
+    r"(?P<number>\.?\d+(?:[.,']\d+| \d{3}\b)*(?:e[-+]?\d+)?)"
+    rf"(?: *(?P<beside>[a-zμ/]+)|\t(?P<next_cell>{'|'.join(filter(None, HERTZ | SECONDS))})\b)?"
+)
+
+
+@dataclass
+class Column:
+    """One column of a table.
+
+    Attributes:
+        kind: what most of its cells are: NUMBERS, STAMPS, WORDS or, if blank, SPARSE.
+        thousands: the mark that groups its digits, if any.
+        has_decimal_comma: whether its numbers were seen with one.
+    """
+
+    kind: str = SPARSE
+    thousands: str | None = None
+    has_decimal_comma: bool = False
+    name: str | None = None
+    unit: str | None = None
+
+
+@dataclass
+class Layout:
+    """`start` is the index of the first row of samples."""
+
+    start: int
+    columns: list[Column]
+    clock: Clock
+
+
+def sample_of(count: int) -> range:
+    """A few of `count` rows, late enough to be samples rather than a title."""
+    return range(count // 2, count, max(1, count // 2 // _SAMPLE_ROWS))
+
+
+def find_layout(rows: Sequence[Row], spaced: bool = False) -> Layout | None:
+    """The layout of a table that starts with `rows`, or None if it holds no numbers.
+
+    `spaced` says that cells were split at spaces, which also splits headings.
+    """
+    sample = _rows_with_values(rows, sample_of(len(rows))) or _rows_with_values(
+        rows, range(min(len(rows), 200))
+    )
+    width = max(map(len, sample), default=0)
+    limits.check_columns(width)
+    columns = [_column([_cell(row, at) for row in sample]) for at in range(width)]
+    filled = [at for at, column in enumerate(columns) if column.kind in (NUMBERS, STAMPS)]
+    start = _first_sample(rows, filled) if filled else None
+    if start is None:
+        return None
+    above = [row for row in map(rows.__getitem__, range(start)) if any(row)]
+    _name_columns(columns, filled, [_rejoined(row, width) if spaced else row for row in above])
+    decimal = "," if any(column.has_decimal_comma for column in columns) else "."
+    return Layout(start, columns, _stated_clock(above, " " if spaced else "\t", decimal))
+
+
+def _cell(row: Row, at: int) -> str:
+    return row[at] if at < len(row) else ""
+
+
+def _rows_with_values(rows: Sequence[Row], places: range) -> list[Row]:
+    return [row for row in map(rows.__getitem__, places) if any(map(is_value, row))]
+
+
+def _column(cells: list[str]) -> Column:
+    typed = [plain(cell) for cell in cells if cell]
+    values = [cell for cell in typed if is_value(cell)]
+    if len(typed) < len(cells) / 2:
+        return Column(SPARSE)
+    if len(values) < len(typed) / 3 or any(map(DATE.fullmatch, values)):
+        return Column(WORDS)
+    if sum(STAMP.fullmatch(cell) is not None for cell in values) > len(values) / 2:
+        return Column(STAMPS)
+    thousands = next((mark for mark in ",." if _groups_thousands(mark, values)), None)
+    return Column(NUMBERS, thousands, thousands != "," and any("," in cell for cell in values))
+
+
+def _groups_thousands(mark: str, numbers: list[str]) -> bool:
+    """Whether `mark` always stands before three digits, among numbers like 987 or 1,234.5."""
+    other = "." if mark == "," else ","
+    grouped = rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{other}]\d+)?"
+    marked = [number for number in numbers if mark in number]
+    if not marked or not all(re.fullmatch(grouped, number) for number in marked):
+        return False
+    return any(other in number or re.fullmatch(r"-?[1-9]\d\d", number) for number in numbers)
+
+
+def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
+    def values_in(at: int) -> list[bool]:
+        row = rows[at]
+        return [is_value(_cell(row, column)) for column in filled]
+
+    def is_heading(at: int) -> bool:
+        return not any(values_in(at)) and all(_cell(rows[at], column) for column in filled[-2:])
+
+    start = next((at for at in range(len(rows)) if all(values_in(at))), None)
+    while start is not None:
+        # A row or two of numbers above the header are settings.
+        near = range(start + 1, min(start + 3, len(rows) - 1))
+        heading = next((at for at in near if is_heading(at)), None)
+        later = range(heading or len(rows), len(rows))
+        if (after := next((at for at in later if all(values_in(at))), None)) is None:
+            break
+        start = after
+    if start is None:
+        return None
+    if _is_numbered_header(rows, start, filled):
+        return start + 1
+    while start and values_in(start - 1)[0] and len(rows[start - 1]) > filled[-1]:
+        start -= 1  # first samples with a cell missing
+    return start
+
+
+def _is_numbered_header(rows: Sequence[Row], at: int, filled: list[int]) -> bool:
+    """Whether a row is the 0,1,2 that pandas writes over columns with no names."""
+    cells = [_cell(rows[at], column) for column in filled]
+    if cells != [str(count) for count in range(len(cells))] or at + 1 == len(rows):
+        return False
+    return all(re.search(r"[.,]\d", _cell(rows[at + 1], column)) for column in filled) and (
+        len(cells) > 1
+    )
+
+
+def _rejoined(words: Row, width: int) -> Row:
+    """A heading split at spaces, with each `[unit]` back beside its name."""
+    cells = re.sub(r"\0(?=[\[(])", " ", "\0".join(words)).lstrip("#%/\0").split("\0")
+    is_units = all(map(is_unit, words))
+    return words if is_units else cells if len(cells) == width else [" ".join(words) + ":"]
+
+
+def _name_columns(columns: list[Column], filled: list[int], above: list[Row]) -> None:
+    """Take the nearest rows of words as units and names. Rows of settings may come between."""
+    units: Row = []
+    names: Row = []
+    for row in reversed(above):
+        row = [re.sub(r"^(?:#|%|//)\s*(?=\S)", "", row[0]), *row[1:]]
+        cells = [_cell(row, at) for at in filled]
+        typed = [cell for cell in cells if cell]
+        if any(map(is_value, typed)) and role_by_name(*split_unit(cells[0])) != TIME:
+            continue
+        if not units and typed and _are_units(typed):
+            units = row
+        elif not any(re.search(r"[:=](?:\s|$|\d)", cell) for cell in typed):
+            is_indexed = len(cells) > 1 and not cells[0] and all(cells[1:])
+            names = row if is_indexed or len(typed) > len(cells) / 2 else []
+            break
+    columns += [Column() for _ in range(len(columns), len(names))]
+    for at, column in enumerate(columns):
+        heading, unit = _cell(names, at), _cell(units, at).strip("[]()")
+        if heading and not is_value(heading):
+            column.name, column.unit = split_unit(heading)
+        if unit.strip("-") and plain(unit) not in ("unit", "units"):
+            column.unit = unit
+
+
+def _are_units(cells: list[str]) -> bool:
+    if len(cells) > 1 and plain(cells[0]).strip(":") in ("unit", "units"):
+        return True
+    named = ("second", "seconds", "counts", "n", "rpm")  # as likely to be a heading
+    sure = [cell for cell in cells if is_unit(cell) or cell[0] + cell[-1] in ("[]", "()")]
+    return len(sure) >= len(cells) / 2 and not (
+        all(plain(cell) in named for cell in sure) and len(sure) < len(cells)
+    )
+
+
+def _stated_clock(above: list[Row], joint: str, decimal: str) -> Clock:
+    """The rate in lines like `Sample rate: 25.6 kHz` or `dt [ms],0.125`."""
+    lines = [joint.join(row) for row in above]
+    # Settings may also stand as a row of names over a row of values.
+    for names, values in pairwise(above):
+        if not any(map(is_value, names)):
+            lines += [f"{name}\t{value}" for name, value in zip(names, values, strict=False)]
+    rates = set()
+    for match in (match for line in lines for match in _STATEMENT.finditer(plain(line))):
+        unit = match["unit"] or ""
+        text = match["number"] + (match["beside"] or match["next_cell"] or "")
+        with suppress(InputError, ZeroDivisionError):
+            if match["rate"]:
+                rates.add(quantity(text, HERTZ, unit, decimal))
+            else:
+                # With no unit, only a step that is short in seconds is taken to be in seconds.
+                step = quantity(text, SECONDS, unit or "s", decimal)
+                if unit or text != match["number"] or step <= 0.01:
+                    rates.add(1 / step)
+    rates.discard(0)
+    if rates and max(rates) / min(rates) > 1 + RATE_TOLERANCE:
+        return Clock(doubt=f"its title states both {min(rates):g} and {max(rates):g} Hz")
+    return Clock.of_step(1 / max(rates)) if rates else Clock()

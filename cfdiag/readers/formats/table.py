@@ -1,0 +1,158 @@
+"""The samples of a text or spreadsheet table, from the blocks that pandas holds it in."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.errors import InputError
+from cfdiag.readers import limits
+from cfdiag.readers.cells import CLOCK_TIME, NUMBER, as_text, is_value
+from cfdiag.readers.contents import Contents, Series, held, unusable
+from cfdiag.readers.formats.layout import NUMBERS, SPARSE, STAMPS, WORDS, Column, Layout
+from cfdiag.readers.roles import TIME
+from cfdiag.readers.spelling import plain, quantity
+
+_HALF_DAY = 43_200.0
+
+
+def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "") -> Contents:
+    """The series in `blocks`, whose columns are numbered like the layout's."""
+    table = _Table(layout)
+    for block in blocks:
+        table.add(block)
+    length = table.finish()
+    clock = replace(layout.clock, gaps=tuple(table.gaps))
+    series = []
+    for at, column in enumerate(layout.columns):
+        name = column.name or str(at + 1)
+        values = table.take(at, length)
+        if values is None:
+            if column.name or column.kind == WORDS:
+                series.append(unusable(name, length, "text" if column.kind == WORDS else "empty"))
+            continue
+        one = Series(name, length, held(values), named=bool(column.name), unit=column.unit)
+        if column.kind == STAMPS:
+            one.aside, one.unit = TIME, "s"
+        elif column.kind == SPARSE and np.isfinite(values).mean() < 0.5:
+            one.aside = "mostly empty"
+        series.append(one)
+    for one in series:
+        one.group, one.scope, one.clock = scope, scope, clock
+    return Contents(series, table.notes)
+
+
+class _Table:
+    """Collects columns block by block, leaving out the rows that hold no sample."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.columns = layout.columns
+        self.filled = [at for at, one in enumerate(self.columns) if one.kind in (NUMBERS, STAMPS)]
+        self.parts: dict[int, list[np.ndarray]] = {
+            at: [] for at, column in enumerate(self.columns) if column.kind != WORDS
+        }
+        self.line = layout.start + 1
+        self.length = 0
+        self.gaps: list[int] = []
+        self.notes: list[str] = []
+        self.worded: list[tuple[int, int]] = []  # samples with a word for a number, and their lines
+        self.incomplete: list[int] = []
+
+    def add(self, block: pd.DataFrame) -> None:
+        parsed = {at: _parse(block[at], self.columns[at]) for at in self.parts}
+        values = {at: numbers for at, (numbers, _, _) in parsed.items()}
+        kept = len(block)
+        if any(parsed[at][1].any() for at in self.filled):
+            keep = self._sort_rows(
+                *(np.array([parsed[at][i] for at in self.filled]) for i in (1, 2))
+            )
+            values, kept = {at: numbers[keep] for at, numbers in values.items()}, int(keep.sum())
+        for at, numbers in values.items():
+            self.parts[at].append(numbers)
+        self.line, self.length = self.line + len(block), self.length + kept
+        limits.check_samples(self.length)
+        limits.check_bytes(self.length * len(self.filled) * 8)
+
+    def _sort_rows(self, lacking: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """Which rows are samples. A row of words alone, like a repeated header, is a break."""
+        keep, has_words = ~lacking.all(axis=0), words.any(axis=0)
+        sample = self.length + np.cumsum(keep) - keep
+        self.gaps += sample[has_words & ~keep].tolist()
+        rows = np.flatnonzero(has_words & keep)
+        self.worded += zip(sample[rows].tolist(), (self.line + rows).tolist(), strict=True)
+        self.incomplete = (self.incomplete + sample[lacking.any(axis=0) & keep][-2:].tolist())[-2:]
+        return keep
+
+    def finish(self) -> int:
+        """The number of samples, without a footer of totals or a last row that was cut off."""
+        length = self.length
+        while self.worded and self.worded[-1][0] == length - 1 and self.length - length < 20:
+            length = self.worded.pop()[0]
+        if self.incomplete[-1:] == [length - 1] and length - 2 not in self.incomplete:
+            length -= 1
+            self.notes.append("the last row is incomplete, and was left out")
+        if self.worded:
+            more = f" and {len(self.worded) - 1:,} more" * (len(self.worded) > 1)
+            self.notes.append(f"text in place of a number in row {self.worded[0][1]}{more}")
+        self.gaps = [at for at in self.gaps if 0 < at < length]
+        return length
+
+    def take(self, at: int, length: int) -> np.ndarray | None:
+        """A column's values, or None if it has none past a first row of extras."""
+        if not (parts := self.parts.pop(at, None)):
+            return None
+        kind = self.columns[at].kind
+        if kind == SPARSE and all(np.isnan(part[i == 0 :]).all() for i, part in enumerate(parts)):
+            return None
+        values = np.concatenate(parts)[:length]
+        if kind == STAMPS:  # past midnight, or past noon on a 12-hour clock
+            known = np.isfinite(values)
+            values[known] = np.unwrap(values[known], period=_HALF_DAY)
+        return values
+
+
+def _parse(cells: pd.Series, column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A column's numbers, the cells that lack a value, and those of them that hold words."""
+    if cells.dtype.kind in "iuf":
+        numbers = cells.to_numpy()
+        return numbers, np.isnan(numbers), np.zeros(len(numbers), dtype=bool)
+    lacking, words = cells.isna().to_numpy(copy=True), np.zeros(len(cells), dtype=bool)
+    numbers = _seconds(cells) if column.kind == STAMPS else _numbers(cells, column)
+    odd = np.flatnonzero(np.isnan(numbers) & ~lacking)
+    for at, cell in zip(odd, cells.iloc[odd].tolist(), strict=True):
+        text = plain(as_text(cell)).strip("\0\x1a")
+        if not is_value(text):
+            lacking[at], words[at] = True, bool(text)
+        elif (number := NUMBER.match(text)) and column.kind != STAMPS and "#" not in text:
+            with suppress(InputError):
+                numbers[at] = quantity(number[0].replace(column.thousands or "\0", ""), {"": 1.0})
+    return numbers, lacking, words
+
+
+def _numbers(cells: pd.Series, column: Column) -> np.ndarray:
+    if cells.dtype == object:  # a sheet's own numbers are not to be read as text
+        is_number = cells.map(type).isin([float, int])
+        as_typed = _numbers(cells[~is_number].astype(str).astype("string"), column)
+        numbers = cells.where(is_number).to_numpy(dtype=np.float64, copy=True)
+        numbers[~is_number.to_numpy()] = as_typed
+        return numbers
+    text = cells.astype("string")
+    if column.thousands:
+        text = text.str.replace(column.thousands, "", regex=False)
+    parsed = pd.to_numeric(text.str.replace(",", ".", regex=False), errors="coerce")
+    return parsed.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def _seconds(cells: pd.Series) -> np.ndarray:
+    """Seconds since midnight. The date is ignored, so its order of day and month is too."""
+    text = cells.astype("string").str.replace(",", ".", regex=False)
+    if text.iloc[:50].str.match(r"\d{4}-\d\d-\d\d").any():
+        moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+        if moments.notna().mean() > 0.5:
+            since_midnight = moments - moments.dt.floor("D")
+            return since_midnight.to_numpy() / np.timedelta64(1, "s")
+    parts = text.str.extract(CLOCK_TIME).astype("Float64")
+    seconds = parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
+    return seconds.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)

@@ -1,0 +1,152 @@
+"""Text exports: the layout is found in the first lines, and pandas parses the rest."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cfdiag.errors import InputError
+from cfdiag.readers import limits
+from cfdiag.readers.cells import SEPARATORS, head_of, is_value
+from cfdiag.readers.contents import Contents
+from cfdiag.readers.formats.layout import SPARSE, Column, Layout, find_layout, sample_of
+from cfdiag.readers.formats.table import contents_of
+
+_SPACES = r"\s+"
+_CELLS_A_BLOCK = 2**19
+_COMMA_REMEDY = "export it with semicolons or tabs between columns, or with decimal points"
+
+
+class _Rows(Sequence[list[str]]):
+    """Lines that are split into cells when asked for, since few of them are."""
+
+    def __init__(self, lines: list[str], separator: str) -> None:
+        self.lines, self.separator = lines, separator
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, at: Any) -> Any:
+        line = self.lines[at]
+        if self.separator == _SPACES:
+            line = re.sub(r"[ \t]+", " ", line.strip())
+        mark = " " if self.separator == _SPACES else self.separator
+        cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+
+    def widest(self, start: int) -> int:
+        if self.separator == _SPACES:
+            return max(len(line.split()) for line in self.lines[start:])
+        return max(line.count(self.separator) for line in self.lines[start:]) + 1
+
+
+def scan(path: Path, stack: ExitStack) -> Contents:
+    size = path.stat().st_size
+    limits.check_bytes(size)
+    head, encoding = head_of(path)
+    if "\0" in head.rstrip("\0"):
+        raise InputError("is neither text nor in a known format; export it as WAV, CSV or MAT")
+    lines = head.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if len(head.encode(encoding)) < size - 4 and len(lines) > 1:
+        del lines[-1]  # it was cut
+    rows = _Rows(lines, _separator(lines))
+    layout = find_layout(rows, spaced=rows.separator == _SPACES)
+    if layout is None:
+        raise InputError("holds no table of numbers; export the waveform with one sample a row")
+    width = rows.widest(layout.start)
+    limits.check_columns(width)
+    layout.columns += [Column() for _ in range(len(layout.columns), width)]
+    if rows.separator == ",":
+        _check_commas(rows, layout)
+
+    codec = "utf_8_sig" if encoding == "utf_8" else encoding
+    file = stack.enter_context(path.open(encoding=codec, errors="replace"))
+    for _ in range(layout.start):
+        file.readline()
+    return contents_of(layout, _blocks(file, rows.separator, layout))
+
+
+def _blocks(file: Any, separator: str, layout: Layout) -> Iterator[pd.DataFrame]:
+    columns = layout.columns
+    has_commas = separator != "," and any(column.has_decimal_comma for column in columns)
+    try:
+        yield from pd.read_csv(
+            file,
+            sep=separator,
+            decimal="," if has_commas else ".",
+            names=range(len(columns)),
+            dtype={at: str for at, column in enumerate(columns) if column.thousands} or None,
+            skipinitialspace=True,
+            # Only a blank is NaN here, so that an empty row can be told from a lost sample.
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            low_memory=False,
+            chunksize=_CELLS_A_BLOCK // len(columns),
+        )
+    except pd.errors.ParserError as error:
+        if long := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            raise _too_many_cells(layout.start + int(long[1]), int(long[2])) from error
+        raise
+
+
+def _too_many_cells(row: int, count: int) -> InputError:
+    return InputError(f"row {row} has {count} cells, more than the rows above; mend or delete it")
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator under which most of the text is numbers."""
+    typed = [line for line in lines if line.strip(" \t,;|")]
+    sample = [typed[at] for at in sample_of(len(typed))]
+    joined = "\n".join(sample)
+
+    def numeric_characters(separator: str) -> int:
+        rows = _Rows(sample, separator)
+        cells = [cell for row in rows for cell in row[: limits.MAX_COLUMNS] if is_value(cell)]
+        # Spaces are counted out, so `12 345` is one number or two on the evidence of others.
+        return sum(len(cell.replace(" ", "")) for cell in cells)
+
+    present = [mark for mark in SEPARATORS if mark in joined]
+    if present == [","] and all(map(is_value, sample)):
+        return _comma_or_none(sample, typed)
+    present += [_SPACES] * (" " in joined or "\t" in joined)
+    one_column = [] if "\t" in present else ["\t"]
+    options = [*present, *one_column]
+    return max(options, key=numeric_characters) if len(options) > 1 else options[0]
+
+
+def _comma_or_none(sample: list[str], lines: list[str]) -> str:
+    """Is `12,345` one number with a decimal comma, or two whole ones?"""
+    if any('"' in line or "." in line or line.count(",") > 1 for line in sample):
+        return ","
+    if any(re.search(r"^\s*-0,|,0\d|[eE]", line) or "," not in line for line in sample):
+        return "\t"
+    heading = next((line for line in reversed(lines[:200]) if not is_value(line)), "")
+    if heading and not re.search(r"\d,|,\s*-?\d", heading):
+        return "," if "," in heading else "\t"
+    if any(re.search(r",\s*-", line) for line in lines):
+        return ","
+    raise InputError(
+        f"{sample[0].strip()!r} may be one number or two; add a header row, or {_COMMA_REMEDY}"
+    )
+
+
+def _check_commas(rows: _Rows, layout: Layout) -> None:
+    """Refuse commas that serve both between columns and inside numbers."""
+    sample = [rows[at] for at in sample_of(len(rows)) if at >= layout.start]
+    cells = [cell for row in sample for cell in row]
+    named = [bool(column.name) for column in layout.columns if column.kind != SPARSE]
+    if all(re.fullmatch(r"-?\d*", cell) for cell in cells) and (
+        "-0" in cells or (named[0] and not named[-1])
+    ):
+        raise InputError(f"commas seem to mark both columns and decimals; {_COMMA_REMEDY}")
+    last = max(at for at, one in enumerate(layout.columns) if one.name or one.kind != SPARSE)
+    for at in range(layout.start + 1, len(rows)):
+        if rows.lines[at].rstrip(", ").count(",") > last:
+            row = rows[at]
+            if is_value(row[0]) and any(map(is_value, row[last + 1 :])):
+                raise _too_many_cells(at + 1, len(row))

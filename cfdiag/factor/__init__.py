@@ -1,5 +1,6 @@
 """The rating engine. It knows nothing of vibration."""
 
 from cfdiag.factor.model import Factorization
+from cfdiag.factor.training import Epoch
 
-__all__ = ["Factorization"]
+__all__ = ["Epoch", "Factorization"]

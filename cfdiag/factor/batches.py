@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from cfdiag.factor.objective import Objective, Side, Tally
+from cfdiag.factor.objective import BIAS_PRIOR, Side
 from cfdiag.factor.pool import Map, spans
-from cfdiag.factor.ratings import Table
+from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
 
 _FLAGS = {"reassoc", "contract", "nsz"}
@@ -23,35 +23,23 @@ _EARLY_BOOST = 4  # items move further than a batch's share of their ratings in 
 class BatchDescent:
     """Holds each side as one array, with the bias (if any) in the column after the factors."""
 
-    def __init__(
-        self,
-        table: Table,
-        objective: Objective,
-        tally: Tally,
-        rng: np.random.Generator,
-        map_: Map,
-    ) -> None:
-        self.table, self.objective, self.rng, self.map = table, objective, rng, map_
-        self.weights = table.kernel_weights
-        self.user_weights = (tally.user_weights / objective.mean_weight).astype(np.float32)
-        self.item_weights = (tally.item_weights / objective.mean_weight).astype(np.float32)
-        self.chunk_rows = int(np.clip(_CHUNK_CELLS // table.shape[1], 256, 2048))
+    def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
+        self.table, self.objective = problem.ratings.as_table(), problem.objective
+        self.rng, self.map = rng, map_
+        self.weights = self.table.kernel_weights
+        self.user_weights, self.item_weights = (side.astype(np.float32) for side in problem.counts)
+        self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
+        self.batches = -(-self.table.shape[0] // (self.chunk_rows * _CHUNKS_A_BATCH))
         self.epochs = 0
 
-    def normalized(
-        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
-    ) -> np.ndarray:
-        """The weighted ratings less user and item offsets, times user and item scales."""
-        matrix = np.empty_like(self.table.values)
-        _normalize(self.table.values, self.weights, *offsets, *scales, matrix)
-        return matrix
-
-    def load(self, users: Side, items: Side) -> None:
+    def load(self, users: Side, items: Side, settled: bool) -> None:
+        """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
         self.rank = users.factors.shape[1]
-        self.users, self.items = (
-            np.column_stack(side) if self.objective.biases else side.factors.copy()
-            for side in (users, items)
-        )
+        self.boost = 1 if settled else _EARLY_BOOST
+        self.start = [
+            np.column_stack(s) if self.objective.biases else s.factors for s in (users, items)
+        ]
+        self.users, self.items = (side.copy() for side in self.start)
 
     def sides(self) -> tuple[Side, Side]:
         return (
@@ -59,23 +47,31 @@ class BatchDescent:
             Side(self.items[:, : self.rank], self._biases(self.items)),
         )
 
-    def run_epoch(self, step: float) -> float:
+    def run_epoch(self, step: float, regularization: float) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met."""
-        rows = len(self.users)
-        batches = -(-rows // (self.chunk_rows * _CHUNKS_A_BATCH))
-        order = self.rng.permutation(rows)
+        self.regularization = regularization
         self.epochs += 1
-        boost = max(1.0, _EARLY_BOOST / self.epochs)
-        parts = np.array_split(order, batches)
-        return sum(self._run_batch(np.sort(batch), min(step, 1.0), boost) for batch in parts)
+        boost = max(1.0, self.boost / self.epochs)
+        batches = np.array_split(self.rng.permutation(len(self.users)), self.batches)
+        return sum(self._run_batch(np.sort(batch), step, boost) for batch in batches)
 
-    def value(self) -> float:
-        """The objective, as it stands."""
+    def finish(self) -> None:
+        """Go back to the start if it was better, as it can be when it was the minimum already.
+
+        Only the noise of several batches can raise the objective: one batch always descends.
+        """
+        if self.batches > 1 and self.epochs:
+            reached, end = self._value(), (self.users, self.items)
+            self.users, self.items = self.start
+            if reached <= self._value():
+                self.users, self.items = end
+
+    def _value(self) -> float:
         design = self._design(self.items)
         chunks = self._chunks(np.arange(len(self.users)))
         squares = sum(self.map(lambda rows: self._errors(rows, design)[2], chunks))
         for side, weights in (self.users, self.user_weights), (self.items, self.item_weights):
-            squares += (self._penalties(weights) * side * side).sum(dtype=np.float64)
+            squares += np.vecdot(self._penalties(weights) * side, side).sum(dtype=np.float64)
         return float(squares)
 
     def _run_batch(self, batch: np.ndarray, step: float, boost: float) -> float:
@@ -140,8 +136,8 @@ class BatchDescent:
 
     def _penalties(self, weights: np.ndarray) -> np.ndarray:
         penalties = np.empty((len(weights), self.users.shape[1]), np.float32)
-        penalties[:, : self.rank] = self.objective.regularization * weights[:, None]
-        penalties[:, self.rank :] = self.objective.bias_penalty
+        penalties[:, : self.rank] = self.regularization * weights[:, None]
+        penalties[:, self.rank :] = self.regularization * BIAS_PRIOR
         return penalties
 
     def _scaling(self, gram: np.ndarray, rows: int) -> np.ndarray:
@@ -152,25 +148,6 @@ class BatchDescent:
 
 
 @kernel(fastmath=_FLAGS)
-def _normalize(
-    values: np.ndarray,
-    weights: np.ndarray,
-    user_offsets: np.ndarray,
-    item_offsets: np.ndarray,
-    user_scales: np.ndarray,
-    item_scales: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for user in range(values.shape[0]):
-        weight_row = user % weights.shape[0]
-        offset, scale = user_offsets[user], user_scales[user]
-        for item in range(values.shape[1]):
-            value = values[user, item] - item_offsets[item] - offset
-            value *= weights[weight_row, item] * item_scales[item] * scale
-            out[user, item] = value if value == value else 0.0
-
-
-@kernel(fastmath={"contract", "nsz", "reassoc"})
 def _subtract(
     values: np.ndarray,
     all_weights: np.ndarray,
@@ -221,7 +198,11 @@ def _sum_column_curvature(change: np.ndarray, weights: np.ndarray, out: np.ndarr
 
 @kernel(fastmath=_FLAGS)
 def _subtract_change(
-    errors: np.ndarray, weights: np.ndarray, change: np.ndarray, steps: np.ndarray, totals: np.ndarray
+    errors: np.ndarray,
+    weights: np.ndarray,
+    change: np.ndarray,
+    steps: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
     for row in range(errors.shape[0]):
         step = steps[row]

@@ -1,6 +1,17 @@
-"""Exact ridge fold-in: the factors of a new row, given those of the items."""
+"""Exact ridge fold-in: the factors and bias of a new row, given those of the other side."""
+
+from functools import cached_property
 
 import numpy as np
+
+from cfdiag.factor.objective import BIAS_PRIOR, Objective, Side
+from cfdiag.factor.pool import Map, serial_map, spans
+from cfdiag.factor.ratings import Lists, Table
+from cfdiag.factor.ridge import LEAST_RIDGE, padded_design, solve_rows
+
+_CHUNK_CELLS = 1 << 16
+_ROWS_A_TASK = 1024
+_ROWS_TO_SHARE = 8  # fewer rows with one pattern are solved faster one by one
 
 
 def projection(
@@ -14,6 +25,81 @@ def projection(
     """
     design = item_factors[observed].astype(np.float64)
     gram = design.T @ design
-    # With no penalty and too few columns, this leaves the shortest of the exact fits.
-    gram.flat[:: len(gram) + 1] += np.maximum(penalty, 1e-11 * gram.diagonal().max() + 1e-100)
+    gram.flat[:: len(gram) + 1] += np.maximum(penalty, LEAST_RIDGE * gram.trace() + 1e-100)
     return (design @ np.linalg.inv(gram)).astype(item_factors.dtype)
+
+
+class Folder:
+    """Solves rows against one fixed side, in the ratings' units.
+
+    A solution is the row's factors, followed by its bias if the objective has biases.
+    """
+
+    def __init__(self, other: Side, objective: Objective, regularization: float) -> None:
+        self.rank = other.factors.shape[1]
+        self.objective = objective
+        self.offsets = other.biases.astype(np.float64) + objective.mean
+        # The bias multiplies a constant of the factors' size, which keeps the solve well scaled.
+        self.unit = np.float32(objective.scale**0.5)
+        constant = np.full((len(other.factors), int(objective.biases)), self.unit)
+        self.design = np.hstack([other.factors, constant])
+        self.penalty = regularization * objective.scale
+
+    def side(self, solutions: np.ndarray) -> Side:
+        biases = solutions[:, self.rank :].sum(axis=1) * self.unit
+        return Side(solutions[:, : self.rank], biases)
+
+    def solve_lists(self, lists: Lists, map_: Map = serial_map) -> np.ndarray:
+        solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
+        rows = lists.items, lists.values, lists.kernel_weights, self.objective.mean_weight
+        model = self._padded, self.offsets, self.rank, self.penalty, self.penalty * BIAS_PRIOR
+
+        def solve(span: slice) -> None:
+            solve_rows(lists.starts[span.start : span.stop + 1], *rows, *model, solutions[span])
+
+        map_(solve, spans(len(solutions), _ROWS_A_TASK))
+        return solutions
+
+    def solve_full(self, rows: np.ndarray) -> np.ndarray | None:
+        """One product with a cached solve, or None unless every value is there and finite."""
+        offsets, matrix = self._full
+        solutions = np.empty((len(rows), matrix.shape[1]), np.float32)
+        with np.errstate(all="ignore"):
+            for span in spans(len(rows), _CHUNK_CELLS // len(offsets) + 64):
+                centred = np.subtract(rows[span], offsets, dtype=np.float32)
+                if not np.isfinite(np.matmul(centred, matrix, out=solutions[span])).all():
+                    return None
+        return solutions
+
+    def solve_table(self, table: Table, map_: Map = serial_map) -> np.ndarray:
+        """Rows with one pattern of missing columns share one solve."""
+        if table.weights is not None or table.shape[0] < _ROWS_TO_SHARE:
+            return self.solve_lists(table.as_lists(), map_)
+        solutions = np.empty((table.shape[0], self.design.shape[1]), np.float32)
+        observed = ~np.isnan(table.values)
+        packed = np.packbits(observed, axis=1)
+        patterns = packed.view(f"V{packed.shape[1]}").ravel()
+        _, pattern_of, sizes = np.unique(patterns, return_inverse=True, return_counts=True)
+        order, ends = np.argsort(pattern_of, kind="stable"), np.cumsum(sizes)
+        for pattern in np.flatnonzero(sizes >= _ROWS_TO_SHARE):
+            rows = order[ends[pattern] - sizes[pattern] : ends[pattern]]
+            columns = observed[rows[0]]
+            centred = table.values[rows][:, columns] - self.offsets[columns].astype(np.float32)
+            solutions[rows] = centred @ self._projection(columns)
+        rest = np.flatnonzero(sizes[pattern_of] < _ROWS_TO_SHARE)
+        if len(rest):
+            solutions[rest] = self.solve_lists(table.take(rest).as_lists(), map_)
+        return solutions
+
+    def _projection(self, observed: np.ndarray) -> np.ndarray:
+        counts = np.full(self.design.shape[1], BIAS_PRIOR)
+        counts[: self.rank] = np.count_nonzero(observed)
+        return projection(self.design, self.penalty * counts, observed)
+
+    @cached_property
+    def _full(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.offsets.astype(np.float32), self._projection(np.ones(len(self.design), bool))
+
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        return padded_design(self.design)

@@ -1,13 +1,12 @@
 """The function that training lowers, and the values it is a function of.
 
-With ratings r scaled to unit variance and weights w to a mean of one, it is
+With ratings r centred and scaled to unit variance, and weights w scaled to a mean of one, it is
 
     Σ w (r - b_u - b_i - p_u·q_i)² + λ Σ_rows (n |factors|² + BIAS_PRIOR bias²)
 
 where the second sum runs over users and items, and n is the total weight of a row's ratings.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,11 @@ import numpy as np
 # cannot set it and a thousand can.
 BIAS_PRIOR = 40.0
 
+import os
+
+_NOISE_EDGE_SHARE = float(os.environ.get("C", 0.6))
+_LEAST_AUTOMATIC = 1e-4
+
 
 class Side(NamedTuple):
     """The factors and biases of all users, or of all items."""
@@ -23,16 +27,13 @@ class Side(NamedTuple):
     factors: np.ndarray
     biases: np.ndarray
 
-    def copy(self) -> "Side":
-        return Side(self.factors.copy(), self.biases.copy())
-
     def scaled(self, by: float) -> "Side":
-        """The side that predicts ratings `by` times as large."""
+        """A new side that predicts ratings `by` times as large."""
         return Side(self.factors * np.float32(by**0.5), self.biases * np.float32(by))
 
 
 class Tally(NamedTuple):
-    """Sums over ratings, less any offsets."""
+    """Weighted sums over ratings."""
 
     user_weights: np.ndarray
     item_weights: np.ndarray
@@ -41,24 +42,30 @@ class Tally(NamedTuple):
     squares: float
 
 
-@dataclass(frozen=True)
-class Objective:
-    """What turns ratings and weights to unit scale, and how hard factors are held back."""
+class Objective(NamedTuple):
+    """What brings ratings and weights to unit scale, and whether there are biases."""
 
     mean: float
     scale: float
     mean_weight: float
-    regularization: float
     biases: bool
 
     @classmethod
-    def of(cls, tally: Tally, count: int, regularization: float, biases: bool) -> Self:
+    def of(cls, tally: Tally, count: int, biases: bool) -> Self:
         total = float(tally.user_weights.sum())
         mean = float(tally.user_sums.sum()) / total if biases else 0.0
         # The floor is float32's precision: below it, the ratings are all the same.
         variance = max(tally.squares / total - mean**2, (1e-7 * mean) ** 2)
-        return cls(mean, max(variance**0.5, 1e-30), total / count, regularization, biases)
+        return cls(mean, max(variance**0.5, 1e-30), total / count, biases)
 
-    @property
-    def bias_penalty(self) -> float:
-        return self.regularization * BIAS_PRIOR
+
+def automatic_regularization(tally: Tally, count: int, error: float) -> float:
+    """λ for a fit whose root-mean-square error, at unit scale, is `error`.
+
+    λ is the singular value below which a component is dropped. Noise of size σ has singular values
+    up to about σ (1/√n_u + 1/√n_i), so λ follows that edge, with the error standing for σ as in
+    the square-root lasso.
+    """
+    roots = np.sqrt(tally.user_weights).sum() + np.sqrt(tally.item_weights).sum()
+    edge = roots / np.sqrt(tally.user_weights.sum() * count)
+    return max(float(_NOISE_EDGE_SHARE * edge * error), _LEAST_AUTOMATIC)

@@ -10,6 +10,7 @@ from cfdiag.factor.objective import Tally
 from cfdiag.jit import kernel
 
 _FLAGS = {"reassoc", "contract", "nsz"}
+_NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class Table:
         squares = _tally_table(self.values, self.kernel_weights, item_offsets, *users, *items)
         return Tally(users[0], items[0], users[1], items[1], squares)
 
+    def normalized(
+        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
+    ) -> np.ndarray:
+        """The weighted ratings less user and item offsets, times user and item scales."""
+        matrix = np.empty_like(self.values)
+        _normalize(self.values, self.kernel_weights, *offsets, *scales, matrix)
+        return matrix
+
+    def cell(self, place: int) -> tuple[int, int]:
+        return divmod(place, self.shape[1])
+
     def take(self, users: Any) -> "Table":
         return Table(self.values[users], None if self.weights is None else self.weights[users])
 
@@ -61,6 +73,21 @@ class Lists:
     values: np.ndarray
     weights: np.ndarray | None = None
 
+    @staticmethod
+    def grouped(
+        shape: tuple[int, int],
+        users: np.ndarray,
+        items: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray | None,
+    ) -> "Lists":
+        """Ratings sorted by user alone, and otherwise in the order given."""
+        starts = np.zeros(shape[0] + 2, np.int64)
+        sources = items, values, _NO_WEIGHTS if weights is None else weights
+        items, values, out_weights = map(np.empty_like, sources)
+        _group(users, *sources, starts, items, values, out_weights)
+        return Lists(shape, starts[:-1], items, values, None if weights is None else out_weights)
+
     @property
     def count(self) -> int:
         return len(self.values)
@@ -71,8 +98,7 @@ class Lists:
 
     @property
     def kernel_weights(self) -> np.ndarray:
-        """Kernels take an empty array for no weights."""
-        return np.empty(0, np.float32) if self.weights is None else self.weights
+        return _NO_WEIGHTS if self.weights is None else self.weights
 
     def tally(self, item_offsets: np.ndarray) -> Tally:
         users, items = np.zeros((2, self.shape[0])), np.zeros((2, self.shape[1]))
@@ -80,6 +106,36 @@ class Lists:
             self.starts, self.items, self.values, self.kernel_weights, item_offsets, *users, *items
         )
         return Tally(users[0], items[0], users[1], items[1], squares)
+
+    def normalized(
+        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
+    ) -> Any:
+        """The weighted ratings less user and item offsets, times user and item scales."""
+        from scipy.sparse import csr_array
+
+        users = self.users
+        values = self.values - offsets[1][self.items] - offsets[0][users]
+        values *= scales[0][users] * scales[1][self.items]
+        if self.weights is not None:
+            values *= self.weights
+        return csr_array((values.astype(np.float32), self.items, self.starts), self.shape)
+
+    def cell(self, place: int) -> tuple[int, int]:
+        return int(np.searchsorted(self.starts, place, "right")) - 1, int(self.items[place])
+
+    @cached_property
+    def first_disorder(self) -> int | None:
+        """The place of the first item that does not follow a lower one of its user's."""
+        place = _first_disorder(self.starts, self.items)
+        return None if place < 0 else place
+
+    def transposed(self) -> "Lists":
+        return Lists.grouped(self.shape[::-1], self.items, self.users, self.values, self.weights)
+
+    def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
+        """The ratings with user u in row `rows[u]`, and item i in column `columns[i]`."""
+        cells = columns.astype(np.int32)[self.items], rows.astype(np.int32)[self.users]
+        return Lists.grouped(shape[::-1], *cells, self.values, self.weights).transposed()
 
     def take(self, users: Any) -> "Lists":
         firsts = self.starts[:-1][users]
@@ -170,3 +226,56 @@ def _tally_lists(
             item_sums[item] += weight * value
         user_weights[user], user_sums[user] = total, summed
     return squares
+
+
+@kernel(fastmath=_FLAGS)
+def _normalize(
+    values: np.ndarray,
+    weights: np.ndarray,
+    user_offsets: np.ndarray,
+    item_offsets: np.ndarray,
+    user_scales: np.ndarray,
+    item_scales: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for user in range(values.shape[0]):
+        weight_row = user % weights.shape[0]
+        offset, scale = user_offsets[user], user_scales[user]
+        for item in range(values.shape[1]):
+            value = values[user, item] - item_offsets[item] - offset
+            value *= weights[weight_row, item] * item_scales[item] * scale
+            out[user, item] = value if value == value else 0.0
+
+
+@kernel()
+def _first_disorder(starts: np.ndarray, items: np.ndarray) -> int:
+    for user in range(len(starts) - 1):
+        for place in range(np.uint64(starts[user] + 1), np.uint64(starts[user + 1])):
+            if items[place] <= items[place - np.uint64(1)]:
+                return np.int64(place)
+    return -1
+
+
+@kernel()
+def _group(
+    users: np.ndarray,
+    items: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    out_items: np.ndarray,
+    out_values: np.ndarray,
+    out_weights: np.ndarray,
+) -> None:
+    """A counting sort. `starts[user + 1]` moves from the user's start to the next one's."""
+    for user in users:
+        starts[user + 2] += 1
+    for user in range(2, len(starts)):
+        starts[user] += starts[user - 1]
+    for place in range(len(users)):
+        slot = np.uint32(users[place] + 1)
+        target = np.uint64(starts[slot])
+        starts[slot] += 1
+        out_items[target], out_values[target] = items[place], values[place]
+        if len(weights):
+            out_weights[target] = weights[place]

@@ -23,7 +23,9 @@ def truncated_svd(
         right, values, left = truncated_svd(matrix.T, rank, rng)
         return left, values, right
     short, width = matrix.shape[1], rank + _OVERSAMPLING
-    if isinstance(matrix, np.ndarray) and short <= max(2 * width, min(len(matrix) // 16, 6 * width)):
+    if isinstance(matrix, np.ndarray) and short <= max(
+        2 * width, min(len(matrix) // 16, 6 * width)
+    ):
         values, right = _principal_axes(matrix, rank)
         return matrix @ (right / values), values, right
     basis = rng.standard_normal((short, min(width, short)), np.float32)

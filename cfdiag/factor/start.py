@@ -1,90 +1,87 @@
 """Where SGD starts: damped means as biases, and factors from an SVD or at random."""
 
-from typing import Any
-
 import numpy as np
 
-from cfdiag.factor.objective import Objective, Side, Tally
-from cfdiag.factor.ratings import Ratings
+from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.problem import Problem
 from cfdiag.factor.spectral import truncated_svd
 
-RANDOM_LENGTH = 0.3  # of a row of random factors, for ratings of unit variance
+RANDOM_LENGTH = 0.2  # of a row of random factors, for ratings of unit variance
 _LEAST_SHARE = 0.01  # of a singular value: a factor that starts at zero stays there
+_DEAD = 1e-3
 
 
-def mean_biases(
-    ratings: Ratings, objective: Objective, tally: Tally
-) -> tuple[np.ndarray, np.ndarray]:
+def cold_start(
+    problem: Problem, rank: int, regularization: float, spectral: bool, rng: np.random.Generator
+) -> tuple[Side, Side]:
+    """Users and items at unit scale."""
+    biases = _damped_means(problem, regularization)
+    if spectral:
+        factors = _spectral_factors(problem, biases, rank, regularization, rng)
+    else:
+        factors = [random_factors(rows, rank, rng) for rows in problem.ratings.shape]
+    for own, counts in zip(factors, problem.counts, strict=True):
+        own[counts == 0] = 0
+    users, items = (
+        Side(own, (bias / problem.objective.scale).astype(np.float32))
+        for own, bias in zip(factors, biases, strict=True)
+    )
+    return users, items
+
+
+def random_factors(rows: int, rank: int, rng: np.random.Generator) -> np.ndarray:
+    # Whole bytes are fine enough for a start, and several times faster to draw than floats.
+    raw = rng.bit_generator.random_raw(rows * rank // 8 + 1).view(np.int8)[: rows * rank]
+    return (raw | 1).reshape(rows, rank) * np.float32(RANDOM_LENGTH * (3 / rank) ** 0.5 / 128)
+
+
+def revived(users: Side, items: Side, rng: np.random.Generator) -> tuple[Side, Side]:
+    """Give the rated items a small random part in each factor that has shrunk to nothing."""
+    dead = np.abs(items.factors).max(axis=0) < _DEAD
+    if dead.any():
+        rated = (items.biases != 0) | items.factors.any(axis=1) | dead.all()
+        items.factors[np.ix_(rated, dead)] = random_factors(rated.sum(), len(dead), rng)[:, dead]
+    return users, items
+
+
+def _damped_means(problem: Problem, regularization: float) -> tuple[np.ndarray, np.ndarray]:
     """User and item biases, in the ratings' units."""
+    ratings, objective, tally = problem
     if not objective.biases:
         return np.zeros(ratings.shape[0]), np.zeros(ratings.shape[1])
-    prior = (objective.bias_penalty + 1e-12) * objective.mean_weight
+    prior = (regularization * BIAS_PRIOR + 1e-12) * objective.mean_weight
     items = (tally.item_sums - objective.mean * tally.item_weights) / (tally.item_weights + prior)
     users = ratings.tally(objective.mean + items).user_sums / (tally.user_weights + prior)
     return users, items
 
 
-def random_factors(rows: int, rank: int, rng: np.random.Generator) -> np.ndarray:
-    factors = rng.random((rows, rank), np.float32)
-    factors -= 0.5
-    factors *= RANDOM_LENGTH * (12 / rank) ** 0.5
-    return factors
-
-
-def spectral_factors(
-    descent: Any,
-    objective: Objective,
-    tally: Tally,
+def _spectral_factors(
+    problem: Problem,
     biases: tuple[np.ndarray, np.ndarray],
-    missing_share: float,
     rank: int,
+    regularization: float,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> list[np.ndarray]:
     """The shrunken SVD of the ratings less their biases, with missing cells as zeros.
 
     Rows and columns are divided by the root of their weight, which makes this the objective's
-    minimum for a full matrix. A row with few ratings is held back: its share is mostly noise.
+    minimum for a full matrix. A row with few ratings is held back: its part is mostly noise.
     """
+    ratings, objective, _ = problem
+    missing_share = 1 - ratings.count / (ratings.shape[0] * ratings.shape[1])
     user_scales, item_scales = (
-        1 / np.sqrt(weights / objective.mean_weight + rank * missing_share + 1e-12)
-        for weights in (tally.user_weights, tally.item_weights)
+        1 / np.sqrt(counts + rank * missing_share + 1e-12) for counts in problem.counts
     )
-    matrix = descent.normalized(
+    matrix = ratings.normalized(
         (biases[0], biases[1] + objective.mean),
         (user_scales / (objective.scale * objective.mean_weight), item_scales),
     )
     left, values, right = truncated_svd(matrix, rank, rng)
-    shrunken = np.maximum(values - objective.regularization, _LEAST_SHARE * values)
-    lengths = np.sqrt(shrunken * np.float32(tally.user_weights.sum() / objective.mean_weight))
+    lengths = np.sqrt(np.maximum(values - regularization, _LEAST_SHARE * values) * ratings.count)
 
     def factors(vectors: np.ndarray, scales: np.ndarray) -> np.ndarray:
         padded = np.zeros((len(vectors), rank), np.float32)
         padded[:, : len(values)] = vectors * lengths * scales.astype(np.float32)[:, None]
         return padded
 
-    return factors(left, user_scales), factors(right, item_scales)
-
-
-def first_sides(
-    descent: Any,
-    ratings: Ratings,
-    objective: Objective,
-    tally: Tally,
-    rank: int,
-    spectral: bool,
-    rng: np.random.Generator,
-) -> tuple[Side, Side]:
-    """Users and items at unit scale."""
-    biases = mean_biases(ratings, objective, tally)
-    if spectral:
-        missing_share = 1 - ratings.count / (ratings.shape[0] * ratings.shape[1])
-        factors = spectral_factors(descent, objective, tally, biases, missing_share, rank, rng)
-    else:
-        factors = tuple(random_factors(rows, rank, rng) for rows in ratings.shape)
-    factors[0][tally.user_weights == 0] = 0
-    factors[1][tally.item_weights == 0] = 0
-    users, items = (
-        Side(own, (bias / objective.scale).astype(np.float32))
-        for own, bias in zip(factors, biases, strict=True)
-    )
-    return users, items
+    return [factors(left, user_scales), factors(right, item_scales)]

@@ -1,0 +1,180 @@
+"""The three forms in which ratings come, checked so that kernels can trust them."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.errors import InputError
+from cfdiag.factor import ids
+from cfdiag.factor.ratings import Lists, Ratings, Table
+
+COLUMNS = ("user", "item", "rating")
+LARGEST = 1e30  # leaves float32 room for sums and differences
+MOST_ROWS = 2**31 - 1
+
+
+class Labelled(NamedTuple):
+    """Ratings with the ids of their rows and columns. Those of a matrix are its positions."""
+
+    users: pd.Index
+    items: pd.Index
+    ratings: Ratings
+
+
+def read(ratings: Any, weights: Any = None, sort_users: bool = True) -> Labelled:
+    """A checked copy of an array, a scipy.sparse matrix or a DataFrame."""
+    if not isinstance(ratings, pd.DataFrame):
+        matrix = read_matrix(ratings, weights)
+        return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
+    labelled = _from_frame(ratings, weights, sort_users)
+    _check_values(*labelled)
+    return labelled
+
+
+def read_matrix(ratings: Any, weights: Any) -> Ratings:
+    matrix = (_from_sparse if is_sparse(ratings) else _from_array)(ratings, weights)
+    _check_values(range(matrix.shape[0]), range(matrix.shape[1]), matrix)
+    return matrix
+
+
+def is_sparse(ratings: Any) -> bool:
+    # Whoever has a sparse matrix has imported scipy.sparse. Others need not wait for it.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(ratings)
+
+
+def real_array(values: Any, what: str) -> np.ndarray:
+    """Numbers as an array, not copied if they are one, with NaN where they are masked."""
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} are of type {array.dtype}; they must be real numbers")
+    return array
+
+
+def _floats(values: Any, what: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    array = real_array(values, what)
+    if shape not in (None, array.shape):
+        raise InputError(f"{what} have shape {array.shape}; give one for each rating, {shape}")
+    with np.errstate(over="ignore"):  # what overflows is refused later, with its place
+        return np.array(array, np.float32, order="C")
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or max(shape) > MOST_ROWS:
+        raise InputError(
+            f"ratings have shape {shape}; give a matrix of users by items (up to {MOST_ROWS:,} "
+            "of each), or a DataFrame with the columns user, item and rating"
+        )
+
+
+def _from_array(array: Any, weights: Any) -> Table:
+    values = _floats(array, "ratings")
+    _check_shape(values.shape)
+    if weights is not None:
+        weights = _floats(weights, "weights", values.shape)
+        np.copyto(weights, 0, where=np.isnan(values))
+    return Table(values, weights)
+
+
+def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> Labelled:
+    for name in (*COLUMNS, weights) if isinstance(weights, str) else COLUMNS:
+        if list(frame.columns).count(name) != 1:
+            raise InputError(
+                f"the table needs one column named {name!r}, and has {list(frame.columns[:10])}; "
+                "rename its columns, or pass table.to_numpy() if it is a matrix of users by items"
+            )
+    if weights is not None:
+        weights = frame[weights] if isinstance(weights, str) else weights
+        weights = _floats(weights, "weights", (len(frame),))
+    users, rows = ids.number(frame["user"], "user", sort_users)
+    items, columns = ids.number(frame["item"], "item", sort=True)
+    shape = len(items), len(users)
+    by_item = Lists.grouped(shape, columns, rows, _floats(frame["rating"], "ratings"), weights)
+    del rows, columns
+    return Labelled(users, items, by_item.transposed())
+
+
+def _from_sparse(matrix: Any, weights: Any) -> Lists:
+    _check_shape(matrix.shape)
+    if is_sparse(weights):
+        lists, given = _from_sparse(matrix, None), _from_sparse(weights, None)
+        if not (
+            np.array_equal(lists.starts, given.starts) and np.array_equal(lists.items, given.items)
+        ):
+            raise InputError("sparse weights must store exactly the cells that the ratings store")
+        return Lists(lists.shape, lists.starts, lists.items, lists.values, given.values)
+    if matrix.format == "dia":
+        raise InputError("a DIA matrix cannot tell a zero from a gap; convert it with .tocoo()")
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocoo()  # unlike tocsr, it does not sum duplicates
+    values = _floats(matrix.data, "ratings")
+    if weights is not None:
+        weights = _floats(weights, "weights", values.shape)
+    users, items = matrix.shape
+    if matrix.format == "coo":
+        rows, columns = _places(matrix.row, users, values), _places(matrix.col, items, values)
+        return Lists.grouped((items, users), columns, rows, values, weights).transposed()
+    shape = (users, items) if matrix.format == "csr" else (items, users)
+    starts = np.array(matrix.indptr, np.int64)
+    check_starts(starts, shape[0], len(values))
+    lists = Lists(shape, starts, _places(matrix.indices, shape[1], values), values, weights)
+    if matrix.format == "csc":
+        return lists.transposed()
+    return lists if lists.first_disorder is None else lists.transposed().transposed()
+
+
+def check_starts(starts: np.ndarray, rows: int, count: int) -> None:
+    if len(starts) != rows + 1 or starts[0] or starts[-1] != count or (np.diff(starts) < 0).any():
+        raise InputError("the sparse matrix's indptr does not match its data; build it again")
+
+
+def check_places(places: np.ndarray, length: int) -> None:
+    if len(places) and not 0 <= places.min() <= places.max() < length:
+        worst = places.min() if places.min() < 0 else places.max()
+        raise InputError(
+            f"the sparse matrix holds the index {worst}, outside 0 to {length - 1}; "
+            "build it again with the right shape"
+        )
+
+
+def _places(indices: np.ndarray, length: int, values: np.ndarray) -> np.ndarray:
+    if indices.shape != values.shape:
+        raise InputError("the sparse matrix's indices do not match its data; build it again")
+    check_places(indices, length)
+    return np.array(indices, np.int32)
+
+
+def _check_values(users: pd.Index | range, items: pd.Index | range, ratings: Ratings) -> None:
+    values, weights = ratings.values, ratings.weights
+    if not values.size:
+        return
+
+    def refuse(place: Any, complaint: str) -> InputError:
+        row, column = ratings.cell(int(place))
+        [user], [item] = users[row : row + 1], items[column : column + 1]
+        return InputError(f"user {user!r}, item {item!r}: {complaint}")
+
+    if isinstance(ratings, Lists):
+        if ratings.first_disorder is not None:
+            complaint = "the pair is rated twice; keep one rating, or their mean"
+            raise refuse(ratings.first_disorder, complaint)
+        low, high = values.min(), values.max()
+        if np.isnan(low):
+            raise refuse(np.isnan(values).argmax(), "the rating is NaN; leave missing ratings out")
+    else:
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if max(-low, high) > LARGEST:
+        complaint = f"the rating is infinite or beyond ±{LARGEST:g}; rescale it or leave it out"
+        raise refuse((np.abs(values) > LARGEST).argmax(), complaint)
+    if weights is not None and not 0 <= weights.min() <= weights.max() <= LARGEST:
+        place = ((weights >= 0) & (weights <= LARGEST)).argmin()
+        complaint = f"the weight is {weights.flat[place]:g}; it must be from 0 to {LARGEST:g}"
+        raise refuse(place, complaint)

@@ -1,0 +1,159 @@
+"""64-byte vectors for kernels: 16 float32 or 8 float64, with `+`, `-` and `*`.
+
+They are plain LLVM vectors, which become one AVX-512 register, two of AVX2 or four of NEON.
+Nothing here checks bounds. numba does not notice a change to this file, so after making one,
+delete the `__pycache__` folder beside it.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+BYTES = 64
+_INT = ir.IntType(32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + BYTES, np.uint8)
+    start = -raw.ctypes.data % BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        element = ir.FloatType() if dtype == types.float32 else ir.DoubleType()
+        self.vector = ir.VectorType(element, 8 * BYTES // dtype.bitwidth)
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, places: Any) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT, len(places)), list(places))
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _splat(builder: Any, lanes: Lanes, number: Any) -> Any:
+    first = builder.insert_element(ir.Constant(lanes.vector, None), number, _INT(0))
+    return _shuffle(builder, first, [0] * lanes.vector.count)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at `array.flat[index]`."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, lanes.vector)
+        return builder.load(address, typ=lanes.vector, align=4)
+
+    return lanes(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write a vector from `array.flat[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
+
+    return (types.void(array, index, lanes), generate) if lanes.dtype == array.dtype else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line of `array.flat[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # read, keep close, data
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """A vector with `number` in every lane."""
+    lanes = Lanes(number)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _splat(builder, lanes, args[0])
+
+    return lanes(number), generate
+
+
+@intrinsic
+def spread(_: Any, array: Any, index: Any) -> Any:
+    """A vector with `array.flat[index]` in every lane."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = lanes.vector.element
+        number = builder.load(_address(context, builder, signature, args, element), typ=element)
+        return _splat(builder, lanes, number)
+
+    return lanes(array, index), generate
+
+
+@intrinsic
+def inverse_root(_: Any, lanes: Any) -> Any:
+    """`1 / sqrt` of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.sqrt.v{lanes.vector.count}f{lanes.dtype.bitwidth}"
+        kind = ir.FunctionType(lanes.vector, [lanes.vector])
+        root = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        return builder.fdiv(_splat(builder, lanes, lanes.vector.element(1)), root)
+
+    return lanes(lanes), generate
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of a vector's lanes, by halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, half = args[0], lanes.vector.count // 2
+        while half:
+            low, high = range(half), range(half, 2 * half)
+            vector = builder.fadd(_shuffle(builder, vector, low), _shuffle(builder, vector, high))
+            half //= 2
+        return builder.extract_element(vector, _INT(0))
+
+    return lanes.dtype(lanes), generate
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Lanes) and left == right else None
+
+    @lower_builtin(operation, Lanes, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=["contract"])
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -1,0 +1,28 @@
+"""Ratings with the sums that every stage of training needs."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cfdiag.errors import InputError
+from cfdiag.factor.objective import Objective, Tally
+from cfdiag.factor.ratings import Ratings
+
+
+class Problem(NamedTuple):
+    ratings: Ratings
+    objective: Objective
+    tally: Tally
+
+    @classmethod
+    def of(cls, ratings: Ratings, biases: bool) -> Self:
+        tally = ratings.tally(np.zeros(ratings.shape[1]))
+        if not tally.user_weights.any():
+            raise InputError("every weight is 0; give some ratings a weight above zero")
+        return cls(ratings, Objective.of(tally, ratings.count, bool(biases)), tally)
+
+    @property
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has, counted by weight."""
+        mean_weight = self.objective.mean_weight
+        return self.tally.user_weights / mean_weight, self.tally.item_weights / mean_weight

@@ -1,0 +1,137 @@
+"""Many small ridge regressions in float64, each on its own rows of one design matrix.
+
+A row's ratings ride along as one more column of the design, so one Gram matrix holds both sides of
+its normal equations, and one Cholesky factorization does the forward substitution too. Eight rows
+are factorized at a time, one in each vector lane.
+"""
+
+import numpy as np
+
+from cfdiag.factor.lanes import aligned_zeros, inverse_root, load, splat, spread, store
+from cfdiag.jit import kernel
+
+# Of the Gram matrix's trace. With no penalty and too few ratings, it picks the shortest exact fit.
+LEAST_RIDGE = 1e-12
+_LANES = 8
+_GATHERED = 64  # ratings whose design rows are copied side by side, to stay in the cache
+
+
+def padded_design(design: np.ndarray) -> np.ndarray:
+    """The design in float64, with room for the ratings' column and whole vectors."""
+    columns = design.shape[1]
+    padded = aligned_zeros((len(design), (columns // _LANES + 1) * _LANES), np.float64)
+    padded[:, :columns] = design
+    return padded
+
+
+@kernel(inline="always")
+def _aligned(size: int) -> np.ndarray:
+    raw = np.empty(size + _LANES)
+    return raw[-(np.int64(raw.ctypes.data) // 8) % _LANES :]
+
+
+@kernel()
+def _add_gram(rows: np.ndarray, count: int, width: int, gram: np.ndarray) -> None:
+    """Add the lower triangle of `rows.T @ rows` to `gram`, in blocks of eight by eight."""
+    for top in range(0, width, _LANES):
+        for left in range(0, top + 1, _LANES):
+            at = top * width + left
+            s0, s1 = load(gram, at), load(gram, at + width)
+            s2, s3 = load(gram, at + 2 * width), load(gram, at + 3 * width)
+            s4, s5 = load(gram, at + 4 * width), load(gram, at + 5 * width)
+            s6, s7 = load(gram, at + 6 * width), load(gram, at + 7 * width)
+            for row in range(count):
+                part, own = load(rows, row * width + left), row * width + top
+                s0, s1 = s0 + part * spread(rows, own), s1 + part * spread(rows, own + 1)
+                s2, s3 = s2 + part * spread(rows, own + 2), s3 + part * spread(rows, own + 3)
+                s4, s5 = s4 + part * spread(rows, own + 4), s5 + part * spread(rows, own + 5)
+                s6, s7 = s6 + part * spread(rows, own + 6), s7 + part * spread(rows, own + 7)
+            for line, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                store(gram, at + line * width, sums)
+
+
+@kernel()
+def _solve_systems(systems: np.ndarray, size: int) -> None:
+    """Solve eight systems in place. Each is a packed lower triangle, and then its right side.
+
+    The solution takes the place of the right side. The diagonal ends as its Cholesky inverse.
+    """
+    for column in range(size):
+        pivot = column * (column + 1) // 2 * _LANES
+        at, start = column * _LANES, pivot
+        for row in range(column, size + 1):
+            rest = load(systems, start + at)
+            for inner in range(column):
+                lane = inner * _LANES
+                rest = rest - load(systems, start + lane) * load(systems, pivot + lane)
+            if row == column:
+                store(systems, pivot + at, inverse_root(rest))
+            else:
+                store(systems, start + at, rest * load(systems, pivot + at))
+            start += (row + 1) * _LANES
+    right = size * (size + 1) // 2 * _LANES
+    for row in range(size - 1, -1, -1):
+        start, at = row * (row + 1) // 2 * _LANES, row * _LANES
+        solved = load(systems, right + at) * load(systems, start + at)
+        store(systems, right + at, solved)
+        for inner in range(row):
+            lane = inner * _LANES
+            rest = load(systems, right + lane) - solved * load(systems, start + lane)
+            store(systems, right + lane, rest)
+
+
+@kernel()
+def solve_rows(
+    starts: np.ndarray,
+    items: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    mean_weight: float,
+    design: np.ndarray,
+    offsets: np.ndarray,
+    rank: int,
+    penalty_a_rating: float,
+    bias_penalty: float,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` with each row's solution. Columns from `rank` on are biases."""
+    size, width = out.shape[1], design.shape[1]
+    gathered, gram = _aligned(_GATHERED * width), _aligned(width * width)
+    systems = _aligned((size + 1) * (size + 2) // 2 * _LANES)
+    for cell in range(len(systems)):
+        systems[cell] = 0
+    for row in range(len(out)):
+        for cell in range(len(gram)):
+            gram[cell] = 0
+        count, total_weight = 0, 0.0
+        for place in range(starts[row], starts[row + 1]):
+            item, root = items[place], 1.0
+            if len(weights):
+                root = np.sqrt(weights[place] / mean_weight)
+            total_weight += root * root
+            for lane in range(0, width, _LANES):
+                part = load(design, item * width + lane) * splat(root)
+                store(gathered, count * width + lane, part)
+            gathered[count * width + size] = root * (values[place] - offsets[item])
+            count += 1
+            if count == _GATHERED or place + 1 == starts[row + 1]:
+                _add_gram(gathered, count, width, gram)
+                count = 0
+
+        least = 1e-100
+        for line in range(size):
+            least += LEAST_RIDGE * gram[line * width + line]
+        slot = np.uint64(row % _LANES)
+        for line in range(size + 1):
+            penalty = penalty_a_rating * total_weight if line < rank else bias_penalty
+            gram[line * width + line] += max(penalty, least)
+            for cell in range(np.uint64(line * width), np.uint64(line * width + line + 1)):
+                systems[slot] = gram[cell]
+                slot += np.uint64(_LANES)
+
+        if row % _LANES == _LANES - 1 or row == len(out) - 1:
+            _solve_systems(systems, size)
+            right = size * (size + 1) // 2
+            for lane in range(row % _LANES + 1):
+                for line in range(size):
+                    out[row - row % _LANES + lane, line] = systems[(right + line) * _LANES + lane]

@@ -13,13 +13,13 @@ from cfdiag.readers.spelling import is_unit, plain
 
 HEAD_BYTES = 2**16
 SEPARATORS = ("\t", ";", "|", ",")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # the first that fits is taken
 
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,' ]\d{3}(?!\d))*(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?")
 # What programs write in place of a number that they do not have.
 MISSING = re.compile(r"[-+]?(?:nan|inf|infinity|∞|1\.#\w+)|n/?a|null|none|-+|\?|#[a-z/0]+[!?]?")
 CLOCK_TIME = r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
-_DATE = r"\d{1,4}[-/.](?:\d\d?|[a-z]{3})[-/.]\d{2,4}"
+_DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]|\d\d?[-/. ][a-z]{3,9}[-/. ]|[a-z]{3,9} \d\d?,? )\d{1,4}"
 DATE = re.compile(_DATE)
 STAMP = re.compile(rf"(?:{_DATE}[ t_]+)?{CLOCK_TIME} ?(?:[ap]m|z|utc|[-+]\d\d:?\d\d)?")
 
@@ -37,9 +37,8 @@ def decode(data: bytes) -> tuple[str, str]:
     """The text in `data`, and its encoding."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError("is not text in UTF-8, UTF-16 or Windows-1252, nor in a known format")
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding))
     return str(match), match.encoding
 
 
@@ -52,8 +51,11 @@ def head_of(path: Path) -> tuple[str, str]:
     return decode(data)
 
 
-def sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
-    """The name and rows of each visible sheet. The first row is the sheet's row 1."""
+def sheets(path: Path, unmerge: bool = False) -> Iterator[tuple[str, list[list[Any]]]]:
+    """The name and rows of each visible sheet. The first row is the sheet's row 1.
+
+    With `unmerge`, a cell that is merged down over several rows is repeated in each.
+    """
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     _check_size(path)
@@ -61,7 +63,12 @@ def sheets(path: Path) -> Iterator[tuple[str, list[list[Any]]]]:
         book = CalamineWorkbook.from_filelike(file)
     for sheet in book.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-            yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            loaded = book.get_sheet_by_name(sheet.name, load_merged_cells=unmerge)
+            rows: list[list[Any]] = loaded.to_python(skip_empty_area=False, preserve_errors=True)
+            for (top, left), (bottom, _) in loaded.merged_cell_ranges or () if unmerge else ():
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left : left + 1] = rows[top][left : left + 1]
+            yield sheet.name, rows
 
 
 def as_text(cell: Any) -> str:

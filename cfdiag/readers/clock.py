@@ -30,13 +30,15 @@ def steps_of(times: np.ndarray) -> tuple[float | None, float, tuple[int, ...]]:
     tick = _resolution(times)
     times = times - times[0] if times.dtype.kind in "iu" and times.itemsize == 8 else times
     times = times.astype(np.float64, copy=False)
-    steps = np.diff(times)
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(times)
     least, most = steps.min(), steps.max()
-    if np.isnan(least):  # a missing time says nothing of its neighbours
+    if not np.isfinite([least, most]).all():  # a missing time says nothing of its neighbours
         known = np.flatnonzero(np.isfinite(times))
         if len(known) < max(2, len(times) / 2):
             return None, 0.0, ()
-        return steps_of(np.interp(np.arange(len(times)), known, times[known]))
+        step, slack, gaps = steps_of(np.interp(range(known[0], known[-1] + 1), known, times[known]))
+        return step, slack, tuple(at + int(known[0]) for at in gaps)
     if 0 < least <= most < 1.4 * least:
         breaks = np.empty(0, dtype=np.intp)
     else:

@@ -25,6 +25,7 @@ _HEADING = re.compile(
     "(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _KNOWN.items()) + ")"
     r"(?: ?[\[(](?P<unit>[^\])]*)[\])]| (?P<suffix>k?hz))?:?"
 )
+_PLAINLY_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+(?:[.,]\d{3})?([.,])(?:\d\d?|\d{4,}))")
 _TITLE_ROWS = 50  # the header is looked for this far down
 
 
@@ -36,7 +37,7 @@ class Listing:
         columns: the known ones under their own names, further ones as typed, blank if unnamed.
         units: what the heading of a known column says of its unit.
         rows: each row's number as an editor shows it, and its cells.
-        decimal: the decimal mark that goes with the file's separator.
+        decimal: the file's decimal mark, if its separator or its numbers show it.
     """
 
     columns: list[str]
@@ -84,20 +85,24 @@ def _best(path: Path, peek: bool) -> Listing | None:
     headings = _headings(top[at])
     body = enumerate([*top[at + 1 :], *rows], at + 2)
     stripped = ((number, [cell.strip() for cell in row]) for number, row in body)
-    return Listing(
-        [name for name, _ in headings],
-        dict(headings),
-        [(number, row) for number, row in stripped if any(row) and row != top[at]],
-        decimal,
-    )
+    typed = [(number, row) for number, row in stripped if any(row) and row != top[at]]
+    columns = [name for name, _ in headings]
+    return Listing(columns, dict(headings), typed, decimal or _decimal_mark(typed))
+
+
+def _decimal_mark(rows: list[tuple[int, list[str]]]) -> str | None:
+    """The mark in the numbers where it cannot be grouping thousands, if they agree."""
+    matches = (_PLAINLY_DECIMAL.fullmatch(cell) for _, row in rows for cell in row)
+    marks = {match[1] or match[2] for match in matches if match}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[list[str]]]]:
     """The ways to see a file as rows, each with its decimal mark."""
     kind = format_of(path)
     if kind is WORKBOOK:
-        for _, rows in cells.sheets(path):
-            yield None, ([*map(cells.as_text, row)] for row in (rows[:200] if peek else rows))
+        for _, rows in cells.sheets(path, unmerge=not peek):
+            yield ".", ([*map(cells.as_text, row)] for row in (rows[:200] if peek else rows))
     elif kind is TEXT:
         if not peek:
             limits.check_bytes(path.stat().st_size, limits.MAX_MANIFEST_BYTES)
@@ -106,7 +111,7 @@ def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[lis
         for separator in reversed(cells.SEPARATORS):
             lines = io.StringIO(text, newline=None)
             rows_read = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            yield {",": ".", ";": ","}.get(separator), rows_read
+            yield "." if separator == "," else None, rows_read
 
 
 def _known(heading: str) -> tuple[str | None, str]:

@@ -50,7 +50,7 @@ def assign_roles(everything: list[Series]) -> None:
     longest = max((one.length for one in everything if one.numeric), default=0)
     beside: dict[int, list[Series]] = {}
     for one in everything:
-        if one.aside is None and one.length < SHORTEST <= longest:
+        if one.aside is None and not one.timed and one.length < SHORTEST <= longest:
             one.aside = TOO_SHORT
         if one.aside is None and (one.named or one.unit):
             one.aside = role_by_name(one.own_name if one.named else "", one.unit)

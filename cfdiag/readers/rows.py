@@ -10,7 +10,7 @@ from typing import Any
 from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
 from cfdiag.readers import dates
-from cfdiag.readers.cells import MISSING, is_value
+from cfdiag.readers.cells import MISSING
 from cfdiag.readers.listing import ORDERS, Listing
 from cfdiag.readers.manifest import Entry
 from cfdiag.readers.paths import Locator
@@ -31,6 +31,8 @@ def entries_of(path: Path, listing: Listing) -> list[Entry]:
     if rows and _is_units_row(first := dict(zip(listing.columns, rows[0][1], strict=False))):
         units |= {name: cell.strip("[]()") for name, cell in first.items() if cell.strip("-")}
         del rows[0]
+    if rows and plain(next(filter(None, rows[-1][1]))).strip(":") in ("total", "totals", "sum"):
+        del rows[-1]
     if not rows:
         raise InputError("lists no recordings; add a row for each below the header")
     at = listing.columns.index("time") if "time" in listing.columns else None
@@ -82,7 +84,7 @@ class _RowParser:
 
     def _parsed(self, column: str, text: str) -> Any:
         if column not in _PARSED:
-            return unicodedata.normalize("NFC", text) if text else None
+            return unicodedata.normalize("NFC", text).replace("\xa0", " ") or None
         if not text or _is_left_open(text):
             return None
         try:
@@ -115,9 +117,9 @@ def _is_comment(row: list[str]) -> bool:
 
 
 def _is_units_row(cells: dict[str, str]) -> bool:
-    filled = [cell for cell in cells.values() if cell.strip("-")]
+    filled = [cell for cell in cells.values() if cell]
     is_nameless = not cells.get("file", "").strip("-")
-    return is_nameless and any(map(is_unit, filled)) and not any(map(is_value, filled))
+    return is_nameless and bool(filled) and all(is_unit(cell) or cell[0] in "[(" for cell in filled)
 
 
 def _teeth(text: str) -> tuple[int, ...]:
@@ -141,7 +143,7 @@ def _bearing(cells: dict[str, Any]) -> Bearing | None:
 
 def _make_numeric(entries: list[Entry], column: str, decimal: str | None) -> None:
     """Turn a further column into numbers, if that loses nothing: `007` stays text."""
-    mark = "[.,]" if decimal == "," else r"\."
+    mark = re.escape(decimal or ".")
     number = re.compile(rf"-?(?:0|[1-9]\d{{0,14}})(?:{mark}\d+)?(?:[eE][-+]\d+)?")
     filled = [entry.cells for entry in entries if entry.cells[column] is not None]
     if all(number.fullmatch(cells[column]) for cells in filled):

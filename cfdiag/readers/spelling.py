@@ -67,13 +67,12 @@ def quantity(
     digits = re.sub(r"[\s']", "", match[1])
     if one_group := _ONE_GROUP.fullmatch(digits):
         mark = one_group[1]
-        could_be_thousands = scale == 1 and units in (HERTZ, RPM)
-        if could_be_thousands and (mark, decimal) == (",", "."):
-            digits = digits.replace(",", "")
-        elif could_be_thousands and "," in (mark, decimal):
-            raise InputError(
-                f"the {mark!r} may mark thousands or decimals; write the number without it"
-            )
+        # Only rates and speeds run to thousands. As decimals, 12.000 Hz and 1.750 rpm are unlikely.
+        least = 100 if units is HERTZ else 10
+        if scale == 1 and units in (HERTZ, RPM):
+            if decimal is None or (mark == decimal and abs(int(digits[:-4])) < least):
+                raise InputError(f"the {mark!r} may mark thousands or decimals; leave it out")
+            digits = digits if mark == decimal else digits.replace(mark, "")
     elif grouped := _GROUPED.fullmatch(digits):
         if len(re.findall("[.,]", digits)) > 1:
             digits = digits.replace(grouped[1], "")

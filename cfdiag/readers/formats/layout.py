@@ -120,7 +120,13 @@ def _groups_thousands(mark: str, numbers: list[str]) -> bool:
 def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
     def values_in(at: int) -> list[bool]:
         row = rows[at]
-        return [is_value(_cell(row, column)) for column in filled]
+        cells = [_cell(row, column) for column in filled]
+        is_dashes = not any(cell.strip("-") for cell in cells)  # a rule, or no units
+        return [not is_dashes and is_value(cell) for cell in cells]
+
+    def lacks_a_cell(at: int) -> bool:
+        values, is_wide = values_in(at), len(rows[at]) > filled[-1]
+        return is_wide and (values[0] or (any(values) and not rows[at][filled[0]]))
 
     def is_heading(at: int) -> bool:
         return not any(values_in(at)) and all(_cell(rows[at], column) for column in filled[-2:])
@@ -138,8 +144,8 @@ def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
         return None
     if _is_numbered_header(rows, start, filled):
         return start + 1
-    while start and values_in(start - 1)[0] and len(rows[start - 1]) > filled[-1]:
-        start -= 1  # first samples with a cell missing
+    while start and lacks_a_cell(start - 1):
+        start -= 1
     return start
 
 

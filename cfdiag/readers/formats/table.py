@@ -82,6 +82,11 @@ class _Table:
         self.gaps += sample[has_words & ~keep].tolist()
         rows = np.flatnonzero(has_words & keep)
         self.worded += zip(sample[rows].tolist(), (self.line + rows).tolist(), strict=True)
+        if has_words.sum() > 20 + len(keep) / 20:
+            raise InputError(
+                f"{has_words.sum():,} rows have text in place of a number, the first being row "
+                f"{self.line + has_words.argmax()}; export plain numbers"
+            )
         self.incomplete = (self.incomplete + sample[lacking.any(axis=0) & keep][-2:].tolist())[-2:]
         return keep
 

@@ -1,0 +1,1 @@
+"""From rating columns to verdicts. docs/how-it-works.md follows the same path."""

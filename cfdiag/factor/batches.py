@@ -23,6 +23,8 @@ _EARLY_BOOST = 4  # items move further than a batch's share of their ratings in 
 class BatchDescent:
     """Holds each side as one array, with the bias (if any) in the column after the factors."""
 
+    NOISE_EDGE_SHARE = 0.72
+
     def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
         self.table, self.objective = problem.ratings.as_table(), problem.objective
         self.rng, self.map = rng, map_
@@ -47,11 +49,11 @@ class BatchDescent:
             Side(self.items[:, : self.rank], self._biases(self.items)),
         )
 
-    def run_epoch(self, step: float, regularization: float) -> float:
+    def run_epoch(self, step: float, regularization: float, done: float) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met."""
         self.regularization = regularization
         self.epochs += 1
-        boost = max(1.0, self.boost / self.epochs)
+        boost = max(1.0, self.boost / self.epochs) * (1 - done)
         batches = np.array_split(self.rng.permutation(len(self.users)), self.batches)
         return sum(self._run_batch(np.sort(batch), step, boost) for batch in batches)
 
@@ -91,7 +93,8 @@ class BatchDescent:
 
         curvatures = sum(self.map(curvature, range(len(designs))))
         steps = _best_steps(gradient, direction, penalties, curvatures)
-        self.items += (step * steps * np.minimum(boost * share, 1))[:, None] * direction
+        reach = 1 if self.batches == 1 else np.minimum(boost * share, 1)
+        self.items += (step * steps * reach)[:, None] * direction
         return sum(squares)
 
     def _move_users(

@@ -15,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from cfdiag.jit import kernel
+
 BYTES = 64
 _INT = ir.IntType(32)
 
@@ -25,6 +27,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     raw = np.zeros(size + BYTES, np.uint8)
     start = -raw.ctypes.data % BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@kernel(inline="always")
+def aligned_empty(size: int, dtype: Any) -> np.ndarray:
+    """For kernels: at least `size` numbers, from the start of a cache line."""
+    raw = np.empty(size + BYTES, dtype)
+    return raw[-np.int64(raw.ctypes.data) % BYTES // raw.itemsize :]
 
 
 class Lanes(types.Type):
@@ -47,14 +56,13 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, places: Any) -> Any:
-    mask = ir.Constant(ir.VectorType(_INT, len(places)), list(places))
-    return builder.shuffle_vector(vector, vector, mask)
+def _mask(places: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INT, len(places)), places)
 
 
 def _splat(builder: Any, lanes: Lanes, number: Any) -> Any:
     first = builder.insert_element(ir.Constant(lanes.vector, None), number, _INT(0))
-    return _shuffle(builder, first, [0] * lanes.vector.count)
+    return builder.shuffle_vector(first, first, _mask([0] * lanes.vector.count))
 
 
 @intrinsic
@@ -130,18 +138,30 @@ def inverse_root(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    """The sum of a vector's lanes, by halves."""
+def row_sums(_: Any, array: Any) -> Any:
+    """The sum of each of the first vectors of an array, in as many lanes."""
+    lanes = Lanes(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, half = args[0], lanes.vector.count // 2
-        while half:
-            low, high = range(half), range(half, 2 * half)
-            vector = builder.fadd(_shuffle(builder, vector, low), _shuffle(builder, vector, high))
-            half //= 2
-        return builder.extract_element(vector, _INT(0))
+        data = context.make_array(array)(context, builder, args[0]).data
+        count = run = lanes.vector.count
+        addresses = (builder.gep(data, [_INT(row * count)]) for row in range(count))
+        pointer = lanes.vector.as_pointer()
+        rows = [
+            builder.load(builder.bitcast(at, pointer), typ=lanes.vector, align=4)
+            for at in addresses
+        ]
+        while len(rows) > 1:  # each round halves the lanes that a sum is spread over
+            run //= 2
+            low = [lane for lane in range(2 * count) if lane // run % 2 == 0]
+            masks = _mask(low), _mask([lane + run for lane in low])
+            rows = [
+                builder.fadd(*(builder.shuffle_vector(*pair, mask) for mask in masks))
+                for pair in zip(rows[::2], rows[1::2], strict=True)
+            ]
+        return rows[0]
 
-    return lanes.dtype(lanes), generate
+    return lanes(array), generate
 
 
 def _define(operation: Any, instruction: str) -> None:

@@ -15,11 +15,6 @@ import numpy as np
 # cannot set it and a thousand can.
 BIAS_PRIOR = 40.0
 
-import os
-
-_NOISE_EDGE_SHARE = float(os.environ.get("C", 0.6))
-_LEAST_AUTOMATIC = 1e-4
-
 
 class Side(NamedTuple):
     """The factors and biases of all users, or of all items."""
@@ -57,15 +52,3 @@ class Objective(NamedTuple):
         # The floor is float32's precision: below it, the ratings are all the same.
         variance = max(tally.squares / total - mean**2, (1e-7 * mean) ** 2)
         return cls(mean, max(variance**0.5, 1e-30), total / count, biases)
-
-
-def automatic_regularization(tally: Tally, count: int, error: float) -> float:
-    """λ for a fit whose root-mean-square error, at unit scale, is `error`.
-
-    λ is the singular value below which a component is dropped. Noise of size σ has singular values
-    up to about σ (1/√n_u + 1/√n_i), so λ follows that edge, with the error standing for σ as in
-    the square-root lasso.
-    """
-    roots = np.sqrt(tally.user_weights).sum() + np.sqrt(tally.item_weights).sum()
-    edge = roots / np.sqrt(tally.user_weights.sum() * count)
-    return max(float(_NOISE_EDGE_SHARE * edge * error), _LEAST_AUTOMATIC)

@@ -26,3 +26,7 @@ class Problem(NamedTuple):
         """How many ratings each user and each item has, counted by weight."""
         mean_weight = self.objective.mean_weight
         return self.tally.user_weights / mean_weight, self.tally.item_weights / mean_weight
+
+    def noise_edge(self) -> float:
+        """About the largest singular value of unit noise, on the scale of λ: 1/√n_u + 1/√n_i."""
+        return float(sum(np.sqrt(counts).sum() for counts in self.counts)) / self.ratings.count

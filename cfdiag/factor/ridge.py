@@ -7,7 +7,15 @@ are factorized at a time, one in each vector lane.
 
 import numpy as np
 
-from cfdiag.factor.lanes import aligned_zeros, inverse_root, load, splat, spread, store
+from cfdiag.factor.lanes import (
+    aligned_empty,
+    aligned_zeros,
+    inverse_root,
+    load,
+    splat,
+    spread,
+    store,
+)
 from cfdiag.jit import kernel
 
 # Of the Gram matrix's trace. With no penalty and too few ratings, it picks the shortest exact fit.
@@ -22,12 +30,6 @@ def padded_design(design: np.ndarray) -> np.ndarray:
     padded = aligned_zeros((len(design), (columns // _LANES + 1) * _LANES), np.float64)
     padded[:, :columns] = design
     return padded
-
-
-@kernel(inline="always")
-def _aligned(size: int) -> np.ndarray:
-    raw = np.empty(size + _LANES)
-    return raw[-(np.int64(raw.ctypes.data) // 8) % _LANES :]
 
 
 @kernel()
@@ -96,8 +98,9 @@ def solve_rows(
 ) -> None:
     """Fill `out` with each row's solution. Columns from `rank` on are biases."""
     size, width = out.shape[1], design.shape[1]
-    gathered, gram = _aligned(_GATHERED * width), _aligned(width * width)
-    systems = _aligned((size + 1) * (size + 2) // 2 * _LANES)
+    gathered = aligned_empty(_GATHERED * width, np.float64)
+    gram = aligned_empty(width * width, np.float64)
+    systems = aligned_empty((size + 1) * (size + 2) // 2 * _LANES, np.float64)
     for cell in range(len(systems)):
         systems[cell] = 0
     for row in range(len(out)):

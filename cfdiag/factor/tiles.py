@@ -6,11 +6,21 @@ epoch has that many rounds, in each of which every stripe meets a different grou
 share no row, and the schedule, which depends on the data alone, fixes every bit of the result.
 """
 
+from collections.abc import Sized
 from functools import partial
 
 import numpy as np
 
-from cfdiag.factor.lanes import aligned_zeros, load, prefetch, splat, store, total
+from cfdiag.factor.lanes import (
+    aligned_empty,
+    aligned_zeros,
+    inverse_root,
+    load,
+    prefetch,
+    row_sums,
+    splat,
+    store,
+)
 from cfdiag.factor.objective import BIAS_PRIOR, Side
 from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
@@ -20,18 +30,25 @@ _LANES = 16
 _TILE_USERS = 256  # a user's place in its tile is one byte
 _BLOCK_RATINGS = 50_000  # fewer would not repay handing a block to a thread
 _MOST_STRIPES = 32
-_LOOK_AHEAD = 12
-import os
-
-_RATE = float(os.environ.get("RATE", 1))
-_BIAS_RATE = float(os.environ.get("BRATE", 0.3))
-_A0 = float(os.environ.get("A0", 4))
+_MOST_UNROLLED = 8
+_LOOK_AHEAD = 32
+_RATE = 2.0
+_BIAS_SHARE = 0.15  # of the factors' step
+_FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
+_SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
 # The columns of a row's state. The fourth keeps rows from straddling cache lines.
-_BIAS, _SQUARES, _BIAS_DECAY, _STATE_WIDTH = 0, 1, 2, 4
+_BIAS, _SQUARES, _BIAS_DECAY, _STATE_WIDTH = np.uint64([0, 1, 2, 4])
+# Where each vector of sixteen ratings' figures starts in the kernel's work space.
+_WIDE, _WORK_SIZE = np.uint64(_LANES), 9 * _LANES
+_ERROR, _WEIGHT, _SQUARE, _USER, _ITEM = np.arange(0, 5, dtype=np.uint64) * _WIDE
+_USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK = np.arange(5, 9, dtype=np.uint64) * _WIDE
 
 
 class TileDescent:
     """Holds each side as factors, padded with zeros to whole vectors, and a state for each row."""
+
+    # Errors met before each update are closer to the noise than a batch's, so a smaller share does.
+    NOISE_EDGE_SHARE = 0.55
 
     def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
@@ -62,17 +79,30 @@ class TileDescent:
 
     def sides(self) -> tuple[Side, Side]:
         users, items = (
-            Side(factors[:, : self.rank], state[:, _BIAS])
+            Side(factors[:, : self.rank], state[_BIAS::_STATE_WIDTH])
             for factors, state in (self.users, self.items)
         )
         return users, items
 
-    def run_epoch(self, step: float, regularization: float) -> float:
-        """Visit every rating once. Returns the weighted sum of the squared errors met."""
-        bias_share = _BIAS_RATE if self.biases else 0
-        rates = np.float32([step * _RATE, bias_share, regularization])
+    def run_epoch(self, step: float, regularization: float, done: float) -> float:
+        """Visit every rating once. Returns the weighted sum of the squared errors met.
+
+        Steps fall with the share of the epochs `done`, so that the last ones add little noise.
+        """
+        bias_share = _BIAS_SHARE if self.biases else 0
+        rates = np.float32([step * (1 - done) * _RATE, bias_share, regularization])
+        # A tuple's length is part of its type, so each common width gets its own unrolled kernel.
+        count = self.users[0].shape[1] // _LANES
+        vectors = (0,) * count if count <= _MOST_UNROLLED else np.zeros(count)
         descend = partial(
-            _descend, *self.tiled, *self.users, *self.items, *rates, self.tile_users, self.bounds
+            _descend,
+            *self.tiled,
+            *self.users,
+            *self.items,
+            *rates,
+            vectors,
+            self.tile_users,
+            self.bounds,
         )
         orders = [self.rng.permutation(tiles) for tiles in self.stripes]
         squares = 0.0
@@ -90,11 +120,11 @@ class TileDescent:
     ) -> tuple[np.ndarray, np.ndarray]:
         factors = aligned_zeros((len(counts), self.rank + -self.rank % _LANES), np.float32)
         factors[:, : self.rank] = side.factors
-        state = aligned_zeros((len(counts), _STATE_WIDTH), np.float32)
+        state = aligned_zeros((len(counts), int(_STATE_WIDTH)), np.float32)
         state[:, _BIAS] = side.biases
-        state[:, _SQUARES] = _A0 + 4 * settled * counts
-        state[:, _BIAS_DECAY] = BIAS_PRIOR / np.maximum(counts, 1e-6)
-        return factors, state
+        state[:, _SQUARES] = _FIRST_SQUARES + _SETTLED_SQUARES * settled * counts
+        state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(counts, 1e-6)
+        return factors, state.reshape(-1)
 
 
 def _even_parts(sizes: np.ndarray, parts: int) -> np.ndarray:
@@ -152,7 +182,7 @@ def _fill_tiles(
                     out_weights[pick] = weights[place] / mean_weight
 
 
-@kernel(fastmath={"contract", "nsz", "arcp"})
+@kernel(fastmath={"contract", "nsz", "nnan"})
 def _descend(
     users: np.ndarray,
     items: np.ndarray,
@@ -165,50 +195,91 @@ def _descend(
     rate: float,
     bias_share: float,
     regularization: float,
+    vectors: Sized,
     tile_users: int,
     bounds: np.ndarray,
     tiles: np.ndarray,
     group: int,
 ) -> float:
-    """Update on each rating that some tiles hold of one item group."""
-    width, one = user_factors.shape[1], np.float32(1)
+    """Update on each rating that some tiles hold of one item group.
+
+    Sixteen errors are found before their updates are made, so that their sums and roots share
+    vectors and the processor never waits for one long chain of arithmetic.
+    """
+    width = len(vectors) * _LANES
+    products, lengths = aligned_empty(_LANES**2, np.float32), aligned_empty(_LANES**2, np.float32)
+    work = aligned_empty(_WORK_SIZE, np.float32)
+    for cell in range(_LANES**2):
+        products[cell] = lengths[cell] = work[cell % _WORK_SIZE] = 1
+    one, half, penalty = splat(np.float32(1)), splat(np.float32(0.5)), splat(regularization)
     squares = 0.0
     for tile in tiles:
-        first, end = np.uint64(tile * tile_users), np.uint64(bounds[tile, group + 1])
-        for place in range(np.uint64(bounds[tile, group]), end):
-            ahead = min(place + np.uint64(_LOOK_AHEAD), end - np.uint64(1))
-            next_user, next_item = np.int64(first + users[ahead]), np.int64(items[ahead])
-            user, item = first + users[place], np.uint32(items[place])
-            p, q = np.int64(user) * width, np.int64(item) * width
-            products = splat(np.float32(0))
-            lane = 0
-            while lane < width:
-                prefetch(user_factors, next_user * width + lane)
-                prefetch(item_factors, next_item * width + lane)
-                products = products + load(user_factors, p + lane) * load(item_factors, q + lane)
-                lane += _LANES
-            user_bias, item_bias = user_state[user, _BIAS], item_state[item, _BIAS]
-            error = values[place] - user_bias - item_bias - total(products)
-            weight = weights[place] if len(weights) else one
+        first, end = np.uint32(tile * tile_users), bounds[tile, group + 1]
+        for start in range(bounds[tile, group], end, _LANES):
+            count = np.uint64(min(_LANES, end - start))
+            for slot in range(count):
+                place = np.uint64(start) + slot
+                user, item = first + users[place], np.uint32(items[place])
+                p, q = np.int64(user) * width, np.int64(item) * width
+                u, i = np.uint64(user) * _STATE_WIDTH, np.uint64(item) * _STATE_WIDTH
+                product = length = splat(np.float32(0))
+                for lane in range(0, width, _LANES):
+                    old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
+                    product = product + old_p * old_q
+                    length = length + (old_p * old_p + old_q * old_q)
+                store(products, slot * _WIDE, product)
+                store(lengths, slot * _WIDE, length)
+                work[_ERROR + slot] = values[place] - user_state[u + _BIAS] - item_state[i + _BIAS]
+                work[_USER + slot] = user_state[u + _SQUARES]
+                work[_ITEM + slot] = item_state[i + _SQUARES]
+                if len(weights):
+                    work[_WEIGHT + slot] = weights[place]
+
+            error, weight = load(work, _ERROR) - row_sums(products), load(work, _WEIGHT)
             square = weight * error * error
-            squares += square
+            user_step = splat(rate) * weight * inverse_root(load(work, _USER) + weight * square)
+            item_step = splat(rate) * weight * inverse_root(load(work, _ITEM) + weight * square)
+            # No update may overshoot its rating, however long the factors have grown.
+            gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
+            damping = inverse_root(one + gain * gain)
+            store(work, _SQUARE, square)
+            store(work, _USER_MOVE, user_step * damping * error)
+            store(work, _ITEM_MOVE, item_step * damping * error)
+            store(work, _USER_SHRINK, user_step * damping * penalty)
+            store(work, _ITEM_SHRINK, item_step * damping * penalty)
 
-            user_squares = user_state[user, _SQUARES] + weight * square
-            item_squares = item_state[item, _SQUARES] + weight * square
-            user_state[user, _SQUARES], item_state[item, _SQUARES] = user_squares, item_squares
-            user_step = rate * weight / np.sqrt(user_squares)
-            item_step = rate * weight / np.sqrt(item_squares)
-            user_pull = error - regularization * user_state[user, _BIAS_DECAY] * user_bias
-            item_pull = error - regularization * item_state[item, _BIAS_DECAY] * item_bias
-            user_state[user, _BIAS] = user_bias + bias_share * user_step * user_pull
-            item_state[item, _BIAS] = item_bias + bias_share * item_step * item_pull
-
-            keep_p, move_p = splat(one - user_step * regularization), splat(user_step * error)
-            keep_q, move_q = splat(one - item_step * regularization), splat(item_step * error)
-            lane = 0
-            while lane < width:
-                old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
-                store(user_factors, p + lane, keep_p * old_p + move_p * old_q)
-                store(item_factors, q + lane, keep_q * old_q + move_q * old_p)
-                lane += _LANES
+            for slot in range(count):
+                place = np.uint64(start) + slot
+                user, item = first + users[place], np.uint32(items[place])
+                p, q = np.int64(user) * width, np.int64(item) * width
+                u, i = np.uint64(user) * _STATE_WIDTH, np.uint64(item) * _STATE_WIDTH
+                ahead = np.uint64(min(np.int64(place) + _LOOK_AHEAD, end - 1))
+                next_p, next_q = (
+                    np.int64(first + users[ahead]) * width,
+                    np.int64(items[ahead]) * width,
+                )
+                move_p, shrink_p = work[_USER_MOVE + slot], work[_USER_SHRINK + slot]
+                move_q, shrink_q = work[_ITEM_MOVE + slot], work[_ITEM_SHRINK + slot]
+                for lane in range(0, width, _LANES):
+                    old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
+                    prefetch(user_factors, next_p + lane)
+                    prefetch(item_factors, next_q + lane)
+                    store(
+                        user_factors,
+                        p + lane,
+                        old_p + splat(move_p) * old_q - splat(shrink_p) * old_p,
+                    )
+                    store(
+                        item_factors,
+                        q + lane,
+                        old_q + splat(move_q) * old_p - splat(shrink_q) * old_q,
+                    )
+                squares += work[_SQUARE + slot]
+                growth = work[_SQUARE + slot] * work[_WEIGHT + slot]
+                user_state[u + _SQUARES] += growth
+                item_state[i + _SQUARES] += growth
+                kept = max(np.float32(1) - shrink_p * user_state[u + _BIAS_DECAY], np.float32(0))
+                user_state[u + _BIAS] = kept * user_state[u + _BIAS] + bias_share * move_p
+                kept = max(np.float32(1) - shrink_q * item_state[i + _BIAS_DECAY], np.float32(0))
+                item_state[i + _BIAS] = kept * item_state[i + _BIAS] + bias_share * move_q
     return squares

@@ -9,7 +9,7 @@ from cfdiag.errors import InputError
 from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.inputs import Labelled
-from cfdiag.factor.objective import Side, automatic_regularization
+from cfdiag.factor.objective import Side
 from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists, Ratings
@@ -19,8 +19,9 @@ from cfdiag.factor.start import cold_start, revived
 from cfdiag.factor.tiles import TileDescent
 
 _TABLE_DENSITY = 0.25  # from here on, products over all cells beat visits to the rated ones
-_DIVERGED = 4.0  # times the error of predicting the mean
+_DIVERGED = 4.0  # times the error of predicting the mean, or the first epoch's if that is larger
 _RETRIES = 6
+_LEAST_REGULARIZATION = 1e-4
 
 
 class Epoch(NamedTuple):
@@ -59,15 +60,16 @@ def train(
     if held_out is None and settings.validation_fraction:
         kept, held_out = _split(ratings.as_lists(), settings.validation_fraction, rng)
         ratings = _laid_out(kept, settings.solver)
-    run = _Run(Problem.of(ratings, settings.biases), settings, rng, map_, held_out, progress)
+    problem = Problem.of(ratings, settings.biases)
     for retry in range(_RETRIES):
-        with np.errstate(all="ignore"):
-            sides = run.descend(warm, step=0.25**retry)
+        run = _Run(problem, settings, rng, map_)
+        run.start(warm)
+        sides = run.descend(0.25**retry, held_out, progress)
         if sides is not None:
             return Fitted(
                 data._replace(ratings=all_ratings),
                 *sides,
-                run.problem.objective,
+                problem.objective,
                 run.regularization,
                 np.array(run.losses),
                 np.array(run.validation_losses),
@@ -99,77 +101,82 @@ def _split(lists: Lists, fraction: float, rng: np.random.Generator) -> tuple[Lis
 
 
 class _Run:
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        rng: np.random.Generator,
-        map_: Map,
-        held_out: Lists | None,
-        progress: Progress | None,
-    ) -> None:
-        self.problem, self.settings, self.rng, self.map = problem, settings, rng, map_
-        self.held_out, self.progress = held_out, progress
+    """One descent, and its record. Losses are in the ratings' units."""
 
-    def descend(self, warm: Warm | None, step: float) -> tuple[Side, Side] | None:
-        """The fitted sides in the ratings' units, or None if the descent diverged."""
-        settings, problem = self.settings, self.problem
+    def __init__(
+        self, problem: Problem, settings: Settings, rng: np.random.Generator, map_: Map
+    ) -> None:
+        self.problem, self.settings, self.rng = problem, settings, rng
+        kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
+        self.descent = kind(problem, rng, map_)
+        self.noise_edge = kind.NOISE_EDGE_SHARE * problem.noise_edge()
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
-        kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
-        descent = kind(problem, self.rng, self.map)
-        self._start(descent, warm)
-        best = None
-        for number in range(1, settings.epochs + 1):
-            error = (descent.run_epoch(step, self.regularization) / problem.ratings.count) ** 0.5
-            if not error < _DIVERGED * (
-                self.losses[0] / problem.objective.scale + 1 if self.losses else np.inf
-            ):
-                return None
-            self.losses.append(error * problem.objective.scale)
-            validation_loss = None
-            if self.held_out is not None:
-                sides = self._in_units(descent)
-                validation_loss = root_mean_square_error(
-                    *sides, problem.objective.mean, self.held_out
-                )
-                if validation_loss < min(self.validation_losses, default=np.inf):
-                    best = sides, self.regularization
-                self.validation_losses.append(validation_loss)
-            if self.progress:
-                self.progress(Epoch(number, settings.epochs, self.losses[-1], validation_loss))
-            if number == settings.epochs or self._should_stop():
-                break
-            self.regularization = self._regularization(error)
-        if best:
-            sides, self.regularization = best
-        else:
-            descent.finish()
-            sides = self._in_units(descent)
-        return sides if _plausible(*sides) else None
 
-    def _start(self, descent: TileDescent | BatchDescent, warm: Warm | None) -> None:
+    def start(self, warm: Warm | None) -> None:
         settings, objective = self.settings, self.problem.objective
         self.regularization = self._regularization(1.0)
         if warm is None:
-            tables = isinstance(descent, BatchDescent)
-            spectral = settings.init == "spectral" or (settings.init == "auto" and tables)
+            batches = isinstance(self.descent, BatchDescent)
+            spectral = settings.init == "spectral" or (settings.init == "auto" and batches)
             sides = cold_start(self.problem, settings.rank, self.regularization, spectral, self.rng)
-            descent.load(*sides, settled=False)
+            self.descent.load(*sides, settled=False)
             return
         if settings.regularization == "auto":
             self.regularization = warm.regularization
         items = warm.items._replace(biases=warm.items.biases + (warm.mean - objective.mean))
         sides = warm.users.scaled(1 / objective.scale), items.scaled(1 / objective.scale)
-        descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), settled=True)
+        self.descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), settled=True)
+
+    def descend(
+        self, step: float, held_out: Lists | None, progress: Progress | None
+    ) -> tuple[Side, Side] | None:
+        """The fitted sides in the ratings' units, or None if the descent diverged."""
+        epochs, count, objective = (
+            self.settings.epochs,
+            self.problem.ratings.count,
+            self.problem.objective,
+        )
+        best, limit = None, np.inf
+        for epoch in range(epochs):
+            with np.errstate(all="ignore"):
+                squares = self.descent.run_epoch(step, self.regularization, epoch / epochs)
+            error = (squares / count) ** 0.5
+            if not error < limit:
+                return None
+            limit = min(limit, _DIVERGED * max(error, 1))
+            self.losses.append(error * objective.scale)
+            validation_loss = None
+            if held_out is not None:
+                sides = self._in_units()
+                validation_loss = root_mean_square_error(*sides, objective.mean, held_out)
+                if validation_loss < min(self.validation_losses, default=np.inf):
+                    best = sides, self.regularization
+                self.validation_losses.append(validation_loss)
+            if progress:
+                progress(Epoch(epoch + 1, epochs, self.losses[-1], validation_loss))
+            if epoch + 1 == epochs or self._should_stop():
+                break
+            self.regularization = self._regularization(error)
+        if best:
+            sides, self.regularization = best
+        else:
+            self.descent.finish()
+            sides = self._in_units()
+        return sides if all(np.isfinite(part).all() for side in sides for part in side) else None
 
     def _regularization(self, error: float) -> float:
+        """λ for a fit with this error at unit scale.
+
+        Components weaker than λ are dropped, so "auto" keeps it near the strength of those that
+        noise would make. The error stands for the noise, as in the square-root lasso.
+        """
         if self.settings.regularization != "auto":
             return float(self.settings.regularization)
-        return automatic_regularization(self.problem.tally, self.problem.ratings.count, error)
+        return max(self.noise_edge * error, _LEAST_REGULARIZATION)
 
-    def _in_units(self, descent: TileDescent | BatchDescent) -> tuple[Side, Side]:
-        users, items = (side.scaled(self.problem.objective.scale) for side in descent.sides())
+    def _in_units(self) -> tuple[Side, Side]:
+        users, items = (side.scaled(self.problem.objective.scale) for side in self.descent.sides())
         return users, items
 
     def _should_stop(self) -> bool:
@@ -177,7 +184,3 @@ class _Run:
         if validation and len(validation) - 1 - np.argmin(validation) >= self.settings.patience:
             return True
         return len(losses) > 2 and np.ptp(losses[-3:]) < self.settings.tolerance * losses[-1]
-
-
-def _plausible(users: Side, items: Side) -> bool:
-    return all(np.isfinite(array).all() for array in (*users, *items))

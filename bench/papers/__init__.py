@@ -1,0 +1,1 @@
+"""Both papers' experiments, on the recordings that can be had. See docs/papers.md."""

@@ -33,6 +33,7 @@ class BatchDescent:
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
         self.batches = -(-self.table.shape[0] // (self.chunk_rows * _CHUNKS_A_BATCH))
         self.epochs = 0
+        self.regularizations: set[float] = set()
 
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
@@ -52,6 +53,7 @@ class BatchDescent:
     def run_epoch(self, step: float, regularization: float, done: float) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met."""
         self.regularization = regularization
+        self.regularizations.add(regularization)
         self.epochs += 1
         boost = max(1.0, self.boost / self.epochs) * (1 - done)
         batches = np.array_split(self.rng.permutation(len(self.users)), self.batches)
@@ -60,9 +62,9 @@ class BatchDescent:
     def finish(self) -> None:
         """Go back to the start if it was better, as it can be when it was the minimum already.
 
-        Only the noise of several batches can raise the objective: one batch always descends.
+        One batch always descends, unless λ changes on the way.
         """
-        if self.batches > 1 and self.epochs:
+        if self.epochs and (self.batches > 1 or len(self.regularizations) > 1):
             reached, end = self._value(), (self.users, self.items)
             self.users, self.items = self.start
             if reached <= self._value():

@@ -27,6 +27,10 @@ class Problem(NamedTuple):
         mean_weight = self.objective.mean_weight
         return self.tally.user_weights / mean_weight, self.tally.item_weights / mean_weight
 
+    @property
+    def missing_share(self) -> float:
+        return 1 - self.ratings.count / (self.ratings.shape[0] * self.ratings.shape[1])
+
     def noise_edge(self) -> float:
         """About the largest singular value of unit noise, on the scale of λ: 1/√n_u + 1/√n_i."""
         return float(sum(np.sqrt(counts).sum() for counts in self.counts)) / self.ratings.count

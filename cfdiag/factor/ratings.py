@@ -52,6 +52,11 @@ class Table:
     def take(self, users: Any) -> "Table":
         return Table(self.values[users], None if self.weights is None else self.weights[users])
 
+    def columns(self, items: np.ndarray) -> "Table":
+        """Some columns, as the rows of a table."""
+        weights = None if self.weights is None else np.ascontiguousarray(self.weights.T[items])
+        return Table(np.ascontiguousarray(self.values.T[items]), weights)
+
     def as_table(self) -> "Table":
         return self
 

@@ -4,10 +4,9 @@ import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
 from cfdiag.factor.problem import Problem
-from cfdiag.factor.spectral import truncated_svd
+from cfdiag.factor.spectral_start import spectral_factors
 
 RANDOM_LENGTH = 0.2  # of a row of random factors, for ratings of unit variance
-_LEAST_SHARE = 0.01  # of a singular value: a factor that starts at zero stays there
 _DEAD = 1e-3
 
 
@@ -17,7 +16,7 @@ def cold_start(
     """Users and items at unit scale."""
     biases = _damped_means(problem, regularization)
     if spectral:
-        factors = _spectral_factors(problem, biases, rank, regularization, rng)
+        factors = spectral_factors(problem, biases, rank, regularization, rng)
     else:
         factors = [random_factors(rows, rank, rng) for rows in problem.ratings.shape]
     for own, counts in zip(factors, problem.counts, strict=True):
@@ -53,35 +52,3 @@ def _damped_means(problem: Problem, regularization: float) -> tuple[np.ndarray, 
     items = (tally.item_sums - objective.mean * tally.item_weights) / (tally.item_weights + prior)
     users = ratings.tally(objective.mean + items).user_sums / (tally.user_weights + prior)
     return users, items
-
-
-def _spectral_factors(
-    problem: Problem,
-    biases: tuple[np.ndarray, np.ndarray],
-    rank: int,
-    regularization: float,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    """The shrunken SVD of the ratings less their biases, with missing cells as zeros.
-
-    Rows and columns are divided by the root of their weight, which makes this the objective's
-    minimum for a full matrix. A row with few ratings is held back: its part is mostly noise.
-    """
-    ratings, objective, _ = problem
-    missing_share = 1 - ratings.count / (ratings.shape[0] * ratings.shape[1])
-    user_scales, item_scales = (
-        1 / np.sqrt(counts + rank * missing_share + 1e-12) for counts in problem.counts
-    )
-    matrix = ratings.normalized(
-        (biases[0], biases[1] + objective.mean),
-        (user_scales / (objective.scale * objective.mean_weight), item_scales),
-    )
-    left, values, right = truncated_svd(matrix, rank, rng)
-    lengths = np.sqrt(np.maximum(values - regularization, _LEAST_SHARE * values) * ratings.count)
-
-    def factors(vectors: np.ndarray, scales: np.ndarray) -> np.ndarray:
-        padded = np.zeros((len(vectors), rank), np.float32)
-        padded[:, : len(values)] = vectors * lengths * scales.astype(np.float32)[:, None]
-        return padded
-
-    return [factors(left, user_scales), factors(right, item_scales)]

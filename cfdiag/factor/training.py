@@ -15,6 +15,7 @@ from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.scoring import root_mean_square_error
 from cfdiag.factor.settings import Settings
+from cfdiag.factor.spectral_start import has_holes
 from cfdiag.factor.start import cold_start, revived
 from cfdiag.factor.tiles import TileDescent
 
@@ -115,10 +116,14 @@ class _Run:
 
     def start(self, warm: Warm | None) -> None:
         settings, objective = self.settings, self.problem.objective
-        self.regularization = self._regularization(1.0)
+        batches = isinstance(self.descent, BatchDescent)
+        spectral = settings.init == "spectral" or (settings.init == "auto" and batches)
+        # Scattered gaps, taken as zeros, put noise in a spectral start. A small fixed λ would
+        # leave it there, so the first epochs use a larger one.
+        noisy = warm is None and spectral and not has_holes(self.problem)
+        self.cleaning_epochs = settings.epochs // 2 if noisy else 0
+        self.regularization = self._regularization(1.0, 0)
         if warm is None:
-            batches = isinstance(self.descent, BatchDescent)
-            spectral = settings.init == "spectral" or (settings.init == "auto" and batches)
             sides = cold_start(self.problem, settings.rank, self.regularization, spectral, self.rng)
             self.descent.load(*sides, settled=False)
             return
@@ -157,7 +162,7 @@ class _Run:
                 progress(Epoch(epoch + 1, epochs, self.losses[-1], validation_loss))
             if epoch + 1 == epochs or self._should_stop():
                 break
-            self.regularization = self._regularization(error)
+            self.regularization = self._regularization(error, epoch + 1)
         if best:
             sides, self.regularization = best
         else:
@@ -165,15 +170,17 @@ class _Run:
             sides = self._in_units()
         return sides if all(np.isfinite(part).all() for side in sides for part in side) else None
 
-    def _regularization(self, error: float) -> float:
+    def _regularization(self, error: float, epoch: int) -> float:
         """λ for a fit with this error at unit scale.
 
         Components weaker than λ are dropped, so "auto" keeps it near the strength of those that
         noise would make. The error stands for the noise, as in the square-root lasso.
         """
-        if self.settings.regularization != "auto":
-            return float(self.settings.regularization)
-        return max(self.noise_edge * error, _LEAST_REGULARIZATION)
+        noise = self.noise_edge * error
+        if self.settings.regularization == "auto":
+            return max(noise, _LEAST_REGULARIZATION)
+        gaps = min(1, 2 * self.problem.missing_share**0.5) * (epoch < self.cleaning_epochs)
+        return max(float(self.settings.regularization), noise * gaps)
 
     def _in_units(self) -> tuple[Side, Side]:
         users, items = (side.scaled(self.problem.objective.scale) for side in self.descent.sides())
@@ -183,4 +190,6 @@ class _Run:
         losses, validation = self.losses, self.validation_losses
         if validation and len(validation) - 1 - np.argmin(validation) >= self.settings.patience:
             return True
+        if self.settings.regularization not in ("auto", self.regularization):
+            return False
         return len(losses) > 2 and np.ptp(losses[-3:]) < self.settings.tolerance * losses[-1]

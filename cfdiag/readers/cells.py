@@ -27,9 +27,9 @@ STAMP = re.compile(rf"(?:{_DATE}[ t_]+)?{CLOCK_TIME} ?(?:[ap]m|z|utc|[-+]\d\d:?\
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a missing number or a moment, rather than a word."""
     cell = plain(cell)
-    if number := NUMBER.match(cell):
-        if number.end() == len(cell) or is_unit(cell[number.end() :]):
-            return True
+    number = NUMBER.match(cell)
+    if number and (number.end() == len(cell) or is_unit(cell[number.end() :])):
+        return True
     return any(pattern.fullmatch(cell) for pattern in (MISSING, STAMP, DATE))
 
 

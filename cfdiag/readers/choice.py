@@ -42,11 +42,15 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
 def stacked(chosen: list[Series]) -> np.ndarray:
     """(samples, channels), without a copy where the file holds just that."""
     first = chosen[0]
-    if all(one.load is first.load and one.column == at for at, one in enumerate(chosen)):
-        if (matrix := first.load()).shape[1] == len(chosen):
-            return matrix
-    elif len(chosen) == 1 and first.column is None:
-        return first.values[:, None]
+    if first.column is None:
+        if len(chosen) == 1:
+            return first.values[:, None]
+    elif all(
+        (one.load, one.column) == (first.load, at) for at, one in enumerate(chosen, first.column)
+    ):
+        matrix = first.load()
+        if matrix.shape[1] <= 2 * len(chosen):  # a view keeps all of the matrix in memory
+            return matrix[:, first.column : first.column + len(chosen)]
     limits.check_bytes(first.length * len(chosen) * first.values.itemsize)
     return np.stack([one.values for one in chosen]).T
 

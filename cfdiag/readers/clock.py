@@ -6,8 +6,8 @@ from cfdiag.readers.contents import Clock
 from cfdiag.readers.spelling import SECONDS, plain
 
 RATE_TOLERANCE = 1e-3
-# With no unit, a column is in seconds only if that gives a rate that vibration is sampled at.
-_USUAL_RATES = (99.9, 5e6)
+# With no unit, a number is in seconds or Hz only if that gives a rate that vibration is sampled at.
+USUAL_RATES = (99.9, 5e6)
 _MOST_GAPS = 0.02  # of the steps; beyond it the sampling is uneven, not broken
 
 
@@ -18,7 +18,7 @@ def clock_of(name: str, times: np.ndarray, unit: str | None) -> Clock:
     if step is None:
         return Clock(gaps=gaps, doubt=f"the times in {name!r} do not rise evenly")
     rate = _roundest(1 / (step * (seconds or 1.0)), min(slack, RATE_TOLERANCE / 2))
-    if seconds is None and not _USUAL_RATES[0] <= rate <= _USUAL_RATES[1]:
+    if seconds is None and not USUAL_RATES[0] <= rate <= USUAL_RATES[1]:
         return Clock(gaps=gaps, doubt=f"{name!r} rises by {step:.6g} a sample, in no stated unit")
     return Clock(rate, slack, gaps)
 
@@ -39,10 +39,8 @@ def steps_of(times: np.ndarray) -> tuple[float | None, float, tuple[int, ...]]:
             return None, 0.0, ()
         step, slack, gaps = steps_of(np.interp(range(known[0], known[-1] + 1), known, times[known]))
         return step, slack, tuple(at + int(known[0]) for at in gaps)
-    if 0 < least <= most < 1.4 * least:
-        breaks = np.empty(0, dtype=np.intp)
-    else:
-        breaks = _breaks(steps, tick)
+    is_regular = 0 < least <= most < 1.4 * least
+    breaks = np.empty(0, dtype=np.intp) if is_regular else _breaks(steps, tick)
     if len(breaks) > max(2, _MOST_GAPS * len(steps)):
         long = np.abs(steps) > 10 * np.abs(steps).mean()
         return None, 0.0, tuple((np.flatnonzero(long) + 1).tolist())

@@ -71,13 +71,13 @@ def read_listing(path: Path) -> Listing:
 
 def _best(path: Path, peek: bool) -> Listing | None:
     """The table under the row, in any sheet or by any separator, with the most known headings."""
-    most, best = 0, None
+    most, best = (0, 0), None
     for decimal, rows in _readings(path, peek):
         top = list(islice(rows, _TITLE_ROWS))
         for at, row in enumerate(top):
             known = {_known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
-            if "file" in known and len(known) + len(row) / 1e6 > most:
-                most, best = len(known) + len(row) / 1e6, (decimal, at, top, rows)
+            if "file" in known and (len(known), len(row)) > most:
+                most, best = (len(known), len(row)), (decimal, at, top, rows)
     if best is None:
         return None
     decimal, at, top, rows = best

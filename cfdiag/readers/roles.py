@@ -128,7 +128,7 @@ def _is_ramp(values: np.ndarray) -> bool:
         rises, falls = (np.count_nonzero(way(part[1:], part[:-1])) for way in (np.greater, np.less))
         if falls > rises / 10:
             return False
-    return rises >= max(3, min(len(values) - 1, 8))
+    return bool(rises >= max(3, min(len(values) - 1, 8)))
 
 
 def _is_stepwise(values: np.ndarray) -> bool:

@@ -46,7 +46,7 @@ def is_unit(text: str) -> bool:
 def split_unit(heading: str) -> tuple[str, str | None]:
     """The name and unit in a heading like `Acc [g]`, `Time (ms)` or `time_ms`."""
     if (match := _BRACKETED.fullmatch(heading)) and match[1]:
-        if is_unit(match[2]) or heading.endswith("]") and not match[2].isdigit():
+        if is_unit(match[2]) or (heading.endswith("]") and not match[2].isdigit()):
             return match[1], match[2].strip() or None
     elif (match := _SUFFIXED.fullmatch(heading)) and plain(match[2]) in SECONDS:
         return heading, match[2] if plain(match[1]) in ("t", "time", "zeit", "timestamp") else None
@@ -73,9 +73,8 @@ def quantity(
             if decimal is None or (mark == decimal and abs(int(digits[:-4])) < least):
                 raise InputError(f"the {mark!r} may mark thousands or decimals; leave it out")
             digits = digits if mark == decimal else digits.replace(mark, "")
-    elif grouped := _GROUPED.fullmatch(digits):
-        if len(re.findall("[.,]", digits)) > 1:
-            digits = digits.replace(grouped[1], "")
+    elif (grouped := _GROUPED.fullmatch(digits)) and len(re.findall("[.,]", digits)) > 1:
+        digits = digits.replace(grouped[1], "")
     try:
         return float(f"{float(digits.replace(',', '.')) * scale:.15g}")
     except ValueError:

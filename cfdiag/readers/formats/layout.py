@@ -1,7 +1,7 @@
 """Where the numbers start in an export, and what the rows above them say."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,7 +9,7 @@ from itertools import pairwise
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import DATE, STAMP, is_value
-from cfdiag.readers.clock import RATE_TOLERANCE
+from cfdiag.readers.clock import RATE_TOLERANCE, USUAL_RATES
 from cfdiag.readers.contents import Clock
 from cfdiag.readers.roles import TIME, role_by_name
 from cfdiag.readers.spelling import (
@@ -25,7 +25,8 @@ from cfdiag.readers.spelling import (
 
 Row = Sequence[str]
 NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
-_SAMPLE_ROWS = 24
+_SAMPLE_ROWS = 32
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _STATEMENT = re.compile(
     rf"(?:^[#%/\s]*|[\t:]\s*|[,;]\s+)(?:(?P<rate>{RATE_NAME})|{STEP_NAME})"
     r"(?:[ _]?[\[(]?(?P<unit>[a-zμ/]+)[\])]?)??[\s:=,;]+"
@@ -60,9 +61,10 @@ class Layout:
     clock: Clock
 
 
-def sample_of(count: int) -> range:
-    """A few of `count` rows, late enough to be samples rather than a title."""
-    return range(count // 2, count, max(1, count // 2 // _SAMPLE_ROWS))
+def sample_of(count: int) -> list[int]:
+    """A few of `count` rows, late enough to be samples, and at no period that a signal could have."""
+    spread = (at * _GOLDEN_RATIO % 1 for at in range(_SAMPLE_ROWS))
+    return sorted({count // 2 + int(share * count / 2) for share in spread} - {count})
 
 
 def find_layout(rows: Sequence[Row], spaced: bool = False) -> Layout | None:
@@ -90,7 +92,7 @@ def _cell(row: Row, at: int) -> str:
     return row[at] if at < len(row) else ""
 
 
-def _rows_with_values(rows: Sequence[Row], places: range) -> list[Row]:
+def _rows_with_values(rows: Sequence[Row], places: Iterable[int]) -> list[Row]:
     return [row for row in map(rows.__getitem__, places) if any(map(is_value, row))]
 
 
@@ -131,32 +133,29 @@ def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
     def is_heading(at: int) -> bool:
         return not any(values_in(at)) and all(_cell(rows[at], column) for column in filled[-2:])
 
-    start = next((at for at in range(len(rows)) if all(values_in(at))), None)
-    while start is not None:
-        # A row or two of numbers above the header are settings.
-        near = range(start + 1, min(start + 3, len(rows) - 1))
-        heading = next((at for at in near if is_heading(at)), None)
-        later = range(heading or len(rows), len(rows))
-        if (after := next((at for at in later if all(values_in(at))), None)) is None:
-            break
-        start = after
+    def next_full(begin: int) -> int | None:
+        return next((at for at in range(begin, len(rows)) if all(values_in(at))), None)
+
+    start = next_full(0)
     if start is None:
         return None
-    if _is_numbered_header(rows, start, filled):
-        return start + 1
+    # A row or two of numbers above the header are settings.
+    if heading := next(filter(is_heading, range(start + 1, min(start + 3, len(rows)))), None):
+        start = next_full(heading) or start
     while start and lacks_a_cell(start - 1):
         start -= 1
-    return start
+    return start + _is_numbered_header(rows, start)
 
 
-def _is_numbered_header(rows: Sequence[Row], at: int, filled: list[int]) -> bool:
+def _is_numbered_header(rows: Sequence[Row], at: int) -> bool:
     """Whether a row is the 0,1,2 that pandas writes over columns with no names."""
-    cells = [_cell(rows[at], column) for column in filled]
+    has_index = not rows[at][0]
+    cells = list(rows[at][has_index:])
     if cells != [str(count) for count in range(len(cells))] or at + 1 == len(rows):
         return False
-    return all(re.search(r"[.,]\d", _cell(rows[at + 1], column)) for column in filled) and (
-        len(cells) > 1
-    )
+    below = rows[at + 1][has_index:]
+    has_fractions = len(cells) > 1 and all(re.search(r"[.,]\d", cell) for cell in below)
+    return has_fractions or (has_index and _cell(rows[at + 1], 0) == "0")
 
 
 def _rejoined(words: Row, width: int) -> Row:
@@ -203,7 +202,8 @@ def _are_units(cells: list[str]) -> bool:
 
 def _stated_clock(above: list[Row], joint: str, decimal: str) -> Clock:
     """The rate in lines like `Sample rate: 25.6 kHz` or `dt [ms],0.125`."""
-    lines = [joint.join(row) for row in above]
+    # A comma inside a number may have been taken for the end of its cell.
+    lines = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(row)) for row in above]
     # Settings may also stand as a row of names over a row of values.
     for names, values in pairwise(above):
         if not any(map(is_value, names)):
@@ -213,14 +213,11 @@ def _stated_clock(above: list[Row], joint: str, decimal: str) -> Clock:
         unit = match["unit"] or ""
         text = match["number"] + (match["beside"] or match["next_cell"] or "")
         with suppress(InputError, ZeroDivisionError):
-            if match["rate"]:
-                rates.add(quantity(text, HERTZ, unit, decimal))
-            else:
-                # With no unit, only a step that is short in seconds is taken to be in seconds.
-                step = quantity(text, SECONDS, unit or "s", decimal)
-                if unit or text != match["number"] or step <= 0.01:
-                    rates.add(1 / step)
-    rates.discard(0)
+            number = quantity(text, HERTZ if match["rate"] else SECONDS | {"": 1.0}, unit, decimal)
+            rate = number if match["rate"] else 1 / number
+            has_unit = unit or text != match["number"]
+            if rate >= USUAL_RATES[0] or (has_unit and rate):
+                rates.add(rate)
     if rates and max(rates) / min(rates) > 1 + RATE_TOLERANCE:
         return Clock(doubt=f"its title states both {min(rates):g} and {max(rates):g} Hz")
     return Clock.of_step(1 / max(rates)) if rates else Clock()

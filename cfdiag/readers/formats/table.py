@@ -10,7 +10,7 @@ import pandas as pd
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import CLOCK_TIME, NUMBER, as_text, is_value
-from cfdiag.readers.contents import Contents, Series, held, unusable
+from cfdiag.readers.contents import Clock, Contents, Series, held, unusable
 from cfdiag.readers.formats.layout import NUMBERS, SPARSE, STAMPS, WORDS, Column, Layout
 from cfdiag.readers.roles import TIME
 from cfdiag.readers.spelling import plain, quantity
@@ -25,23 +25,39 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
         table.add(block)
     length = table.finish()
     clock = replace(layout.clock, gaps=tuple(table.gaps))
-    series = []
+    found = (
+        _series(at, column, length, table.take(at, length), clock, scope)
+        for at, column in enumerate(layout.columns)
+    )
+    return Contents([one for one in found if one], table.notes)
+
+
+def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
+    """The same for a table whose every row is a whole sample. Its columns are not copied."""
+    load, series = held(matrix), []
     for at, column in enumerate(layout.columns):
-        name = column.name or str(at + 1)
-        values = table.take(at, length)
-        if values is None:
-            if column.name or column.kind == WORDS:
-                series.append(unusable(name, length, "text" if column.kind == WORDS else "empty"))
-            continue
-        one = Series(name, length, held(values), named=bool(column.name), unit=column.unit)
-        if column.kind == STAMPS:
-            one.aside, one.unit = TIME, "s"
-        elif column.kind == SPARSE and np.isfinite(values).mean() < 0.5:
-            one.aside = "mostly empty"
-        series.append(one)
-    for one in series:
-        one.group, one.scope, one.clock = scope, scope, clock
-    return Contents(series, table.notes)
+        if one := _series(at, column, len(matrix), matrix[:, at], layout.clock):
+            one.load, one.column = load, at
+            series.append(one)
+    return Contents(series)
+
+
+def _series(
+    at: int, column: Column, length: int, values: np.ndarray | None, clock: Clock, scope: str = ""
+) -> Series | None:
+    name = column.name or str(at + 1)
+    if values is None:
+        return unusable(name, length, "text", scope)
+    one = Series(name, length, held(values), named=bool(column.name), unit=column.unit)
+    one.group, one.scope, one.clock = scope, scope, clock
+    if column.kind == STAMPS:
+        one.aside, one.unit = TIME, "s"
+    elif column.kind == SPARSE:
+        present = np.count_nonzero(~np.isnan(values[1:]))  # a first row may carry extras
+        if not present:
+            return unusable(name, length, "empty", scope) if column.name else None
+        one.aside = "mostly empty" if present < length / 2 else None
+    return one
 
 
 class _Table:
@@ -77,7 +93,7 @@ class _Table:
 
     def _sort_rows(self, lacking: np.ndarray, words: np.ndarray) -> np.ndarray:
         """Which rows are samples. A row of words alone, like a repeated header, is a break."""
-        keep, has_words = ~lacking.all(axis=0), words.any(axis=0)
+        keep, has_words = np.asarray(~lacking.all(axis=0)), words.any(axis=0)
         sample = self.length + np.cumsum(keep) - keep
         self.gaps += sample[has_words & ~keep].tolist()
         rows = np.flatnonzero(has_words & keep)
@@ -105,14 +121,11 @@ class _Table:
         return length
 
     def take(self, at: int, length: int) -> np.ndarray | None:
-        """A column's values, or None if it has none past a first row of extras."""
+        """A column's values, or None if it holds words."""
         if not (parts := self.parts.pop(at, None)):
             return None
-        kind = self.columns[at].kind
-        if kind == SPARSE and all(np.isnan(part[i == 0 :]).all() for i, part in enumerate(parts)):
-            return None
         values = np.concatenate(parts)[:length]
-        if kind == STAMPS:  # past midnight, or past noon on a 12-hour clock
+        if self.columns[at].kind == STAMPS:  # past midnight, or past noon on a 12-hour clock
             known = np.isfinite(values)
             values[known] = np.unwrap(values[known], period=_HALF_DAY)
         return values

@@ -9,23 +9,43 @@ import numpy as np
 from nptdms import TdmsFile
 
 from cfdiag.readers import limits
-from cfdiag.readers.contents import Clock, Contents, Series, unusable
+from cfdiag.readers.contents import Clock, Contents, Series, held, unusable
 from cfdiag.readers.roles import TIME
 from cfdiag.readers.spelling import SECONDS, plain
 
-# Channels are interleaved, so one pass beats one for each. Only past this does memory matter.
+# One pass over a file is faster than one a channel. Past this size, saving memory matters more.
 _READ_WHOLE_BELOW = 2**28
 
 
 def scan(path: Path, stack: ExitStack) -> Contents:
     # Given a file rather than a path, npTDMS does not trust an index that lies beside it.
-    raw = stack.enter_context(path.open("rb"))
-    file = TdmsFile.read(raw) if path.stat().st_size < _READ_WHOLE_BELOW else TdmsFile.open(raw)
+    file = TdmsFile.open(stack.enter_context(path.open("rb")))
     channels = [channel for group in file.groups() for channel in group.channels()]
     uses = Counter(channel.name for channel in channels)
     series = [_series(channel, is_unique=uses[channel.name] == 1) for channel in channels]
+    if path.stat().st_size < _READ_WHOLE_BELOW:
+        pairs = zip(channels, series, strict=True)
+        _read_together(file, [(channel, one) for channel, one in pairs if one.aside is None])
     is_cut = file.file_status.incomplete_final_segment
     return Contents(series, ["the file's last segment is cut short"] if is_cut else [])
+
+
+def _read_together(file: Any, pairs: list[tuple[Any, Series]]) -> None:
+    """Read channels that are alike straight into the columns of one matrix."""
+    alike: dict[tuple, list[tuple[Any, Series]]] = {}
+    for channel, one in pairs:
+        alike.setdefault((one.group, one.length, channel.dtype), []).append((channel, one))
+    targets = []
+    for (_, length, dtype), members in alike.items():
+        limits.check_samples(length)
+        load = held(np.zeros((len(members), length), dtype).T)
+        for at, (channel, one) in enumerate(members):
+            one.load, one.column = load, at
+            targets.append((channel.group_name, channel.name, one.values))
+    for chunk in file.data_chunks():
+        for group, name, values in targets:
+            if len(part := chunk[group][name]):
+                values[part.offset : part.offset + len(part)] = part[:]
 
 
 def _series(channel: Any, is_unique: bool) -> Series:

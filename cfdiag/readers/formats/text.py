@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import SEPARATORS, head_of, is_value
 from cfdiag.readers.contents import Contents
-from cfdiag.readers.formats.layout import SPARSE, Column, Layout, find_layout, sample_of
-from cfdiag.readers.formats.table import contents_of
+from cfdiag.readers.formats.layout import NUMBERS, SPARSE, Column, Layout, find_layout, sample_of
+from cfdiag.readers.formats.table import contents_of, contents_of_matrix
 
 _SPACES = r"\s+"
 _CELLS_A_BLOCK = 2**19
@@ -38,11 +39,6 @@ class _Rows(Sequence[list[str]]):
         cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
         return [cell.strip() for cell in cells]
 
-    def widest(self, start: int) -> int:
-        if self.separator == _SPACES:
-            return max(len(line.split()) for line in self.lines[start:])
-        return max(line.count(self.separator) for line in self.lines[start:]) + 1
-
 
 def scan(path: Path, stack: ExitStack) -> Contents:
     size = path.stat().st_size
@@ -57,12 +53,19 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     layout = find_layout(rows, spaced=rows.separator == _SPACES)
     if layout is None:
         raise InputError("holds no table of numbers; export the waveform with one sample a row")
-    width = rows.widest(layout.start)
+    width = _widest([*lines[layout.start :], *_footer(path, encoding)], rows.separator)
     limits.check_columns(width)
     layout.columns += [Column() for _ in range(len(layout.columns), width)]
     if rows.separator == ",":
         _check_commas(rows, layout)
 
+    # pandas counts the rows to skip by its own rules for quotes and line ends.
+    has_open_quote = any(line.count('"') % 2 for line in lines[: layout.start])
+    is_plain = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
+    if is_plain and size <= 2 * limits.MAX_SAMPLES:
+        matrix = _clean_matrix(path, encoding, rows.separator, layout)
+        if matrix is not None:
+            return contents_of_matrix(layout, matrix)
     codec = "utf_8_sig" if encoding == "utf_8" else encoding
     file = stack.enter_context(path.open(encoding=codec, errors="replace"))
     for _ in range(layout.start):
@@ -70,23 +73,61 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     return contents_of(layout, _blocks(file, rows.separator, layout))
 
 
+def _footer(path: Path, encoding: str) -> list[str]:
+    """The last lines, which may hold remarks with more separators than a row of samples."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, 2) - 512))
+        return file.read().decode(encoding, errors="ignore").splitlines()
+
+
+def _widest(lines: list[str], separator: str) -> int:
+    if separator == _SPACES:
+        return max(len(line.split()) for line in lines)
+    return max(line.count(separator) for line in lines) + 1
+
+
+def _dialect(separator: str, columns: list[Column]) -> dict[str, Any]:
+    has_commas = separator != "," and any(column.has_decimal_comma for column in columns)
+    return {
+        "sep": separator,
+        "decimal": "," if has_commas else ".",
+        "names": range(len(columns)),
+        # Only a blank is NaN here, so that an empty row can be told from a lost sample.
+        "keep_default_na": False,
+        "na_values": [""],
+    }
+
+
+def _clean_matrix(path: Path, encoding: str, separator: str, layout: Layout) -> np.ndarray | None:
+    """The table in one call, which pandas can share among threads; None unless all is numbers."""
+    columns = layout.columns
+    if any(column.thousands or column.kind not in (NUMBERS, SPARSE) for column in columns):
+        return None
+    options = {"skiprows": layout.start, "encoding": encoding, "compression": None}
+    try:
+        frame = pd.read_csv(
+            path.absolute(), dtype=np.float64, **options, **_dialect(separator, columns)
+        )
+    except ValueError:
+        return None
+    matrix = frame.to_numpy()
+    matrix.flags.writeable = True
+    sums = (matrix[:, at].sum() for at, column in enumerate(columns) if column.kind == NUMBERS)
+    with np.errstate(all="ignore"):
+        return None if any(map(np.isnan, sums)) else matrix
+
+
 def _blocks(file: Any, separator: str, layout: Layout) -> Iterator[pd.DataFrame]:
     columns = layout.columns
-    has_commas = separator != "," and any(column.has_decimal_comma for column in columns)
     try:
         yield from pd.read_csv(
             file,
-            sep=separator,
-            decimal="," if has_commas else ".",
-            names=range(len(columns)),
             dtype={at: str for at, column in enumerate(columns) if column.thousands} or None,
             skipinitialspace=True,
-            # Only a blank is NaN here, so that an empty row can be told from a lost sample.
-            keep_default_na=False,
-            na_values=[""],
             skip_blank_lines=False,
             low_memory=False,
             chunksize=_CELLS_A_BLOCK // len(columns),
+            **_dialect(separator, columns),
         )
     except pd.errors.ParserError as error:
         if long := re.search(r"in line (\d+), saw (\d+)", str(error)):
@@ -145,7 +186,7 @@ def _check_commas(rows: _Rows, layout: Layout) -> None:
     ):
         raise InputError(f"commas seem to mark both columns and decimals; {_COMMA_REMEDY}")
     last = max(at for at, one in enumerate(layout.columns) if one.name or one.kind != SPARSE)
-    for at in range(layout.start + 1, len(rows)):
+    for at in range(layout.start + 1, len(rows)) if last + 1 < len(layout.columns) else ():
         if rows.lines[at].rstrip(", ").count(",") > last:
             row = rows[at]
             if is_value(row[0]) and any(map(is_value, row[last + 1 :])):

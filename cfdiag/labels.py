@@ -15,3 +15,8 @@ def unify_labels(labels: Iterable[str | None]) -> list[str | None]:
         None if label is None else spellings.setdefault(label_key(label), str(label).strip())
         for label in labels
     ]
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in str(text))

@@ -1,0 +1,107 @@
+"""Checking raw windows for bad data, and readying them for the columns, in one kernel."""
+
+from enum import IntEnum
+
+import numpy as np
+import scipy.fft
+
+from cfdiag.columns.windows import tukey
+from cfdiag.jit import kernel
+
+_FAST = {"reassoc", "contract", "nsz", "arcp"}
+_BLOCK = 16
+_DROPOUT_BLOCKS = 2
+_STUCK_SHARE = 0.9
+_HEAVY_CLIPPING_SHARE = 0.01
+_FEWEST_CLIPPED = 3
+_PILE_UP = 2.5
+_SILENT_LEVELS = 6
+
+
+class Flaw(IntEnum):
+    """What is wrong with one channel of one window, mildest first."""
+
+    NONE = 0
+    TOUCHES_LIMIT = 1
+    DEAD = 2  # constant, or nothing but NaN
+    SILENT = 3  # only the converter's last bits move
+    DROPOUT = 4
+    CLIPPED = 5
+    NOT_FINITE = 6
+
+
+def screen(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For float32 (windows, points): the samples of a `Windows`, each RMS, and each `Flaw`."""
+    count, length = raw.shape
+    samples = np.empty((count, scipy.fft.next_fast_len(length, real=True)), np.float32)
+    found = np.empty((count, 4))
+    _ready(raw, raw.view(np.int32), tukey(length, samples.shape[1]), samples, found)
+    rms, at_limit, flat_blocks, repeats = found.T
+    flaws = np.zeros(count, np.int8)
+    suspect = ~(rms > 0) | (at_limit > _FEWEST_CLIPPED) | (flat_blocks >= _DROPOUT_BLOCKS)
+    for row in np.flatnonzero(suspect | (repeats > length / _SILENT_LEVELS)):
+        flaws[row] = _flaw(raw[row], flat_blocks[row])
+    return samples, rms, flaws
+
+
+def _flaw(window: np.ndarray, flat_blocks: float) -> Flaw:
+    if not np.isfinite(window).all():
+        return Flaw.DEAD if np.isnan(window).all() else Flaw.NOT_FINITE
+    if flat_blocks >= _STUCK_SHARE * (len(window) // _BLOCK):
+        return Flaw.DEAD
+    # A pure tone or a coarse converter repeats its extremes too, but no more than its other values.
+    counts = np.unique(window, return_counts=True)[1]
+    if 2 < len(counts) <= _SILENT_LEVELS and counts.argmax() not in (0, len(counts) - 1):
+        return Flaw.SILENT
+    ends = (counts[0], counts[1]), (counts[-1], counts[-2])
+    clipped = sum(end for end, inner in ends if end > _PILE_UP * inner or len(counts) == 2)
+    if clipped > _HEAVY_CLIPPING_SHARE * len(window):
+        return Flaw.CLIPPED
+    if flat_blocks >= _DROPOUT_BLOCKS:
+        runs = np.diff(np.flatnonzero(np.diff(window, prepend=np.inf, append=np.inf)))
+        if runs.max() > _BLOCK * np.median(runs):  # a quiet signal on few levels rests by itself
+            return Flaw.DROPOUT
+    return Flaw.TOUCHES_LIMIT if clipped >= _FEWEST_CLIPPED else Flaw.NONE
+
+
+@kernel(fastmath=_FAST)
+def _ready(
+    raw: np.ndarray, bits: np.ndarray, taper: np.ndarray, samples: np.ndarray, found: np.ndarray
+) -> None:
+    count, length = raw.shape
+    for row in range(count):
+        window, out = raw[row], samples[row]
+        # Floats are compared as ordered integers: unlike a float maximum, that vectorizes.
+        low = high = _ordered(bits[row, 0])
+        total = 0.0
+        for at in range(length):
+            key = _ordered(bits[row, at])
+            low, high = min(low, key), max(high, key)
+            total += window[at]
+        mean, squares, at_limit = total / length, 0.0, np.int32(0)
+        for at in range(length):
+            key = _ordered(bits[row, at])
+            at_limit = np.int32(at_limit + ((key == low) | (key == high)))
+            squares += (window[at] - mean) ** 2
+        repeats, flat_blocks = np.int32(0), 0
+        for at in range(length - 1):
+            repeats = np.int32(repeats + (window[at] == window[at + 1]))
+        for start in range(0, length - _BLOCK + 1, _BLOCK):
+            if window[start] == window[start + _BLOCK - 1]:
+                same = True
+                for at in range(start, start + _BLOCK):
+                    same &= window[at] == window[start]
+                flat_blocks += same
+        rms = np.sqrt(squares / length)
+        usable = 0 < rms < np.inf
+        for at in range(length):
+            out[at] = (window[at] - mean) * (1 / rms) * taper[at] if usable else 0.0
+        for at in range(length, len(out)):
+            out[at] = 0
+        found[row, 0], found[row, 1] = rms, at_limit
+        found[row, 2], found[row, 3] = flat_blocks, repeats
+
+
+@kernel(inline="always")
+def _ordered(bits: np.int32) -> np.int32:
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))

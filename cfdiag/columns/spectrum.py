@@ -1,0 +1,49 @@
+"""The log spectrum, pooled into bands that mean the same Hz at any sampling rate."""
+
+import numpy as np
+
+from cfdiag.columns.family import Column, Family
+from cfdiag.columns.pooling import pool
+from cfdiag.columns.windows import Windows
+
+
+class _Bands(Family):
+    bands: int
+    _caption: str
+    _weight: float
+
+    def columns(self, rate: float, top: float) -> list[Column]:
+        centres = top / (self.bands + 1) * np.arange(1, self.bands + 1)
+        return [
+            Column(f"{self._caption} at {hz:.0f} Hz", hz, weight=self._weight, relative=True)
+            for hz in centres.tolist()
+        ]
+
+    def _pooled(self, values: np.ndarray, windows: Windows) -> np.ndarray:
+        return pool(values, windows.top / (self.bands + 1) / windows.bin_hz, self.bands)
+
+
+class Spectrum(_Bands):
+    """The log of each narrow band's mean power, which tones dominate."""
+
+    name = "spectrum"
+    _caption, _weight = "spectrum", 0.7
+
+    def __init__(self, bands: int = 512) -> None:
+        self.bands = bands
+
+    def transform(self, windows: Windows) -> np.ndarray:
+        return np.log(self._pooled(windows.power, windows)) - windows.reference
+
+
+class Floor(_Bands):
+    """Each band's mean log power: the resonances, which stay put when tones move with speed."""
+
+    name = "floor"
+    _caption, _weight = "broadband floor", 1.0
+
+    def __init__(self, bands: int = 128) -> None:
+        self.bands = bands
+
+    def transform(self, windows: Windows) -> np.ndarray:
+        return self._pooled(windows.log_power, windows) - windows.reference

@@ -1,0 +1,125 @@
+"""A batch of windows, with the transforms that families share, each computed once."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import scipy.fft
+
+from cfdiag.jit import kernel
+
+ENVELOPE_BANDS = 4
+GEARS = 2
+_POWER_FLOOR = 1e-11  # of the mean; float32 holds nothing below it
+_FAST = {"reassoc", "contract", "nsz", "arcp"}
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Windows of one length and sampling rate. Each channel of a recording is a row of its own.
+
+    Attributes:
+        samples: float32 (windows, points): without offset, at unit RMS, then tapered at both ends
+            and padded with zeros to a length that suits the FFT.
+        length: the points in a window before padding.
+        rate: the samples' own rate.
+        model_rate: the rate that the model's columns are laid out for.
+        top: the Hz up to which the model listens.
+        limit: the Hz up to which these windows can be trusted. A column above it is missing.
+        shaft_hz: (windows,), NaN where unknown.
+        defect_orders: (windows, 4): BPFO, BPFI, BSF and FTF, NaN where unknown.
+        teeth: (windows, 2) tooth counts, NaN where unknown.
+    """
+
+    samples: np.ndarray
+    length: int
+    rate: float
+    model_rate: float
+    top: float
+    limit: float
+    shaft_hz: np.ndarray
+    defect_orders: np.ndarray
+    teeth: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def select(self, rows: np.ndarray) -> "Windows":
+        by_row = "samples", "shaft_hz", "defect_orders", "teeth"
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
+
+    @property
+    def bin_hz(self) -> float:
+        return self.rate / self.samples.shape[1]
+
+    @property
+    def fills_band(self) -> bool:
+        """Whether the windows were sampled fast enough to hold all of the model's band."""
+        return self.rate >= 0.99 * 2 * self.top
+
+    def taper_at(self, points: int) -> np.ndarray:
+        """The taper with its padding, as it shows in an envelope of so many points."""
+        return tukey(round(points * self.length / self.samples.shape[1]), points)
+
+    def bins_below(self, hz: float) -> int:
+        return min(round(hz / self.bin_hz), self.samples.shape[1] // 2)
+
+    @cached_property
+    def spectrum(self) -> np.ndarray:
+        """The complex spectrum, up to the windows' own Nyquist limit."""
+        return scipy.fft.rfft(self.samples)
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        """The power in each bin up to `limit`."""
+        power = np.empty((len(self), self.bins_below(self.limit) + 1), np.float32)
+        _power(self.spectrum.view(np.float32), np.float32(_POWER_FLOOR * self.length), power)
+        return power
+
+    @cached_property
+    def log_power(self) -> np.ndarray:
+        return np.log(self.power)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """(windows, 1): the mean log power. Less this, a log power does not depend on gain."""
+        return np.einsum("ij->i", self.log_power)[:, None] / np.float32(self.power.shape[1])
+
+    @cached_property
+    def envelopes(self) -> np.ndarray:
+        """(windows, bands, points): the squared envelope of equal bands up to `top`."""
+        width = self.bins_below(self.top) // ENVELOPE_BANDS
+        return band_envelopes(self.spectrum, width, scipy.fft.next_fast_len(width))
+
+    def missing(self, columns: int) -> np.ndarray:
+        return np.full((len(self), columns), np.nan, np.float32)
+
+
+@lru_cache(maxsize=16)
+def tukey(length: int, padded: int) -> np.ndarray:
+    """A taper that is flat but for an eighth at each end, so that nearly every sample counts."""
+    from_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    taper = np.zeros(padded, np.float32)
+    taper[:length] = np.sin(np.pi / 2 * np.minimum(from_end / (length / 8), 1)) ** 2
+    return taper
+
+
+def band_envelopes(spectrum: np.ndarray, width: int, points: int) -> np.ndarray:
+    """The squared envelopes of the first `ENVELOPE_BANDS` runs of `width` bins."""
+    bands = spectrum[:, : width * ENVELOPE_BANDS].reshape(len(spectrum), ENVELOPE_BANDS, width)
+    return squared_magnitude(scipy.fft.ifft(bands, points, norm="forward"))
+
+
+def squared_magnitude(values: np.ndarray) -> np.ndarray:
+    """|z|² of complex64 values, kept above zero so that it has a logarithm."""
+    power = np.empty(values.shape, np.float32)
+    _power(values.view(np.float32).reshape(1, -1), np.float32(1e-12), power.reshape(1, -1))
+    return power
+
+
+@kernel(fastmath=_FAST)
+def _power(pairs: np.ndarray, floor: np.float32, power: np.ndarray) -> None:
+    for row in range(power.shape[0]):
+        parts, out = pairs[row], power[row]
+        for at in range(len(out)):
+            out[at] = parts[2 * at] * parts[2 * at] + parts[2 * at + 1] * parts[2 * at + 1] + floor

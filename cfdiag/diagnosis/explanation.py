@@ -1,0 +1,223 @@
+"""Why a recording got its verdict, in Hz, shaft orders and channel names."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.columns.defects import strike_orders
+from cfdiag.diagnosis import noise
+from cfdiag.diagnosis.assessment import Assessment, Group, Standing, assess, groups
+from cfdiag.diagnosis.casebook import Casebook
+from cfdiag.diagnosis.cases import Case
+from cfdiag.diagnosis.factors import Scorer
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.rating import Unreadable, rate
+from cfdiag.diagnosis.verdicts import UNKNOWN, pair_label, verdicts
+from cfdiag.labels import label_key, printable
+from cfdiag.recording import Recording
+
+_SHOWN = 5
+_PLACE = ["column", "channel", "family", "hz", "order"]
+_NEAREST = ["name", "label", "machine", "time", "distance", "id"]
+_COMPARED_AT_ONCE = 4096
+
+
+def _empty(*columns: str) -> Any:
+    return field(default_factory=lambda: pd.DataFrame(columns=list(columns)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """A row of `diagnose`, with its reasons. Print it to read it.
+
+    Attributes:
+        ratings: the rating of each single condition.
+        rating: that of the best condition, which `contributions` add up to.
+        runner_up, runner_up_rating: the next best condition.
+        contributions: one row a column, largest first: its share of the log odds between the best
+            condition and the runner-up, times `rating`. `hz` and `order` say where it lies.
+        unusual: for `unknown`, the columns that differ most from the nearest item, in spreads.
+        nearest: the most similar labelled cases. A distance of 1 is usual within a condition.
+    """
+
+    name: str
+    verdict: str
+    condition: Any
+    confidence: float
+    novelty: float
+    severity: float
+    note: str
+    ratings: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    rating: float = np.nan
+    runner_up: Any = None
+    runner_up_rating: float = np.nan
+    contributions: pd.DataFrame = _empty(*_PLACE, "contribution")
+    unusual: pd.DataFrame = _empty(*_PLACE, "spreads")
+    nearest: pd.DataFrame = _empty(*_NEAREST)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.name}: {self.verdict}"]
+        if self.condition is not None:
+            lines[0] += f", {self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
+        lines += [f"Note: {self.note}"] * bool(self.note)
+        if self.runner_up is not None:
+            lines.append(f"Runner-up: {self.runner_up} (rating {self.runner_up_rating:.2f})")
+            lines.append("Reasons, as shares of the rating:")
+            families = self.contributions.groupby("family")["contribution"].sum().nlargest(_SHOWN)
+            lines += [
+                f"  {_where(row)}: {row.contribution:+.3f}" for row in _top(self.contributions)
+            ]
+            lines.append("  by family: " + ", ".join(f"{k} {v:+.2f}" for k, v in families.items()))
+        if len(self.unusual):
+            lines.append("Unusual, in spreads from the nearest taught condition:")
+            lines += [f"  {_where(row)}: {row.spreads:+.1f}" for row in _top(self.unusual)]
+        if len(self.nearest):
+            lines.append("Nearest confirmed cases:")
+            lines += [
+                f"  {c.name}: {c.label} (distance {c.distance:.1f})" for c in _top(self.nearest)
+            ]
+        return "\n".join(map(printable, lines))
+
+
+def explain(book: Casebook, recording: Recording | Unreadable) -> Explanation:
+    knowledge, cases = book.snapshot()
+    rated = rate(knowledge.layout, [recording])
+    row = {name: values[0] for name, values in verdicts(knowledge, rated).items()}
+    row["name"] = row["name"] or "recording 0"
+    if row["condition"] is None or isinstance(recording, Unreadable):
+        return Explanation(**row)
+    [group] = groups(knowledge, rated)
+    found = assess(knowledge, group)
+    places = _places(knowledge, recording)
+    labels = [*knowledge.labels, pair_label(knowledge, found.pair[0])]
+    best, rival = np.argsort(-found.scores[0], kind="stable")[:2]
+    chances = np.exp(found.scores[0])
+    scorer, columns, ratings = _regime(knowledge, group, found)
+
+    def contributions() -> pd.DataFrame:
+        if len(knowledge.labels) == 1:  # with no rival, every column that was heard agrees alike
+            shares = np.bincount(columns, minlength=len(places)).astype(float)
+        else:
+            shares = _log_odds(knowledge, group, found, best, rival)
+        shares = shares * chances[best] / (shares.sum() or 1)
+        table = places.assign(contribution=shares)[shares != 0]
+        return table.sort_values("contribution", ascending=False, ignore_index=True)
+
+    apart = scorer.fold_in.scaled(ratings) - scorer.fold_in.scaled(scorer.expected[found.item[0]])
+    unusual = places.iloc[columns].assign(spreads=apart / scorer.fold_in.weights)
+    unusual = unusual.sort_values("spreads", key=abs, ascending=False, ignore_index=True)
+    has_rival = len(knowledge.labels) > 1
+    return Explanation(
+        **row,
+        ratings=pd.Series(knowledge.ratings(found.scores, found.pair)[0], knowledge.parts[0]),
+        rating=float(chances[best]),
+        runner_up=labels[rival] if has_rival else None,
+        runner_up_rating=float(chances[rival]) if has_rival else np.nan,
+        contributions=contributions(),
+        unusual=unusual.head(20 if row["verdict"] == UNKNOWN else 0),
+        nearest=_nearest(group, cases),
+    )
+
+
+def _regime(
+    knowledge: Knowledge, group: Group, found: Assessment
+) -> tuple[Scorer, np.ndarray, np.ndarray]:
+    """The scorer that judged a recording, the columns that it used, and the ratings it was given."""
+    if not found.regime[0]:
+        return group.view.scorer, group.view.scorer.fold_in.columns, group.means[0]
+    scorer = group.view.noise_scorers[found.regime[0]]
+    columns = noise.columns(knowledge.layout)[scorer.fold_in.columns]
+    return scorer, columns, noise.spectra(knowledge.layout, group.means)[0]
+
+
+def _log_odds(
+    knowledge: Knowledge, group: Group, found: Assessment, best: int, rival: int
+) -> np.ndarray:
+    """Each column's part of the difference between two scores."""
+    odds = np.zeros(knowledge.layout.width)
+    taught = int(found.scores[0, :-1].argmax())
+    pair = len(knowledge.labels)
+    # An untaught pair has the fingerprint of the best taught condition, and its own marks.
+    own, other = (taught if one == pair else one for one in (best, rival))
+    scorer, columns, ratings = _regime(knowledge, group, found)
+    losses = scorer.losses(ratings[None])[0]
+    losses[knowledge.baselines.get(label_key(group.machines[0] or ""), [])] = np.inf
+    items = [
+        np.where(knowledge.items.condition_of == c, losses, np.inf).argmin() for c in (own, other)
+    ]
+    near, far = scorer.fold_in.scaled(scorer.expected[items])
+    terms = scorer.fold_in.unexplained(near - far) * (
+        2 * scorer.fold_in.scaled(ratings) - near - far
+    )
+    if terms.sum():
+        ratio = losses[items[1]] / losses[items[0]]
+        odds[columns] = found.sharpness[0] * np.log(ratio) * terms / terms.sum()
+
+    cold = knowledge.cold_start
+    usable = cold.usable(~np.isnan(group.means[0]), found.standing[0] < Standing.FOREIGN)
+    singles = cold.terms(group.means, usable)[0]
+    transfer = found.cold[0] * (singles[own] - singles[other])
+    if pair in (best, rival):
+        both = cold.pair_terms(group.means, usable, found.pair[:, 0])[0][0, found.pair[0, 1]]
+        transfer += (found.cold[0] or 1) * (both - singles[taught]) * (1 if best == pair else -1)
+    odds[cold.columns[usable]] += transfer
+    return odds
+
+
+def _places(knowledge: Knowledge, recording: Recording) -> pd.DataFrame:
+    """Where each column lies, in both Hz and orders if the speed is known."""
+    layout = knowledge.layout
+    order = np.array([column.order for column in layout.columns])
+    if recording.bearing and layout.defects.size:
+        order[layout.defects] = strike_orders(np.array(astuple(recording.bearing), float))
+    shaft_hz = (recording.rpm or np.nan) / 60
+    own = recording.channels if layout.channel_count == 1 else None
+    channels = own or [layout.channel_name(at) for at in range(layout.channel_count)]
+    return pd.DataFrame({
+        "column": layout.names(),
+        "channel": np.array(channels, object)[layout.channel_of],
+        "family": layout.family_of,
+        "hz": np.where(np.isnan(layout.hz), order * shaft_hz, layout.hz),
+        "order": np.where(np.isnan(order), layout.hz / shaft_hz, order),
+    })  # fmt: skip
+
+
+def _nearest(group: Group, cases: Sequence[Case]) -> pd.DataFrame:
+    cases = [case for case in cases if case.label is not None]
+    scorer = group.view.scorer.fold_in.against(group.means)
+    distances = []
+    for start in range(0, len(cases), _COMPARED_AT_ONCE):
+        some = cases[start : start + _COMPARED_AT_ONCE]
+        counts = np.array([len(case.ratings) for case in some])
+        rows = np.concatenate([case.ratings for case in some], dtype=np.float32)
+        missing = np.isnan(rows)
+        # A case is compared on the columns that both have, and is not nearer for lacking some.
+        shared = 1 - missing[:, scorer.fold_in.columns].mean(axis=1)
+        losses = scorer.losses(np.where(missing, group.means, rows))[:, 0] / np.maximum(
+            shared, 1e-9
+        )
+        distances.append(np.add.reduceat(losses, np.cumsum(counts) - counts) / counts)
+    distance = np.concatenate(distances) / (2 * group.view.calibration.typical)
+    rows = [
+        (case.name or case.id, case.label, case.machine, case.time, distance[at], case.id)
+        for at in np.argsort(distance, kind="stable")[:_SHOWN]
+        for case in [cases[at]]
+    ]
+    return pd.DataFrame(rows, columns=_NEAREST)
+
+
+def _top(table: pd.DataFrame) -> list[Any]:
+    return list(table.head(_SHOWN).itertuples())
+
+
+def _where(row: Any) -> str:
+    if np.isnan(row.hz) or np.isnan(row.order):
+        return str(row.column)
+    return (
+        f"{row.column} ({row.order:.2f}x)"
+        if row.column.endswith("Hz")
+        else f"{row.column} ({row.hz:.0f} Hz)"
+    )

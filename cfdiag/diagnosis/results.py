@@ -1,0 +1,71 @@
+"""Results in the forms that users get them: arrays and DataFrames."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.diagnosis.calibration import log_softmax
+from cfdiag.diagnosis.cases import Case
+from cfdiag.diagnosis.intake import bad_data
+from cfdiag.diagnosis.joint import Joint
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.rating import Rated, Unreadable, rate
+from cfdiag.diagnosis.verdicts import Table
+from cfdiag.recording import Recording
+
+Tabulate = Callable[[Knowledge, Rated], Table]
+
+
+def tabulated(
+    tabulate: Tabulate, knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
+) -> Table:
+    return tabulate(knowledge, rate(knowledge.layout, recordings))
+
+
+def classes(knowledge: Knowledge) -> tuple[np.ndarray, list[int]]:
+    """The labels as scikit-learn sorts them, and the condition that each is."""
+    labels = knowledge.labels
+    order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
+    has_text = any(isinstance(label, str) for label in labels)
+    return np.array([labels[at] for at in order], object if has_text else None), order
+
+
+def best_labels(knowledge: Knowledge, table: Table) -> np.ndarray:
+    labels, order = classes(knowledge)
+    return labels[_sound_scores(table)[:, order].argmax(axis=1)]
+
+
+def class_probabilities(knowledge: Knowledge, table: Table) -> np.ndarray:
+    return np.exp(log_softmax(_sound_scores(table)[:, classes(knowledge)[1]]))
+
+
+def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
+    ratings = knowledge.ratings(_sound_scores(table), table["pair"])
+    return pd.DataFrame(ratings, pd.Index(_names(table), name="name"), knowledge.parts[0])
+
+
+def verdict_frame(table: Table) -> pd.DataFrame:
+    # Object columns keep labels as they were taught, and spare pandas its look at every value.
+    columns = table | {"name": _names(table)}
+    return pd.DataFrame(
+        {k: pd.Series(v, dtype=v.dtype, copy=False) for k, v in columns.items()}, copy=False
+    )
+
+
+def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
+    joint = Joint.of(cases)
+    rows = [case.name or case.id for case in cases for _ in case.ratings]
+    columns = [*knowledge.layout.names(), *(f"condition: {part}" for part in knowledge.parts[0])]
+    values = np.hstack([joint.ratings, joint.condition_ratings()])
+    return pd.DataFrame(values, pd.Index(rows, name="case"), columns)
+
+
+def _names(table: Table) -> np.ndarray:
+    return np.array([name or f"recording {at}" for at, name in enumerate(table["name"])], object)
+
+
+def _sound_scores(table: Table) -> np.ndarray:
+    if table["problem"].any():
+        raise bad_data(table["name"], table["problem"])
+    return table["scores"]

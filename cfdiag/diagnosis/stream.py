@@ -1,0 +1,77 @@
+"""Verdicts from a live sensor, with alarms that need persistence."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.verdicts import NORMAL
+from cfdiag.errors import InputError
+from cfdiag.recording import Recording
+
+
+class Stream:
+    """Cuts pushed samples into the model's windows, and diagnoses each as `diagnose` would.
+
+    Args:
+        model: a fitted `Diagnoser`. What it ingests meanwhile counts from the next window on.
+        rate: the sensor's sampling rate, in Hz.
+        persistence: the alarm rises after this many windows in a row that are not `normal`, and
+            falls after as many that are. Bad data counts: a dead sensor must not pass for health.
+        **about: `rpm`, `bearing`, `machine` and the like, as for a `Recording`.
+    """
+
+    def __init__(
+        self, model: Diagnoser, rate: float, *, persistence: int = 3, **about: Any
+    ) -> None:
+        if not isinstance(persistence, Integral) or persistence < 1:
+            raise InputError(f"persistence is {persistence!r}; give a whole number from 1")
+        self.model, self.persistence, self.alarm = model, persistence, False
+        self._about = about
+        channels = about.get("channels")
+        width = len(channels) if isinstance(channels, list | tuple) else 1
+        self.rate = Recording(np.empty((0, width)), rate, **about).rate
+        self._length = max(round(model.layout_.seconds * self.rate), 1)
+        self._held: list[np.ndarray] = []
+        self._held_samples = self._windows_done = self._streak = 0
+        self._nothing = self._with_alarms(model.diagnose([]))
+
+    def push(self, chunk: Any, *, rpm: float | None = None) -> pd.DataFrame:
+        """A row for each window that this chunk completes: `diagnose`'s, with `start` and `alarm`.
+
+        A chunk is (samples,) or (samples, channels), of any length. `start` is in seconds from the
+        first sample. An `rpm` holds for every window that ends from now on.
+        """
+        about = self._about if rpm is None else self._about | {"rpm": rpm}
+        samples = Recording(np.atleast_1d(chunk), self.rate, rpm=rpm).signal
+        if self._held and len(samples) and samples.shape[1] != self._held[0].shape[1]:
+            raise InputError(
+                f"this chunk has {samples.shape[1]} channels, the last had {self._held[0].shape[1]}"
+            )
+        self._about = about
+        if self._held_samples + len(samples) < self._length:
+            if len(samples):
+                self._held.append(samples.copy())  # drivers reuse their buffers
+                self._held_samples += len(samples)
+            return self._nothing.copy(deep=False)
+        signal = np.concatenate([*self._held, samples]) if self._held else samples
+        whole = len(signal) - len(signal) % self._length
+        table = self.model.diagnose([
+            Recording(signal[start : start + self._length], self.rate, **about)
+            for start in range(0, whole, self._length)
+        ])  # fmt: skip
+        self._held, self._held_samples = [signal[whole:].copy()], len(signal) - whole
+        return self._with_alarms(table)
+
+    def _with_alarms(self, table: pd.DataFrame) -> pd.DataFrame:
+        alarms = np.empty(len(table), bool)
+        for at, verdict in enumerate(table["verdict"].tolist()):
+            self._streak = self._streak + 1 if (verdict != NORMAL) != self.alarm else 0
+            if self._streak == self.persistence:
+                self.alarm, self._streak = not self.alarm, 0
+            alarms[at] = self.alarm
+        starts = (self._windows_done + np.arange(len(table))) * self._length / self.rate
+        self._windows_done += len(table)
+        return table.assign(start=starts, alarm=alarms)

@@ -12,7 +12,7 @@ def _save(figure: Figure, folder: Path, name: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     figure.savefig(folder / name, dpi=90)
     with Image.open(folder / name) as image:
-        small = image.quantize(128)  # a palette makes the file a third of the size
+        small = image.convert("RGB").quantize(128)  # a palette makes the file far smaller
     small.save(folder / name, optimize=True)
     print(f"Drew {folder / name}\n")
 

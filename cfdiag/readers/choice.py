@@ -8,7 +8,7 @@ from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.clock import RATE_TOLERANCE
 from cfdiag.readers.contents import Contents, Series
-from cfdiag.readers.roles import TIME, TOO_SHORT, set_pulses_aside
+from cfdiag.readers.roles import TIME, TOO_SHORT, is_ramp, set_pulses_aside
 from cfdiag.readers.spelling import plain, split_unit
 from cfdiag.recording import MAX_CHANNELS
 
@@ -24,6 +24,8 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
     chosen = [one for name in names for one in _find(name, everything)] or _evident(everything)
     if len(set(chosen)) < len(chosen):
         raise InputError(f"channel {channel!r} names one channel twice")
+    if len(chosen) > max(MAX_CHANNELS, chosen[0].length):
+        raise InputError(f"has {len(chosen)} columns and fewer rows; save one sample a row")
     if len(chosen) > MAX_CHANNELS:
         raise InputError(
             f"holds {len(chosen)} channels, over the limit of {MAX_CHANNELS}; "
@@ -35,7 +37,9 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
     if not names:
         set_pulses_aside(chosen)
         contents.notes += _left_out(everything)
-        return [one for one in chosen if one.aside is None]
+        chosen = [one for one in chosen if one.aside is None]
+        if len(chosen) == 1 and is_ramp(chosen[0].values):
+            contents.notes.append("the signal only rises, as a time or a counter does")
     return chosen
 
 

@@ -16,10 +16,10 @@ def clock_of(name: str, times: np.ndarray, unit: str | None) -> Clock:
     seconds = SECONDS.get(plain(unit or "")) or _epoch_unit(times)
     step, slack, gaps = steps_of(times)
     if step is None:
-        return Clock(gaps=gaps, doubt=f"the times in {name!r} do not rise evenly")
+        return Clock(gaps=gaps, doubt=f"the times in {name!r} do not rise evenly", is_suspect=True)
     rate = _roundest(1 / (step * (seconds or 1.0)), min(slack, RATE_TOLERANCE / 2))
     if seconds is None and not USUAL_RATES[0] <= rate <= USUAL_RATES[1]:
-        return Clock(gaps=gaps, doubt=f"{name!r} rises by {step:.6g} a sample, in no stated unit")
+        return Clock(gaps=gaps, doubt=f"{name!r} rises by {step:.6g} a sample, in no known unit")
     return Clock(rate, slack, gaps)
 
 
@@ -42,6 +42,10 @@ def steps_of(times: np.ndarray) -> tuple[float | None, float, tuple[int, ...]]:
     is_regular = 0 < least <= most < 1.4 * least
     breaks = np.empty(0, dtype=np.intp) if is_regular else _breaks(steps, tick)
     if len(breaks) > max(2, _MOST_GAPS * len(steps)):
+        span = times[-1] - times[0]
+        jitter = np.abs(times - np.linspace(times[0], times[-1], len(times))).max()
+        if span > 0 and jitter < 2 * span / len(steps):  # stamped late or early, but none lost
+            return float(span / len(steps)), max(float(2 * jitter / span), 1e-9), ()
         long = np.abs(steps) > 10 * np.abs(steps).mean()
         return None, 0.0, tuple((np.flatnonzero(long) + 1).tolist())
     gaps = tuple((breaks + 1).tolist())

@@ -17,12 +17,14 @@ class Clock:
         slack: the relative error that rounding in the file may have put on the rate.
         gaps: indices of the samples that follow a break.
         doubt: why there is no rate, where the file seemed to offer one.
+        is_suspect: whether that doubt is worth showing even when the caller gives a rate.
     """
 
     rate: float | None = None
     slack: float = 0.0
     gaps: tuple[int, ...] = ()
     doubt: str | None = None
+    is_suspect: bool = False
 
     @classmethod
     def of_step(cls, seconds: float | None, slack: float = 0.0) -> "Clock":

@@ -8,7 +8,7 @@ import numpy as np
 from cfdiag.errors import InputError
 from cfdiag.readers.clock import RATE_TOLERANCE, clock_of, steps_of
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain, split_unit
+from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
@@ -19,15 +19,15 @@ _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
 )
 _NAMES = {
-    TIME: rf"t|ts|x value|date time|seconds|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
-    rf"(?:{_TIME_WORD})(?: ?(?:stamp|vector|vec|axis|utc|{'|'.join(SECONDS)}))?",
+    TIME: rf"t(?: [mμun]?s)?|ts|x value|date time|seconds|millis|micros|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
+    rf"(?:{_TIME_WORD})(?: in)?(?: ?(?:stamp|vector|vec|axis|utc|{'|'.join(SECONDS)}))?",
     COUNTER: r"#|n|no|nr|id|idx|index|row|counter|seq|sequence|unnamed 0|index level 0"
     r"|(?:sample|scan|point) (?:no|nr|number|index|id|count)",
     CLOCK_PART: r"date|datum|year|month|day|hours?|minutes?|second|(?:milli|micro|u )seconds?",
     TACHOMETER: r"(?:.* )?(?:tach|tacho\w*|key ?phasor|encoder)(?: ?\d+| .*)?|trig(?:ger)?|pulses?"
-    r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?",
-    PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|fault|status|marker"
-    rf"|event|comment|severity|{RATE_NAME}",
+    r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?|rpm .*",
+    PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|target|status|marker"
+    rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}",
     FREQUENCY: r"freq(?:uency|uenz|uencies|s)?(?: hz)?",
 }
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
@@ -40,7 +40,7 @@ _BY_UNIT = {
 
 
 def role_by_name(name: str, unit: str | None = None) -> str | None:
-    if match := _BY_NAME.fullmatch(re.sub(r"[\s_.:-]+", " ", plain(name)).strip()):
+    if match := _BY_NAME.fullmatch(re.sub(r"[\s_.:/-]+", " ", plain(name)).strip()):
         return list(_NAMES)[(match.lastindex or 1) - 1]
     return _BY_UNIT.get(plain(unit or ""))
 
@@ -72,11 +72,14 @@ def set_pulses_aside(channels: list[Series]) -> None:
 
 def _set_ramps_aside(peers: list[Series]) -> None:
     for at, one in enumerate(peers):
-        if one.aside == FREQUENCY and _is_ramp(one.values) and at == 0:
+        if one.aside == FREQUENCY and is_ramp(one.values) and at == 0:
             raise InputError(
                 f"holds a spectrum over {one.name!r}, not a time history; export the waveform"
             )
-        if one.aside is not None or one.timed or not _is_ramp(one.values):
+        if one.aside is not None or one.timed or not is_ramp(one.values):
+            continue
+        is_the_last = all(other.aside for other in peers if other is not one)
+        if one.named and is_the_last and any(other.aside == TIME for other in peers):
             continue
         head = one.values[:1000]
         in_name = one.named and re.search(_TIME_WORD, plain(one.own_name))
@@ -108,7 +111,12 @@ def _clock_of(axis: Series) -> Clock:
         step, _, gaps = steps_of(axis.values)
         wraps = bool(np.any(axis.values[list(gaps)] < axis.values[[at - 1 for at in gaps]]))
         return Clock(gaps=() if wraps or step is None else gaps)
-    return clock_of(axis.name, axis.values, axis.unit or split_unit(axis.own_name)[1])
+    return clock_of(axis.name, axis.values, axis.unit or _unit_in(axis.own_name))
+
+
+def _unit_in(name: str) -> str:
+    """The last word of a name like `time_ms` or `millis`."""
+    return re.split(r"[\s_/]", name)[-1]
 
 
 def _agreed(stated: Clock, measured: Clock) -> Clock:
@@ -118,11 +126,11 @@ def _agreed(stated: Clock, measured: Clock) -> Clock:
         return replace(stated if stated.rate else measured, gaps=gaps)
     if abs(measured.rate / stated.rate - 1) > max(RATE_TOLERANCE, stated.slack + measured.slack):
         doubt = f"it states {stated.rate:g} Hz, but its times show {measured.rate:g} Hz"
-        return Clock(gaps=gaps, doubt=doubt)
+        return Clock(gaps=gaps, doubt=doubt, is_suspect=True)
     return replace(min(stated, measured, key=lambda clock: clock.slack), gaps=gaps)
 
 
-def _is_ramp(values: np.ndarray) -> bool:
+def is_ramp(values: np.ndarray) -> bool:
     """Whether it only rises, but for an occasional restart. Vibration falls as often."""
     for part in (values[:256], values):  # the start alone rules out nearly every signal
         rises, falls = (np.count_nonzero(way(part[1:], part[:-1])) for way in (np.greater, np.less))

@@ -58,6 +58,7 @@ def recording_of(
 ) -> Recording:
     rate = settle_rate(chosen, rate)
     gaps = tuple(sorted({at for one in chosen for at in one.clock.gaps}))
+    doubts = {one.clock.doubt for one in chosen if one.clock.is_suspect and one.clock.doubt}
     units = [one.unit or "?" for one in chosen]
     return Recording(
         stacked(chosen),
@@ -67,7 +68,7 @@ def recording_of(
         channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
         unit=chosen[0].unit if len(set(units)) == 1 else ", ".join(units),
         gaps=gaps,
-        notes=(*contents.notes, *_gap_note(gaps)),
+        notes=(*contents.notes, *sorted(doubts), *_gap_note(gaps)),
         **known,
     )
 

@@ -28,7 +28,6 @@ _UNIT = re.compile(
     r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|" + "|".join(SECONDS)
 )
 _BRACKETED = re.compile(r"(.*?)\s*[\[(（［]([^\[\]()]*)[\])）］]")
-_SUFFIXED = re.compile(r"(.+?)(?:\s+in\s+|\s*[/,]\s*|[\s_]+)(\S+)")
 _QUANTITY = re.compile(r"([-+]?[.,]?\d(?:[\d.,']|\s(?=\d{3}))*(?:e[-+]?\d+)?)\s*(.*)")
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -44,12 +43,14 @@ def is_unit(text: str) -> bool:
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """The name and unit in a heading like `Acc [g]`, `Time (ms)` or `time_ms`."""
-    if (match := _BRACKETED.fullmatch(heading)) and match[1]:
-        if is_unit(match[2]) or (heading.endswith("]") and not match[2].isdigit()):
-            return match[1], match[2].strip() or None
-    elif (match := _SUFFIXED.fullmatch(heading)) and plain(match[2]) in SECONDS:
-        return heading, match[2] if plain(match[1]) in ("t", "time", "zeit", "timestamp") else None
+    """The name and unit in a heading like `Acc [g]` or `Time (ms)`."""
+    match = _BRACKETED.fullmatch(heading)
+    if (
+        match
+        and match[1]
+        and (is_unit(match[2]) or (heading[-1] == "]" and not match[2].isdigit()))
+    ):
+        return match[1], match[2].strip() or None
     return heading, None
 
 

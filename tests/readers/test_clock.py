@@ -57,7 +57,7 @@ def test_uneven_times_state_no_rate(steps):
 
 def test_milliseconds_without_a_unit_are_not_taken_for_seconds(write, signal):
     path = write(["time,x", *(f"{at / 8},{x}" for at, x in enumerate(signal[:, 0]))])
-    with pytest.raises(cfdiag.Error, match=r"rises by 0\.125 a sample, in no stated unit"):
+    with pytest.raises(cfdiag.Error, match=r"rises by 0\.125 a sample, in no known unit"):
         read(path)
     assert read(path, rate=8000).channels == ("x",)
 
@@ -81,3 +81,21 @@ def test_a_jump_in_a_counter_is_a_gap(write, signal):
     recording = read(write(rows), rate=1000)
     assert (recording.signal.shape, recording.gaps) == ((550, 1), (200,))
     assert "a gap in time after sample 200" in recording.notes
+
+
+def test_jittered_stamps_give_the_mean_rate():
+    times = (np.arange(5000) + np.random.default_rng(0).uniform(-0.4, 0.4, 5000)) / 1000
+    clock = clock_of("time", times, "s")
+    assert (clock.rate, clock.gaps) == (1000, ())
+
+
+def test_uneven_times_are_noted_when_the_rate_is_given(write, signal):
+    times = np.random.default_rng(0).exponential(1e-3, 600).cumsum()
+    path = write(["time,x", *(f"{t},{x}" for t, x in zip(times, signal[:, 0], strict=True))])
+    assert "do not rise evenly" in read(path, rate=1000).notes[0]
+
+
+@pytest.mark.parametrize("heading", ["t/ms", "millis", "Time in ms", "rel_time_ms", "Zeit (msec)"])
+def test_the_unit_in_a_time_heading(write, signal, heading):
+    path = write([f"{heading},x", *(f"{at / 8},{x}" for at, x in enumerate(signal[:, 0]))])
+    assert (read(path).rate, read(path).channels) == (8000, ("x",))

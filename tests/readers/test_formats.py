@@ -138,6 +138,13 @@ def test_a_scalar_serves_only_its_own_record(tmp_path, signal):
     assert speeds == [1772, None]
 
 
+@pytest.mark.parametrize("scalar", [{"fs": 12}, {"dt": 0.125}, {"rate": 8000}])
+def test_a_scalar_of_unclear_unit_or_meaning_is_not_the_rate(tmp_path, signal, scalar):
+    np.savez(tmp_path / "a.npz", signal, **scalar)
+    with pytest.raises(cfdiag.Error, match="sampling rate is unknown"):
+        read(tmp_path / "a.npz")
+
+
 def test_a_time_vector_in_a_mat_file(tmp_path, signal):
     savemat(tmp_path / "a.mat", {"t": np.arange(600) / 4096, "data": signal})
     recording = read(tmp_path / "a.mat")
@@ -218,6 +225,9 @@ def test_uff(tmp_path, signal, binary):
     recording = read(tmp_path / "a.uff")
     np.testing.assert_allclose(recording.signal, signal[:, 1:])
     assert (recording.rate, recording.channels, recording.unit) == (2000, ("7X", "7Y"), "g")
+    assert recording.notes == ()
+    (tmp_path / "a.uff").write_bytes((tmp_path / "a.uff").read_bytes()[:-500])
+    assert "cut short" in read(tmp_path / "a.uff").notes[0]
     pyuff.UFF(str(tmp_path / "psd.uff")).write_sets([function(1, 9)], mode="add")
     with pytest.raises(cfdiag.Error, match=r"spectrum.*not a time history"):
         read(tmp_path / "psd.uff")

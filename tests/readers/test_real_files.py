@@ -42,7 +42,7 @@ def test_manifests_give_the_samples_that_the_benchmarks_use(data, name):
 )
 def test_files_that_state_their_rate(files, name, shape, rate, first):
     recording = read(files / name)
-    assert (recording.signal.shape, recording.gaps) == (shape, ())
+    assert (recording.signal.shape, recording.gaps, recording.notes) == (shape, (), ())
     assert recording.rate == pytest.approx(rate, abs=0.1)
     assert recording.signal[0, 0] == pytest.approx(first, abs=1e-6)
 

@@ -269,3 +269,12 @@ def test_a_stray_far_cell_is_refused_before_the_sheet_is_loaded(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(cfdiag.Error, match="XFD1048576"):
         read(tmp_path / "a.xlsx", rate=1000)
+
+
+def test_row_numbers_without_a_heading_do_not_shift_the_names(write, signal):
+    recording = read(write(["H,V", *lines_of(range(1, 601), *signal.T[:2])]), rate=1, channel="H")
+    np.testing.assert_allclose(recording.signal, signal[:, :1])
+
+
+def test_a_lone_ramp_is_read_with_a_note(write):
+    assert "only rises" in read(write(map(str, range(99))), rate=1000).notes[0]

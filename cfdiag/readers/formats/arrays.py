@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfdiag.readers import limits
+from cfdiag.readers.clock import USUAL_RATES
 from cfdiag.readers.contents import Clock, Contents, Series, unusable
 from cfdiag.readers.roles import TIME
 from cfdiag.readers.spelling import RATE_NAME, STEP_NAME
@@ -47,7 +48,10 @@ def contents_of(arrays: dict[str, Array]) -> Contents:
     facts = _facts(arrays, [one.name for one in series])
     for one in series:
         rate, step, unit, rpm = (_nearest(facts[kind], one.name) for kind in facts)
-        one.clock = Clock(float(rate)) if rate else Clock.of_step(step and float(step))
+        clock = Clock(float(rate)) if rate else Clock.of_step(step and float(step))
+        if clock.rate and clock.rate < USUAL_RATES[0]:  # it may be in kHz, or from a step in ms
+            clock = Clock(doubt=f"it states {rate or step:g}, in no known unit")
+        one.clock = clock
         one.unit, one.rpm = one.unit or unit, rpm and float(rpm)
     return Contents(series)
 

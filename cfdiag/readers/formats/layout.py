@@ -26,6 +26,7 @@ from cfdiag.readers.spelling import (
 Row = Sequence[str]
 NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
 _SAMPLE_ROWS = 32
+_NAME_OR_UNIT = ("seconds", "millis", "micros", "counts", "rpm", "n", "v", "g")
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 _STATEMENT = re.compile(
     rf"(?:^[#%/\s]*|[\t:]\s*|[,;]\s+)(?:(?P<rate>{RATE_NAME})|{STEP_NAME})"
@@ -62,7 +63,7 @@ class Layout:
 
 
 def sample_of(count: int) -> list[int]:
-    """A few of `count` rows, late enough to be samples, and at no period that a signal could have."""
+    """A few of `count` rows, late enough to be samples, and not in step with any signal."""
     spread = (at * _GOLDEN_RATIO % 1 for at in range(_SAMPLE_ROWS))
     return sorted({count // 2 + int(share * count / 2) for share in spread} - {count})
 
@@ -83,7 +84,11 @@ def find_layout(rows: Sequence[Row], spaced: bool = False) -> Layout | None:
     if start is None:
         return None
     above = [row for row in map(rows.__getitem__, range(start)) if any(row)]
-    _name_columns(columns, filled, [_rejoined(row, width) if spaced else row for row in above])
+    headings = [_rejoined(row, width) if spaced else row for row in above]
+    row_names = [_cell(rows[at], 0) for at in range(start, min(start + 2, len(rows)))]
+    if headings and len(headings[-1]) == filled[-1] and row_names == ["1", "2"]:
+        headings[-1] = ["", *headings[-1]]  # R leaves out the heading of its row numbers
+    _name_columns(columns, filled, headings)
     decimal = "," if any(column.has_decimal_comma for column in columns) else "."
     return Layout(start, columns, _stated_clock(above, " " if spaced else "\t", decimal))
 
@@ -193,11 +198,9 @@ def _name_columns(columns: list[Column], filled: list[int], above: list[Row]) ->
 def _are_units(cells: list[str]) -> bool:
     if len(cells) > 1 and plain(cells[0]).strip(":") in ("unit", "units"):
         return True
-    named = ("second", "seconds", "counts", "n", "rpm")  # as likely to be a heading
-    sure = [cell for cell in cells if is_unit(cell) or cell[0] + cell[-1] in ("[]", "()")]
-    return len(sure) >= len(cells) / 2 and not (
-        all(plain(cell) in named for cell in sure) and len(sure) < len(cells)
-    )
+    known = [cell for cell in cells if is_unit(cell) or cell[0] + cell[-1] in ("[]", "()")]
+    could_be_names = all(plain(cell) in _NAME_OR_UNIT for cell in known)
+    return len(known) == len(cells) or (len(known) >= len(cells) / 2 and not could_be_names)
 
 
 def _stated_clock(above: list[Row], joint: str, decimal: str) -> Clock:

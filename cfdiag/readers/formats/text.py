@@ -103,7 +103,7 @@ def _clean_matrix(path: Path, encoding: str, separator: str, layout: Layout) -> 
     columns = layout.columns
     if any(column.thousands or column.kind not in (NUMBERS, SPARSE) for column in columns):
         return None
-    options = {"skiprows": layout.start, "encoding": encoding, "compression": None}
+    options: dict[str, Any] = {"skiprows": layout.start, "encoding": encoding, "compression": None}
     try:
         frame = pd.read_csv(
             path.absolute(), dtype=np.float64, **options, **_dialect(separator, columns)

@@ -34,7 +34,15 @@ def scan(path: Path, stack: ExitStack) -> Contents:
             f"holds a spectrum or other function ({sets[0]['id1']}), not a time history; "
             "export the waveform"
         )
-    return Contents([_series(*pair) for pair in zip(_names(sets), sets, strict=True)])
+    series = [_series(*pair) for pair in zip(_names(sets), sets, strict=True)]
+    return Contents(series, [] if _ends_whole(path) else ["the file's last data set is cut short"])
+
+
+def _ends_whole(path: Path) -> bool:
+    """pyuff passes over a data set that lacks its closing line."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, 2) - 256))
+        return file.read().rstrip(b" \r\n\0\x1a").endswith(b"    -1")
 
 
 def _is_time_history(data: dict[str, Any]) -> bool:

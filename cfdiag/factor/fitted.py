@@ -84,6 +84,7 @@ def _ratings(state: State, shape: tuple[int, int]) -> Ratings:
     values = checked(state["values"], np.float32, None)
     starts = checked(state["starts"], np.int64, None)
     items = checked(state["items"], np.int32, len(values))
-    inputs.check_starts(starts, shape[0], len(values))
-    inputs.check_places(items, shape[1])
-    return Lists(shape, starts, items, values, weights(values))
+    lists = Lists(shape, starts, items, values, weights(values))
+    if not lists.is_sound:
+        raise InputError("its ratings lie outside its users and items")
+    return lists

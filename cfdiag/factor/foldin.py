@@ -87,8 +87,11 @@ class Folder:
             centred = table.values[rows][:, columns] - self.offsets[columns].astype(np.float32)
             solutions[rows] = centred @ self._projection(columns)
         rest = np.flatnonzero(sizes[pattern_of] < _ROWS_TO_SHARE)
-        if len(rest):
-            solutions[rest] = self.solve_lists(table.take(rest).as_lists(), map_)
+
+        def solve(span: slice) -> None:
+            solutions[rest[span]] = self.solve_lists(table.take(rest[span]).as_lists())
+
+        map_(solve, spans(len(rest), _ROWS_A_TASK))
         return solutions
 
     def _projection(self, observed: np.ndarray) -> np.ndarray:

@@ -8,10 +8,9 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import ids
-from cfdiag.factor.ratings import Lists, Ratings, Table
+from cfdiag.factor.ratings import LARGEST, Lists, Ratings, Table
 
 COLUMNS = ("user", "item", "rating")
-LARGEST = 1e30  # leaves float32 room for sums and differences
 MOST_ROWS = 2**31 - 1
 
 
@@ -63,6 +62,8 @@ def _floats(values: Any, what: str, shape: tuple[int, ...] | None = None) -> np.
     array = real_array(values, what)
     if shape not in (None, array.shape):
         raise InputError(f"{what} have shape {array.shape}; give one for each rating, {shape}")
+    if array.itemsize <= 4:
+        return np.array(array, np.float32, order="C")
     with np.errstate(over="ignore"):  # what overflows is refused later, with its place
         return np.array(array, np.float32, order="C")
 
@@ -115,41 +116,51 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
         raise InputError("a DIA matrix cannot tell a zero from a gap; convert it with .tocoo()")
     if matrix.format not in ("csr", "csc"):
         matrix = matrix.tocoo()  # unlike tocsr, it does not sum duplicates
-    values = _floats(matrix.data, "ratings")
     if weights is not None:
-        weights = _floats(weights, "weights", values.shape)
-    users, items = matrix.shape
-    if matrix.format == "coo":
-        rows, columns = _places(matrix.row, users, values), _places(matrix.col, items, values)
-        return Lists.grouped((items, users), columns, rows, values, weights).transposed()
-    shape = (users, items) if matrix.format == "csr" else (items, users)
-    starts = np.array(matrix.indptr, np.int64)
-    check_starts(starts, shape[0], len(values))
-    lists = Lists(shape, starts, _places(matrix.indices, shape[1], values), values, weights)
+        weights = _floats(weights, "weights", matrix.data.shape)
+    if matrix.format == "csr":
+        lists = _compressed(matrix, matrix.shape, weights)
+        return lists if lists.is_sound else _safe(lists).transposed().transposed()
     if matrix.format == "csc":
-        return lists.transposed()
-    return lists if lists.first_disorder is None else lists.transposed().transposed()
+        return _safe(_compressed(matrix, matrix.shape[::-1], weights)).transposed()
+    for places, length in zip(matrix.coords, matrix.shape, strict=True):
+        _check_places(places, length, matrix.data)
+    by_item = Lists.grouped(
+        matrix.shape[::-1],
+        *(np.array(places, np.int32) for places in matrix.coords[::-1]),
+        _floats(matrix.data, "ratings"),
+        weights,
+    )
+    return by_item.transposed()
 
 
-def check_starts(starts: np.ndarray, rows: int, count: int) -> None:
-    if len(starts) != rows + 1 or starts[0] or starts[-1] != count or (np.diff(starts) < 0).any():
+def _compressed(matrix: Any, shape: tuple[int, int], weights: np.ndarray | None) -> Lists:
+    """A CSR or CSC matrix's arrays, which are not yet to be trusted."""
+    if matrix.indices.dtype != np.int32:  # the cast could hide an index out of range
+        _check_places(matrix.indices, shape[1], matrix.data)
+    places = np.array(matrix.indptr, np.int64), np.array(matrix.indices, np.int32)
+    return Lists(shape, *places, _floats(matrix.data, "ratings"), weights)
+
+
+def _safe(lists: Lists) -> Lists:
+    """The lists, once no index in them can lead outside an array."""
+    starts = lists.starts
+    fits = len(starts) == lists.shape[0] + 1 and starts[0] == 0 and starts[-1] == lists.count
+    if not fits or (np.diff(starts) < 0).any():
         raise InputError("the sparse matrix's indptr does not match its data; build it again")
+    _check_places(lists.items, lists.shape[1], lists.values)
+    return lists
 
 
-def check_places(places: np.ndarray, length: int) -> None:
+def _check_places(places: np.ndarray, length: int, values: np.ndarray) -> None:
+    if places.shape != values.shape:
+        raise InputError("the sparse matrix's indices do not match its data; build it again")
     if len(places) and not 0 <= places.min() <= places.max() < length:
         worst = places.min() if places.min() < 0 else places.max()
         raise InputError(
             f"the sparse matrix holds the index {worst}, outside 0 to {length - 1}; "
             "build it again with the right shape"
         )
-
-
-def _places(indices: np.ndarray, length: int, values: np.ndarray) -> np.ndarray:
-    if indices.shape != values.shape:
-        raise InputError("the sparse matrix's indices do not match its data; build it again")
-    check_places(indices, length)
-    return np.array(indices, np.int32)
 
 
 def _check_values(users: pd.Index | range, items: pd.Index | range, ratings: Ratings) -> None:
@@ -162,19 +173,18 @@ def _check_values(users: pd.Index | range, items: pd.Index | range, ratings: Rat
         [user], [item] = users[row : row + 1], items[column : column + 1]
         return InputError(f"user {user!r}, item {item!r}: {complaint}")
 
-    if isinstance(ratings, Lists):
-        if ratings.first_disorder is not None:
-            complaint = "the pair is rated twice; keep one rating, or their mean"
-            raise refuse(ratings.first_disorder, complaint)
-        low, high = values.min(), values.max()
-        if np.isnan(low):
-            raise refuse(np.isnan(values).argmax(), "the rating is NaN; leave missing ratings out")
-    else:
-        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    if max(-low, high) > LARGEST:
-        complaint = f"the rating is infinite or beyond ±{LARGEST:g}; rescale it or leave it out"
+    if not ratings.is_sound:
+        if isinstance(ratings, Lists):
+            repeated = (np.diff(ratings.items) == 0) & (np.diff(ratings.users) == 0)
+            if repeated.any():
+                complaint = "the pair is rated twice; keep one rating, or their mean"
+                raise refuse(repeated.argmax(), complaint)
+            if np.isnan(values).any():
+                complaint = "the rating is NaN; leave missing ratings out"
+                raise refuse(np.isnan(values).argmax(), complaint)
+        complaint = f"the rating is infinite or beyond ±{LARGEST:.0e}; rescale it or leave it out"
         raise refuse((np.abs(values) > LARGEST).argmax(), complaint)
     if weights is not None and not 0 <= weights.min() <= weights.max() <= LARGEST:
         place = ((weights >= 0) & (weights <= LARGEST)).argmin()
-        complaint = f"the weight is {weights.flat[place]:g}; it must be from 0 to {LARGEST:g}"
+        complaint = f"the weight is {weights.flat[place]:g}; it must be from 0 to {LARGEST:.0e}"
         raise refuse(place, complaint)

@@ -35,7 +35,7 @@ class Factorization(Estimator):
         biases: Whether to fit the global mean and the biases. Without them, all are zero.
         init: "spectral" (an SVD), "random" (small factors), or "auto": spectral for batches.
         solver: "tiles" (a rating at a time), "batches" (mini-batches as matrix products), or
-            "auto": batches when at least a quarter of the cells are rated.
+            "auto": batches for a small matrix, or when a quarter of the cells or more are rated.
         tolerance: Stop once two epochs change the loss by less than this share.
         validation_fraction: Hold out this share of the ratings, and keep the best epoch on them.
         patience: Stop after this many epochs without a better held-out error.
@@ -190,12 +190,14 @@ class Factorization(Estimator):
 
     def state(self) -> modelfile.State:
         """The settings and the fit, as `modelfile` stores them."""
-        return {"settings": self.get_params(), **self._model().state()}
+        return {"settings": vars(Settings(**self.get_params())), **self._model().state()}
 
     @classmethod
     def from_state(cls, state: modelfile.State) -> Self:
         """The model that gave this `state`, once it is found to be consistent."""
-        return cls(**state["settings"])._adopt(Fitted.from_state(state))
+        model = cls(**state["settings"])
+        Settings(**model.get_params())
+        return model._adopt(Fitted.from_state(state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its ratings, for `cfdiag.load`."""
@@ -240,11 +242,14 @@ class Factorization(Estimator):
             rows = inputs.real_array(rows, "rows")
             if rows.ndim == 1:
                 rows, weights = rows[None], None if weights is None else [weights]
-            if weights is None and rows.shape[1:] == folder.offsets.shape:
+            fits = weights is None and rows.shape[1:] == folder.offsets.shape
+            if fits and not np.isnan(rows[:1]).any():
                 solutions = folder.solve_full(rows)
                 if solutions is not None:
                     return solutions
         ratings = self._by_item(rows, weights)
+        if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
+            return folder.solve_lists(ratings.as_lists())
         with mapping(thread_count(self.n_jobs)) as map_:
             if isinstance(ratings, Table):
                 return folder.solve_table(ratings, map_)

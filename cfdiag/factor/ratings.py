@@ -1,5 +1,6 @@
 """Checked ratings, by position: as a table when most cells are filled, and as lists otherwise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from cfdiag.factor.objective import Tally
+from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.jit import kernel
 
+LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
+_MOST_PARTS, _PART_CELLS = 8, 1 << 18
 _FLAGS = {"reassoc", "contract", "nsz"}
 _NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
 
@@ -33,10 +37,12 @@ class Table:
         """Kernels take row `u % len(weights)`, so one row of ones stands for no weights."""
         return np.ones((1, self.shape[1]), np.float32) if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray) -> Tally:
-        users, items = np.zeros((2, self.shape[0])), np.zeros((2, self.shape[1]))
-        squares = _tally_table(self.values, self.kernel_weights, item_offsets, *users, *items)
-        return Tally(users[0], items[0], users[1], items[1], squares)
+    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+        def add(rows: slice, *sums: np.ndarray) -> float:
+            weights = self.kernel_weights if self.weights is None else self.weights[rows]
+            return _tally_table(self.values[rows], weights, item_offsets, *sums)
+
+        return _tally(self.shape, self.values.size, add, map_)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -45,6 +51,11 @@ class Table:
         matrix = np.empty_like(self.values)
         _normalize(self.values, self.kernel_weights, *offsets, *scales, matrix)
         return matrix
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether every value is missing or in bounds."""
+        return _is_bounded(self.values.reshape(-1))
 
     def cell(self, place: int) -> tuple[int, int]:
         return divmod(place, self.shape[1])
@@ -61,11 +72,13 @@ class Table:
         return self
 
     def as_lists(self) -> "Lists":
-        rated = ~np.isnan(self.values)
-        starts = np.concatenate([[0], np.cumsum(np.count_nonzero(rated, axis=1))])
-        items = np.broadcast_to(np.arange(self.shape[1], dtype=np.int32), self.shape)[rated]
-        weights = None if self.weights is None else self.weights[rated]
-        return Lists(self.shape, starts, items, self.values[rated], weights)
+        # One spare place, as the kernel writes each cell before it knows whether to keep it.
+        size = (self.values.size if len(self.values) == 1 else self.count) + 1
+        starts = np.zeros(len(self.values) + 1, np.int64)
+        items, values = np.empty(size, np.int32), np.empty(size, np.float32)
+        _list_cells(self.values, starts, items, values)
+        weights = None if self.weights is None else self.weights[~np.isnan(self.values)]
+        return Lists(self.shape, starts, items[: starts[-1]], values[: starts[-1]], weights)
 
 
 @dataclass(frozen=True)
@@ -105,12 +118,14 @@ class Lists:
     def kernel_weights(self) -> np.ndarray:
         return _NO_WEIGHTS if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray) -> Tally:
-        users, items = np.zeros((2, self.shape[0])), np.zeros((2, self.shape[1]))
-        squares = _tally_lists(
-            self.starts, self.items, self.values, self.kernel_weights, item_offsets, *users, *items
-        )
-        return Tally(users[0], items[0], users[1], items[1], squares)
+    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+        def add(rows: slice, *sums: np.ndarray) -> float:
+            ratings = self.items, self.values, self.kernel_weights
+            return _tally_lists(
+                self.starts[rows.start : rows.stop + 1], *ratings, item_offsets, *sums
+            )
+
+        return _tally(self.shape, self.count, add, map_)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -129,10 +144,13 @@ class Lists:
         return int(np.searchsorted(self.starts, place, "right")) - 1, int(self.items[place])
 
     @cached_property
-    def first_disorder(self) -> int | None:
-        """The place of the first item that does not follow a lower one of its user's."""
-        place = _first_disorder(self.starts, self.items)
-        return None if place < 0 else place
+    def is_sound(self) -> bool:
+        """Whether kernels can trust it: places in range, items rising and values in bounds."""
+        return (
+            len(self.starts) == self.shape[0] + 1
+            and self.items.shape == self.values.shape
+            and _is_sound(self.starts, self.items, self.values, self.shape[1])
+        )
 
     def transposed(self) -> "Lists":
         return Lists.grouped(self.shape[::-1], self.items, self.users, self.values, self.weights)
@@ -175,6 +193,16 @@ class Lists:
 
 
 Ratings = Table | Lists
+
+
+def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], map_: Map) -> Tally:
+    """Sum in parts whose number depends on the data alone, so that threads change no bit."""
+    count = min(_MOST_PARTS, cells // max(_PART_CELLS, 32 * shape[1]) + 1)
+    parts = spans(shape[0], -(-shape[0] // count))
+    users, items = np.zeros((2, shape[0])), np.zeros((len(parts), 2, shape[1]))
+    squares = map_(lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)))
+    item_weights, item_sums = items.sum(axis=0)
+    return Tally(users[0], item_weights, users[1], item_sums, sum(squares))
 
 
 @kernel(fastmath=_FLAGS)
@@ -253,12 +281,45 @@ def _normalize(
 
 
 @kernel()
-def _first_disorder(starts: np.ndarray, items: np.ndarray) -> int:
+def _list_cells(
+    table: np.ndarray, starts: np.ndarray, items: np.ndarray, values: np.ndarray
+) -> None:
+    place = np.uint64(0)
+    for user in range(table.shape[0]):
+        for item in range(table.shape[1]):
+            value = table[user, item]
+            items[place], values[place] = item, value
+            place += np.uint64(value == value)
+        starts[user + 1] = place
+
+
+@kernel()
+def _is_bounded(values: np.ndarray) -> bool:
+    faults = 0
+    for place in range(len(values)):
+        faults += abs(values[place]) > LARGEST
+    return faults == 0
+
+
+@kernel()
+def _is_sound(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: int) -> bool:
+    if starts[0] != 0 or starts[-1] != len(items):
+        return False
+    faults = 0
+    for place in range(len(items)):
+        faults += not abs(values[place]) <= LARGEST
+    for place in range(len(items) - 1):
+        faults += items[place + 1] <= items[place]
     for user in range(len(starts) - 1):
-        for place in range(np.uint64(starts[user] + 1), np.uint64(starts[user + 1])):
-            if items[place] <= items[place - np.uint64(1)]:
-                return np.int64(place)
-    return -1
+        first, end = starts[user], starts[user + 1]
+        if not first <= end <= len(items):
+            return False
+        if first < end:
+            if items[first] < 0 or items[end - 1] >= width:
+                return False
+            if first:  # items may fall from one user to the next
+                faults -= items[first] <= items[first - 1]
+    return faults == 0
 
 
 @kernel()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.spectral_start import spectral_factors
 
@@ -11,10 +12,15 @@ _DEAD = 1e-3
 
 
 def cold_start(
-    problem: Problem, rank: int, regularization: float, spectral: bool, rng: np.random.Generator
+    problem: Problem,
+    rank: int,
+    regularization: float,
+    spectral: bool,
+    rng: np.random.Generator,
+    map_: Map,
 ) -> tuple[Side, Side]:
     """Users and items at unit scale."""
-    biases = _damped_means(problem, regularization)
+    biases = _damped_means(problem, regularization, map_)
     if spectral:
         factors = spectral_factors(problem, biases, rank, regularization, rng)
     else:
@@ -43,12 +49,14 @@ def revived(users: Side, items: Side, rng: np.random.Generator) -> tuple[Side, S
     return users, items
 
 
-def _damped_means(problem: Problem, regularization: float) -> tuple[np.ndarray, np.ndarray]:
+def _damped_means(
+    problem: Problem, regularization: float, map_: Map
+) -> tuple[np.ndarray, np.ndarray]:
     """User and item biases, in the ratings' units."""
     ratings, objective, tally = problem
     if not objective.biases:
         return np.zeros(ratings.shape[0]), np.zeros(ratings.shape[1])
     prior = (regularization * BIAS_PRIOR + 1e-12) * objective.mean_weight
     items = (tally.item_sums - objective.mean * tally.item_weights) / (tally.item_weights + prior)
-    users = ratings.tally(objective.mean + items).user_sums / (tally.user_weights + prior)
+    users = ratings.tally(objective.mean + items, map_).user_sums / (tally.user_weights + prior)
     return users, items

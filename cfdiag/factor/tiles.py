@@ -32,8 +32,8 @@ _BLOCK_RATINGS = 50_000  # fewer would not repay handing a block to a thread
 _MOST_STRIPES = 32
 _MOST_UNROLLED = 8
 _LOOK_AHEAD = 32
-_RATE = 2.0
-_BIAS_SHARE = 0.15  # of the factors' step
+_RATE = 1.6
+_BIAS_SHARE = 0.1  # of the factors' step
 _FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
 _SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
 # The columns of a row's state. The fourth keeps rows from straddling cache lines.

@@ -20,6 +20,7 @@ from cfdiag.factor.start import cold_start, revived
 from cfdiag.factor.tiles import TileDescent
 
 _TABLE_DENSITY = 0.25  # from here on, products over all cells beat visits to the rated ones
+_SMALL_TABLE = 1 << 16  # cells: cheap as a table, and too few updates an epoch for tiles
 _DIVERGED = 4.0  # times the error of predicting the mean, or the first epoch's if that is larger
 _RETRIES = 6
 _LEAST_REGULARIZATION = 1e-4
@@ -61,7 +62,7 @@ def train(
     if held_out is None and settings.validation_fraction:
         kept, held_out = _split(ratings.as_lists(), settings.validation_fraction, rng)
         ratings = _laid_out(kept, settings.solver)
-    problem = Problem.of(ratings, settings.biases)
+    problem = Problem.of(ratings, settings.biases, map_)
     for retry in range(_RETRIES):
         run = _Run(problem, settings, rng, map_)
         run.start(warm)
@@ -84,8 +85,9 @@ def train(
 def _laid_out(ratings: Ratings, solver: str) -> Ratings:
     if not ratings.count:
         raise InputError("there are no ratings to fit: the input is empty, or all of it is NaN")
-    full = ratings.count >= _TABLE_DENSITY * ratings.shape[0] * ratings.shape[1]
-    table = solver == "batches" or (solver == "auto" and full)
+    cells = ratings.shape[0] * ratings.shape[1]
+    suits = cells <= _SMALL_TABLE or ratings.count >= _TABLE_DENSITY * cells
+    table = solver == "batches" or (solver == "auto" and suits)
     return ratings.as_table() if table else ratings.as_lists()
 
 
@@ -107,7 +109,7 @@ class _Run:
     def __init__(
         self, problem: Problem, settings: Settings, rng: np.random.Generator, map_: Map
     ) -> None:
-        self.problem, self.settings, self.rng = problem, settings, rng
+        self.problem, self.settings, self.rng, self.map = problem, settings, rng, map_
         kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
         self.descent = kind(problem, rng, map_)
         self.noise_edge = kind.NOISE_EDGE_SHARE * problem.noise_edge()
@@ -124,7 +126,9 @@ class _Run:
         self.cleaning_epochs = settings.epochs // 2 if noisy else 0
         self.regularization = self._regularization(1.0, 0)
         if warm is None:
-            sides = cold_start(self.problem, settings.rank, self.regularization, spectral, self.rng)
+            sides = cold_start(
+                self.problem, settings.rank, self.regularization, spectral, self.rng, self.map
+            )
             self.descent.load(*sides, settled=False)
             return
         if settings.regularization == "auto":

@@ -1,0 +1,81 @@
+"""Time from the user's ratings to a model as good as a peer's."""
+
+from functools import partial
+
+from bench.common import best_time
+from bench.engine import peers, ratings
+from cfdiag import Factorization
+
+LIBMF_PENALTY = 0.03  # the best of 0.01, 0.02, 0.03, 0.05 and 0.1 on the simulated ratings
+EPOCHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 50)
+
+
+def ours(given, split, repeats=3, **settings):
+    model = Factorization(**settings)
+    return best_time(lambda: model.fit(given), repeats), split.error(model.predict)
+
+
+def epochs_to(error, given, split, **settings):
+    """The fewest epochs that reach an error, or None."""
+    for epochs in EPOCHS:
+        if split.error(Factorization(epochs=epochs, **settings).fit(given).predict) <= error:
+            return epochs
+    return None
+
+
+def race(name, run_peer, given, split, repeats=3, **settings):
+    """A table's row: the peer's time and error, and our time to that error."""
+    seconds, error = min(run_peer() for _ in range(repeats))
+    epochs = epochs_to(error, given, split, **settings)
+    our_seconds, our_error = ours(given, split, repeats, epochs=epochs or EPOCHS[-1], **settings)
+    return {
+        "Work": name,
+        "Peer, s": f"{seconds:.3g}",
+        "Peer's RMSE": f"{error:.4f}",
+        "cfdiag, s": f"{our_seconds:.3g}",
+        "RMSE": f"{our_error:.4f}",
+        "Epochs": epochs or "not reached",
+        "Speed-up": f"{seconds / our_seconds:.1f}x",
+    }
+
+
+def scattered(threads):
+    if not peers.module("libmf.mf"):
+        return
+    split = ratings.simulated(100_000, 5_000, 5_000_000)
+    libmf = partial(peers.libmf, split, threads, LIBMF_PENALTY)
+    yield race("CSR matrix", libmf, split.csr(), split, n_jobs=threads)
+    yield race("DataFrame in random order", libmf, split.train, split, n_jobs=threads)
+
+
+def movielens(threads):
+    split = ratings.movielens()
+    runs = {"cfdiag, defaults": partial(ours, split.train, split, n_jobs=threads)}
+    if peers.module("surprise"):
+        runs["Surprise SVD, defaults"] = partial(peers.surprise, split)
+        tuned = {"n_epochs": 50, "lr_all": 0.01, "reg_all": 0.1}
+        runs[f"Surprise SVD, {tuned}"] = partial(peers.surprise, split, **tuned)
+    if peers.module("cornac"):
+        runs["cornac MF, defaults"] = partial(peers.cornac, split, threads)
+        tuned = {"max_iter": 50, "lambda_reg": 0.1}
+        runs[f"cornac MF, {tuned}"] = partial(peers.cornac, split, threads, **tuned)
+    if peers.module("libmf.mf"):
+        for epochs in 10, 20:
+            libmf = partial(peers.libmf, split, threads, 0.1, epochs=epochs)
+            runs[f"LIBMF, {epochs} epochs"] = libmf
+            needed = epochs_to(libmf()[1], split.train, split) or EPOCHS[-1]
+            reach = partial(ours, split.train, split, epochs=needed, n_jobs=threads)
+            runs[f"cfdiag to that error, {needed} epoch(s) (against {epochs})"] = reach
+    for name, run in runs.items():
+        seconds, error = min(run(), run())
+        yield {"Engine": name, "ms": f"{1000 * seconds:.1f}", "RMSE": f"{error:.4f}"}
+
+
+def dense(threads):
+    if not peers.module("cmfrec"):
+        return
+    for name, missing in ("Full", 0), ("20% missing", 0.2):
+        values, split = ratings.table(50_000, 128, missing)
+        for label, settings in ("defaults", {}), ("tuned", {"lambda_": 40.0, "niter": 3}):
+            cmfrec = partial(peers.cmfrec, values, split, threads, **settings)
+            yield race(f"{name}, cmfrec {label}", cmfrec, values, split, 2, n_jobs=threads)

@@ -1,0 +1,79 @@
+"""Each peer's fit, as a function of its settings that returns (seconds, held-out error).
+
+The clock starts once the ratings are in the peer's own input form.
+"""
+
+import contextlib
+import io
+import time
+import warnings
+from functools import cache
+
+import numpy as np
+
+from bench.common import peer
+
+
+@cache
+def module(name):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        return peer(name)
+
+
+def timed(work):
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def libmf(split, threads, penalty, rank=32, epochs=10):
+    """With an L2 penalty, as LIBMF itself has by default; the wrapper's default is L1."""
+    penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": penalty, "lambda_q2": penalty}
+    engine = module("libmf.mf").MF(
+        k=rank, nr_threads=threads, nr_iters=epochs, quiet=True, **penalties
+    )
+    triples = np.ascontiguousarray(split.train.to_numpy(np.float32))
+    seconds, _ = timed(lambda: engine.fit(triples))
+    model = engine.model
+
+    def predict(users, items):
+        # From the factors, which are NaN for an unseen id: the wrapper's own predict is wrong.
+        p = np.ctypeslib.as_array(model.P, (model.m, model.k)).take(users, axis=0, mode="clip")
+        q = np.ctypeslib.as_array(model.Q, (model.n, model.k)).take(items, axis=0, mode="clip")
+        return np.nan_to_num(np.vecdot(p, q), nan=model.b)
+
+    return seconds, split.error(predict)
+
+
+def surprise(split, **settings):
+    package = module("surprise")
+    reader = package.Reader(rating_scale=(split.train.rating.min(), split.train.rating.max()))
+    ratings = package.Dataset.load_from_df(split.train, reader).build_full_trainset()
+    seconds, model = timed(lambda: package.SVD(32, random_state=0, **settings).fit(ratings))
+    return seconds, split.error(np.vectorize(lambda user, item: model.predict(user, item).est))
+
+
+def cornac(split, threads, **settings):
+    package = module("cornac")
+    ratings = package.data.Dataset.from_uir(list(split.train.itertuples(index=False)), seed=0)
+    model = package.models.MF(k=32, num_threads=threads, **settings)
+    seconds, _ = timed(lambda: model.fit(ratings))
+
+    def predict(users, items):
+        rows = np.array([ratings.uid_map.get(user, -1) for user in users])
+        columns = np.array([ratings.iid_map.get(item, -1) for item in items])
+        products = np.vecdot(model.u_factors[rows], model.i_factors[columns])
+        biases = model.u_biases[rows] * (rows >= 0) + model.i_biases[columns] * (columns >= 0)
+        rated = model.global_mean + biases + products * ((rows >= 0) & (columns >= 0))
+        return rated.clip(ratings.min_rating, ratings.max_rating)
+
+    return seconds, split.error(predict)
+
+
+def cmfrec_model(threads, **settings):
+    return module("cmfrec").CMF(k=32, nthreads=threads, **settings)
+
+
+def cmfrec(values, split, threads, **settings):
+    seconds, model = timed(lambda: cmfrec_model(threads, **settings).fit(values))
+    return seconds, split.error(model.predict)

@@ -19,7 +19,8 @@ _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
 )
 _NAMES = {
-    TIME: rf"t(?: [mμun]?s)?|ts|x value|date time|seconds|millis|micros|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
+    TIME: r"t(?: [mμun]?s)?|ts|x value"
+    r"|date time|seconds|millis|micros|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
     rf"(?:{_TIME_WORD})(?: in)?(?: ?(?:stamp|vector|vec|axis|utc|{'|'.join(SECONDS)}))?",
     COUNTER: r"#|n|no|nr|id|idx|index|row|counter|seq|sequence|unnamed 0|index level 0"
     r"|(?:sample|scan|point) (?:no|nr|number|index|id|count)",

@@ -119,7 +119,14 @@ def test_other_numbers_in_the_title_are_not_the_rate(write, signal, line):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %I:%M:%S.%f %p", "%d.%m.%Y;%H:%M:%S,%f"]
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S.%f",
+        "%Y-%m-%d %H:%M:%S,%f+01:00",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%d/%m/%Y %I:%M:%S.%f %p",
+        "%d.%m.%Y;%H:%M:%S,%f",
+    ],
 )
 def test_timestamps_across_midnight(write, signal, spelling):
     start = datetime(2024, 3, 1, 23, 59, 59, 900_000)

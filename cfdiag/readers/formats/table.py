@@ -34,6 +34,7 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
 
 def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
     """The same for a table whose every row is a whole sample. Its columns are not copied."""
+    matrix.flags.writeable = True  # pandas lends its arrays read-only
     load, series = held(matrix), []
     for at, column in enumerate(layout.columns):
         if one := _series(at, column, len(matrix), matrix[:, at], layout.clock):
@@ -165,12 +166,16 @@ def _numbers(cells: pd.Series, column: Column) -> np.ndarray:
 
 def _seconds(cells: pd.Series) -> np.ndarray:
     """Seconds since midnight. The date is ignored, so its order of day and month is too."""
-    text = cells.astype("string").str.replace(",", ".", regex=False)
+    if cells.dtype.kind == "M":
+        moments = cells.to_numpy(dtype=f"datetime64[{cells.dt.unit}]")
+        return (moments - moments.astype("datetime64[D]")) / np.timedelta64(1, "s")
+    text = cells.astype("string")
+    if text.iloc[:50].str.contains(",").any():
+        text = text.str.replace(",", ".", regex=False)
     if text.iloc[:50].str.match(r"\d{4}-\d\d-\d\d").any():
-        moments = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        if moments.notna().mean() > 0.5:
-            since_midnight = moments - moments.dt.floor("D")
-            return since_midnight.to_numpy() / np.timedelta64(1, "s")
+        parsed = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce", cache=False)
+        if parsed.notna().mean() > 0.5:
+            return _seconds(parsed)
     parts = text.str.extract(CLOCK_TIME).astype("Float64")
     seconds = parts[0].fillna(0) * 3600 + parts[1] * 60 + parts[2]
     return seconds.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)

@@ -14,7 +14,15 @@ from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import SEPARATORS, head_of, is_value
 from cfdiag.readers.contents import Contents
-from cfdiag.readers.formats.layout import NUMBERS, SPARSE, Column, Layout, find_layout, sample_of
+from cfdiag.readers.formats.layout import (
+    NUMBERS,
+    SPARSE,
+    STAMPS,
+    Column,
+    Layout,
+    find_layout,
+    sample_of,
+)
 from cfdiag.readers.formats.table import contents_of, contents_of_matrix
 
 _SPACES = r"\s+"
@@ -62,10 +70,12 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     # pandas counts the rows to skip by its own rules for quotes and line ends.
     has_open_quote = any(line.count('"') % 2 for line in lines[: layout.start])
     is_plain = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
-    if is_plain and size <= 2 * limits.MAX_SAMPLES:
-        matrix = _clean_matrix(path, encoding, rows.separator, layout)
-        if matrix is not None:
-            return contents_of_matrix(layout, matrix)
+    is_plain &= size <= 2 * limits.MAX_SAMPLES  # each sample takes two bytes or more
+    frame = _whole(path, encoding, rows.separator, layout) if is_plain else None
+    if frame is not None and all(kind == np.float64 for kind in frame.dtypes):
+        return contents_of_matrix(layout, frame.to_numpy())
+    if frame is not None:
+        return contents_of(layout, [frame])
     codec = "utf_8_sig" if encoding == "utf_8" else encoding
     file = stack.enter_context(path.open(encoding=codec, errors="replace"))
     for _ in range(layout.start):
@@ -98,23 +108,22 @@ def _dialect(separator: str, columns: list[Column]) -> dict[str, Any]:
     }
 
 
-def _clean_matrix(path: Path, encoding: str, separator: str, layout: Layout) -> np.ndarray | None:
-    """The table in one call, which pandas can share among threads; None unless all is numbers."""
+def _whole(path: Path, encoding: str, separator: str, layout: Layout) -> pd.DataFrame | None:
+    """The table in one call, which pandas can share among threads; None if it has blemishes."""
     columns = layout.columns
-    if any(column.thousands or column.kind not in (NUMBERS, SPARSE) for column in columns):
+    if any(column.thousands for column in columns):
         return None
     options: dict[str, Any] = {"skiprows": layout.start, "encoding": encoding, "compression": None}
+    floats = {at: np.float64 for at, one in enumerate(columns) if one.kind in (NUMBERS, SPARSE)}
+    options["dtype"] = np.float64 if len(floats) == len(columns) else floats
+    if stamps := [at for at, one in enumerate(columns) if one.kind == STAMPS]:
+        options |= {"parse_dates": stamps, "date_format": "ISO8601"}  # others stay text
     try:
-        frame = pd.read_csv(
-            path.absolute(), dtype=np.float64, **options, **_dialect(separator, columns)
-        )
+        frame = pd.read_csv(path.absolute(), **options, **_dialect(separator, columns))
     except ValueError:
         return None
-    matrix = frame.to_numpy()
-    matrix.flags.writeable = True
-    sums = (matrix[:, at].sum() for at, column in enumerate(columns) if column.kind == NUMBERS)
-    with np.errstate(all="ignore"):
-        return None if any(map(np.isnan, sums)) else matrix
+    numbers = (frame[at].to_numpy() for at, one in enumerate(columns) if one.kind == NUMBERS)
+    return None if any(np.isnan(values).any() for values in numbers) else frame
 
 
 def _blocks(file: Any, separator: str, layout: Layout) -> Iterator[pd.DataFrame]:

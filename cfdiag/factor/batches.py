@@ -23,8 +23,6 @@ _EARLY_BOOST = 4  # items move further than a batch's share of their ratings in 
 class BatchDescent:
     """Holds each side as one array, with the bias (if any) in the column after the factors."""
 
-    NOISE_EDGE_SHARE = 0.72
-
     def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
         self.table, self.objective = problem.ratings.as_table(), problem.objective
         self.rng, self.map = rng, map_
@@ -88,12 +86,12 @@ class BatchDescent:
         share = sum(totals) / np.maximum(self.item_weights, 1e-30)
         penalties = self._penalties(self.item_weights) * share[:, None]
         gradient = sum(gradients) - penalties * self.items
-        direction = gradient @ self._scaling(sum(grams), len(batch))
+        direction = gradient @ self._scaling(np.sum(grams, axis=0), len(batch))
 
         def curvature(chunk: int) -> np.ndarray:
             return _column_curvature(designs[chunk] @ direction.T, weights[chunk])
 
-        curvatures = sum(self.map(curvature, range(len(designs))))
+        curvatures = np.sum(self.map(curvature, range(len(designs))), axis=0)
         steps = _best_steps(gradient, direction, penalties, curvatures)
         reach = 1 if self.batches == 1 else np.minimum(boost * share, 1)
         self.items += (step * steps * reach)[:, None] * direction
@@ -119,7 +117,9 @@ class BatchDescent:
     def _errors(self, rows: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         errors = self.users[rows] @ design.T
         weights = np.empty_like(errors)
-        units = np.float32([self.objective.mean, self.objective.scale, self.objective.mean_weight])
+        units = np.array(
+            [self.objective.mean, self.objective.scale, self.objective.mean_weight], np.float32
+        )
         biases = self._biases(self.items)
         squares = _subtract(self.table.values, self.weights, rows, *units, biases, errors, weights)
         return errors, weights, squares
@@ -147,7 +147,7 @@ class BatchDescent:
 
     def _scaling(self, gram: np.ndarray, rows: int) -> np.ndarray:
         moment = gram.astype(np.float64) / rows
-        ridge = self._penalties(np.float32([rows]))[0] / rows
+        ridge = self._penalties(np.array([rows], np.float32))[0] / rows
         moment += np.diag(ridge + 1e-6 * moment.diagonal().max() + 1e-12)
         return np.linalg.inv(moment).astype(np.float32)
 
@@ -181,7 +181,7 @@ def _subtract(
             weights[row, item] = weight
             errors[row, item] = weight * error
             squares += weight * error * error
-        total += squares
+        total += np.float64(squares)
     return total
 
 

@@ -2,7 +2,7 @@
 
 import datetime
 import uuid
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from numbers import Number
 from typing import Any
 
@@ -33,7 +33,7 @@ def number(column: pd.Series, what: str, sort: bool) -> tuple[pd.Index, np.ndarr
             f"{what} ids must be hashable, such as numbers or text: {error}"
         ) from error
     if len(codes) and codes.min() < 0:
-        row = column.index[codes.argmin()]
+        row = column.index[int(codes.argmin())]
         raise InputError(f"row {row} has no {what}; fill it in or drop the row")
     index, places = as_index(distinct), np.arange(len(distinct), dtype=np.int32)
     if sort:
@@ -107,12 +107,12 @@ def _holds_tuples(ids: pd.Index) -> bool:
     return ids.dtype == object and any(isinstance(one, tuple) for one in ids)
 
 
-def _kinds(ids: pd.Index) -> dict[Hashable, Any]:
+def _kinds(ids: pd.Index) -> dict[object, Any]:
     """An example of each kind of id."""
     return {_kind(one): one for one in (ids if ids.dtype == object else ids[:1]).tolist()}
 
 
-def _kind(one: Any) -> Hashable:
+def _kind(one: Any) -> object:
     if isinstance(one, tuple):
         return tuple(map(_kind, one))
     if isinstance(one, datetime.datetime):
@@ -141,7 +141,7 @@ def ids_state(ids: pd.Index) -> State:
     state = {"values": [_spell(one) for one in ids.tolist()]}
     if isinstance(ids, pd.DatetimeIndex):
         # A zone that has no name keeps its instants, in UTC.
-        zone = None if ids.tz is None else getattr(ids.tz, "key", "UTC")
+        zone = None if ids.tz is None else getattr(ids.tz, "key", getattr(ids.tz, "zone", "UTC"))
         return {**state, "unit": ids.unit, "zone": zone}
     return state
 

@@ -11,7 +11,8 @@ from cfdiag.factor import ids
 from cfdiag.factor.ratings import LARGEST, Lists, Ratings, Table
 
 COLUMNS = ("user", "item", "rating")
-MOST_ROWS = 2**31 - 1
+MOST_ROWS = 2**31 - 2
+_MOST_IDLE_ROWS = 20_000_000
 
 
 class Labelled(NamedTuple):
@@ -25,6 +26,11 @@ class Labelled(NamedTuple):
 def read(ratings: Any, weights: Any = None, sort_users: bool = True) -> Labelled:
     """A checked copy of an array, a scipy.sparse matrix or a DataFrame."""
     if not isinstance(ratings, pd.DataFrame):
+        if is_sparse(ratings) and max(ratings.shape) > max(_MOST_IDLE_ROWS, 10 * ratings.nnz):
+            raise InputError(
+                f"the matrix has shape {ratings.shape} but only {ratings.nnz:,} ratings, and every "
+                "empty row would take memory; give a DataFrame of user, item and rating instead"
+            )
         matrix = read_matrix(ratings, weights)
         return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
     labelled = _from_frame(ratings, weights, sort_users)
@@ -47,7 +53,7 @@ def real_array(values: Any, what: str) -> np.ndarray:
     """Numbers as an array, not copied if they are one, with NaN where they are masked."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype == object:
             array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
@@ -127,7 +133,8 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
         _check_places(places, length, matrix.data)
     by_item = Lists.grouped(
         matrix.shape[::-1],
-        *(np.array(places, np.int32) for places in matrix.coords[::-1]),
+        np.array(matrix.col, np.int32),
+        np.array(matrix.row, np.int32),
         _floats(matrix.data, "ratings"),
         weights,
     )

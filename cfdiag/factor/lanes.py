@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from cfdiag.jit import kernel
 
 BYTES = 64
 _INT = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # kernels call these without their first argument
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

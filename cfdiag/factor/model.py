@@ -125,10 +125,10 @@ class Factorization(Estimator):
         rows, columns = ids.find(self.users_, users, "user"), ids.find(self.items_, items, "item")
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
             raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
-        pairs = np.broadcast_arrays(rows, columns)
+        rows, columns = np.broadcast_arrays(rows, columns)
         with mapping(thread_count(self.n_jobs)) as map_:
             return scoring.predict_pairs(
-                fitted.users, fitted.items, self.global_mean_, *pairs, map_
+                fitted.users, fitted.items, self.global_mean_, rows, columns, map_
             )
 
     def score(self, ratings: Any, y: None = None) -> float:
@@ -265,8 +265,8 @@ class Factorization(Estimator):
         ratings = inputs.read_matrix(rows, weights)
         if ratings.shape[1] != len(self.items_):
             raise InputError(
-                f"rows have {ratings.shape[1]} columns, and the model has {len(self.items_)} items; "
-                "give one column for each of items_, in that order"
+                f"rows have {ratings.shape[1]} columns, and the model has {len(self.items_)} "
+                "items; give one column for each of items_, in that order"
             )
         return ratings
 

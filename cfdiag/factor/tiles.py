@@ -37,7 +37,7 @@ _BIAS_SHARE = 0.1  # of the factors' step
 _FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
 _SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
 # The columns of a row's state. The fourth keeps rows from straddling cache lines.
-_BIAS, _SQUARES, _BIAS_DECAY, _STATE_WIDTH = np.uint64([0, 1, 2, 4])
+_BIAS, _SQUARES, _BIAS_DECAY, _STATE_WIDTH = map(np.uint64, (0, 1, 2, 4))
 # Where each vector of sixteen ratings' figures starts in the kernel's work space.
 _WIDE, _WORK_SIZE = np.uint64(_LANES), 9 * _LANES
 _ERROR, _WEIGHT, _SQUARE, _USER, _ITEM = np.arange(0, 5, dtype=np.uint64) * _WIDE
@@ -46,9 +46,6 @@ _USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK = np.arange(5, 9, dtype=np.ui
 
 class TileDescent:
     """Holds each side as factors, padded with zeros to whole vectors, and a state for each row."""
-
-    # Errors met before each update are closer to the noise than a batch's, so a smaller share does.
-    NOISE_EDGE_SHARE = 0.55
 
     def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
@@ -90,7 +87,7 @@ class TileDescent:
         Steps fall with the share of the epochs `done`, so that the last ones add little noise.
         """
         bias_share = _BIAS_SHARE if self.biases else 0
-        rates = np.float32([step * (1 - done) * _RATE, bias_share, regularization])
+        rates = map(np.float32, (step * (1 - done) * _RATE, bias_share, regularization))
         # A tuple's length is part of its type, so each common width gets its own unrolled kernel.
         count = self.users[0].shape[1] // _LANES
         vectors = (0,) * count if count <= _MOST_UNROLLED else np.zeros(count)
@@ -182,7 +179,27 @@ def _fill_tiles(
                     out_weights[pick] = weights[place] / mean_weight
 
 
-@kernel(fastmath={"contract", "nsz", "nnan"})
+@kernel(inline="always")
+def _plan_updates(
+    work: np.ndarray, products: np.ndarray, lengths: np.ndarray, rate: float, regularization: float
+) -> None:
+    """How far sixteen ratings move, and shrink, their users and items."""
+    one, half, penalty = splat(np.float32(1)), splat(np.float32(0.5)), splat(regularization)
+    error, weight = load(work, _ERROR) - row_sums(products), load(work, _WEIGHT)
+    square = weight * error * error
+    user_step = splat(rate) * weight * inverse_root(load(work, _USER) + weight * square)
+    item_step = splat(rate) * weight * inverse_root(load(work, _ITEM) + weight * square)
+    # No update may overshoot its rating, however long the factors have grown.
+    gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
+    damping = inverse_root(one + gain * gain)
+    store(work, _SQUARE, square)
+    store(work, _USER_MOVE, user_step * damping * error)
+    store(work, _ITEM_MOVE, item_step * damping * error)
+    store(work, _USER_SHRINK, user_step * damping * penalty)
+    store(work, _ITEM_SHRINK, item_step * damping * penalty)
+
+
+@kernel(fastmath={"contract", "nsz"})
 def _descend(
     users: np.ndarray,
     items: np.ndarray,
@@ -209,9 +226,8 @@ def _descend(
     width = len(vectors) * _LANES
     products, lengths = aligned_empty(_LANES**2, np.float32), aligned_empty(_LANES**2, np.float32)
     work = aligned_empty(_WORK_SIZE, np.float32)
-    for cell in range(_LANES**2):
+    for cell in range(_LANES**2):  # a weight is 1 unless given, and idle lanes stay finite
         products[cell] = lengths[cell] = work[cell % _WORK_SIZE] = 1
-    one, half, penalty = splat(np.float32(1)), splat(np.float32(0.5)), splat(regularization)
     squares = 0.0
     for tile in tiles:
         first, end = np.uint32(tile * tile_users), bounds[tile, group + 1]
@@ -235,18 +251,7 @@ def _descend(
                 if len(weights):
                     work[_WEIGHT + slot] = weights[place]
 
-            error, weight = load(work, _ERROR) - row_sums(products), load(work, _WEIGHT)
-            square = weight * error * error
-            user_step = splat(rate) * weight * inverse_root(load(work, _USER) + weight * square)
-            item_step = splat(rate) * weight * inverse_root(load(work, _ITEM) + weight * square)
-            # No update may overshoot its rating, however long the factors have grown.
-            gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
-            damping = inverse_root(one + gain * gain)
-            store(work, _SQUARE, square)
-            store(work, _USER_MOVE, user_step * damping * error)
-            store(work, _ITEM_MOVE, item_step * damping * error)
-            store(work, _USER_SHRINK, user_step * damping * penalty)
-            store(work, _ITEM_SHRINK, item_step * damping * penalty)
+            _plan_updates(work, products, lengths, rate, regularization)
 
             for slot in range(count):
                 place = np.uint64(start) + slot

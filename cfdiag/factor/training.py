@@ -21,9 +21,13 @@ from cfdiag.factor.tiles import TileDescent
 
 _TABLE_DENSITY = 0.25  # from here on, products over all cells beat visits to the rated ones
 _SMALL_TABLE = 1 << 16  # cells: cheap as a table, and too few updates an epoch for tiles
+_MOST_CELLS = 1 << 31
 _DIVERGED = 4.0  # times the error of predicting the mean, or the first epoch's if that is larger
 _RETRIES = 6
 _LEAST_REGULARIZATION = 1e-4
+# The share of the noise edge that "auto" takes for λ. Tiles start lower, since it takes them many
+# epochs to fit the noise, and a large λ slows their first ones.
+_EDGE_SHARE, _FIRST_EDGE_SHARE, _TILE_EPOCHS_TO_SETTLE = 0.72, 0.53, 100
 
 
 class Epoch(NamedTuple):
@@ -87,6 +91,11 @@ def _laid_out(ratings: Ratings, solver: str) -> Ratings:
         raise InputError("there are no ratings to fit: the input is empty, or all of it is NaN")
     cells = ratings.shape[0] * ratings.shape[1]
     suits = cells <= _SMALL_TABLE or ratings.count >= _TABLE_DENSITY * cells
+    if solver == "batches" and not suits and cells > _MOST_CELLS:
+        raise InputError(
+            f"solver is 'batches', which would spread {ratings.count:,} ratings over {cells:,} "
+            "cells; use 'auto' or 'tiles'"
+        )
     table = solver == "batches" or (solver == "auto" and suits)
     return ratings.as_table() if table else ratings.as_lists()
 
@@ -112,7 +121,7 @@ class _Run:
         self.problem, self.settings, self.rng, self.map = problem, settings, rng, map_
         kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
         self.descent = kind(problem, rng, map_)
-        self.noise_edge = kind.NOISE_EDGE_SHARE * problem.noise_edge()
+        self.noise_edge = problem.noise_edge()
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
 
@@ -180,7 +189,10 @@ class _Run:
         Components weaker than λ are dropped, so "auto" keeps it near the strength of those that
         noise would make. The error stands for the noise, as in the square-root lasso.
         """
-        noise = self.noise_edge * error
+        share = _EDGE_SHARE
+        if isinstance(self.descent, TileDescent):
+            share = float(np.interp(epoch, (0, _TILE_EPOCHS_TO_SETTLE), (_FIRST_EDGE_SHARE, share)))
+        noise = share * self.noise_edge * error
         if self.settings.regularization == "auto":
             return max(noise, _LEAST_REGULARIZATION)
         gaps = min(1, 2 * self.problem.missing_share**0.5) * (epoch < self.cleaning_epochs)

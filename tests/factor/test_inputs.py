@@ -89,6 +89,7 @@ def test_the_input_is_neither_changed_nor_kept():
         (frame([[1]], ["x"], [1]), "hashable"),
         (pd.DataFrame(SQUARE), "column named 'user'"),
         (sparse.eye_array(3), "DIA"),
+        (sparse.coo_array(([1], ([10**9], [0]))), "give a DataFrame"),
     ],
 )
 def test_bad_ratings_are_named(given, message):
@@ -135,6 +136,11 @@ def test_bad_weights_are_named(given, weights, message):
 def test_bad_settings_are_named(setting):
     with pytest.raises(InputError, match=f"{next(iter(setting))} is"):
         Factorization(**setting).fit(SQUARE)
+
+
+def test_batches_refuse_a_table_that_would_not_fit_in_memory():
+    with pytest.raises(InputError, match="use 'auto'"):
+        Factorization(solver="batches").fit(sparse.coo_array(([1], ([10**5], [10**5]))))
 
 
 def test_an_unfitted_model_says_so(tmp_path):

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,15 +24,15 @@ def test_new_users_and_items_are_learnt_and_old_ones_kept(ratings, solver, users
 def test_a_stream_of_batches_ends_near_one_fit(ratings, solver):
     frame, model = ratings.frame.sample(frac=1, random_state=0), Factorization(8, 40, solver=solver)
     edges = [0, 1, 10, *range(1000, len(frame) + 1000, 1000)]
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         model.partial_fit(frame[start:end])
     assert ratings.error(model) < 0.15
 
 
 def test_a_trickle_of_small_batches_ends_near_one_fit(ratings):
     model = Factorization(8)
-    for user, rows in ratings.frame.groupby("user"):
-        model.partial_fit(rows.assign(user=user))
+    for _, rows in ratings.frame.groupby("user"):
+        model.partial_fit(rows)
     assert ratings.error(model) < 0.16
 
 

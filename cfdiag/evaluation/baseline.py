@@ -1,0 +1,31 @@
+"""The plain method to beat: logistic regression on the log spectrum."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from cfdiag.columns import Spectrum
+
+FAMILY: Any = Spectrum(bands=1024)
+FAMILY.name = "baseline spectrum"  # beside the model's own spectrum, in the same pass
+
+
+def name_conditions(
+    windows: Sequence[np.ndarray], conditions: Sequence[str | None], tests: np.ndarray
+) -> list[str]:
+    """A condition for each test spectrum, given each taught recording's windows and condition."""
+    spectra = np.concatenate(windows)
+    truth = np.repeat(np.array(conditions), [len(rows) for rows in windows])
+    names = np.unique(truth)
+    if len(names) == 1:
+        return [str(names[0])] * len(tests)
+    # A band that some condition lacks would give the label away.
+    heard = ~np.isnan(spectra)
+    shared = np.all([heard[truth == name].any(axis=0) for name in names], axis=0)
+    scaler = StandardScaler().fit(spectra[:, shared])
+    spectra, tests = (np.nan_to_num(scaler.transform(one[:, shared])) for one in (spectra, tests))
+    regression = LogisticRegression(class_weight="balanced", max_iter=2000)
+    return regression.fit(spectra, truth).predict(tests).tolist()

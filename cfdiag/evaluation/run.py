@@ -1,0 +1,168 @@
+"""The evaluation from start to end: rate once, split, judge each fold."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.diagnosis import intake, work
+from cfdiag.diagnosis.casebook import merged, spellings_of
+from cfdiag.diagnosis.cases import Case
+from cfdiag.diagnosis.conditions import condition_key, tidy_grades, tidy_labels
+from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.work import Progress
+from cfdiag.errors import InputError
+from cfdiag.evaluation import groups, wording
+from cfdiag.evaluation.folds import deal
+from cfdiag.evaluation.result import Evaluation
+from cfdiag.evaluation.trial import Trial
+from cfdiag.readers import Manifest, read_manifest
+from cfdiag.recording import LazyRecordings, Recording, Source
+from cfdiag.threads import serial_blas
+
+
+def evaluate(
+    manifest: Any,
+    labels: Any = None,
+    *,
+    by: Any = None,
+    model: Diagnoser | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Hold each labelled recording out once, and diagnose it with a model taught on the rest.
+
+    Args:
+        manifest: a `Manifest`, its path, or recordings if `labels` is given.
+        by: what to hold out. By default it is whole machines where the labels allow, or else whole
+            recordings. It can be a column's name, one value a recording, `"recording"`, or
+            `"stretch"`, which tests on other stretches of the taught recordings and so flatters.
+        model: a `Diagnoser` whose settings are used. It is left as it is.
+        client: a `distributed.Client` on which to read and rate the recordings.
+        progress: called with the steps done and their total.
+
+    Bad data is left out and listed, and a recording that is listed twice counts once.
+    """
+    model = Diagnoser() if model is None else model
+    if not isinstance(model, Diagnoser):
+        raise InputError(f"model is {model!r}; give a cfdiag.Diagnoser, whose settings are used")
+    recordings, table = _given(manifest, labels, model)
+    table["value"], by = groups.values_of(by, table.pop("cells").tolist())
+    if by == groups.STRETCH:
+        recordings, table = _in_stretches(recordings, table)
+    count, report = len(recordings), progress or (lambda done, total: None)
+
+    conditions = intake.conditions_of(table["label"].tolist())
+    trial = Trial(model, recordings, conditions, client, lambda done, _: report(done, 2 * count))
+    cases, left_out = _usable(trial, table)
+    split = groups.choose(by, cases, table)
+    left_out += [(cases[at].name, f"it has no {split.by}") for at in cases if at not in split.group]
+    dealt = deal(split, {at: cases[at].label for at in split.group}, model.random_state)
+
+    def judge(held: list[int]) -> pd.DataFrame:
+        rest = {at: cases[at] for at in sorted(split.group.keys() - set(held))}
+        return trial.judge(rest, {at: cases[at] for at in held if cases[at].label is not None})
+
+    tables = []
+    with serial_blas():
+        for number, one in enumerate(work.mapped(judge, dealt, model.n_jobs), start=1):
+            tables.append(one.assign(fold=number))
+            report(count + count * number // len(dealt), 2 * count)
+    predictions = _under_one_spelling(pd.concat(tables).sort_index(), cases)
+    predictions.insert(1, "group", [split.group[at] for at in predictions.index])
+    return Evaluation(
+        by=split.by,
+        promise=wording.promise(split, [cases[at] for at in predictions.index]),
+        predictions=predictions,
+        left_out=pd.DataFrame(left_out, columns=["name", "cause"]),
+        healthy=model.healthy,
+        units=np.array([split.unit(at) for at in predictions.index]),
+    )
+
+
+def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recording], pd.DataFrame]:
+    """The recordings, and for each its label, grade, file and `cells` to group by."""
+    if isinstance(given, str | os.PathLike):
+        given = read_manifest(given)
+    grades, cells = None, None
+    if isinstance(given, Manifest):
+        labels = given.labels if labels is None else labels
+        given, grades, cells = given.recordings, given.severity, given.table.to_dict("records")
+    recordings = work.as_recordings(given, model.rate)
+    count = len(recordings)
+    labels = tidy_labels([None] * count if labels is None else labels, count, model.healthy)
+    if all(label is None for label in labels):
+        raise InputError(
+            "no recording has a label, so there is nothing to check a diagnosis against; "
+            "add a label column to the manifest, or pass labels"
+        )
+    sources = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
+    return recordings, pd.DataFrame({
+        "label": pd.Series(labels, dtype=object),
+        "grade": tidy_grades(grades, count),
+        "file": [os.path.normpath(getattr(one, "path", str(at))) for at, one in enumerate(sources)],
+        "cells": cells or [{}] * count,
+    })  # fmt: skip
+
+
+def _usable(trial: Trial, table: pd.DataFrame) -> tuple[dict[int, Case], list[tuple[Any, str]]]:
+    """Labelled cases by position, each recording once, and what is left out with its cause."""
+    left_out, sound = [], {}
+    rows = zip(trial.cases, table["label"], table["grade"], strict=True)
+    for at, (one, label, grade) in enumerate(rows):
+        name = one.name or f"recording {at}"
+        if isinstance(one, Case):
+            sound[at] = replace(one, name=name, label=label, severity=grade)
+        else:
+            left_out.append((name, one.cause))
+    once = {case.id: case for case in merged(sound.values(), lambda _: None)}
+    first: dict[str, int] = {}
+    for at, case in sound.items():
+        if first.setdefault(case.id, at) != at:
+            left_out.append((case.name, f"the same samples as {once[case.id].name}"))
+    if all(case.label is None for case in once.values()):
+        raise intake.bad_data(*zip(*left_out, strict=True))
+    return {at: once[digest] for digest, at in first.items()}, left_out
+
+
+def _under_one_spelling(predictions: pd.DataFrame, cases: dict[int, Case]) -> pd.DataFrame:
+    spellings = spellings_of(cases.values())
+    for column in "label", "condition", "baseline":
+        spelt = [
+            None if label is None else spellings.get(condition_key(label), label)
+            for label in predictions[column]
+        ]
+        predictions[column] = pd.Series(spelt, predictions.index, object)
+    return predictions
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    whole: Source | Recording
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.whole.name or 'a recording'}, stretch {self.number + 1}"
+
+    def read(self) -> Recording:
+        whole = self.whole if isinstance(self.whole, Recording) else self.whole.read()
+        length = len(whole.signal) // groups.STRETCHES
+        start = self.number * length
+        gaps = tuple(at - start for at in whole.gaps)
+        return replace(
+            whole, signal=whole.signal[start : start + length], gaps=gaps, name=self.name
+        )
+
+
+def _in_stretches(
+    recordings: Sequence[Recording], table: pd.DataFrame
+) -> tuple[Sequence[Recording], pd.DataFrame]:
+    wholes = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
+    numbers = range(groups.STRETCHES)
+    table = table.loc[table.index.repeat(groups.STRETCHES)].reset_index(drop=True)
+    table["value"] = [f"stretch {number + 1}" for _ in wholes for number in numbers]
+    return LazyRecordings(_Stretch(whole, number) for whole in wholes for number in numbers), table

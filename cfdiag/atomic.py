@@ -1,8 +1,9 @@
 """Replacing a file so that a crash leaves the old one or the new one, whole."""
 
+import glob
 import os
-import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,22 +11,93 @@ from typing import BinaryIO
 
 from cfdiag.errors import FileError
 
+_TOKEN_BYTES = 4
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file to write to, which takes the place of `path` once it is complete and on disk."""
+    require_writable(path)
     target = Path(path).resolve()  # write through a link, not over it
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as file:
+        _remove_abandoned_drafts(target)
+        with _draft(target) as (draft, file):
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+            if sys.platform == "win32":  # it renames no open file
+                file.close()
+            draft.replace(target)
     except OSError as error:
         raise FileError(f"{path}: cannot be written: {error.strerror or error}") from error
-    finally:
+    _sync_folder(target.parent)
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """Raise what can be known in advance of why `path` cannot be replaced."""
+    target = Path(os.path.realpath(path))
+    exists = os.access(target, os.F_OK)
+    if exists and not target.is_file():
+        cause = "it is a folder" if target.is_dir() else "it is not a regular file"
+    elif exists and not os.access(target, os.W_OK):
+        cause = "it is read-only"
+    elif not os.access(target.parent, os.F_OK) or not target.parent.is_dir():
+        cause = "its folder does not exist"
+    elif not os.access(target.parent, os.W_OK):
+        cause = "its folder is read-only"
+    else:
+        return
+    raise FileError(f"{path}: cannot be written: {cause}")
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A new file beside `target`, held so that other writers can tell that it is in use."""
+    while True:
+        draft = target.with_name(_draft_name(target.name[:100], os.urandom(_TOKEN_BYTES).hex()))
+        try:
+            with draft.open("xb") as file:
+                with suppress(OSError):  # where nothing can be locked, nothing is removed either
+                    _hold(file, wait=True)
+                if draft.exists():  # or it was taken for abandoned just before it was held
+                    yield draft, file
+                    return
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """A killed writer leaves its draft, but no longer holds it."""
+    pattern = _draft_name(glob.escape(target.name[:100]), "[0-9a-f]" * 2 * _TOKEN_BYTES)
+    for draft in target.parent.glob(pattern):
         with suppress(OSError):
-            draft.unlink()
+            if sys.platform == "win32":  # it deletes no open file
+                draft.unlink()
+            elif draft.is_file():
+                with draft.open("r+b") as file:
+                    _hold(file, wait=False)
+                    draft.unlink()
+
+
+def _draft_name(name: str, token: str) -> str:
+    return f".{name}.{token}.part"
+
+
+def _hold(file: BinaryIO, wait: bool) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the renaming outlast a power cut, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,9 +1,11 @@
 """How every numba kernel is compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
+from numba.core import event
 
 Kernel = Callable[..., Any]
 
@@ -24,3 +26,20 @@ def kernel(**flags: Any) -> Callable[[Kernel], Kernel]:
             return numba.njit(**options)(function)
 
     return compile_lazily
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if a kernel has to be compiled, and not if all come from the cache."""
+    pending = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            if pending:  # numba compiles under one lock
+                pending.pop()()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

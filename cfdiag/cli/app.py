@@ -1,0 +1,86 @@
+"""The group of commands, and what becomes of their errors."""
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from cfdiag import __version__
+from cfdiag.cli.exits import Exit
+from cfdiag.cli.terminal import complain
+from cfdiag.errors import Error
+
+_COMMANDS = (
+    *("demo", "inspect", "train", "diagnose"),
+    *("ingest", "cases", "relabel", "forget", "reset-baseline", "refit"),
+)
+
+
+class _Commands(click.Group):
+    """Each command is the `command` of its own module, and is listed in the order of use."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return import_module(f"cfdiag.cli.commands.{cmd_name.replace('-', '_')}").command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="cfdiag %(version)s")
+def app() -> None:
+    """Diagnose rotating machines from vibration.
+
+    \b
+    Examples:
+      cfdiag demo
+      cfdiag train manifest.csv -o plant.cfdiag
+      cfdiag diagnose plant.cfdiag today/
+      cfdiag ingest plant.cfdiag pump-3.wav --label outer
+
+    \b
+    Exit codes:
+      0  done                           3  done, but some recordings are bad data
+      1  failed, and changed nothing    4  a fault or an unknown, with --alarm
+      2  a wrong command or option      70 a bug in cfdiag;  130 interrupted
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and give its exit code. An error is a line on stderr."""
+    try:
+        return int(app.main(arguments, "cfdiag", standalone_mode=False) or Exit.DONE)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return Exit.USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "cfdiag"
+        complain(f"{error.format_message().rstrip('.')} (see '{command} --help')")
+        return Exit.USAGE
+    except click.Abort:
+        complain("interrupted")
+        return Exit.INTERRUPTED
+    except Exception as error:
+        if os.environ.get("CFDIAG_TRACEBACK"):
+            raise
+        return _report(error)
+
+
+def _report(error: Exception) -> Exit:
+    if isinstance(error, Error):
+        complain(str(error))
+    elif isinstance(error, OSError):
+        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+    elif isinstance(error, MemoryError):
+        complain("out of memory; try --jobs 1, or fewer recordings at a time")
+    else:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        complain(f"a bug in cfdiag ({cause}); set CFDIAG_TRACEBACK=1 to see where")
+        return Exit.BUG
+    return Exit.FAILED

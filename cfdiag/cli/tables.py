@@ -1,0 +1,117 @@
+"""Rows of results as an aligned table, as CSV and as JSON."""
+
+import csv
+import io
+import json
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from cfdiag.labels import printable
+
+Row = Mapping[str, Any]
+
+_COLOURS = {"normal": "green", "fault": "red", "unknown": "yellow", "bad data": "magenta"}
+_NUMBER_FORMATS = {"confidence": ".2f", "novelty": ".1f", "severity": ".3g"}
+# Where a spreadsheet would see a formula begin. In many countries it splits cells at semicolons.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
+_GAP = "  "
+
+
+def as_table(rows: Sequence[Row], width: int | None = None) -> str:
+    """Columns that hold something, aligned. A note that would pass `width` goes below its row.
+
+    rich's tables take a millisecond a row, which is longer than a diagnosis, and cut names short.
+    """
+    columns = {name: [_cell(name, row[name]) for row in rows] for name in (rows[0] if rows else ())}
+    notes = columns.pop("note", [""] * len(rows))
+    aligned = [
+        _aligned(name, cells, all(isinstance(row[name], int | float | None) for row in rows))
+        for name, cells in columns.items()
+        if any(cells)
+    ]
+    if not aligned:
+        return ""
+    header, *lines = map(_GAP.join, zip(*aligned, strict=True))
+    room = math.inf if width is None else width - _cells(click.unstyle(header)) - len(_GAP)
+    beside = all(_cells(note) <= room for note in notes)
+    shown = [click.style((header + f"{_GAP}note" * (beside and any(notes))).rstrip(), bold=True)]
+    for line, note in zip(lines, notes, strict=True):
+        shown.append((line + _GAP + note if beside else line).rstrip())
+        if width and not beside:
+            shown += [f"    {part}" for part in textwrap.wrap(note, max(width - 4, 20))]
+    return "\n".join(shown) + "\n"
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows(map(_inert, row) for row in rows[:1])
+    writer.writerows([_inert(_plain(value)) for value in row.values()] for row in rows)
+    return text.getvalue()
+
+
+def as_json(content: Any) -> str:
+    return json.dumps(_plain(content), indent=2, allow_nan=False) + "\n"
+
+
+def as_facts(facts: Row) -> str:
+    """One fact a line, after its name."""
+    cells = {name.replace("_", " "): _cell(name, value) for name, value in facts.items()}
+    width = max(map(len, cells))
+    return "".join(f"{name:{width}}{_GAP}{cell}\n" for name, cell in cells.items() if cell)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold, with None for whatever is missing."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(one) for one in value]
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _inert(value: Any) -> Any:
+    return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
+
+
+def _cell(column: str, value: Any) -> str:
+    value = _plain(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return format(value, _NUMBER_FORMATS.get(column, ".6g"))
+    if isinstance(value, list):
+        return printable(", ".join(map(str, value)))
+    return "" if value is None else printable(value)
+
+
+def _aligned(name: str, cells: list[str], numeric: bool) -> Iterator[str]:
+    cells = [printable(name), *cells]
+    widths = list(map(_cells, cells))
+    widest = max(widths)
+    for cell, width in zip(cells, widths, strict=True):
+        padding = " " * (widest - width)
+        if name == "verdict" and cell in _COLOURS:
+            cell = click.style(cell, fg=_COLOURS[cell])
+        yield padding + cell if numeric else cell + padding
+
+
+def _cells(text: str) -> int:
+    """The places that text takes on a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -1,0 +1,40 @@
+"""The labelled recordings that a model is taught from."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cfdiag.cli.terminal import listed, warn
+from cfdiag.labels import label_key
+
+if TYPE_CHECKING:
+    from cfdiag.readers import Manifest
+
+
+def gather_taught(paths: Iterable[Path], facts: dict[str, Any]) -> "Manifest":
+    """As `gather`, but a folder with a manifest stands for just the files that it lists."""
+    from cfdiag.readers import gather
+    from cfdiag.readers.paths import manifest_in
+
+    return gather([(path.is_dir() and manifest_in(path)) or path for path in paths], **facts)
+
+
+def read_manifests(paths: Sequence[Path], facts: dict[str, Any]) -> "Manifest":
+    """Manifests and folders only."""
+    from cfdiag.readers import read_manifest
+
+    manifest = gather_taught(paths, facts)
+    taken_for_signals = {source.name for source in manifest.recordings.sources}
+    for path in paths:
+        if str(path) in taken_for_signals:
+            read_manifest(path)  # to say why it is not one
+    return manifest
+
+
+def warn_unless_healthy(labels: Iterable[object], healthy: object) -> None:
+    taught = dict.fromkeys(label for label in labels if label is not None)
+    if taught and label_key(healthy) not in map(label_key, taught):
+        warn(
+            f"no recording is labelled {healthy!r}, so none will be called normal; "
+            f"if one of {listed(taught)} is the healthy one, name it with --healthy"
+        )

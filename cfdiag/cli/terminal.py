@@ -1,0 +1,91 @@
+"""Messages and progress. Whatever users wrote is shown as text, and never steers the terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from cfdiag.labels import printable
+
+Progress = Callable[[int, int], None]
+
+_LOG_SECONDS = 10
+_MOST_NAMED = 12
+_COMPILING = "Compiling numeric kernels for this computer. It takes up to 20 s, and is done once."
+
+
+def say(line: str = "") -> None:
+    """A line of a command's result."""
+    click.echo(printable(line))
+
+
+def remark(line: str) -> None:
+    """A line beside the result, on stderr."""
+    print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for sys.stderr
+
+
+def warn(line: str) -> None:
+    remark(f"Warning: {line}")
+
+
+def complain(message: str) -> None:
+    first, *further = message.split("\n")
+    remark(f"Error: {first}")
+    for line in further:
+        remark(f"  {line.strip()}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[object]) -> str:
+    texts = [str(name) for name in names]
+    rest = len(texts) - _MOST_NAMED
+    return ", ".join(texts[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+@contextmanager
+def working(activity: str) -> Iterator[Progress]:
+    """Show long work on stderr: as a bar on a terminal, and as an occasional line in a log."""
+    with (_bar if sys.stderr.isatty() else _log)(activity) as progress:
+        from cfdiag.jit import on_first_compile
+
+        with on_first_compile(lambda: remark(_COMPILING)):
+            yield progress
+
+
+@contextmanager
+def _bar(activity: str) -> Iterator[Progress]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn(activity, markup=False),
+        bars.BarColumn(),
+        bars.TextColumn("{task.fields[count]}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(activity, total=None, count="")
+
+        def advance(done: int, total: int) -> None:
+            # Fitting follows the last recording, so the bar must not look finished.
+            bar.update(task, completed=done, total=total * 1.02, count=f"{done:,}/{total:,}")
+
+        yield advance
+
+
+@contextmanager
+def _log(activity: str) -> Iterator[Progress]:
+    last = time.monotonic()
+
+    def advance(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LOG_SECONDS:
+            last = time.monotonic()
+            remark(f"{activity}: {done:,} of {total:,}")
+
+    yield advance

@@ -6,8 +6,8 @@ from bench.common import best_time
 from bench.engine import peers, ratings
 from cfdiag import Factorization
 
-LIBMF_PENALTY = 0.03  # the best of 0.01, 0.02, 0.03, 0.05 and 0.1 on the simulated ratings
-EPOCHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 50)
+LIBMF_PENALTY = 0.01  # the best of eight values from 0 to 0.1, on the simulated ratings
+EPOCHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)
 
 
 def ours(given, split, repeats=3, **settings):
@@ -35,7 +35,7 @@ def race(name, run_peer, given, split, repeats=3, **settings):
         "cfdiag, s": f"{our_seconds:.3g}",
         "RMSE": f"{our_error:.4f}",
         "Epochs": epochs or "not reached",
-        "Speed-up": f"{seconds / our_seconds:.1f}x",
+        "Speed-up": f"{seconds / our_seconds:.1f}x" if epochs else "none",
     }
 
 

@@ -84,8 +84,10 @@ class Folder:
         for pattern in np.flatnonzero(sizes >= _ROWS_TO_SHARE):
             rows = order[ends[pattern] - sizes[pattern] : ends[pattern]]
             columns = observed[rows[0]]
-            centred = table.values[rows][:, columns] - self.offsets[columns].astype(np.float32)
-            solutions[rows] = centred @ self._projection(columns)
+            offsets, matrix = self.offsets[columns].astype(np.float32), self._projection(columns)
+            for span in spans(len(rows), _CHUNK_CELLS // len(columns) + 64):
+                centred = table.values[rows[span]].compress(columns, axis=1) - offsets
+                solutions[rows[span]] = centred @ matrix
         rest = np.flatnonzero(sizes[pattern_of] < _ROWS_TO_SHARE)
 
         def solve(span: slice) -> None:

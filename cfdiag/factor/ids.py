@@ -63,8 +63,10 @@ def find(known: pd.Index, ids: Any, what: str) -> np.ndarray:
     asked = listed(known, ids, what)
     if isinstance(known, pd.RangeIndex) and asked.dtype.kind == "i" and not asked.hasnans:
         places = np.asarray(asked, np.int64)
-        outside = places.view(np.uint64) >= len(known)
-        return np.where(outside, UNKNOWN, places) if outside.any() else places
+        unsigned = places.view(np.uint64)  # so that a negative place is out of range too
+        if unsigned.max(initial=0) < len(known):
+            return places
+        return np.where(unsigned < len(known), places, UNKNOWN)
     try:
         places = known.get_indexer(asked)
     except TypeError as error:

@@ -11,6 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cfdiag.factor.lanes import aligned_zeros
+
 # A bias is held back by the same amount however many ratings it has, so that one rating
 # cannot set it and a thousand can.
 BIAS_PRIOR = 40.0
@@ -24,7 +26,9 @@ class Side(NamedTuple):
 
     def scaled(self, by: float) -> "Side":
         """A new side that predicts ratings `by` times as large."""
-        return Side(self.factors * np.float32(by**0.5), self.biases * np.float32(by))
+        factors = aligned_zeros(self.factors.shape, np.float32)  # a row spans fewer cache lines
+        np.multiply(self.factors, np.float32(by**0.5), out=factors)
+        return Side(factors, self.biases * np.float32(by))
 
 
 class Tally(NamedTuple):

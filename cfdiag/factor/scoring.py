@@ -13,7 +13,7 @@ from cfdiag.jit import kernel
 
 _PAIRS_A_TASK = 1 << 16
 _SCORES_A_TASK = 1 << 21
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 24
 
 
 def predict_pairs(
@@ -88,10 +88,11 @@ def _predict(
 ) -> None:
     rank = user_factors.shape[1]
     for pair in range(len(out)):
-        ahead = min(pair + _LOOK_AHEAD, len(out) - 1)
-        for line in 0, rank // 2, rank - 1:
+        ahead = np.uint64(min(pair + _LOOK_AHEAD, len(out) - 1))
+        for line in 0, rank - 1:
             prefetch(user_factors, users[ahead] * rank + line)
             prefetch(item_factors, items[ahead] * rank + line)
+        prefetch(user_biases, users[ahead])
         user, item = np.uint64(users[pair]), np.uint64(items[pair])
         known_user, known_item = user < len(user_biases), item < len(item_biases)
         rating = np.float32(0)

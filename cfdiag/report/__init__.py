@@ -1,0 +1,24 @@
+"""The report page, and its plots as functions that take and return Matplotlib axes."""
+
+from cfdiag.report.model_plots import plot_confusion, plot_factor_map, plot_joint_matrix, plot_loss
+from cfdiag.report.page import write_report
+from cfdiag.report.plots import (
+    plot_envelope_spectrum,
+    plot_ratings,
+    plot_spectrum,
+    plot_trend,
+    plot_waveform,
+)
+
+__all__ = [
+    "plot_confusion",
+    "plot_envelope_spectrum",
+    "plot_factor_map",
+    "plot_joint_matrix",
+    "plot_loss",
+    "plot_ratings",
+    "plot_spectrum",
+    "plot_trend",
+    "plot_waveform",
+    "write_report",
+]

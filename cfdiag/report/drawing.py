@@ -1,0 +1,71 @@
+"""A chart on Matplotlib axes. Matplotlib itself loads only when something is drawn."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from cfdiag.report.chart import EPOCH, QUIET, Chart, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 0.8},
+    "dashes": {"linestyle": "--", "linewidth": 1.2},
+    "dots": {"linestyle": "", "marker": "o", "markersize": 5},
+    "rings": {"linestyle": "", "marker": "o", "markersize": 4, "alpha": 0.6},
+}
+
+
+def axes_for(ax: "Axes | None", size: tuple[float, float] = (7, 3.2)) -> "Axes":
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def literal(text: object) -> str:
+    """Users' text, which Matplotlib would otherwise read as mathematics between two `$`."""
+    return plain(text).replace("$", r"\$")
+
+
+def add_legend(ax: "Axes", entries: Sequence[tuple[Any, object]], **options: Any) -> None:
+    # The labels are set afterwards, since Matplotlib drops one that starts with an underscore.
+    handles = [handle for handle, _ in entries]
+    legend = ax.legend(handles, ["label"] * len(entries), fontsize="small", **options)
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(literal(label))
+
+
+def draw(chart: Chart, ax: "Axes | None") -> "Axes":
+    from matplotlib import dates
+
+    ax = axes_for(ax)
+    shift = dates.date2num(EPOCH) if chart.x.kind == "dates" else 0
+    entries = []
+    for one in chart.series:
+        if one.kind == "area":
+            style: dict[str, Any] = {"color": one.colour, "alpha": 0.42, "linewidth": 0}
+            handle: Any = ax.fill_between(one.x, chart.y.low, one.y, **style)
+        else:
+            [handle] = ax.plot(one.x + shift, one.y, color=one.colour, **_STYLES[one.kind])
+        entries += [(handle, one.label)] if one.label else []
+    for x, label, colour, row in chart.markers:
+        ax.axvline(x, color=colour, linestyle="--", linewidth=0.8, zorder=1)
+        place: dict[str, Any] = {
+            "xycoords": ax.get_xaxis_transform(),
+            "textcoords": "offset points",
+        }
+        ax.annotate(label, (x, 1), (2, -11 * (row + 1)), color=colour, size="small", **place)
+    if chart.x.kind == "dates":
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif chart.x.kind == "count":
+        ax.locator_params("x", integer=True)
+    ax.set(xlim=(chart.x.low + shift, chart.x.high + shift), ylim=(chart.y.low, chart.y.high))
+    ax.set(xlabel=literal(chart.x.label), ylabel=literal(chart.y.label))
+    ax.set_title(chart.title, loc="left")
+    ax.set_title(literal(chart.detail), loc="right", size="small", color=QUIET)
+    if entries:
+        add_legend(ax, entries)
+    return ax

@@ -1,0 +1,145 @@
+"""Plots of a model and of its evaluation. Each draws on `ax`, or on new axes, and returns them."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.diagnosis import insides
+from cfdiag.diagnosis.cases import Case
+from cfdiag.diagnosis.conditions import condition_key
+from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.joint import Joint, balanced_sample
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.errors import InputError
+from cfdiag.report.chart import QUIET, SIGNAL
+from cfdiag.report.drawing import add_legend, axes_for, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_WINDOWS = 3000
+_SPREADS_SHOWN = 2.5
+_CONDITIONS_SHARE = 0.15  # of the width: as single columns they would be too thin to see
+_LEAST_LABELLED = 0.03  # of the width, for a family to have room for its name
+_SHAPES = "o^sDv"
+
+
+def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
+    """The taught windows, by condition, against rating columns and then conditions.
+
+    Each rating column is standardised. What is not rated is grey.
+    """
+    from matplotlib import colormaps
+
+    knowledge, groups = _by_condition(model)
+    joint = Joint.of([case for cases in groups.values() for case in cases])
+    ratings = pd.DataFrame(joint.ratings)
+    scaled = ((ratings - ratings.mean()) / (ratings.std(ddof=0) + 1e-9)).to_numpy()
+    rows, width = scaled.shape
+    end = width * (1 + _CONDITIONS_SHARE)
+
+    ax = axes_for(ax, (9, 4.5))
+    style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+    ax.set_facecolor("#c8cdd4")
+    limits: dict[str, Any] = {"vmin": -_SPREADS_SHOWN, "vmax": _SPREADS_SHOWN}
+    ax.imshow(scaled, colormaps["RdBu_r"], extent=(0, width, rows, 0), **limits, **style)
+    conditions = joint.condition_ratings()
+    ax.imshow(conditions, "Greens", vmin=0, vmax=1, extent=(width, end, rows, 0), **style)
+
+    layout = knowledge.layout
+    blocks = layout.family_of
+    if layout.channel_count > 1:
+        blocks = np.array([layout.channel_name(at) for at in layout.channel_of])
+    starts = np.flatnonzero(np.r_[True, blocks[1:] != blocks[:-1]])
+    edges, names = np.r_[starts, width, end], [*blocks[starts], "conditions"]
+    roomy = np.flatnonzero(np.diff(edges) > _LEAST_LABELLED * end)
+    ax.set_xticks(_middles(edges)[roomy], [literal(names[at]) for at in roomy])
+    bounds = np.cumsum([0, *(sum(len(c.ratings) for c in cases) for cases in groups.values())])
+    ax.set_yticks(_middles(bounds), list(map(literal, groups)))
+    ax.vlines(edges[1:-1], 0, rows, color="white", linewidth=1)
+    ax.hlines(bounds[1:-1], 0, end, color="white", linewidth=1)
+    ax.set(xlim=(0, end), ylim=(rows, 0), xlabel="Items", ylabel="Windows")
+    ax.set_title("Joint matrix", loc="left")
+    return ax
+
+
+def plot_factor_map(
+    model: Diagnoser, *, factors: tuple[int, int] = (1, 2), ax: "Axes | None" = None
+) -> "Axes":
+    """The taught windows along two factors, numbered from 1 with the largest first."""
+    knowledge, groups = _by_condition(model)
+    if np.shape(factors) != (2,) or not all(one in range(1, model.rank_ + 1) for one in factors):
+        raise InputError(f"factors is {factors!r}; give two numbers from 1 to {model.rank_}")
+    ax, entries = axes_for(ax, (7, 5)), []
+    for at, (label, cases) in enumerate(groups.items()):
+        ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
+        x, y = insides.factor_scores(knowledge, ratings)[:, np.array(factors, int) - 1].T
+        style: dict[str, Any] = {"color": f"C{at % 10}", "marker": _SHAPES[at // 10 % len(_SHAPES)]}
+        entries.append((ax.scatter(x, y, s=14, alpha=0.75, linewidths=0, **style), label))
+    add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set(xlabel=f"Factor {factors[0]}", ylabel=f"Factor {factors[1]}")
+    ax.set_title("Factor map", loc="left")
+    return ax
+
+
+def plot_confusion(evaluation: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Counts by true and named condition, shaded by each row's shares.
+
+    It takes an evaluation, its `baseline`, or a DataFrame of counts.
+    """
+    counts = evaluation if isinstance(evaluation, pd.DataFrame) else None
+    counts = getattr(evaluation, "confusion", None) if counts is None else counts
+    if counts is None or counts.empty:
+        raise InputError("there are no counts to draw; give an evaluation that tested a condition")
+    values = counts.to_numpy()
+    shares = values / np.maximum(values.sum(axis=1, keepdims=True), 1)
+    ax = axes_for(ax, (6, 5))
+    ax.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto")
+    for row, column in zip(*np.nonzero(values), strict=True):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        ax.text(column, row, f"{values[row, column]:,}", ha="center", va="center", color=colour)
+    names = list(map(literal, counts.columns))
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_yticks(range(len(counts)), list(map(literal, counts.index)))
+    ax.set(xlabel="Named as", ylabel="True condition")
+    ax.set_title("Confusion matrix", loc="left")
+    return ax
+
+
+def plot_loss(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """The error in each epoch of SGD, for a fitted `Diagnoser` or `Factorization`."""
+    if not hasattr(model, "loss_history_"):
+        raise InputError(f"{model!r} has no loss history; give a fitted Diagnoser or Factorization")
+    ax = axes_for(ax)
+    curves = [
+        ("training", model.loss_history_, SIGNAL),
+        ("validation", getattr(model, "validation_history_", None), QUIET),
+    ]
+    entries = [
+        (ax.plot(range(1, len(losses) + 1), losses, "o-", color=colour, markersize=3)[0], label)
+        for label, losses, colour in curves
+        if losses is not None and len(losses)
+    ]
+    if len(entries) > 1:
+        add_legend(ax, entries)
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel="Epoch", ylabel="RMS error")
+    ax.set_title("Loss", loc="left")
+    return ax
+
+
+def _by_condition(model: Diagnoser) -> tuple[Knowledge, dict[object, list[Case]]]:
+    """An even sample of the cases under their labels, with the unlabelled ones last."""
+    knowledge, cases = insides.casebook(model).snapshot()
+    groups: dict[object, list[Case]] = defaultdict(list)
+    sample = balanced_sample(cases, _MOST_WINDOWS, 0)
+    for case in sorted(sample, key=lambda one: (one.label is None, condition_key(one.label))):
+        known = case.label is not None
+        groups[knowledge.spellings[condition_key(case.label)] if known else "no label"].append(case)
+    return knowledge, groups
+
+
+def _middles(edges: np.ndarray) -> np.ndarray:
+    return (edges[:-1] + edges[1:]) / 2

@@ -1,0 +1,196 @@
+"""The report: one HTML file with no script, and nothing to fetch."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from cfdiag import __version__, atomic
+from cfdiag.diagnosis import insides, work
+from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.verdicts import BAD_DATA
+from cfdiag.recording import Recording
+from cfdiag.report import signals
+from cfdiag.report.chart import VERDICT_COLOURS, Bar, Chart, grade, plain
+from cfdiag.report.reasons import Reason, rating_bars, reasons, telling_channel
+from cfdiag.report.spectra import Past
+from cfdiag.report.survey import WORST_FIRST, Machine, as_recordings, by_machine, in_order, survey
+from cfdiag.report.svg import svg
+from cfdiag.report.trend import trend
+from cfdiag.threads import serial_blas
+
+MOST_DETAILED = 500  # machines with plots; the rest are in the table only
+_MOST_BARS = 5
+_MOST_NEAREST = 4
+_SUMMARY = ["name", "verdict", "condition", "confidence", "severity", "time"]
+
+
+class _Figure(NamedTuple):
+    title: str
+    detail: str
+    legend: Sequence[tuple[str, str, str]]
+    drawing: Markup
+
+
+class _Detail(NamedTuple):
+    channel: str
+    figures: list[_Figure]
+    bars: list[Bar]
+    heading: str
+    reasons: list[Reason]
+    nearest: list[Any]
+
+
+def write_report(
+    model: Diagnoser,
+    recordings: Any,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Machine condition report",
+    progress: work.Progress | None = None,
+) -> pd.DataFrame:
+    """Diagnose recordings, and write one page about them that works offline and prints well.
+
+    `recordings` is what `diagnose` takes, a `Manifest`, or the path of a manifest, folder or file.
+    The page replaces `path` only once it is whole. `progress` is called with the steps done and
+    their total.
+
+    Returns the page's first table: a row a machine, worst first, with the diagnosis of the
+    recording that decided its verdict.
+    """
+    recordings = as_recordings(model, recordings)
+    knowledge, cases = insides.casebook(model).snapshot()
+    count, report = len(recordings), progress or (lambda done, total: None)
+    with atomic.replacing(path) as file:  # first, so that a bad path fails before the work
+        findings = survey(model, recordings, lambda done, _: report(done, 2 * count))
+        machines = by_machine(findings)
+        shown = [one for one in machines if one.shown.verdict != BAD_DATA]
+        details = _details(
+            model,
+            Past(knowledge, cases),
+            recordings,
+            shown[:MOST_DETAILED],
+            lambda done, total: report(count + count * done // total, 2 * count),
+        )
+        page = _template().generate(
+            title=title,
+            machines=machines,
+            details=details,
+            without_plots=len(shown) - len(details),
+            findings=findings,
+            bad=[one for one in findings if one.verdict == BAD_DATA],
+            totals=dict.fromkeys(WORST_FIRST, 0) | Counter(m.deciding.verdict for m in machines),
+            times=[one.time for one in in_order(findings) if one.time],
+            named=any(one.machine for one in findings),
+            graded=any(not math.isnan(one.deciding.severity) for one in machines),
+            healthy=None if knowledge.healthy is None else knowledge.labels[knowledge.healthy],
+            conditions=knowledge.labels,
+            taught=sum(case.label is not None for case in cases),
+            written=datetime.now(),
+        )
+        file.writelines(piece.encode() for piece in page)
+    if not details:
+        report(2 * count, 2 * count)
+    return _summary(machines)
+
+
+def _summary(machines: Sequence[Machine]) -> pd.DataFrame:
+    rows = [(m.name, *(getattr(m.deciding, name) for name in _SUMMARY), m.note) for m in machines]
+    table = pd.DataFrame(rows, columns=["machine", *_SUMMARY, "note"], dtype=object)
+    return table.astype({"confidence": float, "severity": float})
+
+
+def _details(
+    model: Diagnoser,
+    past: Past,
+    recordings: Sequence[Recording],
+    machines: Sequence[Machine],
+    progress: work.Progress,
+) -> dict[int, _Detail]:
+    """By the position of the shown recording, which is read again so that none need be kept."""
+
+    def detail(machine: Machine) -> tuple[int, _Detail]:
+        at = machine.shown.position
+        return at, _detail(model, past, machine, recordings[at])
+
+    details = {}
+    with serial_blas():
+        for at, one in work.mapped(detail, machines, model.n_jobs):
+            details[at] = one
+            progress(len(details), len(machines))
+    return details
+
+
+def _detail(model: Diagnoser, past: Past, machine: Machine, recording: Recording) -> _Detail:
+    explanation, layout = insides.explain_plainly(model, recording), past.layout
+    taught = telling_channel(explanation, layout, machine.shown.rms)
+    channel = signals.recording_channels(layout, recording)[taught]
+    history = trend(machine.findings, past, taught, "level")
+    charts = [
+        signals.waveform(recording, channel),
+        signals.spectrum(recording, channel, past),
+        signals.envelope_spectrum(recording, channel, layout),
+        *([history] if history and _has_history(history) else []),
+    ]
+    return _Detail(
+        _channel_name(recording, channel),
+        list(map(_figure, charts)),
+        rating_bars(explanation, _MOST_BARS),
+        *reasons(explanation),
+        list(explanation.nearest.head(_MOST_NEAREST).itertuples()),
+    )
+
+
+def _channel_name(recording: Recording, channel: int) -> str:
+    name = recording.channels[channel] if recording.channels else channel + 1
+    return f"channel {name}" if recording.signal.shape[1] > 1 else ""
+
+
+def _has_history(chart: Chart) -> bool:
+    return sum(len(one.x) for one in chart.series if one.kind in ("dots", "rings")) > 1
+
+
+def _figure(chart: Chart) -> _Figure:
+    legend = [(one.kind, one.colour, one.label) for one in chart.series if one.label]
+    return _Figure(chart.title, chart.detail, legend, svg(chart))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("cfdiag.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else plain(value),
+    )
+    environment.globals |= {"colours": VERDICT_COLOURS, "version": __version__}
+    environment.filters |= {"percent": _percent, "grade": grade, "when": _when, "many": _many}
+    return environment.get_template("page.html")
+
+
+def _percent(share: float) -> str:
+    """Never 100%, which no diagnosis is."""
+    if math.isnan(share):
+        return "–"
+    return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _when(time: Any, spelling: str = "%Y-%m-%d %H:%M %Z") -> str:
+    if pd.isna(time):
+        return ""
+    time = datetime.fromisoformat(time) if isinstance(time, str) else time
+    return time.strftime(spelling).strip().removesuffix(" 00:00")
+
+
+def _many(things: int | Iterable[Any], noun: str) -> str:
+    count = things if isinstance(things, int) else len(list(things))
+    return f"{count:,} {noun}{'s' * (count != 1)}"

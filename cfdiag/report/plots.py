@@ -1,0 +1,114 @@
+"""The page's plots for Matplotlib. Each draws on `ax`, or on new axes, and returns them.
+
+A `channel` is a name, or a position from 1.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from cfdiag.diagnosis import insides
+from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.verdicts import BAD_DATA
+from cfdiag.errors import BadDataError, InputError, positive
+from cfdiag.labels import label_key
+from cfdiag.recording import Recording
+from cfdiag.report import signals
+from cfdiag.report.drawing import axes_for, draw, literal
+from cfdiag.report.reasons import rating_bars
+from cfdiag.report.spectra import Past
+from cfdiag.report.survey import as_recordings, in_order, survey
+from cfdiag.report.trend import trend
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 20
+
+
+def plot_waveform(
+    recording: Recording,
+    *,
+    channel: str | int = 1,
+    seconds: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The signal around its largest peak: eight turns of the shaft, or so many `seconds`."""
+    seconds = None if seconds is None else positive("seconds", seconds)
+    return draw(signals.waveform(recording, _channel_of(recording, channel), seconds), ax)
+
+
+def plot_spectrum(
+    recording: Recording,
+    model: Diagnoser | None = None,
+    *,
+    channel: str | int = 1,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The power spectral density, over the machine's healthy baseline if `model` is given."""
+    at = _channel_of(recording, channel)
+    past = None if model is None else Past(*insides.casebook(model).snapshot())
+    return draw(signals.spectrum(recording, at, past), ax)
+
+
+def plot_envelope_spectrum(
+    recording: Recording, *, channel: str | int = 1, ax: "Axes | None" = None
+) -> "Axes":
+    """The envelope spectrum, with the defect orders marked if the speed and bearing are known."""
+    return draw(signals.envelope_spectrum(recording, _channel_of(recording, channel)), ax)
+
+
+def plot_ratings(recording: Recording, model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
+    """A bar for each of the best-rated conditions."""
+    insides.casebook(model)
+    explanation = model.explain(recording)
+    if explanation.verdict == BAD_DATA:
+        raise BadDataError(f"{explanation.name}: {explanation.note}")
+    labels, shares, colours = zip(*rating_bars(explanation, _MOST_BARS), strict=True)
+    ax = axes_for(ax)
+    ax.barh(range(len(labels)), shares, color=colours, tick_label=list(map(literal, labels)))
+    ax.set(xlim=(0, 1), ylim=(len(labels) - 0.4, -0.6), xlabel="Rating")
+    ax.set_title(f"Condition ratings: {explanation.verdict}", loc="left")
+    return ax
+
+
+def plot_trend(
+    recordings: Any,
+    model: Diagnoser,
+    *,
+    quantity: str = "level",
+    machine: str | None = None,
+    channel: str | int = 1,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """One machine's `level` (RMS), `severity` or `novelty` over time, coloured by verdict.
+
+    Name the `machine` if the recordings are of several.
+    """
+    findings = survey(model, as_recordings(model, recordings))
+    names = {label_key(one.machine): one.machine for one in findings if one.machine}
+    if len(names) > 1 if machine is None else label_key(machine) not in names:
+        choices = ", ".join(list(names.values())[:20]) or "none is named"
+        raise InputError(f"machine is {machine!r}; name one of the recordings' machines: {choices}")
+    if machine is not None:
+        findings = [one for one in findings if label_key(one.machine or "") == label_key(machine)]
+    past = Past(*insides.casebook(model).snapshot())
+    at = _position(channel, past.layout.channel_names, past.layout.channel_count)
+    chart = trend(in_order(findings), past, at, quantity)
+    if chart is None:
+        raise InputError(f"none of these recordings has a {quantity}, so there is no trend to draw")
+    return draw(chart, ax)
+
+
+def _channel_of(recording: Recording, channel: str | int) -> int:
+    if not isinstance(recording, Recording):
+        raise InputError(f"expected a cfdiag.Recording first, not a {type(recording).__name__}")
+    return _position(channel, recording.channels, recording.signal.shape[1])
+
+
+def _position(channel: str | int, names: tuple[str, ...] | None, count: int) -> int:
+    places = {str(at + 1): at for at in range(count)}
+    if isinstance(channel, str):
+        places |= {label_key(name): at for at, name in enumerate(names or ())}
+    if label_key(channel) not in places:
+        by_name = f", or one of {', '.join(names)}" if names else ""
+        raise InputError(f"channel is {channel!r}; give a position from 1 to {count}{by_name}")
+    return places[label_key(channel)]

@@ -1,0 +1,91 @@
+"""Spectra and levels in physical units, recovered from ratings.
+
+A model keeps no signals, so its healthy baseline can only come from its cases' ratings. A new
+recording goes the same way, which makes the two exactly comparable.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cfdiag.columns.windows import tukey
+from cfdiag.diagnosis.cases import Case
+from cfdiag.diagnosis.conditions import condition_key
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.layout import Layout
+from cfdiag.labels import label_key
+
+_LEVEL_SHARE = float(np.mean(tukey(1024, 1024) ** 2)) / 2  # a level is tapered and one-sided
+_NEAR_SPEED = 0.03  # in log rpm
+_MOST_ALIKE = 8
+
+
+def rms(layout: Layout, ratings: np.ndarray) -> np.ndarray:
+    """(channels,): the RMS within the model's band, over a recording's windows."""
+    return np.sqrt(np.exp(2 * ratings[:, layout.levels].astype(float)).mean(axis=0) / _LEVEL_SHARE)
+
+
+def decibels(layout: Layout, ratings: np.ndarray) -> np.ndarray:
+    """(channels, bands): the power spectral density over a recording's windows, NaN if unheard."""
+    span = layout.span("spectrum")
+    power = np.exp(ratings[:, span].astype(np.float32))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = power / np.nansum(power, axis=2, keepdims=True)
+        totals = np.exp(2 * ratings[:, layout.levels].astype(float)) / _LEVEL_SHARE
+        density = (shares * totals[:, :, None]).mean(axis=0) * (span.shape[1] + 1) / layout.top
+        return 10 * np.log10(density)
+
+
+class Baseline(NamedTuple):
+    decibels: np.ndarray
+    label: str
+
+
+class Past:
+    """A model's confirmed cases, arranged to compare new recordings with."""
+
+    def __init__(self, knowledge: Knowledge, cases: Sequence[Case]) -> None:
+        self.layout, self._healthy_key = knowledge.layout, condition_key(knowledge.healthy_label)
+        self._by_machine: dict[str, list[Case]] = {}
+        for case in cases:
+            if case.machine and case.label is not None:
+                self._by_machine.setdefault(label_key(case.machine), []).append(case)
+        self._healthy = [case for case in cases if self.is_healthy(case)]
+        self._machines = np.array([label_key(case.machine or "") for case in self._healthy])
+        self._speeds = np.log([case.rpm for case in self._healthy])
+        self._spectra = np.array([decibels(self.layout, case.ratings) for case in self._healthy])
+
+    def is_healthy(self, case: Case) -> bool:
+        return case.label is not None and condition_key(case.label) == self._healthy_key
+
+    def of(self, machine: str | None) -> list[Case]:
+        return self._by_machine.get(label_key(machine or ""), [])
+
+    def baseline(
+        self, machine: str | None, rpm: float | None, channel: int, spectrum: np.ndarray
+    ) -> Baseline | None:
+        """The machine's own healthy spectrum at the nearest speed, or else the likest other."""
+        if not self._spectra.size:
+            return None
+        spectra = self._spectra[:, channel]
+        shared = ~np.isnan(spectra - spectrum)
+        rows = np.flatnonzero(shared.any(axis=1))
+        if not len(rows):
+            return None
+        own = rows[self._machines[rows] == label_key(machine)] if machine else rows[:0]
+        rows = own if len(own) else rows
+        apart = np.nan_to_num(abs(self._speeds[rows] - np.log(rpm or np.nan)))
+        rows = rows[apart <= apart.min() + _NEAR_SPEED]
+        label = "healthy baseline"
+        if not len(own):
+            rows = rows[np.argsort(np.nanvar(spectra[rows] - spectrum, axis=1), kind="stable")]
+            rows = rows[self._machines[rows] == self._machines[rows[0]]][:_MOST_ALIKE]
+            other = self._healthy[rows[0]].machine
+            label = f"healthy baseline of {other}" if other else "closest healthy cases"
+            label += " (another machine)" if other and machine else ""
+        if apart.min() > _NEAR_SPEED:
+            label += f", at {np.exp(self._speeds[rows]).mean():,.0f} rpm"
+        heard = ~np.isnan(spectra[rows])
+        with np.errstate(invalid="ignore"):
+            return Baseline(np.nansum(spectra[rows], axis=0) / heard.sum(axis=0), label)

@@ -1,0 +1,150 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import dates
+from matplotlib.figure import Figure
+from scipy.signal import welch
+
+import cfdiag
+from cfdiag import report
+from cfdiag.datasets import simulate
+from cfdiag.report.chart import SIGNAL, Axis, Chart, Series
+from cfdiag.report.svg import svg
+
+
+def axes():
+    return Figure().subplots()
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_the_spectrum_is_welchs_in_physical_units(measured):
+    one = measured("outer")
+    hz, decibels = report.plot_spectrum(one, ax=axes()).lines[0].get_data()
+    bins, density = welch(one.signal[:, 0], one.rate, nperseg=1024)
+    assert abs(np.median(decibels - np.interp(hz, bins, 10 * np.log10(density)))) < 0.5
+
+
+def test_the_baseline_is_the_machines_own_and_shows_a_change_of_level(model, measured):
+    one = measured(on="fan")
+    ax = report.plot_spectrum(replace(one, signal=10 * one.signal), model, ax=axes())
+    hz, decibels = ax.lines[0].get_data()
+    top = pd.DataFrame(ax.collections[0].get_paths()[0].vertices).groupby(0)[1].max()
+    assert np.median(decibels - top[hz]) == pytest.approx(20, abs=1.5)
+    assert legend(ax)[0] == "healthy baseline"
+    stranger = report.plot_spectrum(replace(one, machine="new"), model, ax=axes())
+    assert legend(stranger)[0] == "healthy baseline of fan (another machine)"
+
+
+@pytest.mark.parametrize(("fault", "name"), [("outer", "BPFO"), ("inner", "BPFI")])
+def test_the_red_marker_stands_on_the_envelopes_line(measured, fault, name):
+    one = measured(fault)
+    ax = report.plot_envelope_spectrum(one, ax=axes())
+    orders, heights = ax.lines[0].get_data()
+    red = {text.get_text(): text.xy[0] for text in ax.texts if text.get_color() == "#c2362b"}
+    assert list(red) == [name, "×2", "×3"] and red[name] == getattr(one.bearing, name.lower())
+    assert heights[abs(orders / red[name] - 1) < 0.02].max() > 5 * np.median(heights)
+
+
+def test_the_waveform_holds_the_peak_of_the_chosen_channel():
+    signal = np.random.default_rng(0).normal(size=(50_000, 2))
+    signal[40_000, 1] = 50
+    one = cfdiag.Recording(signal, 10_000, channels=("de", "fe"))
+    times, values = report.plot_waveform(one, channel="FE", ax=axes()).lines[0].get_data()
+    assert times[values.argmax()] == 4 and times[-1] - times[0] < 0.5
+    assert len(report.plot_waveform(one, seconds=99, ax=axes()).lines[0].get_xdata()) == 50_000
+
+
+def test_the_trend_is_the_rms_over_real_dates(model, measured):
+    history = [measured("outer", day=9), measured(day=1), measured(on="fan")]
+    ax = report.plot_trend(history, model, machine="PUMP", ax=axes())
+    days, levels = ax.lines[1].get_data()
+    assert days.tolist() == dates.date2num([history[1].time, history[0].time]).tolist()
+    assert levels == pytest.approx([history[1].signal.std(), history[0].signal.std()], rel=0.05)
+    assert legend(ax) == ["healthy level", "normal", "fault"]
+
+
+def test_the_trend_goes_back_through_the_models_cases(measured):
+    taught = [measured(day=0), measured("inner", day=1)]
+    model = cfdiag.Diagnoser().fit(taught, ["normal", "inner"])
+    assert "past cases" in legend(report.plot_trend([measured("outer", day=5)], model, ax=axes()))
+
+
+def test_ratings_loss_and_matrices_show_the_models_numbers(model, measured):
+    one = measured("inner")
+    bars = report.plot_ratings(one, model, ax=axes())
+    ratings = model.predict_ratings(one).iloc[0].sort_values(ascending=False)
+    assert [bar.get_width() for bar in bars.patches] == pytest.approx(ratings.tolist())
+    assert bars.get_yticklabels()[0].get_text() == "inner"
+    losses = report.plot_loss(model, ax=axes()).lines[0].get_ydata()
+    assert list(losses) == list(model.loss_history_)
+    columns, conditions = report.plot_joint_matrix(model, ax=axes()).images
+    assert (
+        np.hstack([columns.get_array(), conditions.get_array()]).shape == model.joint_matrix().shape
+    )
+    points = report.plot_factor_map(model, ax=axes()).collections
+    assert sum(len(one.get_offsets()) for one in points) == len(model.joint_matrix())
+    counts = pd.DataFrame([[3, 1], [0, 4]], ["a", "b"], ["a", "b"])
+    assert [t.get_text() for t in report.plot_confusion(counts, ax=axes()).texts] == ["3", "1", "4"]
+
+
+def test_dollars_and_underscores_stay_text():
+    odd = r"_a $\broken{$"
+    recordings, labels = simulate(conditions=["normal", "outer"], machines=[odd, "b"], channels=2)
+    recordings = [replace(one, unit=odd, channels=(odd, "b")) for one in recordings]
+    labels = [label.replace("outer", odd) for label in labels]
+    model, one = cfdiag.Diagnoser().fit(recordings, labels), recordings[0]
+    figure = Figure()
+    calls = [
+        (report.plot_waveform, one),
+        (report.plot_spectrum, replace(one, machine="new"), model),
+        (report.plot_ratings, one, model),
+        (report.plot_trend, recordings[:8], model),
+        (report.plot_joint_matrix, model),
+        (report.plot_confusion, cfdiag.evaluate(recordings, labels)),
+        (report.plot_factor_map, model),
+    ]
+    for (plot, *arguments), ax in zip(calls, figure.subplots(len(calls)), strict=True):
+        assert plot(*arguments, ax=ax) is ax
+    figure.draw_without_rendering()  # as mathematics, the label would fail to parse
+    assert r"_a \$\broken{\$" in legend(ax)
+
+
+def test_errors_name_the_remedy(model, measured):
+    one, dead = measured(), measured(signal=np.zeros(12000))
+    for call, message in [
+        (lambda: report.plot_waveform(one, channel=0), "position from 1 to 1"),
+        (lambda: report.plot_spectrum(model, one), "Recording first"),
+        (lambda: report.plot_spectrum(dead), "dead or stuck"),
+        (lambda: report.plot_envelope_spectrum(dead), "dead or stuck"),
+        (lambda: report.plot_ratings(dead, model), "dead or stuck"),
+        (lambda: report.plot_trend([one, measured(on="fan")], model), "machines: pump, fan"),
+        (lambda: report.plot_trend([one], model, quantity="heat"), "choose from level"),
+        (lambda: report.plot_factor_map(model, factors=(0, 1)), "two numbers from 1"),
+        (lambda: report.plot_confusion(model), "give an evaluation"),
+        (lambda: report.plot_loss(cfdiag.Diagnoser()), "give a fitted"),
+    ]:
+        with pytest.raises(cfdiag.Error, match=message):
+            call()
+
+
+def test_svg_keeps_a_peak_of_one_sample_in_a_million():
+    y = np.zeros(10**6)
+    y[123_457], y[900_001] = 1, -1
+    line = Series("line", np.arange(len(y)), y, SIGNAL)
+    drawn = svg(Chart("", "", Axis("", 0, len(y)), Axis("", -1, 1), [line]))
+    steps = re.search(r'class="line".*? d="(.*?)"', drawn)[1]
+    points = np.array(re.findall(r"-?\d+", steps), int).reshape(-1, 2).cumsum(axis=0)
+    assert (points[:, 1].min(), points[:, 1].max()) == (6, 168) and len(points) < 1100
+
+
+@pytest.mark.parametrize(
+    ("days", "tick"), [(0.1, "1 Jan 01:00"), (9, "3 Jan"), (120, "Mar 1970"), (9000, "Jan 1980")]
+)
+def test_svg_dates_suit_their_span(days, tick):
+    assert f">{tick}<" in svg(Chart("", "", Axis("", 0, days, "dates"), Axis("", 0, 1), []))

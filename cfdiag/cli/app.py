@@ -12,7 +12,7 @@ from cfdiag.cli.terminal import complain
 from cfdiag.errors import Error
 
 _COMMANDS = (
-    *("demo", "inspect", "train", "diagnose"),
+    *("demo", "inspect", "train", "diagnose", "report", "evaluate"),
     *("ingest", "cases", "relabel", "forget", "reset-baseline", "refit"),
 )
 

@@ -14,6 +14,11 @@ Progress = Callable[[int, int], None]
 _LOG_SECONDS = 10
 _MOST_NAMED = 12
 _COMPILING = "Compiling numeric kernels for this computer. It takes up to 20 s, and is done once."
+_REMEDIES = {
+    "with channel": "with --channel",
+    "give the rate in Hz": "give the rate in Hz, with --rate or in a manifest",
+    "or use Bearing.from_geometry": "as in bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4",
+}
 
 
 def say(line: str = "") -> None:
@@ -31,10 +36,17 @@ def warn(line: str) -> None:
 
 
 def complain(message: str) -> None:
-    first, *further = message.split("\n")
+    first, *further = with_options(message).split("\n")
     remark(f"Error: {first}")
     for line in further:
         remark(f"  {line.strip()}")
+
+
+def with_options(message: str) -> str:
+    """A message of the library's, with its remedy as it is typed on the command line."""
+    for in_python, typed in _REMEDIES.items():
+        message = message.replace(in_python, typed)
+    return message
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.cli.terminal import counted
+from cfdiag.cli.terminal import counted, with_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,9 @@ def verdict_rows(frame: "pd.DataFrame", manifest: "Manifest") -> list[dict[str, 
         "label": manifest.labels,
     }
     rows = rows_of(frame)
+    for row, source in zip(rows, sources, strict=True):
+        if row["verdict"] == "bad data":  # the row names the file already
+            row["note"] = with_options(row["note"].removeprefix(f"{source.path}: "))
     for name, values in known.items():
         if any(values):
             for row, value in zip(rows, values, strict=True):
@@ -32,9 +35,9 @@ def verdict_rows(frame: "pd.DataFrame", manifest: "Manifest") -> list[dict[str, 
     return rows
 
 
-def tally(verdicts: Iterable[str]) -> str:
+def tally(verdicts: Iterable[str], noun: str = "recording") -> str:
     from cfdiag.diagnosis.verdicts import VERDICTS
 
     counts = Counter(verdicts)
     parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
-    return f"{counted(counts.total(), 'recording')}: {parts}."
+    return f"{counted(counts.total(), noun)}: {parts}."

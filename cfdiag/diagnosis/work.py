@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from cfdiag.diagnosis.cluster import on_cluster
 from cfdiag.diagnosis.rating import Unreadable
 from cfdiag.errors import Error, InputError
 from cfdiag.recording import LazyRecordings, Recording
@@ -22,7 +24,6 @@ Progress = Callable[[int, int], None]
 # Runs do not depend on the number of workers, so neither does any bit of a result.
 _FILES_A_RUN = 16
 _SAMPLES_A_RUN = 2**19
-_RUNS_A_TASK = 4
 
 
 def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
@@ -82,11 +83,9 @@ def in_runs(
     """The job's result for each run of recordings, in order."""
     runs = _runs(recordings)
     results, done = [], 0
+    work = partial(_on_opened, job)
     with serial_blas():
-        if client is None:
-            pending = mapped(lambda run: job(opened(run)), runs, n_jobs)
-        else:
-            pending = _on_cluster(job, runs, client)
+        pending = mapped(work, runs, n_jobs) if client is None else on_cluster(work, runs, client)
         for result, run in zip(pending, runs, strict=True):
             results.append(result)
             done += len(run)
@@ -113,6 +112,10 @@ def mapped(
             yield result
 
 
+def _on_opened(job: Job[Result], run: Sequence[Recording]) -> Result:
+    return job(opened(run))
+
+
 def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
     if isinstance(recordings, LazyRecordings):
         return [
@@ -124,32 +127,3 @@ def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
     cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - 1) // _SAMPLES_A_RUN)) + 1
     bounds = [0, *cuts.tolist(), len(recordings)]
     return [recordings[start:stop] for start, stop in pairwise(bounds)]
-
-
-def _on_cluster(job: Job[Result], runs: list[Sequence[Recording]], client: Any) -> Iterator[Result]:
-    """The scheduler runs a lost worker's tasks again, and each result is taken once."""
-    # Submitted, not scattered: scattered data is gone for good when its worker dies.
-    shared = client.submit(_unwrap, _Opaque(job), pure=False)
-    tasks = [_Opaque(runs[at : at + _RUNS_A_TASK]) for at in range(0, len(runs), _RUNS_A_TASK)]
-    futures = deque(client.map(_work_through, tasks, job=shared, pure=False))
-    try:
-        while futures:
-            yield from futures.popleft().result()
-    finally:
-        client.cancel([shared, *futures])
-
-
-class _Opaque:
-    """Keeps Dask from searching a task's argument for further tasks."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
-def _unwrap(wrapped: _Opaque) -> Any:
-    return wrapped.content
-
-
-def _work_through(runs: _Opaque, job: Job[Result]) -> list[Result]:
-    with serial_blas():
-        return [job(opened(run)) for run in runs.content]

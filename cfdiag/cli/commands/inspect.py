@@ -1,22 +1,27 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.exits import Exit
 from cfdiag.cli.output import Output
 from cfdiag.cli.tables import as_facts
-from cfdiag.cli.terminal import listed, working
+from cfdiag.cli.terminal import listed, with_options, working
 from cfdiag.cli.verdicts import rows_of
+
+if TYPE_CHECKING:
+    from cfdiag.readers import Description
+    from cfdiag.recording import Recording
+
+_CHECKED_AT_ONCE = 8192  # samples
 
 
 @click.command("inspect")
 @click.argument("path", metavar="FILE_OR_MODEL", type=options.PATH)
 @options.reading
 @options.output
-def command(path: Path, facts: dict[str, Any], output: Output) -> Exit:
+def command(path: Path, facts: dict[str, Any], output: Output) -> None:
     """Show what a file, a manifest or a model holds.
 
     For a signal file: its channels, rate, unit, duration and data quality. For a manifest or a
@@ -32,13 +37,14 @@ def command(path: Path, facts: dict[str, Any], output: Output) -> Exit:
     from cfdiag.readers.batch import _is_manifest
 
     if path.suffix.lower() == ".cfdiag" or (path.is_file() and is_model(path)):
-        return _model(path, output)
-    if path.is_dir() or _is_manifest(path):
-        return _manifest(path, facts, output)
-    return _signal_file(path, facts, output)
+        _model(path, output)
+    elif path.is_dir() or _is_manifest(path):
+        _manifest(path, facts, output)
+    else:
+        _signal_file(path, facts, output)
 
 
-def _model(path: Path, output: Output) -> Exit:
+def _model(path: Path, output: Output) -> None:
     model = models.load(path)
     layout, cases = model.layout_, model.cases_
     machines = cases["machine"].dropna().unique().tolist()
@@ -66,27 +72,28 @@ def _model(path: Path, output: Output) -> Exit:
     rows = rows_of(taught.reset_index(names="condition"))
     text = f"{as_facts(facts | {'machines': listed(machines)})}\n{output.table(rows)}"
     output.write(rows, text=text, whole=facts | {"conditions": rows})
-    return Exit.DONE
 
 
-def _manifest(path: Path, facts: dict[str, Any], output: Output) -> Exit:
+def _manifest(path: Path, facts: dict[str, Any], output: Output) -> None:
     from cfdiag.readers import read_manifest
 
     manifest = read_manifest(path, **facts)
     sources: list[Any] = manifest.recordings.sources
     table = manifest.table.astype(object).where(manifest.table.notna(), None)
-    notes = [None if Path(source.path).is_file() else "no such file" for source in sources]
+    notes: list[Any] = [
+        None if Path(source.path).is_file() else "no such file" for source in sources
+    ]
     output.write(rows_of(table.assign(problem=notes)))
-    return Exit.BAD_DATA if any(notes) else Exit.DONE
 
 
-def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> Exit:
+def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> None:
     with working("Reading"):
         from cfdiag.diagnosis.quality import Quality, channel_quality
         from cfdiag.readers import describe
 
         found = describe(path, **facts)
-        qualities = channel_quality(found.recording) if found.recording else []
+        recording = _to_check(found, facts)
+        qualities = channel_quality(recording) if recording else []
     measured = iter(qualities)
     rows = [
         {
@@ -105,9 +112,22 @@ def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> Exit:
         "format": found.format,
         "rpm": found.recording.rpm if found.recording else None,
         "notes": "; ".join(found.notes) or None,
-        "problem": found.problem,
+        "problem": found.problem and with_options(found.problem),
     }
     text = f"{as_facts(about)}\n{output.table(rows)}"
     output.write(rows, text=text, whole=about | {"channels": rows})
-    is_sound = qualities and all(one.quality != "bad data" for one in qualities)
-    return Exit.DONE if is_sound else Exit.BAD_DATA
+
+
+def _to_check(found: "Description", facts: dict[str, Any]) -> "Recording | None":
+    """The chosen signals in the order that they are shown in, even if their rate is not known."""
+    from cfdiag.readers import describe
+
+    chosen = [one for one in found.signals if one.chosen]
+    again: dict[str, Any] = {}
+    if "channel" in facts and len(chosen) > 1:
+        again["channel"] = [one.name for one in chosen]
+    if chosen and chosen[0].rate is None:
+        again["rate"] = (
+            _CHECKED_AT_ONCE  # quality is judged a second at a time, and has no Hz in it
+        )
+    return describe(found.path, **facts | again).recording if again else found.recording

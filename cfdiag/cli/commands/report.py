@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cfdiag.cli import models, options
+from cfdiag.cli.exits import Exit, exit_for
+from cfdiag.cli.output import require_free
+from cfdiag.cli.terminal import counted, say, working
+from cfdiag.cli.verdicts import tally
+
+
+@click.command("report")
+@options.model
+@options.recordings
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    default="report.html",
+    show_default=True,
+    metavar="FILE",
+    help="The page to write.",
+)
+@click.option("--title", default="Machine condition report", help="The page's heading.")
+@options.force
+@options.facts
+@options.jobs
+def command(
+    model_path: Path,
+    paths: tuple[Path, ...],
+    output: Path,
+    title: str,
+    force: bool,
+    facts: dict[str, Any],
+    jobs: int | None,
+) -> Exit:
+    """Write an HTML report, worst machines first.
+
+    It is one page that works offline, with each machine's verdict, plots, reasons and trend.
+
+    \b
+    Example:
+      cfdiag report plant.cfdiag this-week.csv -o report.html
+    """
+    require_free(output, force)
+    with working("Writing the report") as progress:
+        from cfdiag.readers import gather
+        from cfdiag.report import write_report
+
+        model, manifest = models.load(model_path, jobs), gather(paths, **facts)
+        machines = write_report(model, manifest, output, title=title, progress=progress)
+    verdicts = machines["verdict"].tolist()
+    say(tally(verdicts, "machine"))
+    say(f"Wrote {output}, on {counted(len(manifest), 'recording')}.")
+    return exit_for(verdicts)

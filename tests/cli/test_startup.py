@@ -1,0 +1,63 @@
+"""What start-up loads, and where it keeps compiled kernels. bench/startup.py has the times."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cfdiag
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="tells folders apart by their owner")
+
+
+def imported(start, *arguments):
+    _, err = start(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate()
+    return {line.rpartition("|")[2].strip() for line in err.splitlines()}
+
+
+def test_help_loads_no_numerics(start):
+    modules = imported(start, "--help")
+    assert "click" in modules and not modules & {"numpy", "numba", "pandas", "rich"}
+
+
+def test_diagnose_loads_nothing_slow(start, model, new):
+    modules = imported(start, "diagnose", model, new[0])
+    slow = {"sklearn", "matplotlib", "scipy.signal", "scipy.optimize", "distributed", "rich"}
+    assert "numba" in modules and not modules & slow
+
+
+@pytest.fixture
+def inspect_homeless(tmp_path, new):
+    """Runs a copy of cfdiag where files stand in the way of every usual cache, even for root."""
+    site, blocked = tmp_path / "site", tmp_path / "blocked"
+    package = Path(cfdiag.__file__).parent
+    shutil.copytree(package, site / "cfdiag", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in blocked, *(init.with_name("__pycache__") for init in site.rglob("__init__.py")):
+        path.touch()
+    usual = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    environment = usual | {"HOME": str(blocked / "home"), "TMPDIR": str(tmp_path)}
+
+    def inspect():
+        command = sys.executable, "-m", "cfdiag", "inspect", new[0]
+        ran = subprocess.run(command, cwd=site, env=environment, capture_output=True, text=True)
+        assert ran.returncode == 0 and "good" in ran.stdout, ran.stderr
+        return ran.stderr
+
+    return inspect
+
+
+def test_with_no_home_kernels_compile_once_into_a_private_folder(inspect_homeless, tmp_path):
+    assert inspect_homeless().count("Compiling") == 1
+    assert inspect_homeless() == ""
+    assert (tmp_path / f"cfdiag-kernels-{os.getuid()}").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_cache_folder_that_others_can_write_is_not_used(inspect_homeless, tmp_path):
+    shared = tmp_path / f"cfdiag-kernels-{os.getuid()}"
+    shared.mkdir()
+    shared.chmod(0o777)
+    assert "Compiling" in inspect_homeless()
+    assert not list(shared.iterdir())

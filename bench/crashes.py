@@ -86,13 +86,13 @@ def main() -> None:
     parser.add_argument("--manifest", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        model, manifest = Path(name, "model.cfdiag"), given.manifest or Path(name, "new.csv")
+        model, manifest = Path(name, "model.cfdiag"), given.manifest or Path(name, "new")
         if given.model:
             shutil.copy(given.model, model)
         else:
             with redirect_stdout(io.StringIO()):
                 run(["demo", "--write", name])
-                run(["train", f"{name}/train.csv", "-o", str(model)])
+                run(["train", f"{name}/train", "-o", str(model)])
         outcomes = kill_ingests(model, manifest, given.kills)
     rows = [(*outcome, count) for outcome, count in sorted(outcomes.items())]
     print(markdown_table(["Aimed at", "Model left", "Drafts left", "Kills"], rows))

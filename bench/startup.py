@@ -25,8 +25,8 @@ def warm() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _seconds((*CFDIAG, "demo", "--write", "."), folder)
-        _seconds((*CFDIAG, "train", "train.csv", "-o", "model.cfdiag"), folder)
-        wav = min((folder / "new").iterdir())
+        _seconds((*CFDIAG, "train", "train", "-o", "model.cfdiag"), folder)
+        wav = min((folder / "new").glob("*.wav"))
         signal = cfdiag.read(wav).signal
         scipy.io.savemat(folder / "one.mat", {"signal": signal})
         np.savetxt(folder / "one.csv", signal)

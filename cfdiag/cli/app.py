@@ -2,35 +2,40 @@
 
 import os
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
 from cfdiag import __version__
+from cfdiag.cli.commands import (
+    cases,
+    demo,
+    diagnose,
+    evaluate,
+    forget,
+    ingest,
+    inspect,
+    refit,
+    relabel,
+    report,
+    reset_baseline,
+    train,
+)
 from cfdiag.cli.exits import Exit
 from cfdiag.cli.terminal import complain
 from cfdiag.errors import Error
 
-_COMMANDS = (
-    *("demo", "inspect", "train", "diagnose", "report", "evaluate"),
-    *("ingest", "cases", "relabel", "forget", "reset-baseline", "refit"),
-)
+_FIRST_STEPS = demo, inspect, train, diagnose, report, evaluate
+_UPKEEP = ingest, cases, relabel, forget, reset_baseline, refit
 
 
-class _Commands(click.Group):
-    """Each command is the `command` of its own module, and is listed in the order of use."""
-
+class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        return import_module(f"cfdiag.cli.commands.{cmd_name.replace('-', '_')}").command
+        return list(self.commands)
 
 
 @click.group(
-    cls=_Commands,
+    cls=_InOrderOfUse,
+    commands=[module.command for module in (*_FIRST_STEPS, *_UPKEEP)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="cfdiag %(version)s")

@@ -12,7 +12,7 @@ from cfdiag.labels import printable
 Progress = Callable[[int, int], None]
 
 _LOG_SECONDS = 10
-_MOST_NAMED = 12
+_MOST_NAMED = 20
 _COMPILING = "Compiling numeric kernels for this computer. It takes up to 20 s, and is done once."
 _REMEDIES = {
     "with channel": "with --channel",

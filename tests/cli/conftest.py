@@ -52,7 +52,7 @@ def simulated(tmp_path_factory):
     """The demo's folder, with a model trained on it. Tests leave it as it is."""
     folder = tmp_path_factory.mktemp("simulated")
     assert in_this_process("demo", "--write", folder).code == 0
-    assert in_this_process("train", folder / "train.csv", "-o", folder / "model.cfdiag").code == 0
+    assert in_this_process("train", folder / "train", "-o", folder / "model.cfdiag").code == 0
     return folder
 
 
@@ -66,4 +66,4 @@ def model(simulated, tmp_path):
 @pytest.fixture(scope="session")
 def new(simulated):
     """Untaught files of a pump: normal, inner, outer, ball, gear, imbalance and misalignment."""
-    return sorted((simulated / "new").iterdir())
+    return sorted((simulated / "new").glob("*.wav"))

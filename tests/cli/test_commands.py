@@ -29,24 +29,24 @@ def test_every_command_that_the_demo_suggests_works(cli, tmp_path, monkeypatch):
 
 
 def test_diagnose_gives_what_the_library_gives(cli, simulated, model):
-    rows = pd.DataFrame(cli("diagnose", model, simulated / "new.csv", "--format", "json").json)
-    expected = cfdiag.load(model).diagnose(cfdiag.read_manifest(simulated / "new.csv").recordings)
+    rows = pd.DataFrame(cli("diagnose", model, simulated / "new", "--format", "json").json)
+    expected = cfdiag.load(model).diagnose(cfdiag.read_manifest(simulated / "new").recordings)
     for column in "name", "verdict", "condition", "confidence", "novelty", "note":
         assert rows[column].tolist() == expected[column].tolist()
     assert rows["condition"].tolist() == rows["label"].tolist()
 
 
 def test_options_fill_in_what_a_file_lacks(cli, simulated, model, tmp_path):
-    with (simulated / "new.csv").open() as manifest:
+    with (simulated / "new" / "manifest.csv").open() as manifest:
         row = list(csv.DictReader(manifest))[1]
-    signal = cfdiag.read(simulated / row["file"]).signal[:, 0]
+    signal = cfdiag.read(simulated / "new" / row["file"]).signal[:, 0]
     np.savez(tmp_path / "bare.npz", wanted=signal, other=signal[:5000])
     bearing = ",".join(f"{name}={row[name]}" for name in ("bpfo", "bpfi", "bsf", "ftf"))
     given = {"rate": "12 kHz", "channel": "wanted", "bearing": bearing}
     given |= {name: row[name] for name in ("rpm", "machine", "teeth")}
     options = [f"--{name}={value}" for name, value in given.items()]
     [bare] = cli("diagnose", model, tmp_path / "bare.npz", *options, "--format=json").json
-    listed = cli("diagnose", model, simulated / "new.csv", "--format=json").json[1]
+    listed = cli("diagnose", model, simulated / "new", "--format=json").json[1]
     assert bare["novelty"] == pytest.approx(listed["novelty"], rel=1e-3)
     assert bare["machine"] == "pump"
     [unrated] = cli("diagnose", model, tmp_path / "bare.npz", options[1], "--format=json").json
@@ -112,9 +112,9 @@ def test_a_table_without_a_file_column_is_not_trained_on(cli, tmp_path):
 
 def test_ingest_counts_a_recording_once(cli, simulated, model, new):
     assert "1 new (1 without a label)" in cli("ingest", model, new[1]).out
-    ran = cli("ingest", model, simulated / "new.csv")
+    ran = cli("ingest", model, simulated / "new")
     assert "6 new, 1 already known (1 labelled now)" in ran.out and "refit" not in ran.out
-    assert "0 new, 7 already known." in cli("ingest", model, simulated / "new.csv").out
+    assert "0 new, 7 already known." in cli("ingest", model, simulated / "new").out
     assert len(cfdiag.load(model).cases_) == 91
 
 
@@ -153,7 +153,7 @@ def test_cases_are_listed_relabelled_and_forgotten(cli, model):
 
 
 def test_a_baseline_is_reset_from_healthy_recordings_only(cli, simulated, model, new):
-    assert "only healthy" in cli("reset-baseline", model, "pump", simulated / "new.csv").err
+    assert "only healthy" in cli("reset-baseline", model, "pump", simulated / "new").err
     assert cli("reset-baseline", model, "pump", new[0]).code == 0
     healthy = cli("cases", model, "--machine=pump", "--label=normal", "--format=json").json
     assert [one["name"] for one in healthy] == [str(new[0])]
@@ -200,6 +200,6 @@ def test_inspect_shows_how_a_manifest_was_read(cli, new, tmp_path):
 
 
 def test_evaluate_holds_out_what_it_is_asked_to(cli, simulated):
-    found = cli("evaluate", simulated / "train.csv", "--by=machine", "--format=json").json
+    found = cli("evaluate", simulated / "train", "--by=machine", "--format=json").json
     assert (found["by"], found["groups"], len(found["predictions"])) == ("machine", 3, 84)
-    assert "colour" in cli("evaluate", simulated / "train.csv", "--by=colour").err
+    assert "colour" in cli("evaluate", simulated / "train", "--by=colour").err

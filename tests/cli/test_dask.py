@@ -11,6 +11,7 @@ import pytest
 import cfdiag
 from cfdiag.recording import LazyRecordings
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
@@ -34,7 +35,7 @@ def client():
 
 @pytest.fixture(scope="module")
 def taught(simulated):
-    return cfdiag.read_manifest(simulated / "train.csv")
+    return cfdiag.read_manifest(simulated / "train")
 
 
 def watched(recordings, log, deadly=None):
@@ -67,7 +68,7 @@ def saved(model, folder):
 
 
 def test_the_library_trains_ingests_and_diagnoses_alike(client, simulated, taught, tmp_path):
-    later, log = cfdiag.read_manifest(simulated / "new.csv"), tmp_path / "log"
+    later, log = cfdiag.read_manifest(simulated / "new"), tmp_path / "log"
     local = cfdiag.Diagnoser().fit(taught.recordings, taught.labels)
     remote = cfdiag.Diagnoser().fit(watched(taught.recordings, log), taught.labels, client=client)
     assert saved(remote, tmp_path) == saved(local, tmp_path)
@@ -88,18 +89,18 @@ def test_the_commands_train_ingest_and_diagnose_alike(client, cli, simulated, mo
         assert stream.data
         return ran
 
-    on_cluster("train", simulated / "train.csv", "-o", remote)
+    on_cluster("train", simulated / "train", "-o", remote)
     assert remote.read_bytes() == model.read_bytes()
-    later = simulated / "new.csv"
+    later = simulated / "new"
     assert on_cluster("ingest", remote, later).out == cli("ingest", model, later).out
     assert remote.read_bytes() == model.read_bytes()
-    command = "diagnose", model, simulated / "train.csv", "gone.wav", "--format=json"
+    command = "diagnose", model, simulated / "train", "gone.wav", "--format=json"
     assert on_cluster(*command)[:2] == cli(*command)[:2]
 
 
 @pytest.mark.parametrize("call", ["diagnose", "partial_fit"])
 def test_a_killed_worker_loses_and_repeats_nothing(client, simulated, taught, tmp_path, call):
-    later, log = cfdiag.read_manifest(simulated / "new.csv"), tmp_path / "log"
+    later, log = cfdiag.read_manifest(simulated / "new"), tmp_path / "log"
     local, remote = (cfdiag.Diagnoser().fit(later.recordings, later.labels) for _ in range(2))
     doomed, counts = watched(taught.recordings, log, deadly=50), []
     options = {"client": client, "progress": lambda done, _: counts.append(done)}
@@ -114,8 +115,11 @@ def test_a_killed_worker_loses_and_repeats_nothing(client, simulated, taught, tm
 
 
 def test_a_lost_scheduler_is_a_clear_error(model, taught):
-    options = {"timeout": 1, "set_as_default": False}
-    with local_cluster(0) as cluster, distributed.Client(cluster, **options) as client:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        local_cluster(0) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
         closing = threading.Timer(0.3, cluster.sync, [cluster.scheduler.close])
         closing.start()
         with pytest.raises(cfdiag.Error, match="scheduler was lost"):

@@ -67,8 +67,8 @@ def test_a_missing_dask_is_named(cli, model, new, monkeypatch):
 def test_nothing_is_overwritten_unasked(cli, simulated, model, new):
     before = model.read_bytes()
     for command in (
-        ("train", simulated / "train.csv"),
-        ("evaluate", simulated / "train.csv", "--format=csv"),
+        ("train", simulated / "train"),
+        ("evaluate", simulated / "train", "--format=csv"),
         ("diagnose", model, new[0], "--format=csv"),
         ("report", model, new[0]),
     ):
@@ -124,7 +124,7 @@ def test_a_table_lines_up_wide_letters_and_wraps_long_notes():
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_progress_is_on_a_terminals_stderr_only(start, simulated, model):
     ours, theirs = os.openpty()
-    command = "diagnose", model, simulated / "new.csv", "--format=csv"
+    command = "diagnose", model, simulated / "new", "--format=csv"
     process = start(*command, stderr=theirs, env={"TERM": "xterm", "COLUMNS": "100"})
     os.close(theirs)
     shown = b""

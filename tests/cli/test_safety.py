@@ -72,7 +72,7 @@ def test_eight_at_once_lose_no_case(start, model, tmp_path):
 
 @posix
 def test_kills_leave_a_whole_model_and_no_pile_of_drafts(simulated, model, pytestconfig):
-    options = "--kills=12", f"--model={model}", f"--manifest={simulated / 'new.csv'}"
+    options = "--kills=12", f"--model={model}", f"--manifest={simulated / 'new'}"
     command = sys.executable, "-m", "bench.crashes", *options
     ran = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr

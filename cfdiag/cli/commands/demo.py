@@ -59,32 +59,32 @@ def command(folder: Path | None, jobs: int | None) -> None:
     if folder is None:
         say("For files to try the other commands on: cfdiag demo --write simulated")
         return
-    _write(folder, "train", taught, labels, _FIRST_DAY)
-    _write(folder, "new", new, truth, _FIRST_DAY + timedelta(len(taught)))
-    model_path, later = folder / "model.cfdiag", folder / "new.csv"
+    earlier, later = folder / "train" / "manifest.csv", folder / "new" / "manifest.csv"
+    _write(earlier, taught, labels, _FIRST_DAY)
+    _write(later, new, truth, _FIRST_DAY + timedelta(len(taught)))
+    model_path = folder / "model.cfdiag"
     say(f"Wrote the simulated recordings to {folder}. Try:")
-    say(f"  cfdiag train {folder / 'train.csv'} -o {model_path}")
+    say(f"  cfdiag train {earlier} -o {model_path}")
     say(f"  cfdiag diagnose {model_path} {later}")
     say(f"  cfdiag report {model_path} {later} -o {folder / 'report.html'}")
     say(f"  cfdiag ingest {model_path} {later}")
-    say(f"  cfdiag evaluate {folder / 'train.csv'}")
+    say(f"  cfdiag evaluate {earlier}")
 
 
 def _write(
-    folder: Path,
-    part: str,
+    manifest: Path,
     recordings: Sequence["Recording"],
     labels: Sequence[str],
     first_day: datetime,
 ) -> None:
-    """WAV files in `folder/part`, and their manifest as `folder/part.csv`."""
+    """A manifest, with its recordings beside it as WAV files."""
     import soundfile
 
-    (folder / part).mkdir(parents=True)
+    manifest.parent.mkdir(parents=True)
     rows = []
     for at, (recording, label) in enumerate(zip(recordings, labels, strict=True)):
-        file = f"{part}/simulated-{recording.machine}-{at + 1:02}.wav"
-        with (folder / file).open("xb") as wav:
+        file = f"simulated-{recording.machine}-{at + 1:02}.wav"
+        with manifest.with_name(file).open("xb") as wav:
             soundfile.write(wav, recording.signal, round(recording.rate), "FLOAT", format="WAV")
         orders = asdict(recording.bearing) if recording.bearing else {}
         rows.append({
@@ -96,7 +96,7 @@ def _write(
             "teeth": "+".join(map(str, recording.teeth)),
             **{name: f"{order:.4f}" for name, order in orders.items()},
         })  # fmt: skip
-    with (folder / f"{part}.csv").open("x", newline="") as manifest:
-        writer = csv.DictWriter(manifest, list(rows[0]))
+    with manifest.open("x", newline="") as table:
+        writer = csv.DictWriter(table, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)

@@ -63,7 +63,7 @@ def picture() -> Iterator[Row]:
         command = [browser, *flags, f"--screenshot={shot}", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True, timeout=60)
         with Image.open(shot) as image:
-            top = image.convert("RGB").crop((0, 0, image.width, 1625))
+            top = image.convert("RGB").crop((0, 0, image.width, 1668))
         top.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
     yield PICTURE, "", f"{PICTURE.stat().st_size / 1e6:.2f}"
 

@@ -1,6 +1,5 @@
 """The figures that follow from the held-out predictions."""
 
-import json
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +35,7 @@ class Scores:
         confusion: recordings by true condition (rows) and named condition (columns).
         faults_called_normal: this counts untaught faults too, since they do as much harm.
         false_alarms: healthy recordings called a fault.
+        healthy_unknown: healthy recordings left as `unknown`, which also cost an inspection.
         unknown: recordings left as `unknown`. Their best guess counts towards recall.
         wrong_verdicts: of the recordings called normal or a fault, those named wrongly.
     """
@@ -46,15 +46,16 @@ class Scores:
     confusion: pd.DataFrame
     faults_called_normal: Count
     false_alarms: Count
+    healthy_unknown: Count
     unknown: Count
     wrong_verdicts: Count
 
     def to_dict(self) -> dict[str, Any]:
         counts = {k: v._asdict() for k, v in vars(self).items() if isinstance(v, Count)}
         return {
-            "balanced_accuracy": _number(self.balanced_accuracy),
-            "interval": [_number(end) for end in self.interval],
-            "recall": {str(label): _number(share) for label, share in self.recall.items()},
+            "balanced_accuracy": _plain(self.balanced_accuracy),
+            "interval": [_plain(end) for end in self.interval],
+            "recall": {str(label): _plain(share) for label, share in self.recall.items()},
             "confusion": {
                 str(label): {str(named): int(count) for named, count in row.items()}
                 for label, row in self.confusion.iterrows()
@@ -148,6 +149,7 @@ def _scores(rows: pd.DataFrame, healthy: Label, units: np.ndarray) -> Scores:
             verdict == NORMAL, ~is_healthy & rows["healthy_taught"].to_numpy()
         ),
         false_alarms=count(verdict == FAULT, is_healthy & taught),
+        healthy_unknown=count(verdict == UNKNOWN, is_healthy & taught),
         unknown=count(verdict == UNKNOWN, taught),
         wrong_verdicts=count(~right, taught & np.isin(verdict, [NORMAL, FAULT])),
     )
@@ -165,9 +167,9 @@ def _crossed(truth: pd.Series, named: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(counts, index.rename("true"), names.rename("named"))
 
 
-def _number(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
+def _plain(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return json.loads(table.to_json(orient="records"))
+    return [{str(k): _plain(v) for k, v in row.items()} for row in table.to_dict("records")]

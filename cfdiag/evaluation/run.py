@@ -72,14 +72,14 @@ def evaluate(
             tables.append(one.assign(fold=number))
             report(count + count * number // len(dealt), 2 * count)
     predictions = _under_one_spelling(pd.concat(tables).sort_index(), cases)
-    predictions.insert(1, "group", [split.group[at] for at in predictions.index])
+    predictions.insert(1, "group", pd.Series(split.group, dtype=object))
     return Evaluation(
         by=split.by,
         promise=wording.promise(split, [cases[at] for at in predictions.index]),
         predictions=predictions,
-        left_out=pd.DataFrame(left_out, columns=["name", "cause"]),
+        left_out=pd.DataFrame(left_out, columns=["name", "cause"], dtype=object),
         healthy=model.healthy,
-        units=np.array([split.unit(at) for at in predictions.index]),
+        units=np.array([split.unit(at) for at in predictions.index], object),
     )
 
 
@@ -100,10 +100,11 @@ def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recordin
             "add a label column to the manifest, or pass labels"
         )
     sources = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
+    files = [os.path.normpath(getattr(one, "path", str(at))) for at, one in enumerate(sources)]
     return recordings, pd.DataFrame({
         "label": pd.Series(labels, dtype=object),
         "grade": tidy_grades(grades, count),
-        "file": [os.path.normpath(getattr(one, "path", str(at))) for at, one in enumerate(sources)],
+        "file": pd.Series(files, dtype=object),
         "cells": cells or [{}] * count,
     })  # fmt: skip
 

@@ -107,8 +107,10 @@ def _warnings(result: "Evaluation") -> Iterable[str]:
 def _figures(result: "Evaluation") -> list[str]:
     both = result, result.baseline
     counts = {"Faults called normal": "faults_called_normal", "False alarms": "false_alarms"}
+    if result.healthy_unknown.of:
+        counts |= {"Healthy left as unknown": "healthy_unknown"}
     if result.unknown.of:
-        counts |= {"Left as unknown": "unknown", "Wrong among the rest": "wrong_verdicts"}
+        counts |= {"All left as unknown": "unknown", "Wrong among the rest": "wrong_verdicts"}
     rows = [
         ["", "cfdiag", "baseline"],
         ["Balanced accuracy", *(_percent(one.balanced_accuracy) for one in both)],

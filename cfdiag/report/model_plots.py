@@ -55,7 +55,7 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     starts = np.flatnonzero(np.r_[True, blocks[1:] != blocks[:-1]])
     edges, names = np.r_[starts, width, end], [*blocks[starts], "conditions"]
     roomy = np.flatnonzero(np.diff(edges) > _LEAST_LABELLED * end)
-    ax.set_xticks(_middles(edges)[roomy], [literal(names[at]) for at in roomy])
+    ax.set_xticks(_middles(edges)[roomy], [literal(names[at]) for at in roomy], rotation=90)
     bounds = np.cumsum([0, *(sum(len(c.ratings) for c in cases) for cases in groups.values())])
     ax.set_yticks(_middles(bounds), list(map(literal, groups)))
     ax.vlines(edges[1:-1], 0, rows, color="white", linewidth=1)

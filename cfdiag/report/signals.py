@@ -1,6 +1,7 @@
 """The charts of one channel of one recording."""
 
 from dataclasses import astuple, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -85,6 +86,8 @@ def spectrum(recording: Recording, channel: int, past: Past | None) -> Chart:
             at = int(np.nanargmax(rise))
             detail = f"largest rise {rise[at]:+.0f} dB at {hz[at]:,.0f} Hz"
     values = np.concatenate([one.y for one in series])
+    if np.isnan(own).all():
+        values, detail = np.zeros(1), "sampled too slowly for the model's lowest band"
     high = float(np.nanmax(values)) + 4
     low = max(float(np.nanmin(values)) - 4, high - _DB_SHOWN)
     y = Axis(f"dB re 1 {recording.unit or 'unit'}²/Hz", low, high)
@@ -143,9 +146,14 @@ def _alone(recording: Recording, channel: int, taught: Layout | None) -> tuple[L
     """One channel as a recording, and a layout that rates only its spectrum."""
     single = replace(recording, signal=recording.signal[:, channel], channels=None)
     layout = taught or Layout.choose([Outline.of(single)] * 3, [None] * 3, [], None)
+    return _spectrum_only(layout), single
+
+
+@lru_cache(maxsize=1)  # a new layout names its columns again, which costs more than the rating
+def _spectrum_only(layout: Layout) -> Layout:
     bands = layout.span("spectrum").shape[1]
     families = (Spectrum(bands) if bands else Spectrum(),)
-    return replace(layout, channel_count=1, channel_names=None, families=families), single
+    return replace(layout, channel_count=1, channel_names=None, families=families)
 
 
 def _clearest(heights: np.ndarray, at: np.ndarray, orders: np.ndarray) -> int:
@@ -156,7 +164,11 @@ def _clearest(heights: np.ndarray, at: np.ndarray, orders: np.ndarray) -> int:
         if order > 0
     ]
     return int(
-        np.argmax(np.max(combs, axis=0) if combs else heights[:, at > _SLOWEST_ORDER].max(axis=1))
+        np.argmax(
+            np.max(combs, axis=0)
+            if combs
+            else heights[:, at > _SLOWEST_ORDER].max(axis=1, initial=0)
+        )
     )
 
 

@@ -63,9 +63,11 @@ def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) 
     if healthy := [level for level in healthy if level > 0]:
         usual, ends = np.median(healthy), np.array([low, high])
         series.insert(0, Series("dashes", ends, np.full(2, usual), HEALTHY, "healthy level"))
-        details.append(f"now {values[-1] / usual:.1f} times the healthy level")
+        details.append(
+            f"{'now' if timed else 'last'} {values[-1] / usual:.1f} times the healthy level"
+        )
     grades = [grade(one.severity) for one in findings if not np.isnan(one.severity)]
-    if grades and grades[0] != grades[-1]:
+    if timed and grades and grades[0] != grades[-1]:
         details.append(f"severity from {grades[0]} to {grades[-1]}")
     heights = np.concatenate([[0], *(one.y for one in series)])
     name = with_unit("RMS", past.layout.unit) if is_level else quantity.capitalize()

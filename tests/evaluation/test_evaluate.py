@@ -79,6 +79,8 @@ def test_figures_follow_from_the_predictions(result):
         assert scores.recall.to_dict() == pytest.approx(hits.to_dict())
         assert scores.interval[0] < scores.balanced_accuracy <= scores.interval[1]
         assert scores.confusion.sum(axis=1).tolist() == [6, 6, 6]
+    doubted = (rows["verdict"] == "unknown")[rows["label"] == "normal"]
+    assert result.healthy_unknown == (doubted.sum(), 6)
     expected = balanced_accuracy_score(rows["label"].tolist(), rows["baseline"].tolist())
     assert result.baseline.balanced_accuracy == pytest.approx(expected)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["groups"] == 3

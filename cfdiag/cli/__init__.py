@@ -6,6 +6,7 @@ import sys
 from typing import NoReturn
 
 from cfdiag.cli.app import run
+from cfdiag.memory import reuse_freed_memory
 
 
 def main() -> NoReturn:
@@ -15,6 +16,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     # Imports make objects that live to the end. Searching them for garbage only takes time.
     gc.set_threshold(200_000)
+    reuse_freed_memory()
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from cfdiag.errors import Error, InputError
+from cfdiag.memory import reuse_freed_memory
 from cfdiag.threads import serial_blas
 
 Result = TypeVar("Result")
@@ -65,5 +66,6 @@ def _unwrap(wrapped: _Opaque) -> Any:
 
 
 def _work_through(values: _Opaque, function: Callable[[Any], Result]) -> list[Result]:
+    reuse_freed_memory()
     with serial_blas():
         return list(map(function, values.content))

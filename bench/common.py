@@ -1,5 +1,6 @@
 """What every benchmark needs: the data folder, a clock, optional peers and a table."""
 
+import argparse
 import importlib
 import os
 import sys
@@ -7,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
+
+Row = Sequence[object]
 
 
 def data_folder() -> Path:
@@ -38,4 +41,24 @@ def peer(name: str) -> ModuleType | None:
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    return "\n".join(map(_line, lines))
+
+
+def run_sections(
+    description: str | None, header: Sequence[str], sections: Sequence[Callable[[], Iterable[Row]]]
+) -> None:
+    """Print one table from the sections named on the command line, or from all."""
+    by_name = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
+    names = parser.parse_args().sections or list(by_name)
+    if unknown := set(names) - by_name.keys():
+        parser.error(f"no section is called {', '.join(sorted(unknown))}")
+    print(markdown_table(header, []))
+    for name in names:
+        for row in by_name[name]():
+            print(_line(row), flush=True)
+
+
+def _line(cells: Row) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"

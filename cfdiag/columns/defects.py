@@ -23,7 +23,11 @@ _GEOMETRIC_TO_MEAN = 1.781  # e^γ: for noise, a bin's mean power over its geome
 # the floor is steep and slow wander adds to it, so they must clear more.
 _CHANCE = np.array([2.0, 2.0, 2.0, 2.4, 2.0, 2.0], np.float32)
 _PLAIN_ABOVE_CHANCE = 1.0
-_CROSSTALK = 0.6  # a strong defect lifts other combs, through shared lines, to half its score
+_PLAIN = 2.5
+_CROSSTALK = 0.42  # of the strongest score: how far its skirts can lift another comb
+_ERASED = 1.2
+# Whatever strikes once a turn, such as a broken tooth, fills most of the shaft's harmonics.
+_SHAFT_HARMONICS, _SHAFT_CAP, _SHAFT_PLAIN = 8, 3.0, 2.6
 
 
 class Defects(Family):
@@ -107,37 +111,70 @@ def _running_mean(values: np.ndarray, spans: np.ndarray, means: np.ndarray) -> N
 def _comb_scores(
     prominence: np.ndarray, turns: np.ndarray, orders: np.ndarray, scores: np.ndarray
 ) -> None:
-    """The best mean prominence at each part's harmonics, then at the sidebands of that comb."""
-    count, bands, bins = prominence.shape
-    for row in range(count):
-        turn = turns[row]
-        for part in range(4):
-            order = orders[row, part]
-            spacing = turn * (1.0 if part == 1 else orders[row, 3])
-            best = beside_best = np.nan
-            if (order * (1 + _SLIP) + 3) * turn < bins - 1:
-                harmonics = min(_HARMONICS, int(((bins - 1) / turn - 3) / (order * (1 + _SLIP))))
-                # Anything that strikes once a turn fills a comb that sits on shaft harmonics.
-                on_shaft = order > 2 and abs(order / round(order) - 1) < 1.5 * _SLIP
-                steps = int(2 * _SLIP * order * turn * harmonics) + 1
-                best = -1.0
+    """The best mean prominence at each part's harmonics, then at the sidebands of that comb.
+
+    Lines that the shaft or a stronger defect explains are erased before a comb is scored on them.
+    """
+    for row in range(len(prominence)):
+        lines, turn = prominence[row], turns[row]
+        score, pitch, _ = _best_comb(lines, turn, _SHAFT_HARMONICS, _SHAFT_CAP, 0.0)
+        if score > _SHAFT_PLAIN:
+            _erase(lines, pitch, 0.0, 0)
+        strongest, top, top_pitch, top_spacing = -1, _PLAIN, 0.0, 0.0
+        for sweep in range(2):
+            for part in range(4):
+                if part == strongest:
+                    continue
+                spacing = turn * (orders[row, 3] if part == 2 else 1.0)
+                spacing = spacing if spacing > 0 else 0.0
+                order = orders[row, part]
+                score, pitch, beside = _best_comb(lines, order * turn, _HARMONICS, np.inf, spacing)
+                scores[row, part] = score
+                if part == 1 or part == 2:
+                    scores[row, part + 3] = beside
+                if sweep == 0 and part < 3 and score > top:
+                    top, top_pitch, top_spacing = score, pitch, spacing
+            for part in range(3):
+                strongest = (
+                    part if sweep == 0 and scores[row, part] == np.float32(top) else strongest
+                )
+            if strongest < 0:
+                break
+            _erase(lines, top_pitch, top_spacing, 1 if strongest == 0 else 3)
+
+
+@kernel()
+def _best_comb(
+    lines: np.ndarray, nominal: float, harmonics: int, cap: float, spacing: float
+) -> tuple[float, float, float]:
+    """Over bands and slips: the best score, its pitch in bins, and the score of its sidebands."""
+    room = (lines.shape[1] - 2 - spacing) / (nominal * (1 + _SLIP))
+    if not room >= 1:
+        return np.nan, np.nan, np.nan
+    harmonics = min(harmonics, int(room))
+    steps = int(2 * _SLIP * nominal * harmonics) + 1
+    best, best_pitch, best_band = -1.0, nominal, 0
+    for band in range(len(lines)):
+        for step in range(-steps, steps + 1):
+            pitch, total = nominal * (1 + _SLIP * step / steps), 0.0
+            for harmonic in range(1, harmonics + 1):
+                total += min(lines[band, int(pitch * harmonic + 0.5)], cap)
+            if total > best:
+                best, best_pitch, best_band = total, pitch, band
+    beside = 0.0
+    for harmonic in range(1, harmonics + 1):
+        for side in range(-1, 2, 2):
+            beside += lines[best_band, abs(int(best_pitch * harmonic + side * spacing + 0.5))]
+    return best / harmonics, best_pitch, beside / (2 * harmonics) if spacing > 0 else 0.0
+
+
+@kernel()
+def _erase(lines: np.ndarray, pitch: float, spacing: float, sidebands: int) -> None:
+    """Cut every harmonic of a pitch, and its sidebands, down to the level of noise."""
+    bands, bins = lines.shape
+    for harmonic in range(int(bins / pitch) + 2):
+        for side in range(-sidebands, sidebands + 1):
+            at = int(pitch * harmonic + side * spacing + 0.5)
+            for near in range(max(at - 1, 0), min(at + 2, bins)):
                 for band in range(bands):
-                    lines = prominence[row, band]
-                    for step in range(-steps, steps + 1):
-                        pitch = order * turn * (1 + _SLIP * step / steps)
-                        score = beside = 0.0
-                        for harmonic in range(1, harmonics + 1):
-                            at = pitch * harmonic + 0.5
-                            score += lines[int(at)]
-                            if on_shaft:
-                                shaft = min(
-                                    lines[abs(int(at - 2 * turn))], lines[int(at + 2 * turn)]
-                                )
-                                score -= max(shaft - 1, 0.0)
-                            if 0 < spacing <= turn:
-                                beside += lines[abs(int(at - spacing))] + lines[int(at + spacing)]
-                        if score / harmonics > best:
-                            best, beside_best = score / harmonics, beside / (2 * harmonics)
-            scores[row, part] = best
-            if part in (1, 2):
-                scores[row, part + 3] = beside_best
+                    lines[band, near] = min(lines[band, near], _ERASED)

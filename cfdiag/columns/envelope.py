@@ -23,7 +23,11 @@ class Impulsiveness(Family):
     def columns(self, rate: float, top: float) -> list[Column]:
         width = top / ENVELOPE_BANDS
         return [
-            Column(f"{what} {band * width:.0f}-{(band + 1) * width:.0f} Hz", (band + 0.5) * width)
+            Column(
+                f"{what} {band * width:.0f}-{(band + 1) * width:.0f} Hz",
+                (band + 0.5) * width,
+                steady=True,
+            )
             for band in range(ENVELOPE_BANDS)
             for what in ("kurtosis", "mean over RMS")
         ]
@@ -48,6 +52,7 @@ class Envelope(Family):
             Column(
                 f"envelope at {order:g}x",
                 order=order,
+                steady=True,
                 weight=0.7,
                 transfer=Transfer.ALIKE if order in (1, 2) else Transfer.NONE,
             )

@@ -30,6 +30,7 @@ class Column:
         name: what an engineer would call it.
         hz, order: the frequency that it stands for, in Hz or in shaft orders, if any.
         weight: its say, against 1 for a band of the spectrum, once both have unit spread.
+        steady: whether it stays put when load and speed change a little, as tones do not.
         transfer: on which other machines it can be used.
         relative: whether it is a log power over a reference taken across the whole band, so that
             it shifts when part of the band is missing.
@@ -39,6 +40,7 @@ class Column:
     hz: float = math.nan
     order: float = math.nan
     weight: float = 1.0
+    steady: bool = False
     transfer: Transfer = Transfer.NONE
     relative: bool = False
 

@@ -1,5 +1,7 @@
 """The log spectrum, pooled into bands that mean the same Hz at any sampling rate."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cfdiag.columns.family import Column, Family
@@ -9,15 +11,11 @@ from cfdiag.columns.windows import Windows
 
 class _Bands(Family):
     bands: int
-    _caption: str
-    _weight: float
+    _kind: Column
 
     def columns(self, rate: float, top: float) -> list[Column]:
-        centres = top / (self.bands + 1) * np.arange(1, self.bands + 1)
-        return [
-            Column(f"{self._caption} at {hz:.0f} Hz", hz, weight=self._weight, relative=True)
-            for hz in centres.tolist()
-        ]
+        centres = (top / (self.bands + 1) * np.arange(1, self.bands + 1)).tolist()
+        return [replace(self._kind, name=f"{self._kind.name} at {f:.0f} Hz", hz=f) for f in centres]
 
     def _pooled(self, values: np.ndarray, windows: Windows) -> np.ndarray:
         return pool(values, windows.top / (self.bands + 1) / windows.bin_hz, self.bands)
@@ -27,7 +25,7 @@ class Spectrum(_Bands):
     """The log of each narrow band's mean power, which tones dominate."""
 
     name = "spectrum"
-    _caption, _weight = "spectrum", 0.7
+    _kind = Column("spectrum", weight=0.7, relative=True)
 
     def __init__(self, bands: int = 512) -> None:
         self.bands = bands
@@ -40,7 +38,7 @@ class Floor(_Bands):
     """Each band's mean log power: the resonances, which stay put when tones move with speed."""
 
     name = "floor"
-    _caption, _weight = "broadband floor", 1.0
+    _kind = Column("broadband floor", steady=True, relative=True)
 
     def __init__(self, bands: int = 128) -> None:
         self.bands = bands

@@ -1,21 +1,25 @@
-"""Scoring rated recordings against what a model knows."""
+"""Scoring a group of recordings against what a model knows."""
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from cfdiag.diagnosis import noise
-from cfdiag.diagnosis.calibration import Calibration, alike_rows, log_softmax
-from cfdiag.diagnosis.items import speed_steps
-from cfdiag.diagnosis.knowledge import Knowledge, View
-from cfdiag.diagnosis.rating import Rated
-from cfdiag.labels import label_key
+from cfdiag.diagnosis.calibration import log_softmax
+from cfdiag.diagnosis.coldstart import Shown, together
+from cfdiag.diagnosis.groups import Group
+from cfdiag.diagnosis.knowledge import Knowledge
 
+# Beyond its close limit a row still matches an item if, in the steady columns, its loss is under
+# so many typical losses, and under this share of its loss against any other condition.
+MATCH_NOVELTY = 8.0
+_DECISIVE = 0.58
+_TONE_SHARE = 0.5  # tones move with load, so the loss in all columns counts half as novelty
 _NOISE_MARGIN = 0.1  # log likelihood a column, by which noise must explain a row better
-_ALIKE_REACH = 1.0
-_ALIKE_SHARPNESS = 4.0
+_NOISE_FIT = 1.25, 2.0  # typical losses, in a noise regime, of a close row and of any row
+_FOREIGN_REACH = 0.6
 _FOREIGN_SHARPNESS = 1e-3  # the fingerprint only breaks ties
 
 
@@ -23,7 +27,7 @@ class Standing(IntEnum):
     """How a recording stands to the taught items."""
 
     CLOSE = 0  # within the usual spread of one
-    MATCH = 1  # as near as another load or day would be
+    MATCH = 1  # off as another load or day would be, and plainly nearest to one condition
     ALIKE = 2  # no match, but from a machine like the taught ones
     FOREIGN = 3
 
@@ -33,208 +37,205 @@ class Assessment:
     """One entry for each recording of a group.
 
     Attributes:
-        scores: (recordings, conditions + 1) log probabilities. The last is the best untaught pair.
-        pair: (recordings, 2), that pair's conditions.
-        item: the best item of the best taught condition.
-        novelty: the loss against the nearest item, over that item's typical loss.
-        peak: the worst window's novelty against the best condition, over the limit of a match.
+        losses: (recordings, items), in the regime that scored each.
+        novelty: the loss against the nearest item, over the typical loss.
+        misfit: the same over that item's close limit, so that above 1 is not close.
+        peak: the `misfit` of the worst window.
         regime: 0 as recorded, or the index of the noise regime that scored it.
-        sharpness: the weight of the fingerprint's log loss in the scores.
-        cold: the weight of the columns that transfer, 0 if they were not used.
-        marked: whether those columns show the named faults.
+        sharpness: the weight of the log losses in the scores.
+        evidence: (recordings, conditions), what the columns that transfer add to the scores.
+        scores: (recordings, conditions + 1) log probabilities. The last is an untaught pair.
+        pair: (recordings, 2), that pair's conditions.
+        marked: whether the columns that transfer show the best-scored faults.
+        item: the best item of the best taught condition.
     """
 
-    scores: np.ndarray
-    pair: np.ndarray
-    item: np.ndarray
+    losses: np.ndarray
     novelty: np.ndarray
+    misfit: np.ndarray
     peak: np.ndarray
     standing: np.ndarray
     regime: np.ndarray
     sharpness: np.ndarray
-    cold: np.ndarray
+    evidence: np.ndarray
+    scores: np.ndarray
+    pair: np.ndarray
     marked: np.ndarray
-    severity: np.ndarray
-
-    @classmethod
-    def blank(cls, count: int, conditions: int) -> Self:
-        return cls(
-            scores=np.full((count, conditions + 1), np.nan),
-            pair=np.zeros((count, 2), int),
-            item=np.zeros(count, int),
-            novelty=np.full(count, np.nan),
-            peak=np.zeros(count),
-            standing=np.zeros(count, int),
-            regime=np.zeros(count, int),
-            sharpness=np.zeros(count),
-            cold=np.zeros(count),
-            marked=np.zeros(count, bool),
-            severity=np.full(count, np.nan),
-        )
-
-
-class Group(NamedTuple):
-    """Recordings that share a view: their positions, windows, and mean ratings."""
-
-    view: View
-    positions: np.ndarray
-    windows: np.ndarray
-    counts: np.ndarray
-    means: np.ndarray
-    machines: list[str | None]
-
-    def mean(self, by_window: np.ndarray) -> np.ndarray:
-        return _reduced(np.add, by_window, self.counts) / self.counts[:, None]
-
-    def select(self, chosen: np.ndarray) -> Self:
-        return self._replace(
-            positions=self.positions[chosen],
-            windows=self.windows[np.repeat(chosen, self.counts)],
-            counts=self.counts[chosen],
-            means=self.means[chosen],
-            machines=[name for name, keep in zip(self.machines, chosen, strict=True) if keep],
-        )
-
-
-def groups(knowledge: Knowledge, rated: Rated) -> list[Group]:
-    sound = np.flatnonzero(rated.counts)
-    if not len(sound):
-        return []
-    counts = rated.counts[sound]
-    means = rated.ratings
-    if len(means) > len(sound):
-        means = _reduced(np.add, means, counts) / counts[:, None].astype(np.float32)
-    missing, speeds = np.isnan(means), speed_steps(rated.rpm[sound])
-    machines = [rated.machines[at] for at in sound.tolist()]
-    found = []
-    for rows in alike_rows(missing, speeds):
-        view = knowledge.view(~missing[rows[0]], int(speeds[rows[0]]))
-        group = Group(view, sound, rated.ratings, counts, means, machines)
-        if len(rows) < len(sound):
-            group = group.select(np.bincount(rows, minlength=len(sound)) > 0)
-        found.append(group)
-    return found
+    item: np.ndarray
 
 
 def assess(knowledge: Knowledge, group: Group) -> Assessment:
-    view, items = group.view, knowledge.items
-    found = Assessment.blank(len(group.counts), len(items.conditions))
-    by_window = view.scorer.losses(group.windows)
-    losses = _match(knowledge, group, by_window, view.calibration, found, knowledge.looseness)
-    as_recorded = losses.min(axis=1)
-    if len(items.conditions) > 1 and (found.standing > Standing.CLOSE).any():
-        _try_noise(knowledge, group, losses, found)
-    unmatched = found.standing > Standing.MATCH
-    if unmatched.any():
-        foreign = unmatched & (as_recorded > _ALIKE_REACH * view.reach)
-        foreign &= [label_key(name) not in knowledge.machines for name in group.machines]
-        found.standing[foreign] = Standing.FOREIGN
-        found.sharpness[unmatched] = np.minimum(found.sharpness[unmatched], _ALIKE_SHARPNESS)
-        found.sharpness[foreign] = _FOREIGN_SHARPNESS
-
-    found.scores[:, :-1] = -found.sharpness[:, None] * np.log(items.least(losses))
-    found.scores[:, -1] = -np.inf
-    for standing in Standing.MATCH, Standing.ALIKE, Standing.FOREIGN:
-        rows = np.flatnonzero(found.standing == standing)
-        if len(rows):
-            _add_transfer(knowledge, group, rows, standing, found)
+    items = knowledge.items
+    found = _as_recorded(knowledge, group)
+    if (found.standing > Standing.CLOSE).any():
+        _place_outsiders(knowledge, group, found)
+    found.scores[:, :-1] = -found.sharpness[:, None] * np.log(items.least(found.losses))
+    for standing in set(found.standing.tolist()):
+        _add_transfer(knowledge, group, np.flatnonzero(found.standing == standing), found)
     found.scores = log_softmax(found.scores)
-    _grade(knowledge, losses, found)
+    own = items.condition_of == found.scores[:, :-1].argmax(axis=1)[:, None]
+    found.item = np.where(own, found.losses, np.inf).argmin(axis=1)
+    overruled = found.item != found.losses.argmin(axis=1)  # it matches one, and is named another
+    found.standing[overruled] = np.maximum(found.standing[overruled], Standing.ALIKE)
     return found
 
 
-def _reduced(how: np.ufunc, by_window: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    if len(by_window) == len(counts):
-        return by_window
-    return how.reduceat(by_window, np.cumsum(counts) - counts)
-
-
-def _match(
-    knowledge: Knowledge,
-    group: Group,
-    by_window: np.ndarray,
-    calibration: Calibration,
-    found: Assessment,
-    looseness: np.ndarray,
-) -> np.ndarray:
-    """Fill in how the recordings stand to the items, and return their (recordings, items) losses."""
-    losses = group.mean(by_window)
-    if knowledge.baselines and any(group.machines):
-        for row, name in enumerate(group.machines):
-            # A machine with a baseline of its own is not healthy by another's.
-            losses[row, knowledge.baselines.get(label_key(name or ""), [])] = np.inf
-    rows, best = np.arange(len(losses)), losses.argmin(axis=1)
-    typical = calibration.typical * looseness[best]
-    found.novelty[:] = losses[rows, best] / typical
-    worst = _reduced(np.maximum, by_window, group.counts)[rows, best]
-    found.peak[:] = worst / typical / calibration.match
-    found.standing[:] = np.searchsorted([calibration.close, calibration.match], found.novelty)
-    found.sharpness[:] = calibration.sharpness
-    return losses
-
-
-def _try_noise(knowledge: Knowledge, group: Group, losses: np.ndarray, found: Assessment) -> None:
-    """Score again, in its likeliest noise regime, each recording that is not close as it is."""
-    rows = np.flatnonzero(found.standing > Standing.CLOSE)
-    regimes, scorers = knowledge.learnt.regimes, group.view.noise_scorers
-    if not regimes or not len(scorers[0].fold_in.columns):
-        return
-    group = group.select(found.standing > Standing.CLOSE)
-    spectra = noise.spectra(knowledge.layout, group.windows)
-    tried, surprise, alike = [], [], np.ones(len(knowledge.items))
-    for regime, scorer in zip(regimes, scorers, strict=True):
-        there = Assessment.blank(len(rows), 0)
-        own = _match(knowledge, group, scorer.losses(spectra), regime.calibration, there, alike)
-        volume = scorer.fold_in.log_volume / len(scorer.fold_in.columns)
-        surprise.append((np.log(own.min(axis=1)) + volume) / 2 + _NOISE_MARGIN * bool(tried))
-        tried.append((own, there))
-    likeliest = np.argmin(surprise, axis=0)
-    for number, (own, there) in list(enumerate(tried))[1:]:
-        taken = (likeliest == number) & (there.standing == Standing.CLOSE)
-        losses[rows[taken]], found.regime[rows[taken]] = own[taken], number
-        for name in "novelty", "peak", "standing", "sharpness":
-            getattr(found, name)[rows[taken]] = getattr(there, name)[taken]
-
-
-def _add_transfer(
-    knowledge: Knowledge, group: Group, rows: np.ndarray, standing: Standing, found: Assessment
-) -> None:
-    """Let the columns that transfer speak: of untaught pairs, and of machines with no match."""
-    cold, means = knowledge.cold_start, group.means[rows]
-    usable = cold.usable(~np.isnan(means[0]), standing < Standing.FOREIGN)
-    if not usable.any():
-        return
-    index = np.arange(len(rows))
-    fingerprint, transfer = found.scores[rows, :-1], cold.terms(means, usable).sum(axis=2)
-    unmatched = standing > Standing.MATCH
-    scores = fingerprint + transfer * unmatched
-    best = scores.argmax(axis=1)
-    first = np.where(cold.single, scores, -np.inf).argmax(axis=1)
-    terms, prior = cold.pair_terms(means, usable, first)
-    gain = terms.sum(axis=2) + prior - transfer[index, best, None]
-    second = gain.argmax(axis=1)
-    pair = scores[index, best] + gain[index, second]
-    temperature = knowledge.learnt.cold_temperature if unmatched else 1.0
-    found.scores[rows] = temperature * np.column_stack([scores, pair])
-    found.pair[rows] = np.column_stack([first, second])
-    found.sharpness[rows] *= temperature
-    found.cold[rows] = temperature * unmatched
-    marks = np.where(
-        (gain[index, second] > 0)[:, None], cold.marks[first] + cold.marks[second], cold.marks[best]
+def _as_recorded(knowledge: Knowledge, group: Group) -> Assessment:
+    view, count, conditions = group.view, len(group.counts), len(knowledge.labels)
+    calibration, rows = view.calibration, np.arange(count)
+    by_window = view.scorer.losses(group.windows)
+    losses = group.barring_other_baselines(group.mean(by_window))
+    best = losses.argmin(axis=1)
+    limit = calibration.close * knowledge.looseness[best]
+    misfit = losses[rows, best] / limit
+    novelty, matches = losses[rows, best] / calibration.typical, np.zeros(count, bool)
+    if len(view.steady.fold_in.columns):
+        steady = group.mean(view.steady.losses(group.windows)) / calibration.steady
+        novelty = np.maximum(steady[rows, best], _TONE_SHARE * novelty)
+        others = knowledge.items.condition_of != knowledge.items.condition_of[best, None]
+        rival = np.where(others, steady, np.inf).min(axis=1)
+        matches = (steady[rows, best] < _DECISIVE * rival) & (novelty < MATCH_NOVELTY)
+    standing = np.where(matches, Standing.MATCH, Standing.ALIKE)
+    standing[misfit <= 1] = Standing.CLOSE
+    return Assessment(
+        losses=losses,
+        novelty=novelty,
+        misfit=misfit,
+        peak=group.most(by_window)[rows, best] / limit,
+        standing=standing,
+        regime=np.zeros(count, int),
+        sharpness=np.full(count, calibration.sharpness),
+        evidence=np.zeros((count, conditions)),
+        scores=np.full((count, conditions + 1), -np.inf),
+        pair=np.zeros((count, 2), int),
+        marked=np.zeros(count, bool),
+        item=best,
     )
-    found.marked[rows] = cold.shows(means, usable, marks)
 
 
-def _grade(knowledge: Knowledge, losses: np.ndarray, found: Assessment) -> None:
-    """Severity: the grades of the best condition's items, each counting as well as it fits."""
-    items = knowledge.items
-    own = items.condition_of == found.scores[:, :-1].argmax(axis=1)[:, None]
-    losses = np.where(own, losses, np.inf)
-    found.item[:] = losses.argmin(axis=1)
+def _place_outsiders(knowledge: Knowledge, group: Group, found: Assessment) -> None:
+    """Of the rows that are not close: which are noisy, and which are from another machine."""
+    outside = found.standing > Standing.CLOSE
+    unnamed = ~group.on_known_machine
+    other_bearing = outside & unnamed & knowledge.lacks_bearing(group.bearings)
+    far = found.losses.min(axis=1) > _FOREIGN_REACH * group.view.reach
+    far &= (found.standing == Standing.ALIKE) & unnamed & (found.novelty > MATCH_NOVELTY)
+    found.standing[other_bearing | far] = Standing.FOREIGN
+    found.sharpness[found.standing == Standing.ALIKE] = knowledge.learnt.cold_sharpness
+    found.sharpness[found.standing == Standing.FOREIGN] = _FOREIGN_SHARPNESS
+    # With health alone taught, a rise of the floor is the news, and must not be explained away.
+    if knowledge.learnt.regimes and len(knowledge.labels) > 1:
+        _try_noise(knowledge, group, outside & ~other_bearing, found)
+
+
+def _try_noise(knowledge: Knowledge, group: Group, chosen: np.ndarray, found: Assessment) -> None:
+    """Score the chosen rows again, each in the noise regime that makes it likeliest."""
+    if not chosen.any() or not len(group.view.noisy[0].fold_in.columns):
+        return
+    rows, group = np.flatnonzero(chosen), group.select(chosen)
+    spectra = noise.spectra(knowledge.layout, group.windows)
+    by_window = [scorer.losses(spectra) for scorer in group.view.noisy]
+    losses = [group.barring_other_baselines(group.mean(one)) for one in by_window]
+    volumes = [scorer.fold_in.log_volume for scorer in group.view.noisy]
+    surprise = (np.log(np.min(losses, axis=2)) + np.array(volumes)[:, None]) / 2
+    surprise[1:] += _NOISE_MARGIN
+    likeliest = surprise.argmin(axis=0)
+    for number, regime in list(enumerate(knowledge.learnt.regimes))[1:]:
+        novelty = losses[number].min(axis=1) / regime.typical
+        worst = group.most(by_window[number].min(axis=1)) / regime.typical
+        taken = (likeliest == number) & (novelty < _NOISE_FIT[1])
+        at = rows[taken]
+        found.losses[at], found.regime[at] = losses[number][taken], number
+        found.novelty[at], found.sharpness[at] = novelty[taken], regime.sharpness
+        found.misfit[at], found.peak[at] = (
+            novelty[taken] / _NOISE_FIT[0],
+            worst[taken] / _NOISE_FIT[0],
+        )
+        found.standing[at] = np.where(found.misfit[at] <= 1, Standing.CLOSE, Standing.ALIKE)
+
+
+class Transferred(NamedTuple):
+    """What the columns that transfer say of some rows.
+
+    Attributes:
+        naming: (rows, conditions, cold-start columns) of log likelihoods.
+        pair: (rows, 2), the likeliest untaught pair.
+        pairing: (rows, cold-start columns), what each gains from that pair over any one condition.
+        pair_prior: (rows,), minus infinity where no pair could be seen.
+    """
+
+    shown: Shown
+    naming_columns: np.ndarray
+    pairing_columns: np.ndarray
+    naming: np.ndarray
+    pair: np.ndarray
+    pairing: np.ndarray
+    pair_prior: np.ndarray
+
+
+def transferred(
+    knowledge: Knowledge, group: Group, found: Assessment, rows: np.ndarray
+) -> Transferred | None:
+    """For rows of one standing, or None if they have no column that transfers."""
+    cold, items, expected = knowledge.cold_start, knowledge.items, group.view.expected
+    means, standing, index = group.means[rows], found.standing[rows[0]], np.arange(len(rows))
+    anywhere, alike = cold.usable(~np.isnan(means[0]))
+    # Shaft orders differ from machine to machine. They name a condition only where that variation
+    # was taught, and show a second one only there or against the machine's own baseline.
+    naming = alike if cold.many_machines and standing > Standing.MATCH else anywhere
+    pairing = (
+        alike
+        if cold.many_machines or cold.has_baselines and standing < Standing.FOREIGN
+        else naming
+    )
+    if not pairing.any():
+        return None
+    nearest = found.losses[rows].argmin(axis=1)
+    baseline = cold.baseline_of[nearest] if standing < Standing.FOREIGN else np.full(len(rows), -1)
+    shown = cold.shown(means, expected, baseline)
+    singles = cold.single_terms(shown, pairing)
+    first = np.where(cold.single, singles.sum(axis=2), -np.inf).argmax(axis=1)
+    pairs, prior = cold.pair_terms(shown, first, pairing), cold.pair_prior(first, pairing)
+    second = (pairs.sum(axis=2) + prior).argmax(axis=1)
+    rivals = singles
+    if standing < Standing.FOREIGN:
+        own = cold.shown(expected[nearest], expected, baseline)
+        as_taught = cold.item_terms(shown, own, items.condition_of[nearest], pairing)
+        rivals = np.concatenate([singles, as_taught], axis=1)
+    gain = pairs[index, second] - rivals[index, rivals.sum(axis=2).argmax(axis=1)]
+    pair = np.column_stack([first, second])
+    terms = singles[:, :, naming[pairing]]
+    return Transferred(shown, naming, pairing, terms, pair, gain, prior[index, second])
+
+
+def _add_transfer(knowledge: Knowledge, group: Group, rows: np.ndarray, found: Assessment) -> None:
+    told, cold = transferred(knowledge, group, found, rows), knowledge.cold_start
+    if told is None:
+        return
+    found.evidence[rows], found.pair[rows] = told.naming.sum(axis=2), told.pair
+    scores = found.scores[rows, :-1] + found.evidence[rows]
+    gain = told.pairing.sum(axis=1) + told.pair_prior
+    found.scores[rows] = np.column_stack([scores, scores.max(axis=1) + gain])
+    found.marked[rows] = np.where(
+        gain > 0,
+        cold.bears(told.shown, together(*cold.marks[told.pair.T]), told.pairing_columns),
+        cold.bears(told.shown, cold.marks[scores.argmax(axis=1)], told.naming_columns),
+    )
+
+
+def severity(knowledge: Knowledge, found: Assessment) -> np.ndarray:
+    """The grades of the best condition's items, each counting as well as it fits.
+
+    It is NaN where those have no grades, for an untaught pair, and on a foreign machine.
+    """
+    items, grades = knowledge.items, np.full(len(found.item), np.nan)
     graded = ~np.isnan(items.severity)
     if graded.any():
+        own = items.condition_of == items.condition_of[found.item, None]
+        losses = np.where(own, found.losses, np.inf)
         weights = (losses.min(axis=1, keepdims=True) / losses) ** found.sharpness[:, None]
         total = weights[:, graded].sum(axis=1)
-        told = (found.standing <= Standing.MATCH) & (total > 0.5 * weights.sum(axis=1))
+        told = (found.standing < Standing.FOREIGN) & (total > 0.5 * weights.sum(axis=1))
         told &= found.scores.argmax(axis=1) < len(items.conditions)
-        found.severity[told] = weights[told][:, graded] @ items.severity[graded] / total[told]
+        grades[told] = weights[told][:, graded] @ items.severity[graded] / total[told]
+    return grades

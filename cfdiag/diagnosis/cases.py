@@ -11,12 +11,13 @@ import pandas as pd
 
 from cfdiag.diagnosis.conditions import Label
 from cfdiag.diagnosis.layout import Layout
-from cfdiag.diagnosis.rating import Unreadable, rate
+from cfdiag.diagnosis.rating import Rated, Unreadable, rate
 from cfdiag.errors import InputError
 from cfdiag.modelfile import State, checked
 from cfdiag.recording import Recording
 
-_TEXT_FIELDS = ("id", "name", "machine", "time", "setup", "label", "fitted")
+_TEXT_FIELDS = ("id", "name", "machine", "time", "label", "fitted")
+_NUMBER_FIELDS = ("severity", "rpm", "rate", "bearing")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,8 +26,8 @@ class Case:
 
     Attributes:
         id: a digest of its samples and rate, so that the same recording is one case.
-        setup: its rate and bearing, which tell machines apart when they have no names.
         fitted: whether the factors were fitted with it, or it was folded in later.
+        rate, bearing: these tell machines apart when they have no names (see `Rated`).
         ratings: float16 (windows, columns), of a few windows spread over the recording.
     """
 
@@ -34,11 +35,12 @@ class Case:
     name: str | None
     machine: str | None
     time: str | None
-    setup: str
     label: Label | None
     fitted: bool
     severity: float
     rpm: float
+    rate: float
+    bearing: float
     ratings: np.ndarray
 
 
@@ -46,41 +48,44 @@ def unlabelled_cases(
     layout: Layout, most_windows: int, recordings: Iterable[Recording | Unreadable]
 ) -> list[Case | Unreadable]:
     """A case for each recording, or the reason why it cannot be one."""
-    facts: list[tuple[str, str | None, str]] = []
+    facts: list[tuple[str, str | None, float]] = []
 
     def noting_facts() -> Iterator[Recording | Unreadable]:
         for one in recordings:
-            facts.append(_facts(one) if isinstance(one, Recording) else ("", None, ""))
+            facts.append(identity(one) if isinstance(one, Recording) else ("", None, 0.0))
             yield one
 
-    rated = rate(layout, noting_facts())
+    return cases_of(rate(layout, noting_facts()), facts, most_windows)
+
+
+def cases_of(
+    rated: Rated, identities: Sequence[tuple[str, str | None, float]], most_windows: int
+) -> list[Case | Unreadable]:
     ratings = rated.ratings.astype(np.float16)
     cases: list[Case | Unreadable] = []
     for at, (start, count) in enumerate(zip(rated.starts, rated.counts, strict=True)):
-        name, machine, rpm = rated.names[at], rated.machines[at], float(rated.rpm[at])
         if at in rated.problems:
-            cases.append(Unreadable(name, rated.problems[at]))
+            cases.append(Unreadable(rated.names[at], rated.problems[at]))
             continue
         rows = ratings[start : start + count]
         if count > most_windows:
             rows = rows[np.linspace(0, count - 1, most_windows).round().astype(int)]
-        digest, time, setup = facts[at]
-        cases.append(
-            Case(digest, name, machine, time, setup, None, False, math.nan, rpm, rows.copy())
-        )
+        digest, time, sampling_rate = identities[at]
+        numbers = math.nan, float(rated.rpm[at]), sampling_rate, float(rated.bearings[at])
+        text = digest, rated.names[at], rated.machines[at], time
+        cases.append(Case(*text, None, False, *numbers, rows.copy()))
     return cases
 
 
-def _facts(recording: Recording) -> tuple[str, str | None, str]:
+def identity(recording: Recording) -> tuple[str, str | None, float]:
+    """A recording's id, time and rate."""
     digest = hashlib.sha256(f"{recording.rate:.5g} {recording.signal.shape}".encode())
     for start in range(0, len(recording.signal), 2**18):
         with np.errstate(over="ignore"):
             piece = np.ascontiguousarray(recording.signal[start : start + 2**18], np.float32)
         digest.update(piece.data)
-    bearing = recording.bearing
-    order = (bearing.bpfo or bearing.bpfi or 0) if bearing else 0
     time = recording.time.isoformat() if recording.time else None
-    return digest.hexdigest()[:16], time, f"{recording.rate:.3g} {order:.2f}"
+    return digest.hexdigest()[:16], time, recording.rate
 
 
 def case_table(cases: Collection[Case]) -> pd.DataFrame:
@@ -91,8 +96,7 @@ def case_table(cases: Collection[Case]) -> pd.DataFrame:
 def cases_state(cases: Sequence[Case]) -> State:
     state: dict[str, Any] = {name: [getattr(case, name) for case in cases] for name in _TEXT_FIELDS}
     return state | {
-        "severity": np.array([case.severity for case in cases]),
-        "rpm": np.array([case.rpm for case in cases]),
+        **{name: np.array([getattr(c, name) for c in cases], float) for name in _NUMBER_FIELDS},
         "windows": np.array([len(case.ratings) for case in cases], np.int32),
         "ratings": np.concatenate([case.ratings for case in cases]),
     }
@@ -102,7 +106,7 @@ def cases_from_state(state: State, width: int) -> list[Case]:
     windows = checked(state["windows"], np.int32, None)
     ratings = checked(state["ratings"], np.float16, int(windows.sum()), width, missing=True)
     numbers = [
-        checked(state[name], np.float64, len(windows), missing=True) for name in ("severity", "rpm")
+        checked(state[name], np.float64, len(windows), missing=True) for name in _NUMBER_FIELDS
     ]
     plain = all(isinstance(value, Label | None) for name in _TEXT_FIELDS for value in state[name])
     if (windows < 1).any() or (numbers[1] <= 0).any() or not plain:

@@ -1,9 +1,11 @@
 """Cold start: the condition items with their fingerprint columns treated as missing ratings.
 
-What is left are the few columns that mean the same on another machine. Factors fitted within
-machines say nothing of these, so each column is judged alone, against how far it varies from one
-machine to the next.
+What is left are the few columns that mean the same on another machine. In them a condition is a
+mark on its machine's healthy baseline. Factors fitted within machines say nothing of how marks
+vary between machines, so each column is judged alone, against that variation.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,74 +15,118 @@ from cfdiag.diagnosis.layout import Layout
 
 _LEAST_SPREAD = {Transfer.ANY: 0.12, Transfer.ALIKE: 0.4}
 _STRENGTH_SPREAD = 0.3  # a fault's mark on another machine is stronger or weaker by this share
-_TAIL_WEIGHT = 4.0  # Student's t, so that no one column decides
-_PLAIN_MARK = 3.0  # in spreads of the healthy condition
-_MOST_OVERLAP = 0.5  # cosine between the marks of two faults that can be told apart in a pair
-_PAIR_COST = 3.0  # log odds against a pair that was never taught
+_TAIL_WEIGHT = 8.0  # Student's t, so that no one column decides
+_PLAIN_MARK = 3.0  # in spreads
+_PAIR_COST = 2.0  # log odds against a pair that was never taught
+
+
+class Shown(NamedTuple):
+    """(rows, columns): what rows show over their baseline, and the variance of that baseline."""
+
+    marks: np.ndarray
+    doubt: np.ndarray
 
 
 class ColdStart:
-    """Each condition's mean and spread over machines, in the columns that transfer."""
+    """Each condition's mark, and its spread over machines, in the columns that transfer.
+
+    Attributes:
+        baseline_of: for each item, the healthy item of the same machine, or -1.
+        many_machines: whether health was taught on several machines.
+        has_baselines: whether it was taught on every machine.
+    """
 
     def __init__(self, layout: Layout, items: Items, healthy: int | None, single: np.ndarray):
         self.columns = np.flatnonzero(layout.transfer > Transfer.NONE)
-        self.transfer = layout.transfer[self.columns]
-        means = items.condition_means[:, self.columns]
-        self.taught = ~np.isnan(means).all(axis=0)
-        self.rest = np.fmin.reduce(means) if healthy is None else means[healthy]
-        self.rest = np.nan_to_num(np.where(np.isnan(self.rest), np.fmin.reduce(means), self.rest))
-        self.means = np.where(np.isnan(means), self.rest, means)
+        self._anywhere = layout.transfer[self.columns] == Transfer.ANY
+        self.single = single
+        homes = [(item.machine, item.bearing) for item in items.keys]
+        baselines = {homes[at]: at for at in np.flatnonzero(items.condition_of == healthy)}
+        self.baseline_of = np.array([baselines.get(home, -1) for home in homes])
+        self.many_machines, self.has_baselines = len(baselines) > 1, self.baseline_of.min() >= 0
 
         def by_condition(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(np.nan_to_num(values), items.first_items, dtype=float)
 
-        apart = items.means[:, self.columns] - self.means[items.condition_of]
-        others = np.maximum(by_condition(~np.isnan(apart)) - 1, 0)
-        between = by_condition(apart**2)
-        pooled = between.sum(axis=0) / np.maximum(others.sum(axis=0), 1)
-        # Defect evidence varies only where there is a defect. The rest varies with the machine.
-        between = np.where(self.transfer == Transfer.ANY, between / np.maximum(others, 1), pooled)
-        within = by_condition(items.scatter[:, self.columns]) / np.maximum(
-            by_condition(items.freedom[:, self.columns]), 1
+        means, pooled = items.means[:, self.columns], items.condition_means[:, self.columns]
+        self._taught = ~np.isnan(pooled).all(axis=0)
+        lowest = np.nan_to_num(np.fmin.reduce(pooled))
+        self._rest = (
+            lowest
+            if healthy is None
+            else np.where(np.isnan(pooled[healthy]), lowest, pooled[healthy])
         )
-        least = np.array([_LEAST_SPREAD[Transfer(kind)] for kind in self.transfer])
-        self.marks = self.means - self.rest
-        self.variances = least**2 + within + between + (_STRENGTH_SPREAD * self.marks) ** 2
-        self._rest_spread = np.sqrt(self.variances.min(axis=0))
-        self.single = single
+        own_rest = self._rests(means, self.baseline_of)
+        counts = by_condition(~np.isnan(means))
+        self.marks = by_condition(means - own_rest) / np.maximum(counts, 1)
+        between = by_condition((means - own_rest - self.marks[items.condition_of]) ** 2)
+        freedom = np.maximum(by_condition(items.freedom[:, self.columns]), 1)
+        within = by_condition(items.scatter[:, self.columns]) / freedom
+        least = np.where(self._anywhere, *_LEAST_SPREAD.values()) ** 2
+        self._quiet = least + within.min(axis=0)
+        self._variances = least + within + between / np.maximum(counts - 1, 1)
+        self._variances += (_STRENGTH_SPREAD * self.marks) ** 2
+        rests = own_rest[list(baselines.values())]
+        self._rest_doubt = rests.var(axis=0, ddof=1) if self.many_machines else 0 * lowest
 
-    def usable(self, observed: np.ndarray, alike: bool) -> np.ndarray:
-        """Which of `columns` count, for a machine that is like the taught ones or is not."""
-        return observed[self.columns] & self.taught & (alike | (self.transfer == Transfer.ANY))
+    def usable(self, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of `columns` a row can use on any machine, and on one like the taught ones."""
+        alike = observed[self.columns] & self._taught
+        return alike & self._anywhere, alike
 
-    def terms(self, ratings: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    def shown(self, ratings: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> Shown:
+        """Against each row's baseline item or, where that is -1, the mean healthy machine."""
+        rests = self._rests(expected[:, self.columns], baseline)
+        return Shown(ratings[:, self.columns] - rests, (baseline < 0)[:, None] * self._rest_doubt)
+
+    def single_terms(self, shown: Shown, usable: np.ndarray) -> np.ndarray:
         """(rows, conditions, usable columns) of log likelihoods."""
-        values = ratings[:, None, self.columns[usable]]
-        return _log_t(values, self.means[:, usable], self.variances[:, usable])
+        return _log_t(shown, self.marks[None], self._variances[None], usable)
 
-    def shows(self, ratings: np.ndarray, usable: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    def item_terms(
+        self, shown: Shown, own: Shown, conditions: np.ndarray, usable: np.ndarray
+    ) -> np.ndarray:
+        """(rows, 1, usable columns), with each row's nearest item in place of its condition."""
+        return _log_t(shown, own.marks[:, None], self._variances[conditions, None], usable)
+
+    def pair_terms(self, shown: Shown, first: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """(rows, conditions, usable columns), for each row's `first` fault with each other one."""
+        variances = np.maximum(self._variances[first, None], self._variances)
+        return _log_t(shown, together(self.marks[first, None], self.marks), variances, usable)
+
+    def pair_prior(self, first: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """(rows, conditions): minus infinity unless each fault adds a plain mark to the other's."""
+        own, others = self.marks[first, None], self.marks[None]
+        spread = np.sqrt(np.minimum(self._variances[first, None], self._variances))
+
+        def adds(one: np.ndarray, to: np.ndarray) -> np.ndarray:
+            news = np.where(one > 2 * to, (one - np.maximum(to, 0)) / spread, 0)
+            return (news[:, :, usable] > _PLAIN_MARK).any(axis=2)
+
+        possible = self.single[first, None] & self.single & adds(own, others) & adds(others, own)
+        return np.where(possible, -_PAIR_COST, -np.inf)
+
+    def bears(self, shown: Shown, marks: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """Whether each row stands out from health by its mark, and in little else."""
-        marks = (marks / self._rest_spread)[:, usable]
-        shown = ((ratings[:, self.columns] - self.rest) / self._rest_spread)[:, usable]
-        along = np.einsum("ij,ij->i", shown, marks) / (np.linalg.norm(marks, axis=1) + 1e-9)
-        return (along > _PLAIN_MARK) & (along**2 > 0.5 * np.einsum("ij,ij->i", shown, shown))
+        spread = np.sqrt(self._quiet + shown.doubt)[:, usable]
+        marks, seen = marks[:, usable] / spread, shown.marks[:, usable] / spread
+        along = np.einsum("ij,ij->i", seen, marks) / (np.linalg.norm(marks, axis=1) + 1e-9)
+        return (along > _PLAIN_MARK) & (along**2 > 0.5 * np.einsum("ij,ij->i", seen, seen))
 
-    def pair_terms(
-        self, ratings: np.ndarray, usable: np.ndarray, first: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, conditions, usable columns) for each row's `first` fault together with each other
-        one, and (rows, conditions) of log priors: minus infinity where no such pair can be seen.
-        """
-        means = (self.means[first, None] + self.marks)[:, :, usable]
-        variances = np.maximum(self.variances[first, None], self.variances)[:, :, usable]
-        marks = (self.marks / self._rest_spread)[:, usable]
-        sizes = np.linalg.norm(marks, axis=1)
-        plain = self.single & (sizes > _PLAIN_MARK)
-        distinct = marks[first] @ marks.T < _MOST_OVERLAP * sizes[first, None] * sizes
-        prior = np.where(plain[first, None] & plain & distinct, -_PAIR_COST, -np.inf)
-        return _log_t(ratings[:, None, self.columns[usable]], means, variances), prior
+    def _rests(self, means: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        rests = np.where((baseline >= 0)[:, None], means[baseline], np.nan)
+        return np.where(np.isnan(rests), self._rest, rests)
 
 
-def _log_t(values: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    surprise = np.log1p((values - means) ** 2 / (variances * _TAIL_WEIGHT))
+def together(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The mark of two faults at once: in log power the stronger rise wins, and drops add up."""
+    return np.maximum(np.maximum(one, other), 0) + np.minimum(one, 0) + np.minimum(other, 0)
+
+
+def _log_t(
+    shown: Shown, marks: np.ndarray, variances: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    variances = variances[:, :, usable] + shown.doubt[:, None, usable]
+    squares = (shown.marks[:, None, usable] - marks[:, :, usable]) ** 2
+    surprise = np.log1p(squares / (variances * _TAIL_WEIGHT))
     return -0.5 * ((_TAIL_WEIGHT + 1) * surprise + np.log(variances))

@@ -9,14 +9,15 @@ import pandas as pd
 
 from cfdiag.columns.defects import strike_orders
 from cfdiag.diagnosis import noise
-from cfdiag.diagnosis.assessment import Assessment, Group, Standing, assess, groups
+from cfdiag.diagnosis.assessment import Assessment, assess, transferred
+from cfdiag.diagnosis.groups import Group, groups
 from cfdiag.diagnosis.casebook import Casebook
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.factors import Scorer
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.rating import Unreadable, rate
 from cfdiag.diagnosis.verdicts import UNKNOWN, pair_label, verdicts
-from cfdiag.labels import label_key, printable
+from cfdiag.labels import printable
 from cfdiag.recording import Recording
 
 _SHOWN = 5
@@ -128,7 +129,7 @@ def _regime(
     """The scorer that judged a recording, the columns that it used, and the ratings it was given."""
     if not found.regime[0]:
         return group.view.scorer, group.view.scorer.fold_in.columns, group.means[0]
-    scorer = group.view.noise_scorers[found.regime[0]]
+    scorer = group.view.noisy[found.regime[0]]
     columns = noise.columns(knowledge.layout)[scorer.fold_in.columns]
     return scorer, columns, noise.spectra(knowledge.layout, group.means)[0]
 
@@ -143,8 +144,7 @@ def _log_odds(
     # An untaught pair has the fingerprint of the best taught condition, and its own marks.
     own, other = (taught if one == pair else one for one in (best, rival))
     scorer, columns, ratings = _regime(knowledge, group, found)
-    losses = scorer.losses(ratings[None])[0]
-    losses[knowledge.baselines.get(label_key(group.machines[0] or ""), [])] = np.inf
+    losses = found.losses[0]
     items = [
         np.where(knowledge.items.condition_of == c, losses, np.inf).argmin() for c in (own, other)
     ]
@@ -156,14 +156,12 @@ def _log_odds(
         ratio = losses[items[1]] / losses[items[0]]
         odds[columns] = found.sharpness[0] * np.log(ratio) * terms / terms.sum()
 
-    cold = knowledge.cold_start
-    usable = cold.usable(~np.isnan(group.means[0]), found.standing[0] < Standing.FOREIGN)
-    singles = cold.terms(group.means, usable)[0]
-    transfer = found.cold[0] * (singles[own] - singles[other])
-    if pair in (best, rival):
-        both = cold.pair_terms(group.means, usable, found.pair[:, 0])[0][0, found.pair[0, 1]]
-        transfer += (found.cold[0] or 1) * (both - singles[taught]) * (1 if best == pair else -1)
-    odds[cold.columns[usable]] += transfer
+    if (told := transferred(knowledge, group, found, np.zeros(1, int))) is not None:
+        columns = knowledge.cold_start.columns
+        odds[columns[told.naming_columns]] += told.naming[0, own] - told.naming[0, other]
+        odds[columns[told.pairing_columns]] += told.pairing[0] * (
+            int(best == pair) - int(rival == pair)
+        )
     return odds
 
 

@@ -128,11 +128,12 @@ class FoldIn:
         self._explained = self._projection @ root  # a row times this, squared, is what it saves
         self.weights = shape.weights[self.columns]
         self.total_weight = max(float(self.weights @ self.weights), 1e-9)
-        self.log_volume = (
+        log_determinant = (
             2 * np.log(root.diagonal()).sum()
             + (len(self.columns) - len(root)) * np.log(factors.ridge)
             - 2 * np.log(self._scale).sum()
         )
+        self.log_volume = log_determinant / max(len(self.columns), 1)
 
     def scaled(self, ratings: np.ndarray) -> np.ndarray:
         scaled = ratings.take(self.columns, axis=-1) - self._centre

@@ -27,7 +27,8 @@ _SUMMED_AT_ONCE = 1024
 class Item(NamedTuple):
     condition: str
     machine: str
-    setup: str
+    rate: str
+    bearing: float
     grade: str
 
 
@@ -48,7 +49,8 @@ def cell_of(case: Case) -> Cell:
     # Grades within a factor of about 1.4 share an item.
     size = abs(case.severity)
     grade = f"{case.severity > 0} {round(2 * math.log2(size))}" if size > 0 else f"{size}"
-    item = Item(condition_key(case.label), label_key(case.machine or ""), case.setup, grade)
+    machine = label_key(case.machine or ""), f"{case.rate:.3g}", case.bearing
+    item = Item(condition_key(case.label), *machine, grade)
     speed = NO_SPEED if math.isnan(case.rpm) else round(math.log(case.rpm) / SPEED_STEP)
     return Cell(item, speed)
 

@@ -20,6 +20,7 @@ from cfdiag.errors import positive
 from cfdiag.labels import label_key
 from cfdiag.modelfile import State
 
+_SAME_BEARING = 0.01
 _CACHED_VALUES = 2**24  # of solved views, in all
 
 
@@ -30,7 +31,7 @@ class Learnt(NamedTuple):
         near, far: calibrations at a taught speed, and at another.
         spread: the usual scaled variance of a column within an item.
         unexplained: the usual share of a held-out window that lies outside the factors.
-        cold_temperature: the factor on scores of machines that match no item.
+        cold_sharpness: the sharpness for a row that matches no item.
     """
 
     factors: Factors
@@ -39,7 +40,7 @@ class Learnt(NamedTuple):
     regimes: tuple[Regime, ...]
     spread: float
     unexplained: float
-    cold_temperature: float
+    cold_sharpness: float
 
     def state(self) -> State:
         regimes = [regime.state() for regime in self.regimes]
@@ -106,20 +107,32 @@ class Knowledge:
         return looseness(self.items, self.learnt.factors, self.learnt.spread)
 
     @cached_property
+    def per_spread(self) -> np.ndarray:
+        """For each column, one over its usual spread within an item. 0 if it is not used."""
+        return self.learnt.factors.scale / np.maximum(self.layout.weights, 1e-9)
+
+    @cached_property
     def cold_start(self) -> ColdStart:
         single = self.parts[1].sum(axis=1) == 1
         single &= np.arange(len(single)) != self.healthy
         return ColdStart(self.layout, self.items, self.healthy, single)
 
     @cached_property
-    def baselines(self) -> dict[str, np.ndarray]:
-        """For each named machine that has healthy items, the healthy items of all the others."""
-        healthy = self.items.condition_of == self.healthy
-        names = self.items.machine_of
-        return {
-            name: np.flatnonzero(healthy & (names != name))
-            for name in set(names[healthy].tolist()) - {""}
-        }
+    def healthy_items(self) -> np.ndarray:
+        return np.flatnonzero(self.items.condition_of == self.healthy)
+
+    @cached_property
+    def _bearings(self) -> np.ndarray:
+        return np.array(list({item.bearing for item in self.items.keys}))
+
+    def lacks_bearing(self, bearings: np.ndarray) -> np.ndarray:
+        """Whether each bearing is known to differ from those of all the taught machines."""
+        apart = abs(bearings[:, None] - self._bearings) > _SAME_BEARING * self._bearings
+        return (
+            (bearings > 0)
+            & (apart & (self._bearings > 0))[:, self._bearings > 0].all(axis=1)
+            & self._bearings.any()
+        )
 
     @cached_property
     def machines(self) -> set[str]:
@@ -139,8 +152,8 @@ class Knowledge:
             size = self.layout.width * (4 * len(self.items) + 4 * len(self.learnt.factors.scatter))
             if (len(views) + 1) * size > _CACHED_VALUES:
                 views.clear()
-            solved = (v.scorer.fold_in for (mask, _), v in list(views.items()) if mask == key[0])
-            view = views[key] = View(self, observed, speed, next(solved, None))
+            alike = (view for (mask, _), view in list(views.items()) if mask == key[0])
+            view = views[key] = View(self, observed, speed, next(alike, None))
         return view
 
     @cached_property
@@ -152,13 +165,18 @@ class View:
     """The items at one speed, solved for one pattern of missing columns."""
 
     def __init__(
-        self, knowledge: Knowledge, observed: np.ndarray, speed: int, fold_in: FoldIn | None
+        self, knowledge: Knowledge, observed: np.ndarray, speed: int, at_other_speed: "View | None"
     ) -> None:
         learnt, items = knowledge.learnt, knowledge.items
         self._layout, self._regimes, self.observed = knowledge.layout, learnt.regimes, observed
         self.expected = items.expected(speed, learnt.factors.trend)
-        fold_in = fold_in or FoldIn(learnt.factors, shape_of(knowledge.layout), observed)
-        self.scorer = fold_in.against(self.expected)
+        if at_other_speed:
+            whole, steady = at_other_speed.scorer.fold_in, at_other_speed.steady.fold_in
+        else:
+            masks = observed, observed & self._layout.steady
+            whole, steady = (FoldIn(learnt.factors, shape_of(self._layout), m) for m in masks)
+        self.scorer: Scorer = whole.against(self.expected)
+        self.steady: Scorer = steady.against(self.expected)
         speeds = items.speeds[items.speeds != NO_SPEED]
         self.new_speed = speed != NO_SPEED and bool(
             len(speeds) and abs(speeds - speed).min() > NEAR_STEPS
@@ -166,7 +184,7 @@ class View:
         self.calibration = learnt.far if self.new_speed else learnt.near
 
     @cached_property
-    def noise_scorers(self) -> list[Scorer]:
+    def noisy(self) -> list[Scorer]:
         return [one.scorer(self._layout, self.observed, self.expected) for one in self._regimes]
 
     @cached_property

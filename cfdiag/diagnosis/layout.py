@@ -136,6 +136,10 @@ class Layout:
         return np.array([column.relative for column in self.columns])
 
     @cached_property
+    def steady(self) -> np.ndarray:
+        return np.array([column.steady for column in self.columns])
+
+    @cached_property
     def transfer(self) -> np.ndarray:
         return np.array([column.transfer for column in self.columns])
 

@@ -11,11 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from cfdiag.diagnosis.calibration import Calibration, HeldOut
+from cfdiag.diagnosis.calibration import USUAL_SHARPNESS, HeldOut, best_sharpness
 from cfdiag.diagnosis.factors import Factors, FoldIn, Scorer, Shape
 from cfdiag.diagnosis.items import NO_SPEED, Items
 from cfdiag.diagnosis.joint import Joint
 from cfdiag.diagnosis.layout import Layout
+from cfdiag.errors import positive
 from cfdiag.modelfile import State, checked
 
 SIGNAL_TO_NOISE_DB = ((90, 90), (5, 20), (-8, 5))  # the first is the yardstick: no noise
@@ -35,7 +36,8 @@ class Regime:
     decibels: tuple[float, float]
     factors: Factors
     offset: np.ndarray  # of noisy windows from their item's ratings with the mean noise added
-    calibration: Calibration
+    typical: float  # this and the next are as in a `Calibration`
+    sharpness: float
 
     @classmethod
     def fit(
@@ -62,15 +64,13 @@ class Regime:
         factors = Factors.fit(taught, shape(layout), _RANK, _RIDGE, seed)
         expected = _under_mean_noise(layout, items.expected(NO_SPEED, factors.trend), decibels)
         apart = np.ma.masked_invalid(taught.ratings - expected.astype("f")[taught.item], copy=False)
-        regime = cls(
-            decibels, factors, apart.mean(axis=0).filled(0).astype(float), Calibration(1, 1, 1)
-        )
+        offset = apart.mean(axis=0).filled(0).astype(float)
         tried = noisy(np.flatnonzero(held if held.any() else labelled), _ROWS // 4)
         observed = ~np.isnan(tried.ratings).any(axis=0) & ~np.isnan(expected).any(axis=0)
-        scorer = FoldIn(factors, shape(layout), observed).against(expected + regime.offset)
-        losses = items.least(scorer.losses(tried.ratings))
-        found = HeldOut(losses, tried.condition, np.ones(len(tried)))
-        return replace(regime, calibration=Calibration.of(found))
+        scorer = FoldIn(factors, shape(layout), observed).against(expected + offset)
+        found = HeldOut(items.least(scorer.losses(tried.ratings)), tried.condition, np.ones(1))
+        sharpness = best_sharpness(found.losses, found.truth, 4 * USUAL_SHARPNESS)
+        return cls(decibels, factors, offset, found.typical, sharpness)
 
     def scorer(self, layout: Layout, observed: np.ndarray, expected: np.ndarray) -> Scorer:
         """For rows from `spectra`, given the mask and the items of whole rows."""
@@ -88,7 +88,7 @@ class Regime:
             (low, high),
             Factors.from_state(state["factors"], width),
             checked(state["offset"], float, width),
-            Calibration.from_state(state["calibration"]),
+            *(positive(name, state[name]) for name in ("typical", "sharpness")),
         )
 
 

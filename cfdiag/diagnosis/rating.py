@@ -44,6 +44,7 @@ class Rated:
     Attributes:
         ratings: float32 (windows, columns), NaN where missing, recording by recording.
         counts: how many rows each recording has.
+        bearings: what tells one bearing from another: an order to two decimals, or 0 if unknown.
         problems: why a recording is bad data, by its position.
         notes: what else is worth saying of a recording, by its position.
     """
@@ -53,8 +54,14 @@ class Rated:
     names: list[str | None]
     machines: list[str | None]
     rpm: np.ndarray
+    bearings: np.ndarray
     problems: dict[int, str] = field(default_factory=dict)
     notes: dict[int, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of_nothing(cls, layout: Layout) -> "Rated":
+        ratings, none = np.empty((0, layout.width), np.float32), np.empty(0)
+        return cls(ratings, none.astype(int), [], [], none, none, notes=defaultdict(list))
 
     @property
     def starts(self) -> np.ndarray:
@@ -83,8 +90,7 @@ class _Batch:
 
 def rate(layout: Layout, recordings: Iterable[Recording | Unreadable]) -> Rated:
     """Rate recordings as they come, holding few signals at a time."""
-    rated = Rated(np.empty((0, layout.width), np.float32), np.empty(0, int), [], [], np.empty(0))
-    rated.notes = defaultdict(list)
+    rated = Rated.of_nothing(layout)
     blocks, flaws, owners = [], [], []
     for batch in _batches(layout, recordings, rated):
         windows, rms, found = batch.windows(layout)
@@ -107,8 +113,7 @@ def sound_windows(
     layout: Layout, recordings: Iterable[Recording | Unreadable], most: int
 ) -> Iterator[tuple[Windows, np.ndarray]]:
     """Up to `most` flawless windows of each recording, with the recording that owns each row."""
-    unused = Rated(np.empty(0), np.empty(0), [], [], np.empty(0), notes=defaultdict(list))
-    for batch in _batches(layout, recordings, unused, most):
+    for batch in _batches(layout, recordings, Rated.of_nothing(layout), most):
         windows, _, flaws = batch.windows(layout)
         sound = flaws <= Flaw.TOUCHES_LIMIT
         if sound.any():
@@ -123,16 +128,19 @@ def _batches(
 ) -> Iterator[_Batch]:
     """Cut recordings into batches of windows, and note in `rated` what is known of each."""
     waiting: dict[tuple[float, int], _Batch] = {}
-    speeds, held = [], 0
+    speeds, bearings, held = [], [], 0
     for position, recording in enumerate(recordings):
         rated.names.append(recording.name)
         if isinstance(recording, Unreadable):
             rated.problems[position] = recording.cause
             rated.machines.append(None)
             speeds.append(math.nan)
+            bearings.append(0.0)
             continue
         rated.machines.append(recording.machine)
         speeds.append(recording.rpm or math.nan)
+        bearing = recording.bearing
+        bearings.append((bearing.bpfo or bearing.bpfi or 0.0) if bearing else 0.0)
         try:
             picks, length, starts, notes = _plan(layout, recording)
         except BadDataError as error:
@@ -140,7 +148,7 @@ def _batches(
             continue
         if notes:
             rated.notes[position] += notes
-        facts = (speeds[-1] / 60, *_constants(recording.bearing, recording.teeth))
+        facts = (speeds[-1] / 60, *_constants(bearing, recording.teeth))
         key = recording.rate, length
         for start in starts if most is None else starts[:: -(-len(starts) // most)]:
             batch = waiting.get(key) or waiting.setdefault(key, _Batch(recording.rate))
@@ -155,7 +163,7 @@ def _batches(
                 yield from waiting.values()
                 waiting, held = {}, 0
     yield from waiting.values()
-    rated.rpm = np.array(speeds)
+    rated.rpm, rated.bearings = np.array(speeds), np.round(bearings, 2)
 
 
 def _plan(

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfdiag.diagnosis import folds, noise
-from cfdiag.diagnosis.assessment import assess, groups
+from cfdiag.diagnosis.assessment import Standing, assess
+from cfdiag.diagnosis.groups import groups
 from cfdiag.diagnosis.calibration import (
     Calibration,
     HeldOut,
-    best_temperature,
+    best_sharpness,
     hold_out,
-    looseness,
     usual_spread,
 )
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.conditions import Label
 from cfdiag.diagnosis.factors import Factors
-from cfdiag.diagnosis.items import SPEED_STEP, Items, updated
+from cfdiag.diagnosis.items import NO_SPEED, SPEED_STEP, Items, updated
 from cfdiag.diagnosis.joint import Joint, balanced_sample
 from cfdiag.diagnosis.knowledge import Knowledge, Learnt, shape_of
 from cfdiag.diagnosis.layout import Layout
@@ -29,6 +29,7 @@ MOST_WINDOWS = 4000  # that the factors are fitted on; the items take in every c
 _MOST_RATINGS = 8_000_000
 _RANKS = (64, 128)
 _RIDGES = (5.0, 2.0, 12.0, 0.5)  # the first of each is kept unless another is clearly better
+_COLD_SHARPNESS = 8.0
 _MOST_HELD_MACHINES = 12
 _HELD_PER_MACHINE = 60
 
@@ -47,7 +48,6 @@ class Choices(NamedTuple):
 class _Fold(NamedTuple):
     factors: Factors
     items: Items
-    looseness: np.ndarray
     held: Joint
 
 
@@ -67,13 +67,14 @@ def train(
 
     def fit_fold(held: np.ndarray) -> _Fold:
         rest = joint.select(~held)
-        factors, own = Factors.fit(rest, shape, max(ranks), ridges[0], choices.seed), rest.items()
-        loose = looseness(own, factors, usual_spread(own, factors))
-        return _Fold(factors, own, loose, joint.select(held))
+        factors = Factors.fit(rest, shape, max(ranks), ridges[0], choices.seed)
+        return _Fold(factors, rest.items(), joint.select(held))
 
-    def tried(fitted: Sequence[_Fold], setting: tuple[int, float]) -> HeldOut:
+    def tried(
+        fitted: Sequence[_Fold], setting: tuple[int, float], columns: np.ndarray | bool = True
+    ) -> HeldOut:
         return HeldOut.joined([
-            hold_out(fold.factors.cut_to(*setting), shape, fold.items, fold.looseness, fold.held)
+            hold_out(fold.factors.cut_to(*setting), shape, fold.items, fold.held, columns)
             for fold in fitted
         ])  # fmt: skip
 
@@ -82,11 +83,14 @@ def train(
     near, far = fitted[: len(by_recording)], fitted[len(by_recording) :]
     settings = [(rank, ridge) for ridge in ridges for rank in ranks]
     rank, ridge = settings[0]
-    calibrations = [Calibration.without_evidence(ridge)]
+    calibrations = [Calibration.without_evidence()]
     if fitted:
         (rank, ridge), hardest = _best(settings, lambda one: tried(far or near, one), map_)
-        calibrations = [Calibration.of(tried(near, (rank, ridge)))] if near and far else []
-        calibrations.append(Calibration.of(hardest))
+        results = [(near, tried(near, (rank, ridge)))] if near and far else []
+        calibrations = [
+            Calibration.of(held, tried(some, (rank, ridge), layout.steady))
+            for some, held in [*results, (far or near, hardest)]
+        ]
 
     held = by_recording[-1] if by_recording else np.zeros(len(joint), bool)
     wanted = choices.noise_regimes and noise.applies(layout)
@@ -105,11 +109,11 @@ def train(
         regimes=tuple(regimes),
         spread=usual_spread(items, factors),
         unexplained=max(float(np.concatenate(outside).mean()), 1e-3) if outside else 1.0,
-        cold_temperature=1.0,
+        cold_sharpness=_COLD_SHARPNESS,
     )
     knowledge = Knowledge(layout, learnt, updated({}, cases), spellings, healthy_label)
-    temperature = _cold_temperature(knowledge, joint)
-    return replace(knowledge, learnt=learnt._replace(cold_temperature=temperature))
+    learnt = learnt._replace(cold_sharpness=_cold_sharpness(knowledge, joint))
+    return replace(knowledge, learnt=learnt)
 
 
 def _best(
@@ -124,32 +128,36 @@ def _best(
     return min(better, key=lambda result: result[1].errors, default=(settings[0], usual))
 
 
-def _cold_temperature(knowledge: Knowledge, joint: Joint) -> float:
+def _cold_sharpness(knowledge: Knowledge, joint: Joint) -> float:
     """Calibrated on whole machines, each held out in turn, where its conditions have another."""
     machine_of = np.array([*(cell.item.machine for cell in joint.cells), ""])[joint.cell]
-    names = sorted(set(machine_of.tolist()) - {""})
-    scores, truths = [], []
+    names = sorted(set(machine_of.tolist()) - {""}) if len(joint.conditions) > 1 else []
+    trials = []
     for name in names[:: -(-len(names) // _MOST_HELD_MACHINES) or 1]:
-        elsewhere = joint.condition[(machine_of != name) & (joint.cell >= 0)]
+        elsewhere = np.unique(joint.condition[(machine_of != name) & (joint.cell >= 0)])
         rows = np.flatnonzero((machine_of == name) & np.isin(joint.condition, elsewhere))
-        if not len(rows) or len(joint.conditions) < 2:
+        if not len(rows):
             continue
-        shared = {joint.conditions[condition] for condition in np.unique(elsewhere)}
+        shared = {joint.conditions[condition] for condition in elsewhere}
         sums = {
-            cell: sums
+            cell: knowledge.sums[cell]
             for cell in joint.cells
-            if (cell.item.machine != name or cell.item.condition not in shared)
-            and (sums := knowledge.sums.get(cell)) is not None
+            if cell.item.machine != name or cell.item.condition not in shared
         }
         others = replace(knowledge, sums=sums, learnt=knowledge.learnt._replace(regimes=()))
         held = joint.select(rows[:: -(-len(rows) // _HELD_PER_MACHINE)])
-        rpm = np.where(held.speed > -1000, np.exp(held.speed * SPEED_STEP), np.nan)
+        rpm = np.where(held.speed == NO_SPEED, np.nan, np.exp(held.speed * SPEED_STEP))
         nameless: list[str | None] = [None] * len(held)
-        rated = Rated(held.ratings, np.ones(len(held), int), nameless, nameless, rpm)
+        bearings = np.array([joint.cells[cell].item.bearing for cell in held.cell])
+        rated = Rated(held.ratings, np.ones(len(held), int), nameless, nameless, rpm, bearings)
+        # Windows of one machine err together, so each of its conditions is one observation.
+        weights = 1 / np.bincount(held.condition)[held.condition]
         for group in groups(others, rated):
             found = assess(others, group)
-            scores.append(found.scores[found.cold > 0, :-1])
-            truths.append(held.condition[group.positions[found.cold > 0]])
-    if not sum(map(len, truths)):
-        return 1.0
-    return best_temperature(np.concatenate(scores), np.concatenate(truths), 1.0)
+            alike = found.standing == Standing.ALIKE
+            rows, losses = group.positions[alike], others.items.least(found.losses[alike])
+            trials.append((losses, held.condition[rows], found.evidence[alike], weights[rows]))
+    if not trials:
+        return _COLD_SHARPNESS
+    losses, truth, evidence, weights = map(np.concatenate, zip(*trials, strict=True))
+    return best_sharpness(losses, truth, _COLD_SHARPNESS, evidence, weights)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cfdiag.columns.defects import PARTS
-from cfdiag.diagnosis.assessment import Assessment, Group, Standing, assess, groups
+from cfdiag.diagnosis.assessment import Assessment, Standing, assess, severity
+from cfdiag.diagnosis.groups import Group, groups
 from cfdiag.diagnosis.conditions import condition_key
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.rating import Rated
-from cfdiag.labels import label_key
 
 VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad data"
 SURE = 0.8  # the confidence that a fault needs
@@ -20,6 +20,8 @@ _LEVEL_DB = 6.0, 12.0  # the least and the most that a healthy level may stray
 _NOISE_DB = 4.0  # more under noise, which adds to the level
 _STOPPED_DB = 20.0
 _HISS_SPREAD = 0.6  # of the log floor: no resonance stands out
+_PEAK = 2.0  # of the close limit, for the worst window of a healthy recording
+_STANDS_OUT = 6.0, 1.4  # spreads, and log power (6 dB), by which one column alone is news
 _LEAST_BAND = 0.75
 _PLAIN_EVIDENCE = 0.5
 _PART_NAMES = dict(zip(PARTS, ("outer race", "inner race", "ball", "cage"), strict=True))
@@ -90,7 +92,7 @@ def judge(knowledge: Knowledge, group: Group, found: Assessment) -> Table:
     remarks.add(paired, "these faults were taught only apart")
     _describe_standing(knowledge, group, found, remarks)
     if len(knowledge.labels) == 1:  # with no rival, how well it fits is all there is to go on
-        confidence = 1 / (1 + (found.novelty / group.view.calibration.close) ** 8)
+        confidence = 1 / (1 + found.misfit**8)
         confidence[condition != knowledge.labels[0]] = np.nan
 
     verdict = _objects([FAULT, NORMAL, UNKNOWN])[np.where(remarks.doubted, 2, healthy)]
@@ -99,7 +101,7 @@ def judge(knowledge: Knowledge, group: Group, found: Assessment) -> Table:
         "condition": condition,
         "confidence": confidence,
         "novelty": found.novelty,
-        "severity": found.severity,
+        "severity": severity(knowledge, found),
         "note": remarks.text,
     }
 
@@ -130,7 +132,9 @@ def _check_health(
     """The shape of the spectrum is not enough: no check may fail, and none may be skipped."""
     layout, items = knowledge.layout, knowledge.items
     matched = healthy & (found.standing <= Standing.MATCH)
-    remarks.doubt(matched & ~remarks.doubted & (found.peak > 1), "part of it is unlike the rest")
+    remarks.doubt(
+        matched & ~remarks.doubted & (found.peak > _PEAK), "part of it is unlike the rest"
+    )
     levels = layout.levels
     louder = _DB * (group.means[:, levels] - group.view.expected[:, levels][found.item])
     spread = np.sqrt(items.scatter[:, levels] / np.maximum(items.freedom[:, levels], 1))
@@ -140,6 +144,14 @@ def _check_health(
         change = louder[row, np.nanargmax(abs(louder[row]))]
         side = "above" if change > 0 else "below"
         remarks.doubt(row, f"the level is {abs(change):.0f} dB {side} the healthy baseline")
+
+    rise = group.means - group.view.expected[found.item]
+    stands_out = (rise * knowledge.per_spread > _STANDS_OUT[0]) & (rise > _STANDS_OUT[1])
+    for row in np.flatnonzero(
+        matched & ~remarks.doubted & stands_out.any(axis=1) & (found.regime == 0)
+    ):
+        column = layout.names()[np.where(stands_out[row], rise[row], 0).argmax()]
+        remarks.doubt(row, f"{column} stands out from the healthy baseline")
 
     hoped = ~np.isnan(items.means[:, levels])[found.item]
     lacks_channel = (hoped & np.isnan(group.means[:, levels])).any(axis=1)
@@ -179,18 +191,20 @@ def _describe_standing(
     remarks.add(found.regime > 0, "scored as a recording with added noise")
     if group.view.new_speed:
         remarks.add(np.ones(len(found.regime), bool), "its speed is outside those taught")
-    for row in np.flatnonzero(found.standing > Standing.MATCH):
-        if label_key(group.machines[row] or "") in knowledge.machines:
-            if found.cold[row] and not remarks.doubted[row]:
-                remarks.add(row, "new for this machine: named from the columns that transfer")
-        elif len(knowledge.labels) > 1:
-            remarks.add(
-                row,
-                "unfamiliar machine or condition: scored from the columns that transfer"
-                if found.cold[row]
-                and not np.isnan(group.means[row, knowledge.layout.defects]).all()
-                else "possibly an unfamiliar machine: that takes rpm, bearing and ten turns to judge",
-            )
+    if len(knowledge.labels) == 1:
+        return
+    cold = (found.standing > Standing.MATCH) & (found.regime == 0)
+    if not cold.any():
+        return
+    known = group.on_known_machine
+    remarks.add(cold & known & ~remarks.doubted, "new on this machine: named from its marks")
+    if np.isnan(group.means[0, knowledge.layout.defects]).all():
+        remark = (
+            "if this is an unfamiliar machine, give its rpm, its bearing and ten turns of signal"
+        )
+    else:
+        remark = "unfamiliar machine: scored from the columns that transfer"
+    remarks.add(cold & ~known, remark)
 
 
 def _stopped(knowledge: Knowledge, group: Group, found: Assessment) -> dict[int, str]:
@@ -198,8 +212,8 @@ def _stopped(knowledge: Knowledge, group: Group, found: Assessment) -> dict[int,
     stopped = {}
     for row in np.flatnonzero((found.standing > Standing.MATCH) & ~found.marked):
         items, levels = knowledge.items, knowledge.layout.levels
-        own = items.machine_of == label_key(group.machines[row] or "")
-        if not group.machines[row] or not own.any():
+        own = items.machine_of == group.machines[row]
+        if not group.on_known_machine[row]:
             # Another machine's sensor may just have less gain, unless it hears nothing but hiss.
             if not _is_hiss(knowledge, group.means[row]):
                 continue

@@ -54,7 +54,8 @@ def _locked(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     real = path.resolve()
-    lock = FileLock(real.with_name(f".{real.name[:100]}.lock"))
+    # The lock file stays, so every colleague who may change the model must be able to open it.
+    lock = FileLock(real.with_name(f".{real.name[:100]}.lock"), mode=0o666)
     try:
         try:
             lock.acquire(timeout=_PATIENCE_SECONDS)

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from cfdiag.cli.app import app
+from cfdiag.cli.exits import Exit
 from cfdiag.cli.tables import as_csv, as_table
 from cfdiag.diagnosis.diagnoser import Diagnoser
 
@@ -134,3 +135,9 @@ def test_progress_is_on_a_terminals_stderr_only(start, simulated, model):
         out, _ = process.communicate()
     assert b"Diagnosing" in shown and b"7/7" in shown
     assert out.startswith("name,") and len(out.splitlines()) == 8
+
+
+def test_the_manual_names_every_command_and_exit_code(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "command-line.md").read_text()
+    assert all(f"| `{name} " in manual for name in app.commands)
+    assert all(f"| {code.value} |" in manual for code in Exit)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cfdiag.recording import Recording
 
 _MACHINES = ("pump", "fan", "conveyor")
+_TAUGHT, _NEW = "train/manifest.csv", "new/manifest.csv"
 _FIRST_DAY = datetime(2024, 1, 1)
 
 
@@ -49,6 +50,9 @@ def command(folder: Path | None, jobs: int | None) -> None:
         frame = model.diagnose(new).drop(columns="severity")
         explanation = model.explain(new[1])
     frame.insert(1, "simulated as", truth)
+    if folder:
+        _write(folder / _TAUGHT, taught, labels, _FIRST_DAY)
+        _write(folder / _NEW, new, truth, _FIRST_DAY + timedelta(len(taught)))
 
     say(f"Trained on {counted(len(taught), 'simulated recording')} of three machines.")
     say(f"The diagnosis of {len(new)} new ones, also simulated:")
@@ -59,9 +63,7 @@ def command(folder: Path | None, jobs: int | None) -> None:
     if folder is None:
         say("For files to try the other commands on: cfdiag demo --write simulated")
         return
-    earlier, later = folder / "train" / "manifest.csv", folder / "new" / "manifest.csv"
-    _write(earlier, taught, labels, _FIRST_DAY)
-    _write(later, new, truth, _FIRST_DAY + timedelta(len(taught)))
+    earlier, later = folder / _TAUGHT, folder / _NEW
     model_path = folder / "model.cfdiag"
     say(f"Wrote the simulated recordings to {folder}. Try:")
     say(f"  cfdiag train {earlier} -o {model_path}")

@@ -48,12 +48,12 @@ class Envelope(Family):
     def columns(self, rate: float, top: float) -> list[Column]:
         hz = [band * _hz_step(top) for band in range(1, _HZ_BANDS + 1)]
         orders = [band * _ORDER_STEP for band in range(1, _ORDER_BANDS + 1)]
-        return [Column(f"envelope at {f:.0f} Hz", f, weight=0.7) for f in hz] + [
+        return [Column(f"envelope at {f:.0f} Hz", f, weight=0.4) for f in hz] + [
             Column(
                 f"envelope at {order:g}x",
                 order=order,
                 steady=True,
-                weight=0.7,
+                weight=0.8,
                 transfer=Transfer.ALIKE if order in (1, 2) else Transfer.NONE,
             )
             for order in orders

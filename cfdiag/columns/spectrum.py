@@ -25,7 +25,7 @@ class Spectrum(_Bands):
     """The log of each narrow band's mean power, which tones dominate."""
 
     name = "spectrum"
-    _kind = Column("spectrum", weight=0.7, relative=True)
+    _kind = Column("spectrum", weight=0.75, relative=True)
 
     def __init__(self, bands: int = 512) -> None:
         self.bands = bands
@@ -38,7 +38,7 @@ class Floor(_Bands):
     """Each band's mean log power: the resonances, which stay put when tones move with speed."""
 
     name = "floor"
-    _kind = Column("broadband floor", steady=True, relative=True)
+    _kind = Column("broadband floor", weight=1.3, steady=True, relative=True)
 
     def __init__(self, bands: int = 128) -> None:
         self.bands = bands

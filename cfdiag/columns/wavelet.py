@@ -22,7 +22,7 @@ class Wavelet(Family):
             Column(
                 f"wavelet energy {band * width:.0f}-{(band + 1) * width:.0f} Hz",
                 (band + 0.5) * width,
-                weight=1.6,
+                weight=2.0,
                 relative=True,
             )
             for band in range(self._bands_below(top, rate))

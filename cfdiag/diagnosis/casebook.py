@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from cfdiag.diagnosis.cases import Case, cases_from_state, cases_state
 from cfdiag.diagnosis.conditions import Label, condition_key
@@ -141,17 +142,23 @@ def merged(cases: Iterable[Case], known: Callable[[str], Case | None]) -> list[C
         old = fresh.get(case.id) or known(case.id)
         if old is None:
             fresh[case.id] = case
+        elif filled := _blanks_filled(old, case):
+            fresh[case.id] = replace(old, **filled)
+    return list(fresh.values())
+
+
+def _blanks_filled(old: Case, new: Case) -> dict[str, Any]:
+    filled = {}
+    for field in "label", "severity", "machine", "name", "time":
+        kept, given = getattr(old, field), getattr(new, field)
+        if pd.isna(given):
             continue
-        if None not in (old.label, case.label) and (
-            condition_key(old.label) != condition_key(case.label)
-        ):
+        if pd.isna(kept):
+            filled[field] = given
+        elif field in ("label", "severity") and condition_key(kept) != condition_key(given):
             raise InputError(
-                f"{case.name or 'a recording'} is labelled {case.label!r}, but has the same samples "
-                f"as case {old.id} ({old.name or 'no name'}), which is {old.label!r}; "
+                f"{new.name or 'a recording'} has the {field} {given!r}, but the same samples as "
+                f"case {old.id} ({old.name or 'no name'}), which has {kept!r}; "
                 "correct one of them, with relabel if the model already has it"
             )
-        label = case.label if old.label is None else old.label
-        grade = case.severity if math.isnan(old.severity) else old.severity
-        if label is not old.label or grade is not old.severity:
-            fresh[case.id] = replace(old, label=label, severity=grade)
-    return list(fresh.values())
+    return filled

@@ -17,6 +17,7 @@ _LEAST_SPREAD = {Transfer.ANY: 0.12, Transfer.ALIKE: 0.4}
 _STRENGTH_SPREAD = 0.3  # a fault's mark on another machine is stronger or weaker by this share
 _TAIL_WEIGHT = 8.0  # Student's t, so that no one column decides
 _PLAIN_MARK = 3.0  # in spreads
+_SILENT_SHARE = 0.3  # of real faults leave no mark, so the lack of one says little
 _PAIR_COST = 2.0  # log odds against a pair that was never taught
 
 
@@ -74,14 +75,22 @@ class ColdStart:
         alike = observed[self.columns] & self._taught
         return alike & self._anywhere, alike
 
-    def shown(self, ratings: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> Shown:
-        """Against each row's baseline item or, where that is -1, the mean healthy machine."""
+    def shown(self, values: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> Shown:
+        """Rows of `columns`, against baseline items or, for -1, the mean healthy machine."""
         rests = self._rests(expected[:, self.columns], baseline)
-        return Shown(ratings[:, self.columns] - rests, (baseline < 0)[:, None] * self._rest_doubt)
+        return Shown(values - rests, (baseline < 0)[:, None] * self._rest_doubt)
 
     def single_terms(self, shown: Shown, usable: np.ndarray) -> np.ndarray:
         """(rows, conditions, usable columns) of log likelihoods."""
         return _log_t(shown, self.marks[None], self._variances[None], usable)
+
+    def evidence(self, shown: Shown, usable: np.ndarray) -> np.ndarray:
+        """(rows, conditions, usable columns): log odds against no mark, shared among columns."""
+        silent = _log_t(shown, 0 * self.marks[None, :1], self._quiet[None, None], usable)
+        terms = self.single_terms(shown, usable) - silent
+        marked = terms.sum(axis=2, keepdims=True)
+        either = np.logaddexp(marked + np.log(1 - _SILENT_SHARE), np.log(_SILENT_SHARE))
+        return terms * np.divide(either, marked, out=np.ones_like(marked), where=abs(marked) > 1e-9)
 
     def item_terms(
         self, shown: Shown, own: Shown, conditions: np.ndarray, usable: np.ndarray

@@ -9,18 +9,21 @@ import pandas as pd
 
 from cfdiag.columns.defects import strike_orders
 from cfdiag.diagnosis import noise
-from cfdiag.diagnosis.assessment import Assessment, assess, transferred
-from cfdiag.diagnosis.groups import Group, groups
+from cfdiag.diagnosis.assessment import Assessment, assess
 from cfdiag.diagnosis.casebook import Casebook
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.factors import Scorer
+from cfdiag.diagnosis.groups import Group, groups
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.rating import Unreadable, rate
-from cfdiag.diagnosis.verdicts import UNKNOWN, pair_label, verdicts
+from cfdiag.diagnosis.transfer import transferred
+from cfdiag.diagnosis.verdicts import UNKNOWN, verdicts
 from cfdiag.labels import printable
 from cfdiag.recording import Recording
 
 _SHOWN = 5
+_UNUSUAL = 20
+_NO_CHANCE = 0.05
 _PLACE = ["column", "channel", "family", "hz", "order"]
 _NEAREST = ["name", "label", "machine", "time", "distance", "id"]
 _COMPARED_AT_ONCE = 4096
@@ -38,8 +41,9 @@ class Explanation:
         ratings: the rating of each single condition.
         rating: that of the best condition, which `contributions` add up to.
         runner_up, runner_up_rating: the next best condition.
+        against: the runner-up or, if that stands no chance against a fault, the healthy condition.
         contributions: one row a column, largest first: its share of the log odds between the best
-            condition and the runner-up, times `rating`. `hz` and `order` say where it lies.
+            condition and `against`, times `rating`. `hz` and `order` say where it lies.
         unusual: for `unknown`, the columns that differ most from the nearest item, in spreads.
         nearest: the most similar labelled cases. A distance of 1 is usual within a condition.
     """
@@ -55,6 +59,7 @@ class Explanation:
     rating: float = np.nan
     runner_up: Any = None
     runner_up_rating: float = np.nan
+    against: Any = None
     contributions: pd.DataFrame = _empty(*_PLACE, "contribution")
     unusual: pd.DataFrame = _empty(*_PLACE, "spreads")
     nearest: pd.DataFrame = _empty(*_NEAREST)
@@ -66,15 +71,15 @@ class Explanation:
         lines += [f"Note: {self.note}"] * bool(self.note)
         if self.runner_up is not None:
             lines.append(f"Runner-up: {self.runner_up} (rating {self.runner_up_rating:.2f})")
-            lines.append("Reasons, as shares of the rating:")
+            lines.append(f"Why not {self.against}, in shares of the rating:")
             families = self.contributions.groupby("family")["contribution"].sum().nlargest(_SHOWN)
             lines += [
-                f"  {_where(row)}: {row.contribution:+.3f}" for row in _top(self.contributions)
+                f"  {place_of(row)}: {row.contribution:+.3f}" for row in _top(self.contributions)
             ]
             lines.append("  by family: " + ", ".join(f"{k} {v:+.2f}" for k, v in families.items()))
         if len(self.unusual):
             lines.append("Unusual, in spreads from the nearest taught condition:")
-            lines += [f"  {_where(row)}: {row.spreads:+.1f}" for row in _top(self.unusual)]
+            lines += [f"  {place_of(row)}: {row.spreads:+.1f}" for row in _top(self.unusual)]
         if len(self.nearest):
             lines.append("Nearest confirmed cases:")
             lines += [
@@ -91,59 +96,56 @@ def explain(book: Casebook, recording: Recording | Unreadable) -> Explanation:
     if row["condition"] is None or isinstance(recording, Unreadable):
         return Explanation(**row)
     [group] = groups(knowledge, rated)
-    found = assess(knowledge, group)
-    places = _places(knowledge, recording)
-    labels = [*knowledge.labels, pair_label(knowledge, found.pair[0])]
-    best, rival = np.argsort(-found.scores[0], kind="stable")[:2]
+    found, places = assess(group), _places(knowledge, recording)
+    labels = [*knowledge.labels, knowledge.pair_label(found.pair[0])]
     chances = np.exp(found.scores[0])
-    scorer, columns, ratings = _regime(knowledge, group, found)
-
-    def contributions() -> pd.DataFrame:
-        if len(knowledge.labels) == 1:  # with no rival, every column that was heard agrees alike
-            shares = np.bincount(columns, minlength=len(places)).astype(float)
-        else:
-            shares = _log_odds(knowledge, group, found, best, rival)
-        shares = shares * chances[best] / (shares.sum() or 1)
-        table = places.assign(contribution=shares)[shares != 0]
-        return table.sort_values("contribution", ascending=False, ignore_index=True)
+    best, *others = np.argsort(-found.scores[0], kind="stable").tolist()
+    others = [one for one in others if one < len(knowledge.labels) or chances[one] > _NO_CHANCE]
+    scorer, columns, ratings = _regime(group, found)
+    rivals: dict[str, Any] = {}
+    if others:
+        # Why a fault is not another, hopeless one is no reason for it. Why it is not health is.
+        hopeless = chances[others[0]] < _NO_CHANCE and knowledge.healthy in others
+        against = knowledge.healthy if hopeless and knowledge.healthy is not None else others[0]
+        shares = _log_odds(group, found, best, against)
+        rivals = {"runner_up": labels[others[0]], "runner_up_rating": float(chances[others[0]])}
+        rivals["against"] = labels[against]
+    else:  # with health alone taught, every column that was heard has the same say
+        shares = np.bincount(columns, minlength=len(places)).astype(float)
+    reasons = places.assign(contribution=shares * chances[best] / (shares.sum() or 1))[shares != 0]
 
     apart = scorer.fold_in.scaled(ratings) - scorer.fold_in.scaled(scorer.expected[found.item[0]])
     unusual = places.iloc[columns].assign(spreads=apart / scorer.fold_in.weights)
     unusual = unusual.sort_values("spreads", key=abs, ascending=False, ignore_index=True)
-    has_rival = len(knowledge.labels) > 1
     return Explanation(
         **row,
+        **rivals,
         ratings=pd.Series(knowledge.ratings(found.scores, found.pair)[0], knowledge.parts[0]),
         rating=float(chances[best]),
-        runner_up=labels[rival] if has_rival else None,
-        runner_up_rating=float(chances[rival]) if has_rival else np.nan,
-        contributions=contributions(),
-        unusual=unusual.head(20 if row["verdict"] == UNKNOWN else 0),
+        contributions=reasons.sort_values("contribution", ascending=False, ignore_index=True),
+        unusual=unusual.head(_UNUSUAL if row["verdict"] == UNKNOWN else 0),
         nearest=_nearest(group, cases),
     )
 
 
-def _regime(
-    knowledge: Knowledge, group: Group, found: Assessment
-) -> tuple[Scorer, np.ndarray, np.ndarray]:
-    """The scorer that judged a recording, the columns that it used, and the ratings it was given."""
+def _regime(group: Group, found: Assessment) -> tuple[Scorer, np.ndarray, np.ndarray]:
+    """The scorer that judged a recording, its columns, and the ratings that it was given."""
     if not found.regime[0]:
         return group.view.scorer, group.view.scorer.fold_in.columns, group.means[0]
     scorer = group.view.noisy[found.regime[0]]
-    columns = noise.columns(knowledge.layout)[scorer.fold_in.columns]
-    return scorer, columns, noise.spectra(knowledge.layout, group.means)[0]
+    columns = noise.columns(group.knowledge.layout)[scorer.fold_in.columns]
+    return scorer, columns, noise.spectra(group.knowledge.layout, group.means)[0]
 
 
-def _log_odds(
-    knowledge: Knowledge, group: Group, found: Assessment, best: int, rival: int
-) -> np.ndarray:
+def _log_odds(group: Group, found: Assessment, best: int, rival: int) -> np.ndarray:
     """Each column's part of the difference between two scores."""
+    knowledge = group.knowledge
     odds = np.zeros(knowledge.layout.width)
     taught = int(found.scores[0, :-1].argmax())
     pair = len(knowledge.labels)
     # An untaught pair has the fingerprint of the best taught condition, and its own marks.
     own, other = (taught if one == pair else one for one in (best, rival))
-    scorer, columns, ratings = _regime(knowledge, group, found)
+    scorer, columns, ratings = _regime(group, found)
     losses = found.losses[0]
     items = [
         np.where(knowledge.items.condition_of == c, losses, np.inf).argmin() for c in (own, other)
@@ -156,7 +158,8 @@ def _log_odds(
         ratio = losses[items[1]] / losses[items[0]]
         odds[columns] = found.sharpness[0] * np.log(ratio) * terms / terms.sum()
 
-    if (told := transferred(knowledge, group, found, np.zeros(1, int))) is not None:
+    told = transferred(group, np.zeros(1, int), found.standing[0], found.nearest)
+    if told is not None:
         columns = knowledge.cold_start.columns
         odds[columns[told.naming_columns]] += told.naming[0, own] - told.naming[0, other]
         odds[columns[told.pairing_columns]] += told.pairing[0] * (
@@ -204,14 +207,15 @@ def _nearest(group: Group, cases: Sequence[Case]) -> pd.DataFrame:
         for at in np.argsort(distance, kind="stable")[:_SHOWN]
         for case in [cases[at]]
     ]
-    return pd.DataFrame(rows, columns=_NEAREST)
+    return pd.DataFrame(rows, columns=_NEAREST, dtype=object).astype({"distance": float})
 
 
 def _top(table: pd.DataFrame) -> list[Any]:
     return list(table.head(_SHOWN).itertuples())
 
 
-def _where(row: Any) -> str:
+def place_of(row: Any) -> str:
+    """A row of `contributions` or `unusual` by name, in both Hz and orders where known."""
     if np.isnan(row.hz) or np.isnan(row.order):
         return str(row.column)
     return (

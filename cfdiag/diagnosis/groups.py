@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Self
 
@@ -12,6 +13,15 @@ from cfdiag.diagnosis.items import speed_steps
 from cfdiag.diagnosis.knowledge import Knowledge, View
 from cfdiag.diagnosis.rating import Rated
 from cfdiag.labels import label_key
+
+
+class Standing(IntEnum):
+    """How a recording stands to the taught items."""
+
+    CLOSE = 0  # within the usual spread of one
+    MATCH = 1  # off as another load or day would be, and plainly nearest to one condition
+    ALIKE = 2  # no match, but from a machine like the taught ones
+    FOREIGN = 3
 
 
 @dataclass(frozen=True)

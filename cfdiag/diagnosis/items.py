@@ -19,8 +19,9 @@ from cfdiag.labels import label_key
 
 SPEED_STEP = 0.05  # in log rpm
 NO_SPEED = -(10**6)
-_SPEED_REACH = 0.35  # in log rpm: a cell this far away counts 1/e as much
-_FARTHEST_TREND = 0.7
+_SPEED_REACH = 1.0  # in log rpm: a cell this far away counts 1/e as much
+_FARTHEST_TREND = 1.6
+_SLOPE_DAMPING = 0.1
 _SUMMED_AT_ONCE = 1024
 
 
@@ -126,16 +127,24 @@ class Items:
         return ~np.isnan(self.condition_means).any(axis=0)
 
     def expected(self, speed: int, trend: np.ndarray) -> np.ndarray:
-        """(items, columns) at one speed: nearby speeds count most, each moved along the trend."""
+        """(items, columns) at one speed, on a line through each item's cells.
+
+        Nearby speeds count most. The line's slope leans on the `trend` that all items share.
+        """
         means = self.means
         if speed != NO_SPEED:
             known = self.speeds != NO_SPEED
-            apart = np.where(known, (speed - self.speeds) * SPEED_STEP, 0)
-            nearness = np.exp(-np.where(known, abs(apart), _SPEED_REACH) / _SPEED_REACH)[:, None]
-            counts = self._counts[:, :-1] * nearness
-            shift = np.clip(apart, -_FARTHEST_TREND, _FARTHEST_TREND)[:, None] * trend
-            totals = self._totals[:, :-1] * nearness + counts * shift
-            means = _ratio(self._by_item(totals), self._by_item(counts))
+            apart = np.where(known, (speed - self.speeds) * SPEED_STEP, 0)[:, None]
+            weights = self._counts[:, :-1] * np.exp(-abs(apart) / _SPEED_REACH)
+            apart = np.clip(apart, -_FARTHEST_TREND, _FARTHEST_TREND)
+            moved = self._totals[:, :-1] / np.maximum(self._counts[:, :-1], 1) + apart * trend
+            total = self._by_item(weights)
+            means = _ratio(self._by_item(weights * moved), total)
+            if len(self.speeds) > len(self.keys):
+                offset = _ratio(self._by_item(weights * apart), total)
+                lever = apart - offset[self._item_of_cell]
+                spread = self._by_item(weights * lever**2) + _SLOPE_DAMPING * total
+                means -= offset * _ratio(self._by_item(weights * lever * moved), spread)
         return np.where(np.isnan(means), self.condition_means[self.condition_of], means)
 
     def least(self, losses: np.ndarray) -> np.ndarray:

@@ -143,6 +143,11 @@ class Knowledge:
         chances, has_part = np.exp(scores), self.parts[1]
         return chances[:, :-1] @ has_part + chances[:, -1:] * has_part[pair].any(axis=1)
 
+    def pair_label(self, pair: np.ndarray) -> Label:
+        """Two conditions as a compound: as it was taught, if it was."""
+        label = "+".join(str(self.labels[condition]) for condition in sorted(pair))
+        return self.spellings.get(condition_key(label), label)
+
     def view(self, observed: np.ndarray, speed: int) -> "View":
         """The solve for rows with these columns at this speed."""
         observed = observed & self.items.covered
@@ -181,6 +186,9 @@ class View:
         self.new_speed = speed != NO_SPEED and bool(
             len(speeds) and abs(speeds - speed).min() > NEAR_STEPS
         )
+        self.top = float(np.fmax.reduce(self._layout.hz[observed], initial=0))
+        taught_top = np.fmax.reduce(self._layout.hz[items.covered], initial=0)
+        self.band_share = self.top / taught_top if taught_top else 1.0
         self.calibration = learnt.far if self.new_speed else learnt.near
 
     @cached_property

@@ -7,7 +7,7 @@ no item as recorded is scored by the regime that makes it likeliest.
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,11 +19,22 @@ from cfdiag.diagnosis.layout import Layout
 from cfdiag.errors import positive
 from cfdiag.modelfile import State, checked
 
-SIGNAL_TO_NOISE_DB = ((90, 90), (5, 20), (-8, 5))  # the first is the yardstick: no noise
+
+class Noise(NamedTuple):
+    """A range of signal-to-noise ratios in dB, and of colour, where 0 is white and 1 is extreme."""
+
+    worst: float
+    best: float
+    palest: float
+    deepest: float
+
+
+QUIET = Noise(90.0, 90.0, 0.0, 0.0)  # the yardstick that the others must beat
+NOISES = QUIET, Noise(3.0, 20.0, 0.0, 1.0), Noise(-8.0, 2.0, 0.0, 0.4), Noise(-8.0, 3.0, 0.4, 1.2)
 _FAMILY = "spectrum"
-_RANK = 32
-_RIDGE = 0.8
-_ROWS = 1600
+_RANK = 48
+_RIDGE = 2.5
+_ROWS = 1200
 _MOST_COPIES = 24
 _COLOURS = 512
 _AVERAGED = 24
@@ -33,7 +44,7 @@ _AVERAGED = 24
 class Regime:
     """The factors of the spectrum columns under one range of signal-to-noise ratios."""
 
-    decibels: tuple[float, float]
+    noise: Noise
     factors: Factors
     offset: np.ndarray  # of noisy windows from their item's ratings with the mean noise added
     typical: float  # this and the next are as in a `Calibration`
@@ -46,23 +57,23 @@ class Regime:
         joint: Joint,
         items: Items,
         held: np.ndarray,
-        decibels: tuple[float, float],
+        noise: Noise,
         seed: int | None,
     ) -> Self:
         rng = np.random.default_rng(seed)
         spectra = replace(joint, ratings=joint.ratings[:, columns(layout)])
         spectra = replace(spectra, speed=np.full(len(joint), NO_SPEED))
-        quiet = decibels == SIGNAL_TO_NOISE_DB[0]
+        quiet = noise == QUIET
 
         def noisy(rows: np.ndarray, count: int) -> Joint:
             rows = rng.permutation(rows)
             some = spectra.select(np.resize(rows, min(count, len(rows) * (quiet or _MOST_COPIES))))
-            return replace(some, ratings=_with_noise(layout, some.ratings, decibels, rng))
+            return replace(some, ratings=_with_noise(layout, some.ratings, noise, rng))
 
         labelled = joint.item >= 0
         taught = noisy(np.flatnonzero(labelled & ~held), _ROWS)
         factors = Factors.fit(taught, shape(layout), _RANK, _RIDGE, seed)
-        expected = _under_mean_noise(layout, items.expected(NO_SPEED, factors.trend), decibels)
+        expected = _under_mean_noise(layout, items.expected(NO_SPEED, factors.trend), noise)
         apart = np.ma.masked_invalid(taught.ratings - expected.astype("f")[taught.item], copy=False)
         offset = apart.mean(axis=0).filled(0).astype(float)
         tried = noisy(np.flatnonzero(held if held.any() else labelled), _ROWS // 4)
@@ -70,12 +81,16 @@ class Regime:
         scorer = FoldIn(factors, shape(layout), observed).against(expected + offset)
         found = HeldOut(items.least(scorer.losses(tried.ratings)), tried.condition, np.ones(1))
         sharpness = best_sharpness(found.losses, found.truth, 4 * USUAL_SHARPNESS)
-        return cls(decibels, factors, offset, found.typical, sharpness)
+        return cls(noise, factors, offset, found.typical, sharpness)
 
     def scorer(self, layout: Layout, observed: np.ndarray, expected: np.ndarray) -> Scorer:
-        """For rows from `spectra`, given the mask and the items of whole rows."""
+        """For rows from `spectra`, given the mask and the items of whole rows.
+
+        It has one item more than was given: a flat spectrum, as of noise with no machine in it.
+        """
         fold_in = FoldIn(self.factors, shape(layout), observed[columns(layout)])
-        return fold_in.against(_under_mean_noise(layout, expected, self.decibels) + self.offset)
+        noisy = _under_mean_noise(layout, expected, self.noise) + self.offset
+        return fold_in.against(np.vstack([noisy, 0 * self.offset]))
 
     def state(self) -> State:
         return {**vars(self), "factors": self.factors.state()}
@@ -83,9 +98,8 @@ class Regime:
     @classmethod
     def from_state(cls, state: State, layout: Layout) -> Self:
         width = len(columns(layout))
-        low, high = map(float, state["decibels"])
         return cls(
-            (low, high),
+            Noise(*map(float, state["noise"])),
             Factors.from_state(state["factors"], width),
             checked(state["offset"], float, width),
             *(positive(name, state[name]) for name in ("typical", "sharpness")),
@@ -128,7 +142,7 @@ def _centred(log_power: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _noises(bands: int, decibels: tuple[float, float]) -> np.ndarray:
+def _noises(bands: int, noise: Noise) -> np.ndarray:
     """(colours, bands) of noise power for a signal of unit power: sloped, humped and banded.
 
     They come from a fixed sequence, not a generator, as saved models depend on them.
@@ -140,32 +154,30 @@ def _noises(bands: int, decibels: tuple[float, float]) -> np.ndarray:
     log_power = (3 * slope - 2) * np.log(at + 0.01)
     for number, hump in enumerate(humps, start=1):
         log_power += (hump - 0.5) * 5 / np.sqrt(number) * np.cos(np.pi * number * at)
-    log_power += 8 * (banded > 0.75) / (1 + ((at - centre) / (0.05 + 0.25 * width)) ** 8)
-    power = np.exp(colour * log_power)
-    ratio = 10 ** (-(decibels[0] + strength * (decibels[1] - decibels[0])) / 10)
+    log_power += 8 * (banded > 0.5) / (1 + ((at - centre) / (0.05 + 0.25 * width)) ** 8)
+    power = np.exp((noise.palest + colour * (noise.deepest - noise.palest)) * log_power)
+    ratio = 10 ** (-(noise.worst + strength * (noise.best - noise.worst)) / 10)
     return (ratio * power / power.mean(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _under_mean_noise(
-    layout: Layout, expected: np.ndarray, decibels: tuple[float, float]
-) -> np.ndarray:
+def _under_mean_noise(layout: Layout, expected: np.ndarray, noise: Noise) -> np.ndarray:
     power = np.exp(_by_channel(layout, expected[:, columns(layout)]).astype(np.float32))
     power /= _mean(power) + 1e-30
-    noises = _noises(power.shape[2], decibels)[:_AVERAGED]
-    return _centred(np.sum([np.log(power + noise) for noise in noises], axis=0) / _AVERAGED)
+    noises = _noises(power.shape[2], noise)[:_AVERAGED]
+    return _centred(np.sum([np.log(power + one) for one in noises], axis=0) / _AVERAGED)
 
 
 def _with_noise(
-    layout: Layout, ratings: np.ndarray, decibels: tuple[float, float], rng: np.random.Generator
+    layout: Layout, ratings: np.ndarray, noise: Noise, rng: np.random.Generator
 ) -> np.ndarray:
     """Log spectra as if noise had been added to their signals."""
     power = np.exp(_by_channel(layout, ratings))
     bands = power.shape[2]
-    noise = _noises(bands, decibels)[rng.integers(_COLOURS, size=len(power)), None] * _mean(power)
+    added = _noises(bands, noise)[rng.integers(_COLOURS, size=len(power)), None] * _mean(power)
     # A band is the mean of a few bins, so its power scatters: the noise's own, and where the noise
     # beats with the signal. The cube of a normal deviate follows that chi-squared law closely.
     bins = 1.3 * max(layout.top * layout.seconds / bands, 1)
-    total = power + noise
-    third = np.sqrt(noise * (total + power) / np.float32(9 * bins)) / total
+    total = power + added
+    third = np.sqrt(added * (total + power) / np.float32(9 * bins)) / total
     root = 1 - third**2 + third * rng.standard_normal(power.shape, np.float32)
     return _centred(np.log(total * np.maximum(root, 0.3) ** 2 * np.maximum(root, 0.3)))

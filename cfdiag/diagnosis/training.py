@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfdiag.diagnosis import folds, noise
-from cfdiag.diagnosis.assessment import Standing, assess
-from cfdiag.diagnosis.groups import groups
+from cfdiag.diagnosis.assessment import assess
 from cfdiag.diagnosis.calibration import (
     Calibration,
     HeldOut,
@@ -19,6 +18,7 @@ from cfdiag.diagnosis.calibration import (
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.conditions import Label
 from cfdiag.diagnosis.factors import Factors
+from cfdiag.diagnosis.groups import Standing, groups
 from cfdiag.diagnosis.items import NO_SPEED, SPEED_STEP, Items, updated
 from cfdiag.diagnosis.joint import Joint, balanced_sample
 from cfdiag.diagnosis.knowledge import Knowledge, Learnt, shape_of
@@ -28,7 +28,7 @@ from cfdiag.diagnosis.rating import Rated
 MOST_WINDOWS = 4000  # that the factors are fitted on; the items take in every case
 _MOST_RATINGS = 8_000_000
 _RANKS = (64, 128)
-_RIDGES = (5.0, 2.0, 12.0, 0.5)  # the first of each is kept unless another is clearly better
+_RIDGES = (4.0, 1.5, 12.0, 0.5)  # the first of each is kept unless another is clearly better
 _COLD_SHARPNESS = 8.0
 _MOST_HELD_MACHINES = 12
 _HELD_PER_MACHINE = 60
@@ -95,12 +95,12 @@ def train(
     held = by_recording[-1] if by_recording else np.zeros(len(joint), bool)
     wanted = choices.noise_regimes and noise.applies(layout)
 
-    def fit_regime(decibels: tuple[float, float] | None) -> Any:
-        if decibels is None:
+    def fit_regime(kind: noise.Noise | None) -> Any:
+        if kind is None:
             return Factors.fit(joint, shape, rank, ridge, choices.seed)
-        return noise.Regime.fit(layout, joint, items, held, decibels, choices.seed)
+        return noise.Regime.fit(layout, joint, items, held, kind, choices.seed)
 
-    factors, *regimes = map_(fit_regime, [None, *noise.SIGNAL_TO_NOISE_DB * wanted])
+    factors, *regimes = map_(fit_regime, [None, *noise.NOISES * wanted])
     outside = [fold.factors.cut_to(rank, ridge).outside(fold.held.ratings) for fold in near]
     learnt = Learnt(
         factors=factors,
@@ -153,7 +153,7 @@ def _cold_sharpness(knowledge: Knowledge, joint: Joint) -> float:
         # Windows of one machine err together, so each of its conditions is one observation.
         weights = 1 / np.bincount(held.condition)[held.condition]
         for group in groups(others, rated):
-            found = assess(others, group)
+            found = assess(group)
             alike = found.standing == Standing.ALIKE
             rows, losses = group.positions[alike], others.items.least(found.losses[alike])
             trials.append((losses, held.condition[rows], found.evidence[alike], weights[rows]))

@@ -129,7 +129,7 @@ def _details(
 
 
 def _detail(model: Diagnoser, past: Past, machine: Machine, recording: Recording) -> _Detail:
-    explanation, layout = insides.explain_plainly(model, recording), past.layout
+    explanation, layout = model.explain(recording), past.layout
     taught = telling_channel(explanation, layout, machine.shown.rms)
     channel = signals.recording_channels(layout, recording)[taught]
     history = trend(machine.findings, past, taught, "level")

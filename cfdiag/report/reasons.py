@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfdiag.diagnosis import insides
 from cfdiag.diagnosis.conditions import condition_key, parts_of
-from cfdiag.diagnosis.explanation import Explanation
+from cfdiag.diagnosis.explanation import Explanation, place_of
 from cfdiag.diagnosis.layout import Layout
 from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar
 
@@ -38,7 +37,7 @@ def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
     named = parts_of(condition_key(explanation.condition))
     colour = VERDICT_COLOURS[explanation.verdict]
     ratings = explanation.ratings
-    if explanation.runner_up is None:  # alone, it would rate 1 however badly it fits
+    if explanation.runner_up is None:  # one condition has nothing to be compared with
         ratings = ratings * np.nan_to_num(explanation.confidence)
     return [
         Bar(str(part), rating, colour if condition_key(part) in named else QUIET)
@@ -58,7 +57,7 @@ def reasons(explanation: Explanation) -> tuple[str, list[Reason]]:
     totals = columns.groupby("family")["contribution"].sum()
     shares = (totals / (totals[totals > 0].sum() or 1)).nlargest(_MOST_REASONS)
     strongest = {row.family: row for row in columns.drop_duplicates("family").itertuples()}
-    return f"Why {explanation.condition}, not {explanation.runner_up}", [
+    return f"Why {explanation.condition}, not {explanation.against}", [
         _reason(strongest[str(family)], f"{share:.0%}")
         for family, share in shares.items()
         if share >= _LEAST_SHARE
@@ -76,4 +75,4 @@ def telling_channel(explanation: Explanation, layout: Layout, levels: np.ndarray
 
 
 def _reason(row: Any, size: str) -> Reason:
-    return Reason(_FAMILIES.get(row.family, row.family), insides.place_of(row), size)
+    return Reason(_FAMILIES.get(row.family, row.family), place_of(row), size)

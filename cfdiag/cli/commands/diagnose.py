@@ -76,6 +76,7 @@ def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str)
         return {
             "ratings": found.ratings.to_dict(),
             "runner_up": found.runner_up,
+            "against": found.against,
             "contributions": rows_of(found.contributions.head(_REASONS)),
             "unusual": rows_of(found.unusual.head(_REASONS)),
             "nearest": rows_of(found.nearest),

@@ -1,0 +1,90 @@
+"""Checks beyond the shape of the spectrum: that a machine runs, and that it is truly healthy."""
+
+import math
+
+import numpy as np
+
+from cfdiag.diagnosis.assessment import Assessment
+from cfdiag.diagnosis.groups import Group, Standing
+from cfdiag.diagnosis.remarks import Remarks
+
+_DB = 20 / math.log(10)  # of a level's log amplitude
+_LEVEL_DB = 6.0, 12.0  # the least and the most that a healthy level may stray
+_NOISE_DB = 4.0  # more under noise, which adds to the level
+_STOPPED_DB = 20.0
+_HISS_SPREAD = 0.6  # of the log floor: no resonance stands out
+_PEAK = 2.0  # of the close limit, for the worst window of a healthy recording
+_STANDS_OUT = 6.0, 1.4  # spreads, and log power (6 dB), by which one column alone is news
+_TONE_DRIFT = 0.03
+_LEAST_BAND = 0.75
+
+
+def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: Remarks) -> None:
+    """For `normal`, no check may fail and none may be skipped."""
+    layout, items, view = group.knowledge.layout, group.knowledge.items, group.view
+    remarks.doubt(healthy & (found.standing > Standing.CLOSE), "unlike the healthy baseline")
+    remarks.doubt(healthy & ~remarks.doubted & (found.peak > _PEAK), "a part is unlike the rest")
+    matched, levels = healthy & (found.standing <= Standing.MATCH), layout.levels
+
+    louder = _DB * (group.means[:, levels] - view.expected[:, levels][found.item])
+    spread = np.sqrt(items.scatter[:, levels] / np.maximum(items.freedom[:, levels], 1))
+    allowed = np.clip(4 * _DB * spread, *_LEVEL_DB)[found.item]
+    strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]
+    for row in np.flatnonzero(matched & strays.any(axis=1)):
+        change = louder[row, np.nanargmax(abs(louder[row]))]
+        side = "above" if change > 0 else "below"
+        remarks.doubt(row, f"the level is {abs(change):.0f} dB {side} the healthy baseline")
+
+    _check_columns(group, found, np.flatnonzero(matched & ~remarks.doubted), remarks)
+    lacking = (items.counts[:, levels] > 0)[found.item] & np.isnan(group.means[:, levels])
+    remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
+    if view.band_share < _LEAST_BAND:
+        remarks.doubt(
+            matched, f"a fault could hide above {view.top:.0f} Hz, where it has no signal"
+        )
+
+
+def _check_columns(group: Group, found: Assessment, rows: np.ndarray, remarks: Remarks) -> None:
+    """One new tone barely moves a loss over hundreds of columns, so look at each alone."""
+    layout, expected = group.knowledge.layout, group.view.expected
+    rows = rows[found.regime[rows] == 0]
+    with np.errstate(divide="ignore"):
+        allowed = np.maximum(_STANDS_OUT[0] / group.knowledge.per_spread, _STANDS_OUT[1])
+    rise = group.means[rows] - expected[found.item[rows]]
+    over = rise > allowed
+    for at in np.flatnonzero(over.any(axis=1)):
+        usual = expected[found.item[rows[at]]]
+        for column in sorted(np.flatnonzero(over[at]), key=lambda column: -rise[at, column]):
+            # A tone of the baseline moves to a neighbouring band when the speed drifts.
+            beside = abs(np.arange(layout.width) - column) <= 1
+            beside |= abs(layout.hz - layout.hz[column]) < _TONE_DRIFT * layout.hz[column]
+            beside &= (layout.block_of == layout.block_of[column]) & ~np.isnan(layout.hz)
+            highest = np.fmax.reduce(usual[beside], initial=usual[column])
+            if group.means[rows[at], column] - highest > allowed[column]:
+                remarks.doubt(rows[at], f"{layout.names()[column]} stands out from the baseline")
+                break
+
+
+def unusable(group: Group, found: Assessment) -> dict[int, str]:
+    """Rows that turn out to be bad data once they are held against the model, with the cause."""
+    layout, items, view = group.knowledge.layout, group.knowledge.items, group.view
+    if not len(view.scorer.fold_in.columns):
+        cause = "none of the model's columns can be measured: its rate, speed or bearing is lacking"
+        return dict.fromkeys(range(len(group.counts)), cause)
+    rows = np.flatnonzero((found.standing > Standing.MATCH) & ~found.marked)
+    if not len(rows):
+        return {}
+    # A stopped machine is far quieter than it has ever been, and unlike itself in shape as well.
+    taught, levels = items.means[:, layout.levels], group.means[:, layout.levels]
+    quiet = np.fmin.reduce(_DB * (np.fmax.reduce(taught) - levels[rows]), axis=1) > _STOPPED_DB
+    stopped = {}
+    for row in rows[quiet].tolist():
+        known = group.on_known_machine[row]
+        floor = group.means[row, layout.span("floor")]
+        # Another machine's sensor may just have less gain, unless it hears nothing but hiss.
+        if known or (not np.isnan(floor).all() and np.nanstd(floor) < _HISS_SPREAD):
+            own = taught[items.machine_of == group.machines[row]] if known else taught
+            below = np.fmin.reduce(_DB * (np.fmin.reduce(own) - levels[row]))
+            if below > _STOPPED_DB:
+                stopped[row] = f"stopped machine: {below:.0f} dB below its quietest taught level"
+    return stopped

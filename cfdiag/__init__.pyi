@@ -1,0 +1,19 @@
+# What __init__.py loads on first use, spelt out for editors and type checkers.
+
+from cfdiag import columns as columns
+from cfdiag import datasets as datasets
+from cfdiag import errors as errors
+from cfdiag import report as report
+from cfdiag.bearing import Bearing as Bearing
+from cfdiag.diagnosis.diagnoser import Diagnoser as Diagnoser
+from cfdiag.diagnosis.stream import Stream as Stream
+from cfdiag.errors import Error as Error
+from cfdiag.evaluation import evaluate as evaluate
+from cfdiag.factor import Factorization as Factorization
+from cfdiag.loading import load as load
+from cfdiag.readers import read as read
+from cfdiag.readers import read_manifest as read_manifest
+from cfdiag.recording import Recording as Recording
+from cfdiag.vsf import VSFBP as VSFBP
+
+__version__: str

@@ -5,8 +5,19 @@ import sys
 from contextlib import suppress
 from functools import cache
 
+import numpy as np
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _LARGEST_REUSED = 32 * 2**20
+
+
+@cache
+def prime_allocator() -> None:
+    """Free one large, untouched block. glibc then keeps smaller ones for reuse, unless told not to.
+
+    Fresh pages for every batch cost half as much time again.
+    """
+    np.empty(_LARGEST_REUSED - 2**20, np.uint8)
 
 
 @cache

@@ -75,7 +75,8 @@ def _prominence(windows: Windows, rows: np.ndarray, turn: np.ndarray, bins: int)
     floor = _floor(power, np.full(len(rows), _WHITENING_HZ / windows.bin_hz))
     spectrum *= 1 / np.sqrt(np.maximum(floor, power / 4))
     width = spectrum.shape[1] // ENVELOPE_BANDS
-    envelopes = np.sqrt(band_envelopes(spectrum, width, 2 * scipy.fft.next_fast_len(width, True)))
+    points = scipy.fft.next_fast_len(width + min(bins, width), real=True)  # no alias below `bins`
+    envelopes = np.sqrt(band_envelopes(spectrum, width, points))
     taper = windows.taper_at(envelopes.shape[2])
     envelopes -= envelopes.sum(axis=2, keepdims=True) * (taper / taper.sum())
     beats = scipy.fft.rfft(envelopes)[:, :, :bins]

@@ -26,9 +26,10 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
     remarks.doubt(healthy & ~remarks.doubted & (found.peak > _PEAK), "a part is unlike the rest")
     matched, levels = healthy & (found.standing <= Standing.MATCH), layout.levels
 
-    louder = _DB * (group.means[:, levels] - view.expected[:, levels][found.item])
-    spread = np.sqrt(items.scatter[:, levels] / np.maximum(items.freedom[:, levels], 1))
-    allowed = np.clip(4 * _DB * spread, *_LEVEL_DB)[found.item]
+    own = found.item[:, None], levels
+    louder = _DB * (group.means[:, levels] - view.expected[own])
+    spread = np.sqrt(items.scatter[own] / np.maximum(items.freedom[own], 1))
+    allowed = (4 * _DB * spread).clip(*_LEVEL_DB)
     strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]
     for row in np.flatnonzero(matched & strays.any(axis=1)):
         change = louder[row, np.nanargmax(abs(louder[row]))]
@@ -36,7 +37,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         remarks.doubt(row, f"the level is {abs(change):.0f} dB {side} the healthy baseline")
 
     _check_columns(group, found, np.flatnonzero(matched & ~remarks.doubted), remarks)
-    lacking = (items.counts[:, levels] > 0)[found.item] & np.isnan(group.means[:, levels])
+    lacking = (items.counts[own] > 0) & np.isnan(group.means[:, levels])
     remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
     if view.band_share < _LEAST_BAND:
         remarks.doubt(
@@ -48,8 +49,7 @@ def _check_columns(group: Group, found: Assessment, rows: np.ndarray, remarks: R
     """One new tone barely moves a loss over hundreds of columns, so look at each alone."""
     layout, expected = group.knowledge.layout, group.view.expected
     rows = rows[found.regime[rows] == 0]
-    with np.errstate(divide="ignore"):
-        allowed = np.maximum(_STANDS_OUT[0] / group.knowledge.per_spread, _STANDS_OUT[1])
+    allowed = np.maximum(_STANDS_OUT[0] * group.knowledge.spreads, _STANDS_OUT[1])
     rise = group.means[rows] - expected[found.item[rows]]
     over = rise > allowed
     for at in np.flatnonzero(over.any(axis=1)):

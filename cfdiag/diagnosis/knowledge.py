@@ -107,9 +107,12 @@ class Knowledge:
         return looseness(self.items, self.learnt.factors, self.learnt.spread)
 
     @cached_property
-    def per_spread(self) -> np.ndarray:
-        """For each column, one over its usual spread within an item. 0 if it is not used."""
-        return self.learnt.factors.scale / np.maximum(self.layout.weights, 1e-9)
+    def spreads(self) -> np.ndarray:
+        """Each column's usual spread within an item. It is infinite for one that is not used."""
+        scale = self.learnt.factors.scale
+        return np.divide(
+            self.layout.weights, scale, out=np.full(len(scale), np.inf), where=scale > 0
+        )
 
     @cached_property
     def cold_start(self) -> ColdStart:

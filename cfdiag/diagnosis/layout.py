@@ -97,7 +97,7 @@ class Layout:
             return self.top
         return min(self.top, _USABLE * min(rate, self.rate) / 2)
 
-    @property
+    @cached_property
     def fewest_seconds(self) -> float:
         return max(self.seconds / 16, min(self.seconds, 2 * FEWEST_SAMPLES / self.rate))
 
@@ -110,7 +110,7 @@ class Layout:
     def columns(self) -> list[Column]:
         return [column for _, column in self._described]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self._described)
 
@@ -147,11 +147,11 @@ class Layout:
     def hz(self) -> np.ndarray:
         return np.array([column.hz for column in self.columns])
 
-    @property
+    @cached_property
     def levels(self) -> np.ndarray:
         return self.span("level")[:, 0]
 
-    @property
+    @cached_property
     def defects(self) -> np.ndarray:
         """(channels, parts): the columns of evidence for each part of a bearing."""
         return self.span("defects")[:, : len(PARTS)]

@@ -18,7 +18,7 @@ from cfdiag.diagnosis.layout import FEWEST_SAMPLES, Layout
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.recording import Recording
 
-_BATCH_SAMPLES = 2**17  # so that a batch and its spectra stay in cache
+_BATCH_SAMPLES = 2**19  # few enough to stay in cache, and enough to keep threads off the GIL
 _TOLERATED_SHARE = 0.02  # of a long recording's windows may be clipped or broken, and left out
 _LARGEST_RATING = 1e4  # cases are kept as float16
 _CAUSES = {

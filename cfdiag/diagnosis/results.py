@@ -1,9 +1,11 @@
 """Results in the forms that users get them: arrays and DataFrames."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from cfdiag.diagnosis.calibration import log_softmax
 from cfdiag.diagnosis.cases import Case
@@ -46,11 +48,17 @@ def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
 
 
 def verdict_frame(table: Table) -> pd.DataFrame:
-    # Object columns keep labels as they were taught, and spare pandas its look at every value.
-    columns = table | {"name": _names(table)}
-    return pd.DataFrame(
-        {k: pd.Series(v, dtype=v.dtype, copy=False) for k, v in columns.items()}, copy=False
+    # From blocks, as the constructor would take longer than the diagnosis of a short recording.
+    columns = (table | {"name": _names(table)}).values()
+    blocks = [(values[None], np.array([at])) for at, values in enumerate(columns)]
+    return create_dataframe_from_blocks(
+        blocks, pd.RangeIndex(len(table["name"])), _index(*table).copy()
     )
+
+
+@cache
+def _index(*names: str) -> pd.Index:
+    return pd.Index(names)
 
 
 def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import pandas as pd
 from cfdiag.diagnosis.cluster import on_cluster
 from cfdiag.diagnosis.rating import Unreadable
 from cfdiag.errors import Error, InputError
+from cfdiag.memory import prime_allocator
 from cfdiag.recording import LazyRecordings, Recording
 from cfdiag.threads import serial_blas, thread_count
 
@@ -22,8 +23,9 @@ Progress = Callable[[int, int], None]
 """Called with the recordings done so far, and their total."""
 
 # Runs do not depend on the number of workers, so neither does any bit of a result.
-_FILES_A_RUN = 16
-_SAMPLES_A_RUN = 2**19
+_MOST_FILES_A_RUN = 32
+_FEWEST_RUNS = 16
+_SAMPLES_A_RUN = 2**20
 
 
 def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
@@ -82,6 +84,7 @@ def in_runs(
 ) -> list[Result]:
     """The job's result for each run of recordings, in order."""
     runs = _runs(recordings)
+    prime_allocator()
     results, done = [], 0
     work = partial(_on_opened, job)
     with serial_blas():
@@ -118,9 +121,9 @@ def _on_opened(job: Job[Result], run: Sequence[Recording]) -> Result:
 
 def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
     if isinstance(recordings, LazyRecordings):
-        return [
-            recordings[at : at + _FILES_A_RUN] for at in range(0, len(recordings), _FILES_A_RUN)
-        ]
+        size = min(max(len(recordings) // _FEWEST_RUNS, 1), _MOST_FILES_A_RUN)
+        sources = recordings.sources
+        return [LazyRecordings(sources[at : at + size]) for at in range(0, len(sources), size)]
     if len(recordings) < 2:
         return [recordings]
     sizes = np.array([one.signal.size for one in recordings]).clip(min=1024)

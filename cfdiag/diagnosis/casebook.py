@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -54,7 +54,7 @@ class Casebook:
 
     def add(self, cases: Sequence[Case]) -> None:
         with self.lock:
-            self.change(merged(cases, self._cases.get))
+            self.change(merged(cases, self._cases))
 
     def change(self, new: Sequence[Case] = (), dropped: Sequence[Case] = ()) -> None:
         """Put cases in, in place of any with the same id, and drop others: all or nothing."""
@@ -135,11 +135,11 @@ def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
     return {condition_key(label): label for label in reversed(labels)}
 
 
-def merged(cases: Iterable[Case], known: Callable[[str], Case | None]) -> list[Case]:
+def merged(cases: Iterable[Case], known: Mapping[str, Case] | None = None) -> list[Case]:
     """The cases that bring something new. A recording seen again may only fill in its blanks."""
     fresh: dict[str, Case] = {}
     for case in cases:
-        old = fresh.get(case.id) or known(case.id)
+        old = fresh.get(case.id) or (known or {}).get(case.id)
         if old is None:
             fresh[case.id] = case
         elif filled := _blanks_filled(old, case):

@@ -110,7 +110,7 @@ class ColdStart:
 
         def adds(one: np.ndarray, to: np.ndarray) -> np.ndarray:
             news = np.where(one > 2 * to, (one - np.maximum(to, 0)) / spread, 0)
-            return (news[:, :, usable] > _PLAIN_MARK).any(axis=2)
+            return news[:, :, usable].max(axis=2) > _PLAIN_MARK
 
         possible = self.single[first, None] & self.single & adds(own, others) & adds(others, own)
         return np.where(possible, -_PAIR_COST, -np.inf)

@@ -105,7 +105,7 @@ class Diagnoser(Estimator):
         intake.fit_families(layout, recordings, conditions)
         kept = intake.windows_kept(len(recordings))
         cases = intake.rate_cases(layout, kept, recordings, partial(run, progress=progress))
-        cases = merged(intake.labelled(cases, labels, grades), {}.get)
+        cases = merged(intake.labelled(cases, labels, grades))
         self._book = Casebook(*self._trained(layout, cases, self.healthy, choices), kept)
         return self
 

@@ -1,6 +1,6 @@
 """Why a recording got its verdict, in Hz, shaft orders and channel names."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
@@ -29,8 +29,8 @@ _NEAREST = ["name", "label", "machine", "time", "distance", "id"]
 _COMPARED_AT_ONCE = 4096
 
 
-def _empty(*columns: str) -> Any:
-    return field(default_factory=lambda: pd.DataFrame(columns=list(columns)))
+def _empty(*columns: str) -> Callable[[], pd.DataFrame]:
+    return lambda: pd.DataFrame(columns=list(columns))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,9 +60,9 @@ class Explanation:
     runner_up: Any = None
     runner_up_rating: float = np.nan
     against: Any = None
-    contributions: pd.DataFrame = _empty(*_PLACE, "contribution")
-    unusual: pd.DataFrame = _empty(*_PLACE, "spreads")
-    nearest: pd.DataFrame = _empty(*_NEAREST)
+    contributions: pd.DataFrame = field(default_factory=_empty(*_PLACE, "contribution"))
+    unusual: pd.DataFrame = field(default_factory=_empty(*_PLACE, "spreads"))
+    nearest: pd.DataFrame = field(default_factory=_empty(*_NEAREST))
 
     def __repr__(self) -> str:
         lines = [f"{self.name}: {self.verdict}"]
@@ -202,12 +202,12 @@ def _nearest(group: Group, cases: Sequence[Case]) -> pd.DataFrame:
         )
         distances.append(np.add.reduceat(losses, np.cumsum(counts) - counts) / counts)
     distance = np.concatenate(distances) / (2 * group.view.calibration.typical)
-    rows = [
+    found = [
         (case.name or case.id, case.label, case.machine, case.time, distance[at], case.id)
         for at in np.argsort(distance, kind="stable")[:_SHOWN]
         for case in [cases[at]]
     ]
-    return pd.DataFrame(rows, columns=_NEAREST, dtype=object).astype({"distance": float})
+    return pd.DataFrame(found, columns=_NEAREST, dtype=object).astype({"distance": float})
 
 
 def _top(table: pd.DataFrame) -> list[Any]:

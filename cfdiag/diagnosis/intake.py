@@ -113,7 +113,7 @@ def labelled(
     return [replace(case, label=label, severity=grade) for case, label, grade in triples]
 
 
-def bad_data(names: Sequence[str | None], causes: Sequence[str | None]) -> BadDataError:
+def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDataError:
     lines = [
         cause if name and name in cause else f"{name or f'recording {at}'}: {cause}"
         for at, (name, cause) in enumerate(zip(names, causes, strict=True))

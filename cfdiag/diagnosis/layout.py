@@ -68,7 +68,7 @@ class Layout:
         by_condition = defaultdict(list)
         for outline, condition in zip(outlines, conditions, strict=True):
             by_condition[condition].append(outline)
-        groups = [group for key, group in by_condition.items() if key is not None] or [outlines]
+        groups = [group for key, group in by_condition.items() if key is not None] or [[*outlines]]
         rate = min(median_low(one.rate for one in group) for group in groups)
         one_rate = all(_same_rate(one.rate, rate) for group in groups for one in group)
         seconds = _window_seconds(groups, rate) if seconds is None else positive("window", seconds)

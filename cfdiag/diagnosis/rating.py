@@ -33,7 +33,7 @@ _CAUSES = {
 class Unreadable(NamedTuple):
     """Stands in for a recording whose file could not be read."""
 
-    name: str
+    name: str | None
     cause: str
 
 
@@ -250,15 +250,15 @@ def _without_flaws(
         own = flaws[rows]
         lifeless = ((own == Flaw.DEAD) | (own == Flaw.SILENT)).all(axis=0)
         if not lifeless.all():
-            for channel in np.flatnonzero(lifeless):
+            for channel in np.flatnonzero(lifeless).tolist():
                 ratings[rows, channel] = np.nan
                 rated.notes[position].append(f"{layout.channel_name(channel)} is dead or absent")
             own[:, lifeless] = Flaw.NONE
             own[own == Flaw.DEAD] = Flaw.DROPOUT  # it lives in other windows
         worst, spoilt = Flaw(own.max()), (own > Flaw.TOUCHES_LIMIT).any(axis=1)
         if worst == Flaw.NOT_FINITE or spoilt.mean() > _TOLERATED_SHARE:
-            channel = layout.channel_name(int(own.max(axis=0).argmax()))
-            where = f" ({channel})" if layout.channel_count > 1 and not lifeless.all() else ""
+            name = layout.channel_name(int(own.max(axis=0).argmax()))
+            where = f" ({name})" if layout.channel_count > 1 and not lifeless.all() else ""
             rated.problems[position] = _CAUSES[worst] + where
             kept[rows] = False
         elif spoilt.any():

@@ -23,6 +23,17 @@ class Stream:
         **about: `rpm`, `bearing`, `machine` and the like, as for a `Recording`.
     """
 
+    model: Diagnoser
+    rate: float
+    persistence: int
+    alarm: bool
+    _about: dict[str, Any]
+    _nothing: pd.DataFrame
+    _length: int
+    _held_samples: int
+    _windows_done: int
+    _streak: int
+
     def __init__(
         self, model: Diagnoser, rate: float, *, persistence: int = 3, **about: Any
     ) -> None:

@@ -1,4 +1,4 @@
-"""What the columns that transfer say of a group's rows: of each condition, and of untaught pairs."""
+"""What the columns that transfer say of some rows: of each condition, and of untaught pairs."""
 
 from typing import NamedTuple
 

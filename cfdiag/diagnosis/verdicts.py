@@ -67,7 +67,7 @@ def _judge(group: Group, found: Assessment) -> Table:
     best, confidence = found.scores.argmax(axis=1), np.exp(found.scores.max(axis=1))
     condition = _objects([*knowledge.labels, None])[best]
     healthy, paired = best == knowledge.healthy, best == len(knowledge.labels)
-    for row in np.flatnonzero(paired):
+    for row in np.flatnonzero(paired).tolist():
         condition[row] = knowledge.pair_label(found.pair[row])
 
     remarks = Remarks(len(best))
@@ -79,7 +79,7 @@ def _judge(group: Group, found: Assessment) -> Table:
         check_health(group, found, healthy, remarks)
     if len(knowledge.labels) > 1:
         unsure = confidence < np.where(healthy, _SURE_OF_HEALTH, _SURE_OF_FAULT)
-        for row in np.flatnonzero(unsure & ~remarks.doubted):
+        for row in np.flatnonzero(unsure & ~remarks.doubted).tolist():
             rivals = [*knowledge.labels, knowledge.pair_label(found.pair[row])]
             remarks.doubt(row, f"it could also be {rivals[np.argsort(-found.scores[row])[1]]}")
     for row, parts in _likely_parts(group, found, healthy | remarks.doubted).items():

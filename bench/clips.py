@@ -1,6 +1,7 @@
 """The protocols' clips as cfdiag takes them."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 import cfdiag
 from bench.protocols import Clip
+
+_bearing = cache(cfdiag.Bearing)
 
 
 def recordings(clips: Iterable[Clip], named: bool = False) -> list[cfdiag.Recording]:
@@ -17,7 +20,7 @@ def recordings(clips: Iterable[Clip], named: bool = False) -> list[cfdiag.Record
             clip.signal,
             clip.rate,
             rpm=clip.rpm,
-            bearing=cfdiag.Bearing(**clip.orders) if clip.orders else None,
+            bearing=_bearing(**clip.orders) if clip.orders else None,
             machine=clip.machine if named else None,
         )
         for clip in clips

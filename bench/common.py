@@ -54,10 +54,14 @@ def run_sections(
     names = parser.parse_args().sections or list(by_name)
     if unknown := set(names) - by_name.keys():
         parser.error(f"no section is called {', '.join(sorted(unknown))}")
+    print_table(header, (row for name in names for row in by_name[name]()))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Row]) -> None:
+    """Each row as soon as it is measured."""
     print(markdown_table(header, []))
-    for name in names:
-        for row in by_name[name]():
-            print(_line(row), flush=True)
+    for row in rows:
+        print(_line(row), flush=True)
 
 
 def _line(cells: Row) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,12 +39,26 @@ def untaught() -> Iterator[Row]:
 
 
 def untaught_at_new_load() -> Iterator[Row]:
-    aurocs = []
-    for train, test in protocols.new_load():
-        for fault in sorted({clip.label for clip in train} - {"normal"}):
-            table = diagnosed(trained([clip for clip in train if clip.label != fault]), test)
-            aurocs.append(roc_auc_score(table["truth"] == fault, table["novelty"]))
-    yield "Novelty AUROC, the load new too", f"{np.mean(aurocs):.4f}", 0.97
+    auroc = np.mean([novelty_auroc(split) for split in protocols.new_load()])
+    yield "Novelty AUROC, the load new too", f"{auroc:.4f}", 0.97
+
+
+def novelty_auroc(split: protocols.Split, **settings: Any) -> float:
+    (train, test), aurocs = split, []
+    for fault in sorted({clip.label for clip in train} - {"normal"}):
+        table = diagnosed(trained([c for c in train if c.label != fault], **settings), test)
+        aurocs.append(roc_auc_score(table["truth"] == fault, table["novelty"]))
+    return float(np.mean(aurocs))
+
+
+def simulated_pairs(machines: int | list[str], **settings: Any) -> float:
+    """The share of recordings of all 15 pairs of simulated faults in which both are named."""
+    faults = "inner", "outer", "ball", "gear", "imbalance", "misalignment"
+    pairs = ["+".join(pair) for pair in combinations(faults, 2)]
+    model = cfdiag.Diagnoser(**settings).fit(*simulate(per_condition=6, random_state=0))
+    tests, truth = simulate(conditions=pairs, machines=machines, random_state=1)
+    named = model.diagnose([replace(one, machine=None) for one in tests])["condition"]
+    return float(np.mean(named.map(condition_key) == list(map(condition_key, truth))))
 
 
 def run_to_failure() -> Iterator[Row]:
@@ -64,16 +79,9 @@ def compounds() -> Iterator[Row]:
     table = diagnosed(trained(first_halves), cut_all(records, 5, 25600, 0.5, 1))
     yield "Taught compounds: the exact set", _percent(table["right"].mean()), "95%"
 
-    faults = "inner", "outer", "ball", "gear", "imbalance", "misalignment"
-    pairs = ["+".join(pair) for pair in combinations(faults, 2)]
-    model = cfdiag.Diagnoser().fit(*simulate(per_condition=6, random_state=0))
     for where, machines in ("taught", 3), ("new", ["fan", "pump", "mill"]):
-        tests, truth = simulate(conditions=pairs, machines=machines, random_state=1)
-        named = model.diagnose([replace(one, machine=None) for one in tests])["condition"]
-        both = np.mean(
-            [condition_key(a) == condition_key(b) for a, b in zip(named, truth, strict=True)]
-        )
-        yield f"Untaught pairs, {where} simulated machines: both named", _percent(both), "80%"
+        both = _percent(simulated_pairs(machines))
+        yield f"Untaught pairs, {where} simulated machines: both named", both, "80%"
 
     # The sums come from the second half of each record, and training from the first.
     records = [clip for clip in protocols.cwru() if clip.orders]

@@ -1,6 +1,6 @@
 """A vibration signal with what is known about it, in memory or read on demand."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -11,6 +11,7 @@ from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
 
 MAX_CHANNELS = 64
+_NONE = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,34 +38,33 @@ class Recording:
     _: KW_ONLY
     rpm: float | None = None
     bearing: Bearing | None = None
-    teeth: tuple[int, ...] = ()
+    teeth: tuple[int, ...] = _NONE
     machine: str | None = None
     name: str | None = None
     channels: tuple[str, ...] | None = None
     unit: str | None = None
     time: datetime | None = None
-    gaps: tuple[int, ...] = ()
+    gaps: tuple[int, ...] = _NONE
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.rate is None:
             raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
-        if not isinstance(self.bearing, Bearing | None):
+        if not (self.bearing is None or isinstance(self.bearing, Bearing)):
             raise InputError(f"bearing is {self.bearing!r}; give a cfdiag.Bearing")
-        signal = _as_columns(self.signal)
-        tidy = {
-            "signal": signal,
-            "rate": positive("rate", self.rate),
-            "rpm": None if _is_blank(self.rpm) else _speed(self.rpm),
-            "teeth": _tooth_counts(self.teeth),
-            "machine": None if _is_blank(self.machine) else str(self.machine).strip(),
-            "name": None if _is_blank(self.name) else str(self.name),
-            "channels": _channel_names(self.channels, signal.shape[1]),
-            "time": _moment(self.time),
-            "gaps": tuple(sorted({int(at) for at in self.gaps if 0 < at < len(signal)})),
-            "notes": tuple(self.notes),
-        }
-        vars(self).update(tidy)
+        tidy = vars(self)  # what was left out is skipped: a clip takes microseconds to diagnose
+        tidy["signal"] = signal = _as_columns(self.signal)
+        tidy["rate"] = positive("rate", self.rate)
+        for field, tidied in _OPTIONAL:
+            if tidy[field] is not None:
+                tidy[field] = None if _is_blank(tidy[field]) else tidied(tidy[field])
+        if self.teeth is not _NONE:
+            tidy["teeth"] = _tooth_counts(self.teeth)
+        if self.channels is not None:
+            tidy["channels"] = _channel_names(self.channels, signal.shape[1])
+        if self.gaps is not _NONE:
+            tidy["gaps"] = tuple(sorted({int(at) for at in self.gaps if 0 < at < len(signal)}))
+        tidy["notes"] = tuple(self.notes)
 
     @property
     def duration(self) -> float:
@@ -115,9 +115,9 @@ def _as_columns(values: Any) -> np.ndarray:
         signal = np.asarray(values)
         if signal.dtype.kind not in "iufO":
             raise TypeError(f"it holds {signal.dtype}")
-        if np.ma.is_masked(values):
+        if signal is not values and np.ma.is_masked(values):
             signal = np.ma.filled(values.astype(np.float64), np.nan)
-        if signal.dtype not in (np.float32, np.float64):
+        if signal.dtype.char not in "fd" or not signal.dtype.isnative:
             signal = signal.astype(np.float32 if signal.itemsize <= 2 else np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"a signal must be an array of real numbers: {error}") from error
@@ -132,6 +132,8 @@ def _as_columns(values: Any) -> np.ndarray:
 
 
 def _is_blank(value: Any) -> bool:
+    if isinstance(value, (int, float)):
+        return value != value
     return value is None or str(value).strip() in ("", "nan", "NaT", "<NA>")
 
 
@@ -147,19 +149,23 @@ def _tooth_counts(teeth: Any) -> tuple[int, ...]:
     return tuple(map(int, counts))
 
 
-def _channel_names(names: Any, count: int) -> tuple[str, ...] | None:
-    if names is None:
-        return None
+def _channel_names(names: Any, count: int) -> tuple[str, ...]:
     names = (names,) if isinstance(names, str) else tuple(map(str, names))
     if len(names) != count:
         raise InputError(f"{len(names)} channel names for {count} channels: {', '.join(names)}")
     return names
 
 
-def _moment(time: Any) -> datetime | None:
-    if _is_blank(time):
-        return None
+def _moment(time: Any) -> datetime:
     try:
         return time if isinstance(time, datetime) else datetime.fromisoformat(str(time))
     except ValueError as error:
         raise InputError(f"time is {time!r}; give a datetime, or text like 2024-03-01") from error
+
+
+_OPTIONAL: tuple[tuple[str, Callable[[Any], object]], ...] = (
+    ("rpm", _speed),
+    ("machine", lambda machine: str(machine).strip()),
+    ("name", str),
+    ("time", _moment),
+)

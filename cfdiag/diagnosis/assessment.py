@@ -19,6 +19,7 @@ _TONE_SHARE = 0.5  # tones move with load, so the loss in all columns counts hal
 _NOISE_MARGIN = 0.25  # log likelihood a column, by which noise must explain a row better
 _NOISE_FIT = 1.4, 4.0  # typical losses, in a noise regime, of a close row and of any row
 
+_WIDE_SLACK = 1.05
 _FOREIGN_REACH = 0.6
 _FOREIGN_SHARPNESS = 1e-3  # the fingerprint only breaks ties
 
@@ -131,29 +132,32 @@ def _try_noise(group: Group, chosen: np.ndarray, found: Assessment) -> None:
     if not chosen.any() or not len(group.view.noisy[0].fold_in.columns):
         return
     rows, group = np.flatnonzero(chosen), group.select(chosen)
-    spectra = noise.spectra(group.knowledge.layout, group.windows)
-    with_hiss = [scorer.losses(spectra) for scorer in group.view.noisy]
-    by_window = [one[:, :-1] for one in with_hiss]
-    losses = [group.barring_other_baselines(group.mean(one)) for one in by_window]
-    volumes = [scorer.fold_in.log_volume for scorer in group.view.noisy]
-    surprise = (np.log(np.min(losses, axis=2)) + np.array(volumes)[:, None]) / 2
+    knowledge, scorers = group.knowledge, group.view.noisy
+    spectra = noise.spectra(knowledge.layout, group.windows)
+    by_window = [scorer.losses(spectra) for scorer in scorers]
+    losses = [group.barring_other_baselines(group.mean(one[:, :-1])) for one in by_window]
+    volumes = np.array([scorer.fold_in.log_volume for scorer in scorers])
+    surprise = (np.log(np.min(losses, axis=2)) + volumes[:, None]) / 2
     surprise[1:] += _NOISE_MARGIN
     likeliest = surprise.argmin(axis=0)
-    for number, regime in list(enumerate(group.knowledge.learnt.regimes))[1:]:
-        novelty = losses[number].min(axis=1) / regime.typical
-        worst = group.most(by_window[number].min(axis=1)) / regime.typical
+    for number in set(likeliest.tolist()) - {0}:
+        regime, least = knowledge.learnt.regimes[number], losses[number].min(axis=1)
+        novelty = least / regime.typical
         taken = (likeliest == number) & (novelty < _NOISE_FIT[1])
-        drowned = group.mean(with_hiss[number])[:, -1] < losses[number].min(axis=1)
+        worst = group.most(by_window[number][:, :-1].min(axis=1)) / regime.typical
+        # Under noise, tones decide. They are trusted only if they beat noise alone, and if wide
+        # bands agree: at another load a tone can move to where another condition has one.
+        heard = least < group.mean(by_window[number])[:, -1]
+        wide = knowledge.items.least(group.mean(noise.coarse_losses(scorers[number], spectra)))
+        named = knowledge.items.condition_of[losses[number].argmin(axis=1)]
+        agreed = wide[np.arange(len(wide)), named] <= _WIDE_SLACK * wide.min(axis=1)
+        close = heard & agreed & (novelty <= _NOISE_FIT[0])
         at = rows[taken]
-        found.losses[at], found.regime[at] = losses[number][taken], number
-        found.novelty[at], found.sharpness[at] = novelty[taken], regime.sharpness
-        found.misfit[at], found.peak[at] = (
-            novelty[taken] / _NOISE_FIT[0],
-            worst[taken] / _NOISE_FIT[0],
-        )
-        found.standing[at] = np.where(
-            (found.misfit[at] <= 1) & ~drowned[taken], Standing.CLOSE, Standing.ALIKE
-        )
+        found.losses[at], found.novelty[at] = losses[number][taken], novelty[taken]
+        found.misfit[at], found.peak[at] = np.array([novelty, worst])[:, taken] / _NOISE_FIT[0]
+        found.standing[at] = np.where(close[taken], Standing.CLOSE, Standing.ALIKE)
+        found.sharpness[at] = np.where(close[taken], regime.sharpness, found.sharpness[at])
+        found.regime[at] = number
 
 
 def _add_transfer(group: Group, rows: np.ndarray, found: Assessment) -> None:

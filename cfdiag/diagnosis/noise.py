@@ -38,6 +38,7 @@ _ROWS = 1200
 _MOST_COPIES = 24
 _COLOURS = 512
 _AVERAGED = 24
+_WIDE = 16  # bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,17 @@ class Regime:
             checked(state["offset"], float, width),
             *(positive(name, state[name]) for name in ("typical", "sharpness")),
         )
+
+
+def coarse_losses(scorer: Scorer, spectra: np.ndarray) -> np.ndarray:
+    """(rows, items): a regime's losses over wide bands, within which a tone may move freely."""
+
+    def pooled(ratings: np.ndarray) -> np.ndarray:
+        left = scorer.fold_in.unexplained(scorer.fold_in.scaled(ratings))
+        return left[:, : left.shape[1] // _WIDE * _WIDE].reshape(len(left), -1, _WIDE).sum(axis=2)
+
+    rows, items = pooled(spectra), pooled(scorer.expected[:-1])
+    return (rows**2).sum(axis=1)[:, None] - 2 * rows @ items.T + (items**2).sum(axis=1)
 
 
 def applies(layout: Layout) -> bool:

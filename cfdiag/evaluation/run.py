@@ -119,7 +119,7 @@ def _usable(trial: Trial, table: pd.DataFrame) -> tuple[dict[int, Case], list[tu
             sound[at] = replace(one, name=name, label=label, severity=grade)
         else:
             left_out.append((name, one.cause))
-    once = {case.id: case for case in merged(sound.values(), lambda _: None)}
+    once = {case.id: case for case in merged(sound.values())}
     first: dict[str, int] = {}
     for at, case in sound.items():
         if first.setdefault(case.id, at) != at:

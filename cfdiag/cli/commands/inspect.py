@@ -34,11 +34,11 @@ def command(path: Path, facts: dict[str, Any], output: Output) -> None:
       cfdiag inspect plant.cfdiag --format json
     """
     from cfdiag.modelfile import is_model
-    from cfdiag.readers.batch import is_manifest
+    from cfdiag.readers.batch import is_manifest_file
 
     if path.suffix.lower() == ".cfdiag" or (path.is_file() and is_model(path)):
         _model(path, output)
-    elif path.is_dir() or is_manifest(path):
+    elif path.is_dir() or is_manifest_file(path):
         _manifest(path, facts, output)
     else:
         _signal_file(path, facts, output)

@@ -12,8 +12,9 @@ import pandas as pd
 from cfdiag.diagnosis.cases import Case, cases_from_state, cases_state
 from cfdiag.diagnosis.conditions import Label, condition_key
 from cfdiag.diagnosis.items import updated
-from cfdiag.diagnosis.knowledge import Knowledge, Learnt
+from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.layout import Layout
+from cfdiag.diagnosis.learnt import Learnt
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key
 from cfdiag.modelfile import State
@@ -94,7 +95,9 @@ class Casebook:
                 and condition_key(case.label) == healthy
             }
             label = known.healthy_label
-            changed |= {case.id: replace(case, machine=machine, label=label) for case in cases}
+            cases = [replace(case, machine=machine, label=label) for case in cases]
+            merged(cases, self._cases)  # a confirmed fault must not become healthy unasked
+            changed |= {case.id: case for case in cases}
             self.change(list(changed.values()))
 
     def drift(self) -> float:

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from cfdiag.diagnosis import noise
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.groups import Group, Standing
+from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.remarks import Remarks
 
 _DB = 20 / math.log(10)  # of a level's log amplitude
@@ -17,14 +19,20 @@ _PEAK = 2.0  # of the close limit, for the worst window of a healthy recording
 _STANDS_OUT = 6.0, 1.4  # spreads, and log power (6 dB), by which one column alone is news
 _TONE_DRIFT = 0.03
 _LEAST_BAND = 0.75
+_UNLIKE = "unlike the healthy baseline"
 
 
 def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: Remarks) -> None:
     """For `normal`, no check may fail and none may be skipped."""
     layout, items, view = group.knowledge.layout, group.knowledge.items, group.view
-    remarks.doubt(healthy & (found.standing > Standing.CLOSE), "unlike the healthy baseline")
+    remarks.doubt(healthy & (found.standing > Standing.CLOSE), _UNLIKE)
     remarks.doubt(healthy & ~remarks.doubted & (found.peak > _PEAK), "a part is unlike the rest")
     matched, levels = healthy & (found.standing <= Standing.MATCH), layout.levels
+
+    in_full = view.losses_in_full(group.means, found.item)
+    if in_full is not None:
+        beyond = in_full > view.calibration.close * group.knowledge.looseness[found.item]
+        remarks.doubt(matched & beyond & (found.regime == 0) & ~remarks.doubted, _UNLIKE)
 
     own = found.item[:, None], levels
     louder = _DB * (group.means[:, levels] - view.expected[own])
@@ -47,22 +55,37 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
 
 def _check_columns(group: Group, found: Assessment, rows: np.ndarray, remarks: Remarks) -> None:
     """One new tone barely moves a loss over hundreds of columns, so look at each alone."""
-    layout, expected = group.knowledge.layout, group.view.expected
-    rows = rows[found.regime[rows] == 0]
-    allowed = np.maximum(_STANDS_OUT[0] * group.knowledge.spreads, _STANDS_OUT[1])
-    rise = group.means[rows] - expected[found.item[rows]]
-    over = rise > allowed
-    for at in np.flatnonzero(over.any(axis=1)):
-        usual = expected[found.item[rows[at]]]
-        for column in sorted(np.flatnonzero(over[at]), key=lambda column: -rise[at, column]):
-            # A tone of the baseline moves to a neighbouring band when the speed drifts.
-            beside = abs(np.arange(layout.width) - column) <= 1
-            beside |= abs(layout.hz - layout.hz[column]) < _TONE_DRIFT * layout.hz[column]
-            beside &= (layout.block_of == layout.block_of[column]) & ~np.isnan(layout.hz)
-            highest = np.fmax.reduce(usual[beside], initial=usual[column])
-            if group.means[rows[at], column] - highest > allowed[column]:
-                remarks.doubt(rows[at], f"{layout.names()[column]} stands out from the baseline")
-                break
+    knowledge, layout = group.knowledge, group.knowledge.layout
+    for number in set(found.regime[rows].tolist()):
+        own = rows[found.regime[rows] == number]
+        ratings, items = group.means[own], found.item[own]
+        if number:
+            columns, ratings = noise.columns(layout), noise.spectra(layout, ratings)
+            usual = group.view.noisy[number].expected[items]
+            scale = knowledge.learnt.regimes[number].factors.scale
+            spreads = np.broadcast_to(1 / np.maximum(scale, 1e-9), usual.shape)
+        else:
+            columns = np.arange(layout.width)
+            usual, spreads = group.view.expected[items], knowledge.spreads[items]
+        ceiling = usual + np.maximum(_STANDS_OUT[0] * spreads, _STANDS_OUT[1])
+        for at in (ratings > ceiling).any(axis=1).nonzero()[0]:
+            column = _standing_out(layout, columns, ratings[at], ceiling[at])
+            if column is not None:
+                remarks.doubt(own[at], f"{layout.names()[column]} stands out from the baseline")
+
+
+def _standing_out(
+    layout: Layout, columns: np.ndarray, ratings: np.ndarray, ceiling: np.ndarray
+) -> int | None:
+    """The column furthest over its ceiling, unless it is a baseline tone that has drifted."""
+    hz, block = layout.hz[columns], layout.block_of[columns]
+    over = np.flatnonzero(ratings > ceiling)
+    for at in over[np.argsort(ceiling[over] - ratings[over])]:
+        beside = (abs(columns - columns[at]) <= 1) | (abs(hz - hz[at]) < _TONE_DRIFT * hz[at])
+        beside &= (block == block[at]) & ~np.isnan(hz) & np.isfinite(ceiling)
+        if ratings[at] > ceiling[beside].max(initial=ceiling[at]):
+            return int(columns[at])
+    return None
 
 
 def unusable(group: Group, found: Assessment) -> dict[int, str]:

@@ -67,6 +67,8 @@ class ColdStart:
         self._quiet = least + within.min(axis=0)
         self._variances = least + within + between / np.maximum(counts - 1, 1)
         self._variances += (_STRENGTH_SPREAD * self.marks) ** 2
+        # Where a condition was never rated, it may show whatever any other does.
+        self._variances += (counts == 0) * (self.marks**2).max(axis=0)
         rests = own_rest[list(baselines.values())]
         self._rest_doubt = rests.var(axis=0, ddof=1) if self.many_machines else 0 * lowest
 
@@ -96,7 +98,8 @@ class ColdStart:
         self, shown: Shown, own: Shown, conditions: np.ndarray, usable: np.ndarray
     ) -> np.ndarray:
         """(rows, 1, usable columns), with each row's nearest item in place of its condition."""
-        return _log_t(shown, own.marks[:, None], self._variances[conditions, None], usable)
+        marks = np.where(np.isnan(own.marks), self.marks[conditions], own.marks)
+        return _log_t(shown, marks[:, None], self._variances[conditions, None], usable)
 
     def pair_terms(self, shown: Shown, first: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """(rows, conditions, usable columns), for each row's `first` fault with each other one."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from cfdiag.diagnosis.calibration import alike_rows
 from cfdiag.diagnosis.items import speed_steps
-from cfdiag.diagnosis.knowledge import Knowledge, View
+from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.rating import Rated
+from cfdiag.diagnosis.view import View
 from cfdiag.labels import label_key
 
 

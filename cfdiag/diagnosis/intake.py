@@ -27,8 +27,10 @@ Runner = Callable[[work.Job[Any], Sequence[Recording]], list[Any]]
 def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) -> list[Family]:
     """Fresh families for a `columns` setting."""
     given = DEFAULT_FAMILIES if columns is None else columns
-    given = [given] if isinstance(given, str | Family) else list(given)
-    families = [deepcopy(one) if isinstance(one, Family) else Family.named(one)() for one in given]
+    given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    families = [
+        deepcopy(one) if isinstance(one, Family) else Family.named(str(one))() for one in given
+    ]
     if vsf and not any(isinstance(family, LearnedFeatures) for family in families):
         families.append(LearnedFeatures(random_state=seed))
     names = [family.name for family in families]
@@ -115,7 +117,9 @@ def labelled(
 
 def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDataError:
     lines = [
-        cause if name and name in cause else f"{name or f'recording {at}'}: {cause}"
+        cause
+        if name and (f"{name}:" in cause or f"{name} (" in cause)
+        else f"{name or f'recording {at}'}: {cause}"
         for at, (name, cause) in enumerate(zip(names, causes, strict=True))
         if cause
     ]

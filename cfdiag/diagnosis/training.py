@@ -21,8 +21,9 @@ from cfdiag.diagnosis.factors import Factors
 from cfdiag.diagnosis.groups import Standing, groups
 from cfdiag.diagnosis.items import NO_SPEED, SPEED_STEP, Items, updated
 from cfdiag.diagnosis.joint import Joint, balanced_sample
-from cfdiag.diagnosis.knowledge import Knowledge, Learnt, shape_of
+from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.layout import Layout
+from cfdiag.diagnosis.learnt import Learnt, shape_of
 from cfdiag.diagnosis.rating import Rated
 
 MOST_WINDOWS = 4000  # that the factors are fitted on; the items take in every case

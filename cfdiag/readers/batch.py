@@ -64,7 +64,9 @@ def gather(
 
 def _found_at(path: Path) -> list[Entry]:
     if not os.path.isdir(path):  # noqa: PTH112  # Path.is_dir raises where access is denied
-        return _listed(path) if is_manifest_file(path) else [Entry(FileSource(str(path), str(path)))]
+        return (
+            _listed(path) if is_manifest_file(path) else [Entry(FileSource(str(path), str(path)))]
+        )
     table = manifest_in(path)
     entries = _listed(table) if table else []
     listed = {os.path.normpath(entry.source.path) for entry in entries}

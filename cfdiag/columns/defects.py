@@ -28,6 +28,7 @@ _CROSSTALK = 0.42  # of the strongest score: how far its skirts can lift another
 _ERASED = 1.2
 # Whatever strikes once a turn, such as a broken tooth, fills most of the shaft's harmonics.
 _SHAFT_HARMONICS, _SHAFT_CAP, _SHAFT_PLAIN = 8, 3.0, 2.6
+_CONTRAST = 1.0
 
 
 class Defects(Family):
@@ -112,36 +113,50 @@ def _running_mean(values: np.ndarray, spans: np.ndarray, means: np.ndarray) -> N
 def _comb_scores(
     prominence: np.ndarray, turns: np.ndarray, orders: np.ndarray, scores: np.ndarray
 ) -> None:
-    """The best mean prominence at each part's harmonics, then at the sidebands of that comb.
-
-    Lines that the shaft or a stronger defect explains are erased before a comb is scored on them.
-    """
+    """The best mean prominence at each part's harmonics, then at the sidebands of that comb."""
     for row in range(len(prominence)):
-        lines, turn = prominence[row], turns[row]
-        score, pitch, _ = _best_comb(lines, turn, _SHAFT_HARMONICS, _SHAFT_CAP, 0.0)
-        if score > _SHAFT_PLAIN:
-            _erase(lines, pitch, 0.0, 0)
-        strongest, top, top_pitch, top_spacing = -1, _PLAIN, 0.0, 0.0
-        for sweep in range(2):
+        lines, turn, own = prominence[row], turns[row], scores[row]
+        once_a_turn = _best_comb(lines, turn, _SHAFT_HARMONICS, _SHAFT_CAP, 0.0)[0] > _SHAFT_PLAIN
+        strongest, top, top_pitch = -1, _PLAIN, 0.0
+        for part in range(4):
+            pitch = _score_part(lines, turn, orders[row], part, once_a_turn, own)
+            if part < 3 and own[part] > top:
+                strongest, top, top_pitch = part, own[part], pitch
+        if strongest >= 0:  # score the others again, without the lines that this one explains
+            spacing = _sideband_spacing(turn, orders[row], strongest)
+            _erase(lines, top_pitch, spacing, 1 if strongest == 0 else 3)
             for part in range(4):
-                if part == strongest:
-                    continue
-                spacing = turn * (orders[row, 3] if part == 2 else 1.0)
-                spacing = spacing if spacing > 0 else 0.0
-                order = orders[row, part]
-                score, pitch, beside = _best_comb(lines, order * turn, _HARMONICS, np.inf, spacing)
-                scores[row, part] = score
-                if part == 1 or part == 2:
-                    scores[row, part + 3] = beside
-                if sweep == 0 and part < 3 and score > top:
-                    top, top_pitch, top_spacing = score, pitch, spacing
-            for part in range(3):
-                strongest = (
-                    part if sweep == 0 and scores[row, part] == np.float32(top) else strongest
-                )
-            if strongest < 0:
-                break
-            _erase(lines, top_pitch, top_spacing, 1 if strongest == 0 else 3)
+                if part != strongest:
+                    _score_part(lines, turn, orders[row], part, once_a_turn, own)
+
+
+@kernel()
+def _score_part(
+    lines: np.ndarray,
+    turn: float,
+    orders: np.ndarray,
+    part: int,
+    once_a_turn: bool,
+    scores: np.ndarray,
+) -> float:
+    """Fill in one part's scores, and return its comb's pitch."""
+    nominal, spacing = orders[part] * turn, _sideband_spacing(turn, orders, part)
+    score, pitch, beside = _best_comb(lines, nominal, _HARMONICS, np.inf, spacing)
+    if once_a_turn:  # a comb that only sits on shaft harmonics scores as well three orders away
+        away = _best_comb(lines, nominal, _HARMONICS, np.inf, 3 * turn)[2]
+        score = min(score, _ERASED + _CONTRAST * (score - away))
+    scores[part] = score
+    if part == 1 or part == 2:
+        scores[part + 3] = beside
+    return pitch
+
+
+@kernel()
+def _sideband_spacing(turn: float, orders: np.ndarray, part: int) -> float:
+    """A ball's defect passes through the load zone with the cage, the others with the shaft."""
+    if part != 2:
+        return turn
+    return turn * orders[3] if orders[3] > 0 else 0.0
 
 
 @kernel()

@@ -14,11 +14,11 @@ from cfdiag.diagnosis.items import Items
 from cfdiag.diagnosis.layout import Layout
 
 _LEAST_SPREAD = {Transfer.ANY: 0.12, Transfer.ALIKE: 0.4}
-_STRENGTH_SPREAD = 0.3  # a fault's mark on another machine is stronger or weaker by this share
+_STRENGTH_SPREAD = 0.2  # a fault's mark on another machine is stronger or weaker by this share
 _TAIL_WEIGHT = 8.0  # Student's t, so that no one column decides
 _PLAIN_MARK = 3.0  # in spreads
 _SILENT_SHARE = 0.3  # of real faults leave no mark, so the lack of one says little
-_PAIR_COST = 2.0  # log odds against a pair that was never taught
+_PAIR_COST = 1.0  # log odds against a pair that was never taught
 
 
 class Shown(NamedTuple):

@@ -151,6 +151,8 @@ def test_any_labels_come_back_as_they_were_taught(pump, tmp_path, names):
         (["normal"] * 11, None, "11 labels for 12 recordings"),
         ("normal", None, "one for each recording"),
         (None, None, "label"),
+        (set("abcdefghijkl"), None, "list"),
+        (dict.fromkeys("abcdefghijkl", "inner"), None, "list"),
         ([None] * 12, None, "no recording has a label"),
         ([["inner", "outer"]] * 12, None, "not text or a number"),
         (["normal+inner"] * 12, None, "joins the healthy condition"),

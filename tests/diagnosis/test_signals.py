@@ -219,3 +219,9 @@ def test_a_fault_in_one_second_of_many_is_not_normal(model, pump):
 
 def test_a_reader_s_notes_reach_the_result(model, fresh):
     assert "uneven clock" in model.diagnose(replace(fresh[0][0], notes=["uneven clock"]))["note"][0]
+
+
+def test_a_stretch_shorter_than_a_window_is_not_passed_over(model, fresh):
+    healthy, faulty = fresh[0][0], fresh[0][6]
+    signal = np.vstack([healthy.signal, 10 * faulty.signal[:11000]])
+    assert model.diagnose(replace(healthy, signal=signal, gaps=[12000]))["verdict"][0] != "normal"

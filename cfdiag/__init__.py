@@ -10,6 +10,7 @@ _HOMES = {
     "Diagnoser": "diagnosis.diagnoser",
     "Error": "errors",
     "Factorization": "factor",
+    "PaperDiagnoser": "diagnosis.literal",
     "Recording": "recording",
     "Stream": "diagnosis.stream",
     "VSFBP": "vsf",

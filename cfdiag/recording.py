@@ -63,8 +63,8 @@ class Recording:
         if self.channels is not None:
             tidy["channels"] = _channel_names(self.channels, signal.shape[1])
         if self.gaps is not _NONE:
-            tidy["gaps"] = tuple(sorted({int(at) for at in self.gaps if 0 < at < len(signal)}))
-        tidy["notes"] = tuple(self.notes)
+            tidy["gaps"] = _gap_indices(self.gaps, len(signal))
+        tidy["notes"] = (self.notes,) if isinstance(self.notes, str) else tuple(self.notes)
 
     @property
     def duration(self) -> float:
@@ -147,6 +147,13 @@ def _tooth_counts(teeth: Any) -> tuple[int, ...]:
     if isinstance(teeth, str) or any(count % 1 for count in counts):
         raise InputError(f"teeth is {teeth!r}; give whole numbers, as in teeth=(23, 41)")
     return tuple(map(int, counts))
+
+
+def _gap_indices(gaps: Any, samples: int) -> tuple[int, ...]:
+    try:
+        return tuple(sorted({int(at) for at in gaps if 0 < at < samples}))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"gaps is {gaps!r}; give the indices of samples") from error
 
 
 def _channel_names(names: Any, count: int) -> tuple[str, ...]:

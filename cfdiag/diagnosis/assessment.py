@@ -96,7 +96,7 @@ def _as_recorded(group: Group) -> Assessment:
     standing = np.where(matches, Standing.MATCH, Standing.ALIKE)
     standing[misfit <= 1] = Standing.CLOSE
     return Assessment(
-        losses=losses,
+        losses=losses - np.minimum(calibration.typical * knowledge.thinness, losses / 2),
         novelty=novelty,
         misfit=misfit,
         peak=group.most(by_window)[rows, best] / limit,

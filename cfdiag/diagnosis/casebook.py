@@ -44,6 +44,8 @@ class Casebook:
 
     def find(self, wanted: str) -> Case:
         """The case with this id, or the only one with this name."""
+        if not isinstance(wanted, str):
+            raise InputError(f"{wanted!r} is not one case; give an id or a name, as text")
         if wanted in self._cases:
             return self._cases[wanted]
         named = [case for case in self.cases() if case.name == wanted]

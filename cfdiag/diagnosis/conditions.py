@@ -1,7 +1,7 @@
 """Labels, and the conditions that they name."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ def tidy_labels(labels: Iterable[Any] | None, count: int, healthy: object) -> li
         label = (label.strip() or None) if isinstance(label, str) else label
         if not pd.api.types.is_scalar(label) or not (pd.isna(label) or isinstance(label, Label)):
             raise InputError(f"the label {label!r} is not text or a number")
+        if isinstance(label, float) and math.isinf(label):
+            raise InputError(f"the label {label} is not text or a finite number")
         tidy.append(None if pd.isna(label) else label)
     for label in set(tidy):
         parts = parts_of(condition_key(label))
@@ -58,12 +60,13 @@ def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
 
 
 def _one_each(what: str, values: Any, count: int) -> list[Any]:
-    if isinstance(values, pd.DataFrame | np.ndarray) and values.shape[1:] == (1,):
-        values = np.asarray(values)[:, 0]
+    if hasattr(values, "__array__") and not isinstance(values, pd.Series):
+        values = np.atleast_1d(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
     if count == 1 and isinstance(values, Label):
         values = [values]
-    if not isinstance(values, Iterable) or isinstance(values, str):
-        raise InputError(f"{what} is {values!r}; give a list with one for each recording")
+    if not isinstance(values, Iterable) or isinstance(values, str | Set | Mapping):
+        raise InputError(f"{what} is {repr(values)[:80]}; give a list with one for each recording")
     values = list(values)
     if len(values) != count:
         raise InputError(f"there are {len(values)} {what} for {count} recordings; give one each")

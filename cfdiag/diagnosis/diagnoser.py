@@ -198,12 +198,14 @@ class Diagnoser(Estimator):
         """The share of labelled recordings that `predict` gets right."""
         named = intake.conditions_of(self.predict(recordings).tolist())
         truth = intake.conditions_of(tidy_labels(labels, len(named), self.healthy))
+        if not any(truth):
+            raise InputError("no recording has a label to be scored against")
         return float(np.mean([a == b for a, b in zip(named, truth, strict=True) if b is not None]))
 
     def explain(self, recording: Any) -> Explanation:
         """Why one recording gets its verdict."""
         book = self._fitted()
-        single = isinstance(recording, np.ndarray) and recording.ndim == 1
+        single = isinstance(recording, np.ndarray) and (recording.ndim == 1 or len(recording) > 1)
         recordings = work.as_recordings([recording] if single else recording, self.rate)
         if len(recordings) != 1:
             raise InputError(f"explain takes one recording, not {len(recordings)}")

@@ -23,6 +23,7 @@ from cfdiag.recording import Recording
 
 _SHOWN = 5
 _UNUSUAL = 20
+_HIGHEST_ORDER = 100  # that an engineer thinks of as an order
 _NO_CHANCE = 0.05
 _PLACE = ["column", "channel", "family", "hz", "order"]
 _NEAREST = ["name", "label", "machine", "time", "distance", "id"]
@@ -216,7 +217,7 @@ def _top(table: pd.DataFrame) -> list[Any]:
 
 def place_of(row: Any) -> str:
     """A row of `contributions` or `unusual` by name, in both Hz and orders where known."""
-    if np.isnan(row.hz) or np.isnan(row.order):
+    if np.isnan(row.hz) or not row.order < _HIGHEST_ORDER:
         return str(row.column)
     return (
         f"{row.column} ({row.order:.2f}x)"

@@ -1,7 +1,7 @@
 """All that a model knows at one moment. It never changes: learning makes a new one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ from cfdiag.diagnosis.learnt import Learnt
 from cfdiag.diagnosis.view import View
 from cfdiag.labels import label_key
 
+_FULL_SAY = 4  # degrees of freedom from which every item counts alike
+_USUAL_GROWTH = 1.5  # of a variance, that sampling alone can give
 _SAME_BEARING = 0.01
 _CACHED_VALUES = 2**24  # of solved views, in all
 
@@ -63,17 +65,35 @@ class Knowledge:
         return [taught[key] if key in taught else written[key] for key in keys], has_part
 
     @cached_property
+    def _current(self) -> Learnt:
+        """What was learnt, with less say for columns in which ingested items vary much more."""
+        factors, items = self.learnt.factors, self.items
+        say = np.minimum(items.freedom, _FULL_SAY)
+        total = (items.scatter / np.maximum(items.freedom, 1) * say).sum(axis=0)
+        grown = total / np.maximum(say.sum(axis=0), 1) / self._fitted_spreads**2
+        scale = factors.scale / np.sqrt(np.maximum(grown / _USUAL_GROWTH, 1))
+        return self.learnt._replace(factors=replace(factors, scale=scale))
+
+    @cached_property
+    def _fitted_spreads(self) -> np.ndarray:
+        scale = self.learnt.factors.scale
+        unused = np.full(len(scale), np.inf)
+        return np.divide(self.layout.weights, scale, out=unused, where=scale > 0)
+
+    @cached_property
     def looseness(self) -> np.ndarray:
-        return looseness(self.items, self.learnt.factors, self.learnt.spread)
+        return looseness(self.items, self._current.factors, self.learnt.spread)
+
+    @cached_property
+    def thinness(self) -> np.ndarray:
+        """The typical losses that an item owes to being the mean of only a few windows."""
+        return self.looseness / (self.items.counts.max(axis=1) + 1)
 
     @cached_property
     def spreads(self) -> np.ndarray:
         """(items, columns): the spread within an item, or that within all if it is larger."""
-        scale, items = self.learnt.factors.scale, self.items
-        usual = np.divide(
-            self.layout.weights, scale, out=np.full(len(scale), np.inf), where=scale > 0
-        )
-        return np.maximum(usual, np.sqrt(items.scatter / np.maximum(items.freedom, 1)))
+        own = np.sqrt(self.items.scatter / np.maximum(self.items.freedom, 1))
+        return np.maximum(self._fitted_spreads, own)
 
     @cached_property
     def cold_start(self) -> ColdStart:
@@ -122,7 +142,7 @@ class Knowledge:
                 views.clear()
             alike = (view for (mask, _), view in list(views.items()) if mask == key[0])
             view = views[key] = View(
-                self.layout, self.learnt, self.items, observed, speed, next(alike, None)
+                self.layout, self._current, self.items, observed, speed, next(alike, None)
             )
         return view
 

@@ -82,10 +82,15 @@ def _judge(group: Group, found: Assessment) -> Table:
         for row in np.flatnonzero(unsure & ~remarks.doubted).tolist():
             rivals = [*knowledge.labels, knowledge.pair_label(found.pair[row])]
             remarks.doubt(row, f"it could also be {rivals[np.argsort(-found.scores[row])[1]]}")
-    for row, parts in _likely_parts(group, found, healthy | remarks.doubted).items():
+    for row, parts in _likely_parts(group, found, healthy | remarks.doubted, unmarked).items():
         remarks.doubt(row, f"impacts point to the {' and '.join(_PART_NAMES[p] for p in parts)}")
         if healthy[row] and len(knowledge.labels) == 1:
             condition[row], confidence[row] = "+".join(parts), np.nan
+    if knowledge.healthy is None:
+        remarks.add(
+            ~healthy,
+            f"no condition is labelled {knowledge.healthy_label}, so none counts as healthy",
+        )
     remarks.add(paired, "these faults were taught only apart")
     _describe_standing(group, found, remarks)
     return {
@@ -98,15 +103,19 @@ def _judge(group: Group, found: Assessment) -> Table:
     }
 
 
-def _likely_parts(group: Group, found: Assessment, chosen: np.ndarray) -> dict[int, list[str]]:
+def _likely_parts(
+    group: Group, found: Assessment, open_to_any: np.ndarray, unmarked: np.ndarray
+) -> dict[int, list[str]]:
     """Impacts at a defect order that the best item lacks point to a part, taught or not."""
     columns = group.knowledge.layout.defects
-    if np.isnan(group.means[0, columns]).all() or not chosen.any():
+    if np.isnan(group.means[0, columns]).all():
         return {}
-    usual = np.nan_to_num(group.view.expected[:, columns])[found.item]
+    usual = group.view.expected[:, columns][found.item]
     usual[found.standing > Standing.MATCH] = 0
+    # A fault that was taught without a speed or a bearing may well be the part that shows.
+    usual[np.isnan(usual) & open_to_any[:, None, None]] = 0
     evidence = np.fmax.reduce(group.means[:, columns] - usual, axis=1)
-    plain = (evidence > _PLAIN_EVIDENCE) & chosen[:, None]
+    plain = (evidence > _PLAIN_EVIDENCE) & (open_to_any | unmarked)[:, None]
     plain[:, -1] &= ~plain[:, :-1].any(axis=1)  # the cage modulates the other parts' impacts
     return {
         row: sorted(part for part, shown in zip(PARTS, plain[row], strict=True) if shown)

@@ -8,7 +8,7 @@ matter, and subtracting a case undoes it.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +50,13 @@ def cell_of(case: Case) -> Cell:
     # Grades within a factor of about 1.4 share an item.
     size = abs(case.severity)
     grade = f"{case.severity > 0} {round(2 * math.log2(size))}" if size > 0 else f"{size}"
-    machine = label_key(case.machine or ""), f"{case.rate:.3g}", case.bearing
-    item = Item(condition_key(case.label), *machine, grade)
     speed = NO_SPEED if math.isnan(case.rpm) else round(math.log(case.rpm) / SPEED_STEP)
-    return Cell(item, speed)
+    return Cell(_item(case.label, case.machine, case.rate, case.bearing, grade), speed)
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _item(label: object, machine: str | None, rate: float, bearing: float, grade: str) -> Item:
+    return Item(condition_key(label), label_key(machine or ""), f"{rate:.3g}", bearing, grade)
 
 
 def moments(ratings: np.ndarray, severity: np.ndarray) -> np.ndarray:

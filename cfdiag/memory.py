@@ -5,8 +5,6 @@ import sys
 from contextlib import suppress
 from functools import cache
 
-import numpy as np
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _LARGEST_REUSED = 32 * 2**20
 
@@ -17,7 +15,7 @@ def prime_allocator() -> None:
 
     Fresh pages for every batch cost half as much time again.
     """
-    np.empty(_LARGEST_REUSED - 2**20, np.uint8)
+    bytes(_LARGEST_REUSED - 2**20)
 
 
 @cache

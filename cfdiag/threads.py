@@ -1,16 +1,25 @@
-"""Thread counts, and keeping BLAS from fighting our own threads."""
+"""Thread counts, `map` on threads, and keeping BLAS from fighting them."""
 
 import os
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from itertools import chain, islice
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from cfdiag.errors import InputError
+
+Result = TypeVar("Result")
+
+inner_threads = ContextVar("inner_threads", default=1)
+"""The threads that a task may use within itself: more than one if there are too few tasks."""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -22,6 +31,26 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs < 1:
         raise InputError(f"n_jobs is {n_jobs!r}; give a whole number from 1, or -1 for every core")
     return int(n_jobs)
+
+
+def mapped(
+    function: Callable[[Any], Result], values: Iterable[Any], n_jobs: int | None
+) -> Iterator[Result]:
+    """`map` on threads. Few values are taken ahead, so that Ctrl-C takes effect at once."""
+    threads, values = thread_count(n_jobs), iter(values)
+    if threads > 1:
+        first = list(islice(values, threads))
+        threads, values = len(first), chain(first, values)
+    if threads <= 1:
+        yield from map(function, values)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        submitted = (pool.submit(function, value) for value in values)
+        queue = deque(islice(submitted, 2 * threads))
+        while queue:
+            result = queue.popleft().result()
+            queue.extend(islice(submitted, 1))
+            yield result
 
 
 @cache

@@ -53,6 +53,8 @@ class GearMesh(Family):
 
     def transform(self, windows: Windows) -> np.ndarray:
         ratings = windows.missing(2 * GEARS * len(_MESH_HARMONICS))
+        if np.isnan(windows.teeth).all():
+            return ratings
         turn = windows.shaft_hz / windows.bin_hz  # bins an order
         centres = (windows.teeth[:, :, None] * _MESH_HARMONICS).reshape(len(windows), -1)
         centres *= turn[:, None]

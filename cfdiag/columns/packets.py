@@ -39,8 +39,7 @@ def wavelet_taps(wavelet: str) -> np.ndarray:
 
 def energies_from_taps(windows: ArrayLike, taps: ArrayLike, level: int = 5) -> np.ndarray:
     """`packet_energies` for the filter that `wavelet_taps` gave. It does not import PyWavelets."""
-    if not isinstance(level, int | Integral) or not 0 <= level <= MAX_LEVEL:
-        raise InputError(f"level is {level!r}; give a whole number from 0 to {MAX_LEVEL}")
+    check_filter(taps, level)
     batch = _as_batch(windows)
     low, high, reach = _stencils(np.asarray(taps, np.float64).tobytes())
     bands = 1 << int(level)
@@ -54,6 +53,12 @@ def energies_from_taps(windows: ArrayLike, taps: ArrayLike, level: int = 5) -> n
         batch, low, high, reach, length, margin, _node_of_band(int(level)), scratch, sums, energies
     )
     return energies
+
+
+def check_filter(taps: ArrayLike, level: int) -> None:
+    if not isinstance(level, int | Integral) or not 0 <= level <= MAX_LEVEL:
+        raise InputError(f"level is {level!r}; give a whole number from 0 to {MAX_LEVEL}")
+    _stencils(np.asarray(taps, np.float64).tobytes())
 
 
 def _as_batch(windows: ArrayLike) -> np.ndarray:

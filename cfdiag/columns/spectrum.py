@@ -1,17 +1,31 @@
 """The log spectrum, pooled into bands that mean the same Hz at any sampling rate."""
 
 from dataclasses import replace
+from numbers import Integral
+from typing import Self
 
 import numpy as np
 
 from cfdiag.columns.family import Column, Family
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import Windows
+from cfdiag.errors import InputError
+from cfdiag.modelfile import State
+
+_MOST_BANDS = 2**16
 
 
 class _Bands(Family):
-    bands: int
     _kind: Column
+
+    def __init__(self, bands: int) -> None:
+        if not isinstance(bands, Integral) or not 1 <= bands <= _MOST_BANDS:
+            raise InputError(f"bands is {bands!r}; give a whole number from 1 to {_MOST_BANDS:,}")
+        self.bands = bands
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(state["bands"])
 
     def columns(self, rate: float, top: float) -> list[Column]:
         centres = (top / (self.bands + 1) * np.arange(1, self.bands + 1)).tolist()
@@ -28,7 +42,7 @@ class Spectrum(_Bands):
     _kind = Column("spectrum", weight=0.75, relative=True)
 
     def __init__(self, bands: int = 512) -> None:
-        self.bands = bands
+        super().__init__(bands)
 
     def transform(self, windows: Windows) -> np.ndarray:
         return np.log(self._pooled(windows.power, windows)) - windows.reference
@@ -41,7 +55,7 @@ class Floor(_Bands):
     _kind = Column("broadband floor", weight=1.3, steady=True, relative=True)
 
     def __init__(self, bands: int = 128) -> None:
-        self.bands = bands
+        super().__init__(bands)
 
     def transform(self, windows: Windows) -> np.ndarray:
         return self._pooled(windows.log_power, windows) - windows.reference

@@ -1,11 +1,14 @@
 """Wavelet-packet band energies: the columns of the collaborative-filtering paper."""
 
+from typing import Self
+
 import numpy as np
 import scipy.fft
 
 from cfdiag.columns.family import Column, Family
-from cfdiag.columns.packets import energies_from_taps, wavelet_taps
+from cfdiag.columns.packets import check_filter, energies_from_taps, wavelet_taps
 from cfdiag.columns.windows import Windows
+from cfdiag.modelfile import State, checked
 
 
 class Wavelet(Family):
@@ -15,6 +18,12 @@ class Wavelet(Family):
 
     def __init__(self, wavelet: str = "db2", level: int = 5) -> None:
         self.taps, self.level = wavelet_taps(wavelet), level
+        check_filter(self.taps, level)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        check_filter(checked(state["taps"], float, None), state["level"])
+        return super().from_state(state)
 
     def columns(self, rate: float, top: float) -> list[Column]:
         width = rate / 2 ** (self.level + 1)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,11 @@ from cfdiag.diagnosis.channels import match_channels
 from cfdiag.diagnosis.layout import FEWEST_SAMPLES, Layout
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.recording import Recording
+from cfdiag.threads import inner_threads, mapped
 
-_BATCH_SAMPLES = 2**19  # few enough to stay in cache, and enough to keep threads off the GIL
+_BATCH_SAMPLES = 2**20  # few enough to stay in cache, and enough to keep threads off the GIL
 _TOLERATED_SHARE = 0.02  # of a long recording's windows may be clipped or broken, and left out
+_UNCOVERED_SHARE = 0.05  # of the samples may lie in stretches that are shorter than the window
 _LARGEST_RATING = 1e4  # cases are kept as float16
 _CAUSES = {
     Flaw.DEAD: "dead or stuck sensor: the signal is constant or absent",
@@ -92,11 +94,11 @@ def rate(layout: Layout, recordings: Iterable[Recording | Unreadable]) -> Rated:
     """Rate recordings as they come, holding few signals at a time."""
     rated = Rated.of_nothing(layout)
     blocks, flaws, owners = [], [], []
-    for batch in _batches(layout, recordings, rated):
-        windows, rms, found = batch.windows(layout)
-        blocks.append(_columns(layout, windows, rms))
+    batches = _batches(layout, recordings, rated)
+    for block, found, own in mapped(partial(_rate_batch, layout), batches, inner_threads.get()):
+        blocks.append(block)
         flaws.append(found)
-        owners += batch.owners
+        owners += own
     if blocks:
         order = np.array(owners)
         rated.ratings = np.concatenate(blocks)
@@ -107,6 +109,11 @@ def rate(layout: Layout, recordings: Iterable[Recording | Unreadable]) -> Rated:
             rated.ratings, owners = rated.ratings[rows], order[rows].tolist()
     rated.counts = np.bincount(owners, minlength=len(rated.names))
     return rated
+
+
+def _rate_batch(layout: Layout, batch: _Batch) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    windows, rms, flaws = batch.windows(layout)
+    return _columns(layout, windows, rms), flaws, batch.owners
 
 
 def sound_windows(
@@ -159,7 +166,7 @@ def _batches(
             batch.facts.append(facts)
             batch.owners.append(position)
             held += piece.size
-            if held >= _BATCH_SAMPLES:
+            if held + piece.size > _BATCH_SAMPLES:
                 yield from waiting.values()
                 waiting, held = {}, 0
     yield from waiting.values()
@@ -188,10 +195,11 @@ def _plan(
 def _cut(
     seconds: float, fewest_seconds: float, rate: float, samples: int, gaps: tuple[int, ...]
 ) -> tuple[int, tuple[int, ...], tuple[str, ...]]:
-    """Windows that cover every stretch that is long enough, overlapping where they must."""
+    """Windows that cover the stretches between gaps, shortened and overlapping where they must."""
     stretches = list(zip((0, *gaps), (*gaps, samples), strict=True))
+    sizes = np.sort(np.diff([0, *gaps, samples]))
     wanted = round(seconds * rate)
-    length = min(wanted, max(stop - start for start, stop in stretches))
+    length = min(wanted, int(sizes[(np.cumsum(sizes) > _UNCOVERED_SHARE * samples).argmax()]))
     fewest = max(round(fewest_seconds * rate), FEWEST_SAMPLES // 4)
     if length < fewest:
         unbroken = " between gaps" if gaps else ""
@@ -203,8 +211,12 @@ def _cut(
         if stop - start >= length:
             count = -(-(stop - start) // length)
             starts += np.linspace(start, stop - length, count).astype(int).tolist()
-    short = f"{length / rate:.3g} s is less than the model's window of {seconds:.3g} s"
-    return length, tuple(starts), (short,) if length < 0.75 * wanted else ()
+    notes = []
+    if length < 0.75 * wanted:
+        notes.append(f"{length / rate:.3g} s is less than the model's window of {seconds:.3g} s")
+    if uncovered := sizes[sizes < length].sum():
+        notes.append(f"{uncovered:,} samples in short stretches between gaps left out")
+    return length, tuple(starts), tuple(notes)
 
 
 def _constants(bearing: Bearing | None, teeth: tuple[int, ...]) -> tuple[float, ...]:

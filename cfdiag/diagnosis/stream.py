@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.verdicts import NORMAL
+from cfdiag.diagnosis.results import verdict_frame
+from cfdiag.diagnosis.verdicts import NORMAL, verdicts
 from cfdiag.errors import InputError
 from cfdiag.recording import Recording
 
@@ -47,7 +48,7 @@ class Stream:
         self._length = max(round(model.layout_.seconds * self.rate), 1)
         self._held: list[np.ndarray] = []
         self._held_samples = self._windows_done = self._streak = 0
-        self._nothing = self._with_alarms(model.diagnose([]))
+        self._nothing = self._diagnosed([]).copy()  # a copy has fewer blocks, and copies faster
 
     def push(self, chunk: Any, *, rpm: float | None = None) -> pd.DataFrame:
         """A row for each window that this chunk completes: `diagnose`'s, with `start` and `alarm`.
@@ -69,20 +70,22 @@ class Stream:
             return self._nothing.copy(deep=False)
         signal = np.concatenate([*self._held, samples]) if self._held else samples
         whole = len(signal) - len(signal) % self._length
-        table = self.model.diagnose([
-            Recording(signal[start : start + self._length], self.rate, **about)
-            for start in range(0, whole, self._length)
+        windows = signal[:whole].reshape(-1, self._length, signal.shape[1])
+        table = self._diagnosed([
+            Recording(window, self.rate, **{"name": f"recording {number}", **about})
+            for number, window in enumerate(windows, self._windows_done)
         ])  # fmt: skip
         self._held, self._held_samples = [signal[whole:].copy()], len(signal) - whole
-        return self._with_alarms(table)
+        return table
 
-    def _with_alarms(self, table: pd.DataFrame) -> pd.DataFrame:
-        alarms = np.empty(len(table), bool)
+    def _diagnosed(self, windows: list[Recording]) -> pd.DataFrame:
+        table = self.model._scored(verdicts, windows, None)[1]
+        alarms = np.empty(len(windows), bool)
         for at, verdict in enumerate(table["verdict"].tolist()):
             self._streak = self._streak + 1 if (verdict != NORMAL) != self.alarm else 0
             if self._streak == self.persistence:
                 self.alarm, self._streak = not self.alarm, 0
             alarms[at] = self.alarm
-        starts = (self._windows_done + np.arange(len(table))) * self._length / self.rate
-        self._windows_done += len(table)
-        return table.assign(start=starts, alarm=alarms)
+        starts = (self._windows_done + np.arange(len(windows))) * self._length / self.rate
+        self._windows_done += len(windows)
+        return verdict_frame(table | {"start": starts, "alarm": alarms})

@@ -1,10 +1,8 @@
 """Spreading a job over runs of recordings, on local threads or on a Dask cluster."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +13,7 @@ from cfdiag.diagnosis.rating import Unreadable
 from cfdiag.errors import Error, InputError
 from cfdiag.memory import prime_allocator
 from cfdiag.recording import LazyRecordings, Recording
-from cfdiag.threads import serial_blas, thread_count
+from cfdiag.threads import inner_threads, mapped, serial_blas, thread_count
 
 Result = TypeVar("Result")
 Job = Callable[[Iterable[Recording | Unreadable]], Result]
@@ -25,7 +23,9 @@ Progress = Callable[[int, int], None]
 # Runs do not depend on the number of workers, so neither does any bit of a result.
 _MOST_FILES_A_RUN = 32
 _FEWEST_RUNS = 16
-_SAMPLES_A_RUN = 2**20
+_SAMPLES_A_RUN = 10**6  # about one batch
+_FEWEST_TO_SHARE = 2**18  # samples: threads would only slow down less work
+_COUNTED_CHANNELS = 8  # a run of many channels still needs some rows for each pass over the model
 
 
 def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
@@ -83,40 +83,36 @@ def in_runs(
     progress: Progress | None = None,
 ) -> list[Result]:
     """The job's result for each run of recordings, in order."""
-    runs = _runs(recordings)
+    return list(run_by_run(job, recordings, n_jobs, client, progress))
+
+
+def run_by_run(
+    job: Job[Result],
+    recordings: Sequence[Recording],
+    n_jobs: int | None,
+    client: Any = None,
+    progress: Progress | None = None,
+) -> Iterator[Result]:
+    """`in_runs`, for results that are too large to hold all at once."""
+    runs, done = _runs(recordings), 0
     prime_allocator()
-    results, done = [], 0
-    work = partial(_on_opened, job)
+    each = thread_count(n_jobs) // max(len(runs), 1) if client is None else 1
+    work = partial(_on_opened, job, max(each, 1))
     with serial_blas():
         pending = mapped(work, runs, n_jobs) if client is None else on_cluster(work, runs, client)
         for result, run in zip(pending, runs, strict=True):
-            results.append(result)
             done += len(run)
             if progress:
                 progress(done, len(recordings))
-    return results
-
-
-def mapped(
-    function: Callable[[Any], Result], values: Iterable[Any], n_jobs: int | None
-) -> Iterator[Result]:
-    """`map` on threads. Few calls are queued ahead, so that Ctrl-C takes effect at once."""
-    values = list(values)
-    threads = min(thread_count(n_jobs), len(values))
-    if threads <= 1:
-        yield from map(function, values)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        submitted = (pool.submit(function, value) for value in values)
-        queue = deque(islice(submitted, 2 * threads))
-        while queue:
-            result = queue.popleft().result()
-            queue.extend(islice(submitted, 1))
             yield result
 
 
-def _on_opened(job: Job[Result], run: Sequence[Recording]) -> Result:
-    return job(opened(run))
+def _on_opened(job: Job[Result], threads: int, run: Sequence[Recording]) -> Result:
+    token = inner_threads.set(threads)
+    try:
+        return job(opened(run))
+    finally:
+        inner_threads.reset(token)
 
 
 def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
@@ -126,7 +122,11 @@ def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
         return [LazyRecordings(sources[at : at + size]) for at in range(0, len(sources), size)]
     if len(recordings) < 2:
         return [recordings]
-    sizes = np.array([one.signal.size for one in recordings]).clip(min=1024)
-    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - 1) // _SAMPLES_A_RUN)) + 1
+    samples, channels = np.array([one.signal.shape for one in recordings]).T
+    sizes = (samples * channels.clip(max=_COUNTED_CHANNELS)).clip(min=1024)
+    total = sizes.sum()
+    count = 2 * -(-total // (2 * _SAMPLES_A_RUN)) if total > _FEWEST_TO_SHARE else 1
+    middles = np.cumsum(sizes) - sizes / 2
+    cuts = np.flatnonzero(np.diff(middles * count // total)) + 1
     bounds = [0, *cuts.tolist(), len(recordings)]
     return [recordings[start:stop] for start, stop in pairwise(bounds)]

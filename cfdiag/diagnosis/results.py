@@ -66,7 +66,7 @@ def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
     rows = [case.name or case.id for case in cases for _ in case.ratings]
     columns = [*knowledge.layout.names(), *(f"condition: {part}" for part in knowledge.parts[0])]
     values = np.hstack([joint.ratings, joint.condition_ratings()])
-    return pd.DataFrame(values, pd.Index(rows, name="case"), columns)
+    return pd.DataFrame(values, pd.Index(rows, name="case"), columns, copy=False)
 
 
 def _names(table: Table) -> np.ndarray:

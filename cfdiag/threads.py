@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -51,6 +51,22 @@ def mapped(
             result = queue.popleft().result()
             queue.extend(islice(submitted, 1))
             yield result
+
+
+class computed_once(Generic[Result]):
+    """`functools.cached_property` without its lock.
+
+    Before Python 3.12 all instances share that lock, so threads take turns at the work.
+    """
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Result:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 @cache

@@ -49,6 +49,8 @@ class Defects(Family):
 
     def transform(self, windows: Windows) -> np.ndarray:
         ratings = windows.missing(len(_CHANCE))
+        if not windows.has_speed:
+            return ratings
         enough = windows.shaft_hz * (windows.length / windows.rate) >= FEWEST_TURNS
         rows = np.flatnonzero(enough & ~np.isnan(windows.defect_orders).all(axis=1))
         if len(rows):

@@ -31,6 +31,8 @@ class Orders(Family):
         ]
 
     def transform(self, windows: Windows) -> np.ndarray:
+        if not windows.has_speed:
+            return windows.missing(_HALF_ORDERS)
         power = pool(windows.power, windows.shaft_hz * (0.5 / windows.bin_hz), _HALF_ORDERS)
         return np.log(power) - windows.reference
 
@@ -53,7 +55,7 @@ class GearMesh(Family):
 
     def transform(self, windows: Windows) -> np.ndarray:
         ratings = windows.missing(2 * GEARS * len(_MESH_HARMONICS))
-        if np.isnan(windows.teeth).all():
+        if not windows.has_speed or np.isnan(windows.teeth).all():
             return ratings
         turn = windows.shaft_hz / windows.bin_hz  # bins an order
         centres = (windows.teeth[:, :, None] * _MESH_HARMONICS).reshape(len(windows), -1)

@@ -15,6 +15,7 @@ _STUCK_SHARE = 0.9
 _HEAVY_CLIPPING_SHARE = 0.01
 _FEWEST_CLIPPED = 3
 _PILE_UP = 2.5
+_LEVELS = 2**18
 _SILENT_LEVELS = 6
 
 
@@ -40,28 +41,46 @@ def screen(raw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     flaws = np.zeros(count, np.int8)
     suspect = ~(rms > 0) | (at_limit > _FEWEST_CLIPPED) | (flat_blocks >= _DROPOUT_BLOCKS)
     for row in np.flatnonzero(suspect | (repeats > length / _SILENT_LEVELS)):
-        flaws[row] = _flaw(raw[row], flat_blocks[row])
+        flaws[row] = _flaw(raw[row], flat_blocks[row], repeats[row] > length / _SILENT_LEVELS)
     return samples, rms, flaws
 
 
-def _flaw(window: np.ndarray, flat_blocks: float) -> Flaw:
+def _flaw(window: np.ndarray, flat_blocks: float, sluggish: bool) -> Flaw:
     if not np.isfinite(window).all():
         return Flaw.DEAD if np.isnan(window).all() else Flaw.NOT_FINITE
     if flat_blocks >= _STUCK_SHARE * (len(window) // _BLOCK):
         return Flaw.DEAD
     # A pure tone or a coarse converter repeats its extremes too, but no more than its other values.
-    counts = np.unique(window, return_counts=True)[1]
-    if 2 < len(counts) <= _SILENT_LEVELS and counts.argmax() not in (0, len(counts) - 1):
+    window = window.astype(float)
+    levels = np.rint((window - window.min()) * (_LEVELS / np.ptp(window)))  # less rounding error
+    counts = np.unique(levels, return_counts=True)[1]
+    if (
+        sluggish
+        and 2 < len(counts) <= _SILENT_LEVELS
+        and counts.argmax() not in (0, len(counts) - 1)
+    ):
         return Flaw.SILENT
     ends = (counts[0], counts[1]), (counts[-1], counts[-2])
     clipped = sum(end for end, inner in ends if end > _PILE_UP * inner or len(counts) == 2)
     if clipped > _HEAVY_CLIPPING_SHARE * len(window):
         return Flaw.CLIPPED
-    if flat_blocks >= _DROPOUT_BLOCKS:
-        runs = np.diff(np.flatnonzero(np.diff(window, prepend=np.inf, append=np.inf)))
-        if runs.max() > _BLOCK * np.median(runs):  # a quiet signal on few levels rests by itself
-            return Flaw.DROPOUT
+    if flat_blocks >= _DROPOUT_BLOCKS and _freezes(window):
+        return Flaw.DROPOUT
     return Flaw.TOUCHES_LIMIT if clipped >= _FEWEST_CLIPPED else Flaw.NONE
+
+
+def _freezes(window: np.ndarray) -> bool:
+    """Whether it stops dead. A signal may also come to rest: at a crest, or as a ringing fades."""
+    steps = np.diff(window)
+    edges = np.flatnonzero(np.diff(window, prepend=np.inf, append=np.inf))
+    runs = np.diff(edges)
+    starts = edges[:-1][runs > _BLOCK * np.median(runs)]
+    inside = starts[starts > _BLOCK]
+    if not len(inside):
+        return len(starts) > 0
+    moved = abs(steps[inside[:, None] - np.arange(1, _BLOCK // 2)]).max(axis=1)
+    resting = max(0.05 * steps.std(), 2.5 * abs(steps[steps != 0]).min())
+    return bool((moved > resting).any())
 
 
 @kernel(fastmath=_FAST)

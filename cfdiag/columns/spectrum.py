@@ -16,6 +16,7 @@ _MOST_BANDS = 2**16
 
 
 class _Bands(Family):
+    bands: int
     _kind: Column
 
     def __init__(self, bands: int) -> None:

@@ -1,12 +1,13 @@
 """A batch of windows, with the transforms that families share, each computed once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
 from cfdiag.jit import kernel
+from cfdiag.threads import computed_once
 
 ENVELOPE_BANDS = 4
 GEARS = 2
@@ -57,6 +58,11 @@ class Windows:
         """Whether the windows were sampled fast enough to hold all of the model's band."""
         return self.rate >= 0.99 * 2 * self.top
 
+    @computed_once
+    def has_speed(self) -> bool:
+        """Whether any window's is known."""
+        return not np.isnan(self.shaft_hz).all()
+
     def taper_at(self, points: int) -> np.ndarray:
         """The taper with its padding, as it shows in an envelope of so many points."""
         return tukey(round(points * self.length / self.samples.shape[1]), points)
@@ -64,28 +70,28 @@ class Windows:
     def bins_below(self, hz: float) -> int:
         return min(round(hz / self.bin_hz), self.samples.shape[1] // 2)
 
-    @cached_property
+    @computed_once
     def spectrum(self) -> np.ndarray:
         """The complex spectrum, up to the windows' own Nyquist limit."""
         return scipy.fft.rfft(self.samples)
 
-    @cached_property
+    @computed_once
     def power(self) -> np.ndarray:
         """The power in each bin up to `limit`."""
         power = np.empty((len(self), self.bins_below(self.limit) + 1), np.float32)
         _power(self.spectrum.view(np.float32), np.float32(_POWER_FLOOR * self.length), power)
         return power
 
-    @cached_property
+    @computed_once
     def log_power(self) -> np.ndarray:
         return np.log(self.power)
 
-    @cached_property
+    @computed_once
     def reference(self) -> np.ndarray:
         """(windows, 1): the mean log power. Less this, a log power does not depend on gain."""
         return np.einsum("ij->i", self.log_power)[:, None] / np.float32(self.power.shape[1])
 
-    @cached_property
+    @computed_once
     def envelopes(self) -> np.ndarray:
         """(windows, bands, points): the squared envelope of equal bands up to `top`."""
         width = self.bins_below(self.top) // ENVELOPE_BANDS

@@ -19,7 +19,7 @@ from cfdiag.errors import BadDataError, InputError
 from cfdiag.recording import Recording
 from cfdiag.threads import inner_threads, mapped
 
-_BATCH_SAMPLES = 2**20  # few enough to stay in cache, and enough to keep threads off the GIL
+_BATCH_SAMPLES = 2**19  # few enough to stay in cache, and enough to keep threads off the GIL
 _TOLERATED_SHARE = 0.02  # of a long recording's windows may be clipped or broken, and left out
 _UNCOVERED_SHARE = 0.05  # of the samples may lie in stretches that are shorter than the window
 _LARGEST_RATING = 1e4  # cases are kept as float16
@@ -73,16 +73,26 @@ class Rated:
 class _Batch:
     """Raw windows of one rate and length that wait to be rated together."""
 
-    def __init__(self, rate: float) -> None:
-        self.rate = rate
-        self.pieces: list[np.ndarray] = []
+    def __init__(self, rate: float, length: int) -> None:
+        self.rate, self.length = rate, length
+        self.stretches: list[tuple[np.ndarray, int, int]] = []  # a signal, and from where to where
         self.facts: list[tuple[float, ...]] = []  # shaft Hz, defect orders, teeth
         self.owners: list[int] = []
 
+    def add(self, signal: np.ndarray, start: int, facts: tuple[float, ...], owner: int) -> None:
+        """Adjoining windows are copied as one, since each copy has to win back the GIL."""
+        stop = start + self.length
+        if self.stretches and self.stretches[-1][0] is signal and self.stretches[-1][2] == start:
+            start = self.stretches.pop()[1]
+        self.stretches.append((signal, start, stop))
+        self.facts.append(facts)
+        self.owners.append(owner)
+
     def windows(self, layout: Layout) -> tuple[Windows, np.ndarray, np.ndarray]:
         """The batch, with the RMS and the flaw of each row."""
-        length, channels = self.pieces[0].shape
-        raw = np.concatenate(self.pieces).reshape(-1, length, channels).transpose(0, 2, 1)
+        length, channels = self.length, layout.channel_count
+        raw = np.concatenate([signal[start:stop] for signal, start, stop in self.stretches])
+        raw = raw.reshape(-1, length, channels).transpose(0, 2, 1)
         samples, rms, flaws = screen(np.ascontiguousarray(raw).reshape(-1, length))
         facts = np.array(self.facts).repeat(channels, axis=0)
         band = layout.rate, layout.top, layout.limit(self.rate)
@@ -156,17 +166,20 @@ def _batches(
         if notes:
             rated.notes[position] += notes
         facts = (speeds[-1] / 60, *_constants(bearing, recording.teeth))
-        key = recording.rate, length
+        key, signal, size = (
+            (recording.rate, length),
+            recording.signal,
+            length * layout.channel_count,
+        )
+        as_it_is = picks is None and signal.dtype == np.float32
         for start in starts if most is None else starts[:: -(-len(starts) // most)]:
-            batch = waiting.get(key) or waiting.setdefault(key, _Batch(recording.rate))
-            piece = recording.signal[start : start + length]
-            if picks is not None or piece.dtype != np.float32:
-                piece = _arranged(piece, picks)
-            batch.pieces.append(piece)
-            batch.facts.append(facts)
-            batch.owners.append(position)
-            held += piece.size
-            if held + piece.size > _BATCH_SAMPLES:
+            batch = waiting.get(key) or waiting.setdefault(key, _Batch(*key))
+            if as_it_is:
+                batch.add(signal, start, facts, position)
+            else:
+                batch.add(_arranged(signal[start : start + length], picks), 0, facts, position)
+            held += size
+            if held + size > _BATCH_SAMPLES:
                 yield from waiting.values()
                 waiting, held = {}, 0
     yield from waiting.values()
@@ -274,9 +287,10 @@ def _without_flaws(
             rated.problems[position] = _CAUSES[worst] + where
             kept[rows] = False
         elif spoilt.any():
-            left_out = f"{spoilt.sum()} of {len(rows)} windows left out for {_CAUSES[worst]}"
-            rated.notes[position].append(left_out)
-            kept[rows[spoilt]] = False
+            # A clipped window is still judged: it may be the one violent event in the recording.
+            frozen = (own == Flaw.DROPOUT).any(axis=1) | (own == Flaw.SILENT).any(axis=1)
+            rated.notes[position].append(f"in {spoilt.sum()} of {len(rows)} windows, {_CAUSES[worst]}")
+            kept[rows[frozen]] = False
         elif worst == Flaw.TOUCHES_LIMIT:
             rated.notes[position].append("a few samples are at the sensor's limit")
     return kept

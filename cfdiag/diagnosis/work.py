@@ -23,7 +23,7 @@ Progress = Callable[[int, int], None]
 # Runs do not depend on the number of workers, so neither does any bit of a result.
 _MOST_FILES_A_RUN = 32
 _FEWEST_RUNS = 16
-_SAMPLES_A_RUN = 10**6  # about one batch
+_SAMPLES_A_RUN = 10**6  # about two batches
 _FEWEST_TO_SHARE = 2**18  # samples: threads would only slow down less work
 _COUNTED_CHANNELS = 8  # a run of many channels still needs some rows for each pass over the model
 

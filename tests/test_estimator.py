@@ -76,7 +76,9 @@ def test_check_estimator():
     assert {name: error for name, error in failed.items() if name not in CANNOT_APPLY} == {}
     for name in failed:
         if CANNOT_APPLY[name] == OWN_WORDS:
-            assert isinstance(failed[name].__cause__, cfdiag.Error), name
+            assert isinstance(failed[name].__cause__ or failed[name].__context__, cfdiag.Error), (
+                name
+            )
     assert sum(one["status"] == "passed" for one in results) >= 30
 
 

@@ -25,7 +25,7 @@ def load(path: Path, jobs: int | None = None) -> "Diagnoser":
 
 def save_new(model: "Diagnoser", path: Path, force: bool) -> None:
     with _locked(path):
-        require_free(path, force)
+        require_free(path, force, model=True)
         _save(model, path)
 
 

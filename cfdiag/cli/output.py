@@ -18,11 +18,18 @@ from cfdiag.errors import FileError
 FORMATS = ("table", "csv", "json")
 
 
-def require_free(path: Path, force: bool) -> None:
+def require_free(path: Path, force: bool, model: bool = False) -> None:
     """Refuse now, before any long work, a file that could not or should not be written."""
+    from cfdiag.modelfile import is_model
+
     require_writable(path)
     if os.path.lexists(path) and not force:
         raise FileError(f"{path}: already exists; give another name, or --force to replace it")
+    if path.is_file() and path.stat().st_size and is_model(path) != model:
+        kinds = ("a model", "results") if is_model(path) else ("not a model", "one")
+        raise FileError(
+            f"{path}: is {kinds[0]}, and is not replaced by {kinds[1]}; give another name"
+        )
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from cfdiag.diagnosis import noise
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.groups import Group, Standing
-from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.remarks import Remarks
+from cfdiag.diagnosis.standouts import standouts
 
 _DB = 20 / math.log(10)  # of a level's log amplitude
 _LEVEL_DB = 6.0, 12.0  # the least and the most that a healthy level may stray
@@ -16,8 +15,7 @@ _NOISE_DB = 4.0  # more under noise, which adds to the level
 _STOPPED_DB = 20.0
 _HISS_SPREAD = 0.6  # of the log floor: no resonance stands out
 _PEAK = 2.0  # of the close limit, for the worst window of a healthy recording
-_STANDS_OUT = 6.0, 1.4  # spreads, and log power (6 dB), by which one column alone is news
-_TONE_DRIFT = 0.03
+_UNEVEN = 2.0
 _LEAST_BAND = 0.75
 _UNLIKE = "unlike the healthy baseline"
 
@@ -26,7 +24,9 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
     """For `normal`, no check may fail and none may be skipped."""
     layout, items, view = group.knowledge.layout, group.knowledge.items, group.view
     remarks.doubt(healthy & (found.standing > Standing.CLOSE), _UNLIKE)
-    remarks.doubt(healthy & ~remarks.doubted & (found.peak > _PEAK), "a part is unlike the rest")
+    # Noise is on every window alike. What comes and goes is not to be explained away as noise.
+    uneven = (found.peak > _PEAK) | ((found.regime > 0) & (found.unevenness > _UNEVEN))
+    remarks.doubt(healthy & ~remarks.doubted & uneven, "a part is unlike the rest")
     matched, levels = healthy & (found.standing <= Standing.MATCH), layout.levels
 
     in_full = view.losses_in_full(group.means, found.item)
@@ -35,7 +35,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         remarks.doubt(matched & beyond & (found.regime == 0) & ~remarks.doubted, _UNLIKE)
 
     own = found.item[:, None], levels
-    louder = _DB * (group.means[:, levels] - view.expected[own])
+    louder = _DB * (group.means[:, levels] - view.baselines[0][own])
     spread = np.sqrt(items.scatter[own] / np.maximum(items.freedom[own], 1))
     allowed = (4 * _DB * spread).clip(*_LEVEL_DB)
     strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]
@@ -44,48 +44,20 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         side = "above" if change > 0 else "below"
         remarks.doubt(row, f"the level is {abs(change):.0f} dB {side} the healthy baseline")
 
-    _check_columns(group, found, np.flatnonzero(matched & ~remarks.doubted), remarks)
+    for row, column in standouts(group, found, np.flatnonzero(matched & ~remarks.doubted)):
+        remarks.doubt(row, f"{layout.names()[column]} stands out from the baseline")
     lacking = (items.counts[own] > 0) & np.isnan(group.means[:, levels])
     remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
+    borrowed = (group.machines != "") & (items.machine_of[found.item] != group.machines)
+    for row in np.flatnonzero(matched & borrowed & (items.machine_of[found.item] != "")):
+        remarks.add(
+            row,
+            f"it has no baseline of its own, and is held to that of {items.machine_of[found.item[row]]}",
+        )
     if view.band_share < _LEAST_BAND:
         remarks.doubt(
             matched, f"a fault could hide above {view.top:.0f} Hz, where it has no signal"
         )
-
-
-def _check_columns(group: Group, found: Assessment, rows: np.ndarray, remarks: Remarks) -> None:
-    """One new tone barely moves a loss over hundreds of columns, so look at each alone."""
-    knowledge, layout = group.knowledge, group.knowledge.layout
-    for number in set(found.regime[rows].tolist()):
-        own = rows[found.regime[rows] == number]
-        ratings, items = group.means[own], found.item[own]
-        if number:
-            columns, ratings = noise.columns(layout), noise.spectra(layout, ratings)
-            usual = group.view.noisy[number].expected[items]
-            scale = knowledge.learnt.regimes[number].factors.scale
-            spreads = np.broadcast_to(1 / np.maximum(scale, 1e-9), usual.shape)
-        else:
-            columns = np.arange(layout.width)
-            usual, spreads = group.view.expected[items], knowledge.spreads[items]
-        ceiling = usual + np.maximum(_STANDS_OUT[0] * spreads, _STANDS_OUT[1])
-        for at in (ratings > ceiling).any(axis=1).nonzero()[0]:
-            column = _standing_out(layout, columns, ratings[at], ceiling[at])
-            if column is not None:
-                remarks.doubt(own[at], f"{layout.names()[column]} stands out from the baseline")
-
-
-def _standing_out(
-    layout: Layout, columns: np.ndarray, ratings: np.ndarray, ceiling: np.ndarray
-) -> int | None:
-    """The column furthest over its ceiling, unless it is a baseline tone that has drifted."""
-    hz, block = layout.hz[columns], layout.block_of[columns]
-    over = np.flatnonzero(ratings > ceiling)
-    for at in over[np.argsort(ceiling[over] - ratings[over])]:
-        beside = (abs(columns - columns[at]) <= 1) | (abs(hz - hz[at]) < _TONE_DRIFT * hz[at])
-        beside &= (block == block[at]) & ~np.isnan(hz) & np.isfinite(ceiling)
-        if ratings[at] > ceiling[beside].max(initial=ceiling[at]):
-            return int(columns[at])
-    return None
 
 
 def unusable(group: Group, found: Assessment) -> dict[int, str]:

@@ -61,7 +61,7 @@ def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
 
 def _one_each(what: str, values: Any, count: int) -> list[Any]:
     if hasattr(values, "__array__") and not isinstance(values, pd.Series):
-        values = np.atleast_1d(values)
+        values = np.atleast_1d(np.asarray(values))
         values = values[:, 0] if values.shape[1:] == (1,) else values
     if count == 1 and isinstance(values, Label):
         values = [values]

@@ -156,8 +156,8 @@ def _log_odds(group: Group, found: Assessment, best: int, rival: int) -> np.ndar
         2 * scorer.fold_in.scaled(ratings) - near - far
     )
     if terms.sum():
-        ratio = losses[items[1]] / losses[items[0]]
-        odds[columns] = found.sharpness[0] * np.log(ratio) * terms / terms.sum()
+        lead = found.fingerprint[0, own] - found.fingerprint[0, other]
+        odds[columns] = lead * terms / terms.sum()
 
     told = transferred(group, np.zeros(1, int), found.standing[0], found.nearest)
     if told is not None:
@@ -172,7 +172,7 @@ def _log_odds(group: Group, found: Assessment, best: int, rival: int) -> np.ndar
 def _places(knowledge: Knowledge, recording: Recording) -> pd.DataFrame:
     """Where each column lies, in both Hz and orders if the speed is known."""
     layout = knowledge.layout
-    order = np.array([column.order for column in layout.columns])
+    order = layout.orders.copy()
     if recording.bearing and layout.defects.size:
         order[layout.defects] = strike_orders(np.array(astuple(recording.bearing), float))
     shaft_hz = (recording.rpm or np.nan) / 60

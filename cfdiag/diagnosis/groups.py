@@ -58,14 +58,18 @@ class Group:
         known = self.knowledge.machines
         return np.array([name in known for name in self.machines.tolist()])
 
-    def barring_other_baselines(self, losses: np.ndarray) -> np.ndarray:
-        """A machine with a baseline of its own is not healthy by another's."""
+    def best_items(self, losses: np.ndarray) -> np.ndarray:
+        """Each row's item of least loss. A machine with a baseline is not healthy by another's."""
         items, healthy = self.knowledge.items, self.knowledge.healthy_items
+        best = losses.argmin(axis=1)
         if len(healthy) > 1 and self.on_known_machine.any():
-            own = items.machine_of[healthy] == self.machines[:, None]
-            barred = ~own & (own.any(axis=1) & self.on_known_machine)[:, None]
-            losses[:, healthy] = np.where(barred, np.inf, losses[:, healthy])
-        return losses
+            rows = np.flatnonzero(
+                self.on_known_machine & (items.condition_of[best] == self.knowledge.healthy)
+            )
+            own = items.machine_of[healthy] == self.machines[rows, None]
+            nearest = healthy[np.where(own, losses[rows[:, None], healthy], np.inf).argmin(axis=1)]
+            best[rows] = np.where(own.any(axis=1), nearest, best[rows])
+        return best
 
 
 def groups(knowledge: Knowledge, rated: Rated) -> Iterator[Group]:

@@ -14,11 +14,14 @@ from cfdiag.diagnosis.items import Items, Sums
 from cfdiag.diagnosis.joint import part_table
 from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.learnt import Learnt
+from cfdiag.diagnosis.rating import rate
 from cfdiag.diagnosis.view import View
 from cfdiag.labels import label_key
+from cfdiag.recording import Recording
 
 _FULL_SAY = 4  # degrees of freedom from which every item counts alike
 _USUAL_GROWTH = 1.5  # of a variance, that sampling alone can give
+_HISS_WINDOWS = 12
 _SAME_BEARING = 0.01
 _CACHED_VALUES = 2**24  # of solved views, in all
 
@@ -70,15 +73,10 @@ class Knowledge:
         factors, items = self.learnt.factors, self.items
         say = np.minimum(items.freedom, _FULL_SAY)
         total = (items.scatter / np.maximum(items.freedom, 1) * say).sum(axis=0)
-        grown = total / np.maximum(say.sum(axis=0), 1) / self._fitted_spreads**2
+        per_spread = factors.scale / np.maximum(self.layout.weights, 1e-9)
+        grown = total / np.maximum(say.sum(axis=0), 1) * per_spread**2
         scale = factors.scale / np.sqrt(np.maximum(grown / _USUAL_GROWTH, 1))
         return self.learnt._replace(factors=replace(factors, scale=scale))
-
-    @cached_property
-    def _fitted_spreads(self) -> np.ndarray:
-        scale = self.learnt.factors.scale
-        unused = np.full(len(scale), np.inf)
-        return np.divide(self.layout.weights, scale, out=unused, where=scale > 0)
 
     @cached_property
     def looseness(self) -> np.ndarray:
@@ -90,10 +88,13 @@ class Knowledge:
         return self.looseness / (self.items.counts.max(axis=1) + 1)
 
     @cached_property
-    def spreads(self) -> np.ndarray:
-        """(items, columns): the spread within an item, or that within all if it is larger."""
-        own = np.sqrt(self.items.scatter / np.maximum(self.items.freedom, 1))
-        return np.maximum(self._fitted_spreads, own)
+    def hiss(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the spread of each column for white noise."""
+        layout, rng = self.layout, np.random.default_rng(0)
+        shape = _HISS_WINDOWS * round(layout.seconds * layout.rate), layout.channel_count
+        white = Recording(rng.standard_normal(shape, np.float32), layout.rate, rpm=layout.top / 4)
+        ratings = rate(layout, [white]).ratings
+        return ratings.mean(axis=0), ratings.std(axis=0)
 
     @cached_property
     def cold_start(self) -> ColdStart:

@@ -148,6 +148,10 @@ class Layout:
         return np.array([column.hz for column in self.columns])
 
     @cached_property
+    def orders(self) -> np.ndarray:
+        return np.array([column.order for column in self.columns])
+
+    @cached_property
     def levels(self) -> np.ndarray:
         return self.span("level")[:, 0]
 

@@ -16,6 +16,7 @@ VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad
 _SURE_OF_FAULT = 0.8
 _SURE_OF_HEALTH = 0.95
 _LEAST_BAND = 0.25  # of the model's, to name a fault that shows no mark
+_SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
 _PLAIN_EVIDENCE = 0.5
 _PART_NAMES = dict(zip(PARTS, ("outer race", "inner race", "ball", "cage"), strict=True))
 
@@ -86,11 +87,11 @@ def _judge(group: Group, found: Assessment) -> Table:
         remarks.doubt(row, f"impacts point to the {' and '.join(_PART_NAMES[p] for p in parts)}")
         if healthy[row] and len(knowledge.labels) == 1:
             condition[row], confidence[row] = "+".join(parts), np.nan
-    if knowledge.healthy is None:
-        remarks.add(
-            ~healthy,
-            f"no condition is labelled {knowledge.healthy_label}, so none counts as healthy",
-        )
+    for at, key in enumerate(knowledge.items.conditions):
+        if key in _SOUNDS_HEALTHY and at != knowledge.healthy:
+            remarks.doubt(
+                best == at, f"the model's healthy label is {knowledge.healthy_label!r}, not this"
+            )
     remarks.add(paired, "these faults were taught only apart")
     _describe_standing(group, found, remarks)
     return {
@@ -111,6 +112,7 @@ def _likely_parts(
     if np.isnan(group.means[0, columns]).all():
         return {}
     usual = group.view.expected[:, columns][found.item]
+    usual[~open_to_any] += group.view.baselines[1][:, columns][found.item[~open_to_any]]
     usual[found.standing > Standing.MATCH] = 0
     # A fault that was taught without a speed or a bearing may well be the part that shows.
     usual[np.isnan(usual) & open_to_any[:, None, None]] = 0

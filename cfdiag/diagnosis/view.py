@@ -13,6 +13,8 @@ from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.learnt import Learnt, shape_of
 
 _MOST_COMPARED = 64
+_OWN_SPEED = 0.02  # in log rpm: only the nearest cell counts
+_BORROWED_FREEDOM = 2
 
 
 class View:
@@ -34,6 +36,7 @@ class View:
         at_other_speed: Self | None,
     ) -> None:
         self._layout, self._learnt, self._observed = layout, learnt, observed
+        self._items, self._speed = items, speed
         self._shared, self._taught = observed & items.covered, items.counts.any(axis=0)
         self.expected = items.expected(speed, learnt.factors.trend)
         if at_other_speed:
@@ -62,6 +65,24 @@ class View:
         """The loss between two taught items that are about as different as any."""
         some = self.expected[:: -(-len(self.expected) // _MOST_COMPARED)]
         return float(np.median(self.scorer.losses(some).max(axis=1)))
+
+    @cached_property
+    def baselines(self) -> tuple[np.ndarray, np.ndarray]:
+        """(items, columns) of usual ratings and their spreads, as tight as each item allows.
+
+        An item that was taught at this speed is held to that speed's cases and its own spread.
+        """
+        items, scale = self._items, self._learnt.factors.scale
+        unused = np.full(len(scale), np.inf)
+        pooled = np.divide(self._layout.weights, scale, out=unused, where=scale > 0)
+        own = np.sqrt(items.scatter / np.maximum(items.freedom, 1)) + 1e-2
+        trust = items.freedom / (items.freedom + _BORROWED_FREEDOM)
+        here = items.taught_at(self._speed, NEAR_STEPS)[:, None]
+        nearest = items.expected(self._speed, self._learnt.factors.trend, _OWN_SPEED)
+        spreads = np.maximum(
+            own, pooled * np.where(here, (own / np.minimum(pooled, 1e6)) ** trust, 1)
+        )
+        return np.where(here, nearest, self.expected), spreads
 
     def losses_in_full(self, ratings: np.ndarray, items: np.ndarray) -> np.ndarray | None:
         """Of each row against one item, with the columns that only some conditions were taught.

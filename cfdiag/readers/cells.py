@@ -28,7 +28,8 @@ def is_value(cell: str) -> bool:
     """Whether a cell is a number, a missing number or a moment, rather than a word."""
     cell = plain(cell)
     number = NUMBER.match(cell)
-    if number and (number.end() == len(cell) or is_unit(cell[number.end() :])):
+    rest = cell[number.end() :].strip() if number else ""
+    if number and (not rest or (rest != "-" and is_unit(rest))):  # 1.5- is a negative, not a unit
         return True
     return any(pattern.fullmatch(cell) for pattern in (MISSING, STAMP, DATE))
 

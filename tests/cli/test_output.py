@@ -141,3 +141,10 @@ def test_the_manual_names_every_command_and_exit_code(pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "command-line.md").read_text()
     assert all(f"| `{name} " in manual for name in app.commands)
     assert all(f"| {code.value} |" in manual for code in Exit)
+
+
+def test_even_force_does_not_replace_a_model_with_results(cli, model, tmp_path):
+    before = model.read_bytes()
+    ran = cli("diagnose", model, tmp_path / "a.wav", "-o", model, "--format", "csv", "--force")
+    assert "is a model" in ran.err
+    assert model.read_bytes() == before

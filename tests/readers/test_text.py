@@ -285,3 +285,10 @@ def test_row_numbers_without_a_heading_do_not_shift_the_names(write, signal):
 
 def test_a_lone_ramp_is_read_with_a_note(write):
     assert "only rises" in read(write(map(str, range(99))), rate=1000).notes[0]
+
+
+def test_a_minus_after_the_number_is_not_dropped_as_a_unit(tmp_path):
+    rows = [f"{at / 1000},{at % 7}.5{'-' * (at % 2)}" for at in range(50)]
+    (tmp_path / "a.csv").write_text("\n".join(["time,acc", *rows]))
+    with pytest.raises(cfdiag.Error, match="text in place of a number"):
+        cfdiag.read(tmp_path / "a.csv")

@@ -8,6 +8,7 @@ from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import require_free
 from cfdiag.cli.terminal import counted, say, working
 from cfdiag.cli.verdicts import tally
+from cfdiag.errors import FileError
 
 
 @click.command("report")
@@ -44,6 +45,8 @@ def command(
       cfdiag report plant.cfdiag this-week.csv -o report.html
     """
     require_free(output, force)
+    if output.suffix.lower() not in ("", ".html", ".htm"):
+        raise FileError(f"{output}: a report is an HTML page; name it .html, and print it to a PDF")
     with working("Writing the report") as progress:
         from cfdiag.readers import gather
         from cfdiag.report import write_report

@@ -38,7 +38,7 @@ def command(
       cfdiag train manifest.csv -o plant.cfdiag
       cfdiag train recordings/ --rate 25.6kHz --healthy good -o pump.cfdiag
     """
-    require_free(output, force)
+    require_free(output, force, model=True)
     with working("Training") as progress, workers.client() as client:
         from cfdiag.diagnosis.diagnoser import Diagnoser
 

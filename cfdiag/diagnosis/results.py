@@ -65,8 +65,8 @@ def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
     joint = Joint.of(cases)
     rows = [case.name or case.id for case in cases for _ in case.ratings]
     columns = [*knowledge.layout.names(), *(f"condition: {part}" for part in knowledge.parts[0])]
-    values = np.hstack([joint.ratings, joint.condition_ratings()])
-    return pd.DataFrame(values, pd.Index(rows, name="case"), columns, copy=False)
+    parts = [pd.DataFrame(one, copy=False) for one in (joint.ratings, joint.condition_ratings())]
+    return pd.concat(parts, axis=1).set_axis(columns, axis=1).set_axis(pd.Index(rows, name="case"))
 
 
 def _names(table: Table) -> np.ndarray:

@@ -57,7 +57,10 @@ class Stream:
         first sample. An `rpm` holds for every window that ends from now on.
         """
         about = self._about if rpm is None else self._about | {"rpm": rpm}
-        samples = Recording(np.atleast_1d(chunk), self.rate, rpm=rpm).signal
+        if rpm is None and _is_one_float_channel(chunk):  # checking it would cost as much again
+            samples = chunk.reshape(-1, 1)
+        else:
+            samples = Recording(np.atleast_1d(chunk), self.rate, rpm=rpm).signal
         if self._held and len(samples) and samples.shape[1] != self._held[0].shape[1]:
             raise InputError(
                 f"this chunk has {samples.shape[1]} channels, the last had {self._held[0].shape[1]}"
@@ -67,7 +70,7 @@ class Stream:
             if len(samples):
                 self._held.append(samples.copy())  # drivers reuse their buffers
                 self._held_samples += len(samples)
-            return self._nothing.copy(deep=False)
+            return self._nothing[:0]  # the quickest way to a new frame
         signal = np.concatenate([*self._held, samples]) if self._held else samples
         whole = len(signal) - len(signal) % self._length
         windows = signal[:whole].reshape(-1, self._length, signal.shape[1])
@@ -89,3 +92,7 @@ class Stream:
         starts = (self._windows_done + np.arange(len(windows))) * self._length / self.rate
         self._windows_done += len(windows)
         return verdict_frame(table | {"start": starts, "alarm": alarms})
+
+
+def _is_one_float_channel(chunk: Any) -> bool:
+    return type(chunk) is np.ndarray and chunk.dtype.char in "fd" and chunk.shape[1:] in ((), (1,))

@@ -104,9 +104,10 @@ class Windows:
 @lru_cache(maxsize=16)
 def tukey(length: int, padded: int) -> np.ndarray:
     """A taper that is flat but for an eighth at each end, so that nearly every sample counts."""
-    from_end = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    ramp = np.sin(np.pi / 2 * np.minimum((np.arange(-(-length // 8)) + 0.5) / (length / 8), 1)) ** 2
     taper = np.zeros(padded, np.float32)
-    taper[:length] = np.sin(np.pi / 2 * np.minimum(from_end / (length / 8), 1)) ** 2
+    taper[:length] = 1
+    taper[: len(ramp)], taper[length - len(ramp) : length] = ramp, ramp[::-1]
     return taper
 
 

@@ -39,7 +39,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
     spread = np.sqrt(items.scatter[own] / np.maximum(items.freedom[own], 1))
     allowed = (4 * _DB * spread).clip(*_LEVEL_DB)
     strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]
-    for row in np.flatnonzero(matched & strays.any(axis=1)):
+    for row in np.flatnonzero(matched & strays.any(axis=1)).tolist():
         change = louder[row, np.nanargmax(abs(louder[row]))]
         side = "above" if change > 0 else "below"
         remarks.doubt(row, f"the level is {abs(change):.0f} dB {side} the healthy baseline")
@@ -48,12 +48,10 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         remarks.doubt(row, f"{layout.names()[column]} stands out from the baseline")
     lacking = (items.counts[own] > 0) & np.isnan(group.means[:, levels])
     remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
-    borrowed = (group.machines != "") & (items.machine_of[found.item] != group.machines)
-    for row in np.flatnonzero(matched & borrowed & (items.machine_of[found.item] != "")):
-        remarks.add(
-            row,
-            f"it has no baseline of its own, and is held to that of {items.machine_of[found.item[row]]}",
-        )
+    owners = items.machine_of[found.item]
+    borrowed = (group.machines != "") & (owners != "") & (owners != group.machines)
+    for row in np.flatnonzero(matched & borrowed).tolist():
+        remarks.add(row, f"it has no baseline of its own, and is held to that of {owners[row]}")
     if view.band_share < _LEAST_BAND:
         remarks.doubt(
             matched, f"a fault could hide above {view.top:.0f} Hz, where it has no signal"

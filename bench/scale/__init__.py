@@ -1,0 +1,1 @@
+"""Every public call and command, from one recording to a plant's worth."""

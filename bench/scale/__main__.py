@@ -1,0 +1,47 @@
+"""Time every public call and every command: `python -m bench.scale [SECTION ...]`.
+
+Each section rewrites its table in docs/scale.md, and the chart is drawn again from that page. The
+sections `large` and `memory` write 10 GB of simulated files, and `cores` and `commands` 2 GB.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from bench.common import markdown_table
+from bench.scale import calls, commands, measure, page
+
+SECTIONS = {
+    section.__name__: (section, header)
+    for header, sections in (
+        (commands.FOLDER_HEADER, (commands.cores, commands.large, commands.memory)),
+        (commands.COMMANDS_HEADER, (commands.commands,)),
+        (measure.HEADER, (calls.recordings, calls.cases, calls.fleets, calls.oddities)),
+        (measure.HEADER, (calls.parts,)),
+    )
+    for section in sections
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--folder", type=Path, help="keep the inputs here, for later runs")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - SECTIONS.keys():
+        parser.error(f"no section is called {', '.join(sorted(unknown))}")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.folder or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in options.sections or SECTIONS:
+            section, header = SECTIONS[name]
+            rows = []
+            for row in section(folder):
+                print(*row, sep=" | ", flush=True)
+                rows.append(row)
+            page.write_table(name, markdown_table(header, rows))
+    page.draw_chart()
+
+
+if __name__ == "__main__":
+    main()

@@ -58,7 +58,9 @@ class Defects(Family):
             orders = strike_orders(windows.defect_orders[rows])
             highest = (np.nanmax(orders, axis=1) * _HARMONICS * (1 + _SLIP) + 4) * turn
             scores = np.empty((len(rows), len(_CHANCE)), np.float32)
-            _comb_scores(_prominence(windows, rows, turn, int(highest.max())), turn, orders, scores)
+            _comb_scores(
+                envelope_prominence(windows, rows, turn, int(highest.max())), turn, orders, scores
+            )
             strongest = np.fmax.reduce(scores, axis=1, keepdims=True)
             excess = scores - np.maximum(_CHANCE, _CROSSTALK * strongest)
             ratings[rows] = np.clip(excess / _PLAIN_ABOVE_CHANCE, 0, 1)
@@ -71,7 +73,9 @@ def strike_orders(defect_orders: np.ndarray) -> np.ndarray:
     return defect_orders * [1, 1, 2, 1]
 
 
-def _prominence(windows: Windows, rows: np.ndarray, turn: np.ndarray, bins: int) -> np.ndarray:
+def envelope_prominence(
+    windows: Windows, rows: np.ndarray, turn: np.ndarray, bins: int
+) -> np.ndarray:
     """log(1 + power / local floor) in the envelope spectra: (windows, bands + 1, bins)."""
     spectrum = windows.spectrum[rows]
     power = squared_magnitude(spectrum)

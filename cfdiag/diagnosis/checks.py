@@ -35,7 +35,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         remarks.doubt(matched & beyond & (found.regime == 0) & ~remarks.doubted, _UNLIKE)
 
     own = found.item[:, None], levels
-    louder = _DB * (group.means[:, levels] - view.baselines[0][own])
+    louder = _DB * (group.means[:, levels] - view.expected[own])
     spread = np.sqrt(items.scatter[own] / np.maximum(items.freedom[own], 1))
     allowed = (4 * _DB * spread).clip(*_LEVEL_DB)
     strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]

@@ -37,4 +37,4 @@ def envelope_power(windows: Windows, shaft_hz: float, top_hz: float) -> np.ndarr
     from. The last is that of all bands together."""
     turn = np.full(len(windows), shaft_hz / windows.bin_hz)
     bins = int(top_hz / windows.bin_hz) + 2
-    return np.expm1(defects._prominence(windows, np.arange(len(windows)), turn, bins))
+    return np.expm1(defects.envelope_prominence(windows, np.arange(len(windows)), turn, bins))

@@ -129,7 +129,7 @@ class Items:
         """The columns that every condition has rated. Any other could give a label away."""
         return ~np.isnan(self.condition_means).any(axis=0)
 
-    def expected(self, speed: int, trend: np.ndarray, reach: float = _SPEED_REACH) -> np.ndarray:
+    def expected(self, speed: int, trend: np.ndarray) -> np.ndarray:
         """(items, columns) at one speed, on a line through each item's cells.
 
         Nearby speeds count most. The line's slope leans on the `trend` that all items share.
@@ -138,7 +138,7 @@ class Items:
         if speed != NO_SPEED:
             known = self.speeds != NO_SPEED
             apart = np.where(known, (speed - self.speeds) * SPEED_STEP, 0)[:, None]
-            weights = self._counts[:, :-1] * np.exp(-abs(apart) / reach)
+            weights = self._counts[:, :-1] * np.exp(-abs(apart) / _SPEED_REACH)
             apart = np.clip(apart, -_FARTHEST_TREND, _FARTHEST_TREND)
             moved = self._totals[:, :-1] / np.maximum(self._counts[:, :-1], 1) + apart * trend
             total = self._by_item(weights)
@@ -156,12 +156,12 @@ class Items:
         highest = np.maximum.reduceat(self.speeds, self._first_cells)
         return highest - self.speeds[self._first_cells] > 1
 
-    def taught_at(self, speed: int, steps: int) -> np.ndarray:
-        """Whether each item has a cell within so many steps or, with no speed, just one speed."""
-        if speed == NO_SPEED:
-            return ~self.has_speeds
-        near = (abs(self.speeds - speed) <= steps) | (self.speeds == NO_SPEED)
-        return np.logical_or.reduceat(near, self._first_cells)
+    def highest(self, speed: int, steps: int) -> np.ndarray:
+        """(items, columns): the most of an item's cells within so many steps of a speed, or of all
+        its cells if the speed is not known. NaN for an item that has no such cell."""
+        near = (abs(self.speeds - speed) <= steps) | (self.speeds == NO_SPEED) | (speed == NO_SPEED)
+        means = _ratio(self._totals[:, :-1], self._counts[:, :-1] * near[:, None])
+        return np.fmax.reduceat(means, self._first_cells)
 
     def least(self, losses: np.ndarray) -> np.ndarray:
         """(rows, conditions): the least of each condition's items' losses."""

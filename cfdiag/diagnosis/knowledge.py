@@ -14,14 +14,11 @@ from cfdiag.diagnosis.items import Items, Sums
 from cfdiag.diagnosis.joint import part_table
 from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.learnt import Learnt
-from cfdiag.diagnosis.rating import rate
 from cfdiag.diagnosis.view import View
 from cfdiag.labels import label_key
-from cfdiag.recording import Recording
 
 _FULL_SAY = 4  # degrees of freedom from which every item counts alike
 _USUAL_GROWTH = 1.5  # of a variance, that sampling alone can give
-_HISS_WINDOWS = 12
 _SAME_BEARING = 0.01
 _CACHED_VALUES = 2**24  # of solved views, in all
 
@@ -86,15 +83,6 @@ class Knowledge:
     def thinness(self) -> np.ndarray:
         """The typical losses that an item owes to being the mean of only a few windows."""
         return self.looseness / (self.items.counts.max(axis=1) + 1)
-
-    @cached_property
-    def hiss(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the spread of each column for white noise."""
-        layout, rng = self.layout, np.random.default_rng(0)
-        shape = _HISS_WINDOWS * round(layout.seconds * layout.rate), layout.channel_count
-        white = Recording(rng.standard_normal(shape, np.float32), layout.rate, rpm=layout.top / 4)
-        ratings = rate(layout, [white]).ratings
-        return ratings.mean(axis=0), ratings.std(axis=0)
 
     @cached_property
     def cold_start(self) -> ColdStart:

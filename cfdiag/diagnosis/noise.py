@@ -34,7 +34,8 @@ NOISES = QUIET, Noise(3.0, 20.0, 0.0, 1.0), Noise(-8.0, 2.0, 0.0, 0.4), Noise(-8
 _FAMILY = "spectrum"
 _RANK = 48
 _RIDGE = 2.5
-_ROWS = 1200
+_ROWS, _FEWEST_ROWS = 1200, 200
+_MOST_RATINGS = 5_000_000
 _MOST_COPIES = 24
 _COLOURS = 512
 _AVERAGED = 24
@@ -72,12 +73,13 @@ class Regime:
             return replace(some, ratings=_with_noise(layout, some.ratings, noise, rng))
 
         labelled = joint.item >= 0
-        taught = noisy(np.flatnonzero(labelled & ~held), _ROWS)
+        count = min(_ROWS, max(_MOST_RATINGS // spectra.ratings.shape[1], _FEWEST_ROWS))
+        taught = noisy(np.flatnonzero(labelled & ~held), count)
         factors = Factors.fit(taught, shape(layout), _RANK, _RIDGE, seed)
         expected = _under_mean_noise(layout, items.expected(NO_SPEED, factors.trend), noise)
         apart = np.ma.masked_invalid(taught.ratings - expected.astype("f")[taught.item], copy=False)
         offset = apart.mean(axis=0).filled(0).astype(float)
-        tried = noisy(np.flatnonzero(held if held.any() else labelled), _ROWS // 4)
+        tried = noisy(np.flatnonzero(held if held.any() else labelled), count // 4)
         observed = ~np.isnan(tried.ratings).any(axis=0) & ~np.isnan(expected).any(axis=0)
         scorer = FoldIn(factors, shape(layout), observed).against(expected + offset)
         found = HeldOut(items.least(scorer.losses(tried.ratings)), tried.condition, np.ones(1))

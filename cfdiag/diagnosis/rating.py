@@ -289,7 +289,9 @@ def _without_flaws(
         elif spoilt.any():
             # A clipped window is still judged: it may be the one violent event in the recording.
             frozen = (own == Flaw.DROPOUT).any(axis=1) | (own == Flaw.SILENT).any(axis=1)
-            rated.notes[position].append(f"in {spoilt.sum()} of {len(rows)} windows, {_CAUSES[worst]}")
+            rated.notes[position].append(
+                f"in {spoilt.sum()} of {len(rows)} windows, {_CAUSES[worst]}"
+            )
             kept[rows[frozen]] = False
         elif worst == Flaw.TOUCHES_LIMIT:
             rated.notes[position].append("a few samples are at the sensor's limit")

@@ -5,13 +5,16 @@ is called `normal`, each column is also looked at alone.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.groups import Group
-from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.layout import Layout
+from cfdiag.diagnosis.rating import rate
+from cfdiag.recording import Recording
 
 # A rise is news at 6 spreads or, once it is 10 dB, at 3. It is never news below 6 dB, or for
 # kurtosis, below 1.6 times.
@@ -23,6 +26,9 @@ _LEAST_KURTOSIS_RISE = 0.5
 _TONE_DRIFT = 0.03
 _DRIFT_AMONG_SPEEDS = 0.1
 _NEIGHBOURS = 4
+_HISS_WINDOWS = 12
+_SPECTRA = ("spectrum", "floor", "orders")
+_ENVELOPES = ("impulsiveness", "envelope")
 
 
 def standouts(group: Group, found: Assessment, rows: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -31,14 +37,14 @@ def standouts(group: Group, found: Assessment, rows: np.ndarray) -> Iterator[tup
     ratings, knocks = group.means[rows], layout.span("impulsiveness").ravel()
     ratings[:, knocks] = group.most(group.windows[:, knocks])[rows]
     # A baseline of few windows can understate how much mere noise varies.
-    least = np.fmax(np.minimum(4 * group.knowledge.hiss[1], _MOST_OF_NOISE), _LEAST_RISE)
+    least = np.fmax(np.minimum(4 * _hiss(layout)[1], _MOST_OF_NOISE), _LEAST_RISE)
     least[knocks] = _LEAST_KURTOSIS_RISE
     usual, spreads = group.view.baselines
     ceiling = usual[items] + _allowed(spreads[items], least)
     ceiling[:, layout.levels] = np.inf  # the level has a check of its own
     if (noisy := found.regime[rows] > 0).any():
         baseline = usual[items[noisy]], ceiling[noisy], least
-        ceiling[noisy] = _under_noise(group.knowledge, ratings[noisy], *baseline)
+        ceiling[noisy] = _under_noise(layout, ratings[noisy], *baseline)
     for at in (ratings > ceiling).any(axis=1).nonzero()[0]:
         # Tones follow the speed, and an item knows each of its several speeds only to a step.
         drift = _TONE_DRIFT + _DRIFT_AMONG_SPEEDS * group.knowledge.items.has_speeds[items[at]]
@@ -52,7 +58,7 @@ def _allowed(spreads: np.ndarray, least: np.ndarray | float) -> np.ndarray:
 
 
 def _under_noise(
-    knowledge: Knowledge,
+    layout: Layout,
     ratings: np.ndarray,
     usual: np.ndarray,
     ceiling: np.ndarray,
@@ -60,9 +66,8 @@ def _under_noise(
 ) -> np.ndarray:
     """The ceiling for noisy rows. Noise lifts the spectrum at will, but it makes no narrow peak,
     and it can only pull the envelope towards that of noise itself."""
-    layout = knowledge.layout
-    hiss, spreads = knowledge.hiss
-    enveloped = np.isin(layout.family_of, ("impulsiveness", "envelope"))
+    hiss, spreads = _hiss(layout)
+    enveloped = np.isin(layout.family_of, _ENVELOPES)
     lifted = np.where(enveloped, np.maximum(ceiling, hiss + _allowed(spreads, least)), np.inf)
     for columns in (*layout.span("spectrum"), *layout.span("orders")):
         if len(columns):
@@ -71,6 +76,21 @@ def _under_noise(
             of_noise = around + np.maximum(_SPREADS[1] * spreads[columns], _PLAIN_RISE)
             lifted[:, columns] = np.maximum(ceiling[:, columns] + rise, of_noise)
     return lifted
+
+
+@lru_cache(maxsize=8)
+def _hiss(layout: Layout) -> np.ndarray:
+    """(2, columns): the mean and the spread of the spectra and envelopes of white noise."""
+    names = _SPECTRA + _ENVELOPES
+    families = tuple(family for family in layout.families if family.name in names)
+    one_channel = replace(layout, families=families, channel_count=1, channel_names=None)
+    samples = _HISS_WINDOWS * round(layout.seconds * layout.rate)
+    white = np.random.default_rng(0).standard_normal(samples, np.float32)
+    ratings = rate(one_channel, [Recording(white, layout.rate, rpm=layout.top / 4)]).ratings[:, :-1]
+    moments = np.full((2, layout.width), np.nan)
+    own = [ratings.mean(axis=0), ratings.std(axis=0)]
+    moments[:, np.isin(layout.family_of, names)] = np.tile(own, layout.channel_count)
+    return moments
 
 
 def _around(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.learnt import Learnt, shape_of
 
 _MOST_COMPARED = 64
-_OWN_SPEED = 0.02  # in log rpm: only the nearest cell counts
 _BORROWED_FREEDOM = 2
 
 
@@ -77,12 +76,10 @@ class View:
         pooled = np.divide(self._layout.weights, scale, out=unused, where=scale > 0)
         own = np.sqrt(items.scatter / np.maximum(items.freedom, 1)) + 1e-2
         trust = items.freedom / (items.freedom + _BORROWED_FREEDOM)
-        here = items.taught_at(self._speed, NEAR_STEPS)[:, None]
-        nearest = items.expected(self._speed, self._learnt.factors.trend, _OWN_SPEED)
-        spreads = np.maximum(
-            own, pooled * np.where(here, (own / np.minimum(pooled, 1e6)) ** trust, 1)
-        )
-        return np.where(here, nearest, self.expected), spreads
+        highest = items.highest(self._speed, NEAR_STEPS)
+        here = ~np.isnan(highest)
+        tighter = np.where(here, (own / np.minimum(pooled, 1e6)) ** trust, 1)
+        return np.where(here, highest, self.expected), np.maximum(own, pooled * tighter)
 
     def losses_in_full(self, ratings: np.ndarray, items: np.ndarray) -> np.ndarray | None:
         """Of each row against one item, with the columns that only some conditions were taught.

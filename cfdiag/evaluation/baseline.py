@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 from cfdiag.columns import Spectrum
 
+_SCALED_AT_ONCE = 2048  # windows: the scaler makes several float64 copies of what it is given
+
 FAMILY: Any = Spectrum(bands=1024)
 FAMILY.name = "baseline spectrum"  # beside the model's own spectrum, in the same pass
 
@@ -25,7 +27,10 @@ def name_conditions(
     # A band that some condition lacks would give the label away.
     heard = ~np.isnan(spectra)
     shared = np.all([heard[truth == name].any(axis=0) for name in names], axis=0)
-    scaler = StandardScaler().fit(spectra[:, shared])
-    spectra, tests = (np.nan_to_num(scaler.transform(one[:, shared])) for one in (spectra, tests))
+    spectra, tests = spectra.compress(shared, axis=1), tests.compress(shared, axis=1)
+    scaler = StandardScaler(copy=False)
+    for start in range(0, len(spectra), _SCALED_AT_ONCE):
+        scaler.partial_fit(spectra[start : start + _SCALED_AT_ONCE])
+    spectra, tests = (np.nan_to_num(scaler.transform(one), copy=False) for one in (spectra, tests))
     regression = LogisticRegression(class_weight="balanced", max_iter=2000)
     return regression.fit(spectra, truth).predict(tests).tolist()

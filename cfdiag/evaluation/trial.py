@@ -1,6 +1,7 @@
 """Recordings rated once, on which a model and the baseline are taught and tested fold by fold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -12,10 +13,12 @@ import pandas as pd
 from cfdiag.diagnosis import insides, intake, results, work
 from cfdiag.diagnosis.cases import Case, cases_of, identity
 from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.rating import Rated, Unreadable, rate
 from cfdiag.diagnosis.verdicts import verdicts
 from cfdiag.evaluation import baseline
+from cfdiag.evaluation.spool import Spool
 from cfdiag.recording import Recording
 
 _JUDGED_AT_ONCE = 256  # recordings
@@ -25,7 +28,7 @@ Cases = Mapping[int, Case]
 
 
 class Trial:
-    """`cases` holds every window of each recording, in the columns that learn nothing."""
+    """Every window of each of the `cases` is spooled, in the columns that learn nothing."""
 
     def __init__(
         self,
@@ -35,41 +38,44 @@ class Trial:
         client: Any,
         progress: work.Progress,
     ) -> None:
-        self._model, self._recordings = model, recordings
-        self._run = partial(work.in_runs, n_jobs=model.n_jobs, client=client)
+        self._model, self._recordings, self._one_baseline = model, recordings, threading.Lock()
+        self._run = partial(work.run_by_run, n_jobs=model.n_jobs, client=client)
         families = intake.families_of(model.columns, model.vsf, model.random_state)
-        self._layout = intake.choose_layout(
-            recordings, conditions, families, model.window, self._run
-        )
+        run = partial(work.in_runs, n_jobs=model.n_jobs, client=client)
+        self._layout = intake.choose_layout(recordings, conditions, families, model.window, run)
         fixed = [family for family in families if not intake.learns(family)]
         self._rated = replace(self._layout, families=(*fixed, baseline.FAMILY))
-        self.cases = self._cases(self._rated, recordings, progress=progress)
+        self.cases, self._windows = self._cases(self._rated, recordings, progress=progress)
 
     def judge(self, taught: Cases, held: Cases) -> pd.DataFrame:
         """The rows of `diagnose` for the held cases, with the truth and the baseline's answer."""
         layout, learnt = self._with_learners(taught, held)
         kept = intake.windows_kept(len(taught))
 
-        def ratings(at: int, case: Case) -> np.ndarray:
-            rows = np.empty((len(case.ratings), layout.width), np.float32)
-            for source, values in (self._rated, case.ratings), *learnt.get(at, ()):
+        def ratings(at: int) -> np.ndarray:
+            sources = [(self._rated, self._windows[at]), *learnt(at)]
+            rows = np.empty((len(sources[0][1]), layout.width), np.float32)
+            for source, values in sources:
                 for name in {"level", *(family.name for family in source.families)}:
                     if layout.span(name).size:
                         rows[:, layout.span(name)] = values[:, source.span(name)]
             return rows
 
-        lessons = [
-            replace(case, ratings=_thinned(ratings(at, case), kept).astype(np.float16))
-            for at, case in taught.items()
-        ]
-        knowledge = insides.trained(self._model, layout, lessons)
-        tests = [replace(case, ratings=ratings(at, case)) for at, case in held.items()]
-        table = pd.concat(
-            results.verdict_frame(verdicts(knowledge, _as_rated(tests[at : at + _JUDGED_AT_ONCE])))
-            for at in range(0, len(tests), _JUDGED_AT_ONCE)
-        ).set_axis(list(held))
+        def judged(knowledge: Knowledge, some: Sequence[int]) -> pd.DataFrame:
+            tests = [replace(held[at], ratings=ratings(at)) for at in some]
+            return results.verdict_frame(verdicts(knowledge, _as_rated(tests)))
 
-        truth = [case.label for case in tests]
+        knowledge = insides.trained(self._model, layout, [
+            replace(case, ratings=_thinned(ratings(at), kept).astype(np.float16))
+            for at, case in taught.items()
+        ])  # fmt: skip
+        positions = list(held)
+        table = pd.concat(
+            judged(knowledge, positions[at : at + _JUDGED_AT_ONCE])
+            for at in range(0, len(positions), _JUDGED_AT_ONCE)
+        ).set_axis(positions)
+
+        truth = [case.label for case in held.values()]
         table.insert(1, "label", pd.Series(truth, table.index, object))
         return table.drop(columns="severity").assign(
             baseline=pd.Series(self._baseline(taught, held, kept), table.index, object),
@@ -79,40 +85,46 @@ class Trial:
 
     def _with_learners(
         self, taught: Cases, held: Cases
-    ) -> tuple[Layout, dict[int, list[tuple[Layout, np.ndarray]]]]:
+    ) -> tuple[Layout, Callable[[int], list[tuple[Layout, np.ndarray]]]]:
         """A layout whose learning families saw only the taught cases, and their ratings."""
         if not any(map(intake.learns, self._layout.families)):
-            return self._layout, {}
+            return self._layout, lambda _: []
         layout = replace(self._layout, families=deepcopy(self._layout.families))
         conditions = intake.conditions_of([case.label for case in taught.values()])
         intake.fit_families(layout, work.select(self._recordings, list(taught)), conditions)
         learners = replace(layout, families=tuple(filter(intake.learns, layout.families)))
         positions = [*taught, *held]
-        cases = self._cases(learners, work.select(self._recordings, positions), n_jobs=1)
+        cases, windows = self._cases(learners, work.select(self._recordings, positions), n_jobs=1)
         if lost := [one for one in cases if isinstance(one, Unreadable)]:
             raise intake.bad_data(*zip(*lost, strict=True))  # a file changed while we worked
-        return layout, {
-            at: [(learners, case.ratings)] for at, case in zip(positions, cases, strict=True)
-        }
+        place = {at: number for number, at in enumerate(positions)}
+        return layout, lambda at: [(learners, windows[place[at]])]
 
     def _baseline(self, taught: Cases, held: Cases, kept: int) -> list[str]:
         columns = self._rated.span(baseline.FAMILY.name).ravel()
-        labelled = [case for case in taught.values() if case.label is not None]
-        return baseline.name_conditions(
-            [_thinned(case.ratings, kept)[:, columns] for case in labelled],
-            intake.conditions_of([case.label for case in labelled]),
-            np.array([case.ratings[:, columns].mean(axis=0) for case in held.values()]),
-        )
+        labelled = {at: case.label for at, case in taught.items() if case.label is not None}
+        with self._one_baseline:  # it takes more memory than all the rest of a fold
+            return baseline.name_conditions(
+                [_thinned(self._windows[at], kept)[:, columns] for at in labelled],
+                intake.conditions_of(list(labelled.values())),
+                np.array([self._windows[at][:, columns].mean(axis=0) for at in held]),
+            )
 
-    def _cases(self, layout: Layout, recordings: Sequence[Recording], **how: Any) -> list[Any]:
-        parts = self._run(partial(_whole_cases, layout), recordings, **how)
-        return [one for part in parts for one in part]
+    def _cases(
+        self, layout: Layout, recordings: Sequence[Recording], **how: Any
+    ) -> tuple[list[Any], Spool]:
+        cases, windows = [], Spool(layout.width)
+        for part in self._run(partial(_whole_cases, layout), recordings, **how):
+            for case, rows in part:
+                cases.append(case)
+                windows.append(rows)
+        return cases, windows
 
 
 def _whole_cases(
     layout: Layout, recordings: Iterable[Recording | Unreadable]
-) -> list[Case | Unreadable]:
-    """Unlabelled cases that keep every window in float32, so that they can also be diagnosed."""
+) -> list[tuple[Case | Unreadable, np.ndarray]]:
+    """Unlabelled cases, each with all its windows in float32, so that it can also be diagnosed."""
     identities = []
 
     def noting_identities() -> Iterator[Recording | Unreadable]:
@@ -122,10 +134,7 @@ def _whole_cases(
 
     rated = rate(layout, noting_identities())
     windows = np.split(rated.ratings, rated.starts[1:])
-    return [
-        replace(one, ratings=rows) if isinstance(one, Case) else one
-        for one, rows in zip(cases_of(rated, identities, 1), windows, strict=True)
-    ]
+    return list(zip(cases_of(rated, identities, 1), windows, strict=True))
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 
 import numpy as np
+
+from cfdiag.threads import computed_once
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Series:
     numeric: bool = True
     timed: bool = False
 
-    @cached_property
+    @computed_once
     def values(self) -> np.ndarray:
         return self.load() if self.column is None else self.load()[:, self.column]
 

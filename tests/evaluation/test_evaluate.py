@@ -106,6 +106,8 @@ def test_columns_are_computed_once_and_learners_never_see_the_test(plant):
     rated, lessons = [], []
 
     class Counted(Spectrum):
+        name = "counted spectrum"
+
         def transform(self, windows):
             rated.append(len(windows))
             return super().transform(windows)

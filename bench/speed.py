@@ -1,7 +1,8 @@
 """From raw signal to label against MiniRocket, on 2,048-point clips and with equal threads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import cfdiag
 from bench import peers, protocols
@@ -13,21 +14,33 @@ def against_minirocket() -> Iterator[Row]:
     train, test = protocols.early_and_late()
     taught, tried = (peers.signals(clips, train[0]) for clips in (train, test))
     truth = labels(train).astype(str)
+    inputs = {
+        "the same arrays": (lambda: taught[:, 0], lambda: tried[:, 0]),
+        # Making the recordings is timed too.
+        "`Recording`s with rpm and bearing": (lambda: recordings(train), lambda: recordings(test)),
+    }
     for threads in 1, 2:
-        ours, theirs = cfdiag.Diagnoser(n_jobs=threads), peers.minirocket(threads)
-        # Wrapping the signals as recordings is part of the work.
-        own = (
-            best_time(lambda model=ours: model.fit(recordings(train), truth), 5),
-            best_time(lambda model=ours: model.predict(recordings(test)), 9),
-        )
-        other = [float("nan")] * 2
-        if theirs is not None:
-            calls = partial(theirs.fit, taught, truth), partial(theirs.predict, tried)
-            other = [best_time(call, 2) for call in calls]
-        jobs = ("Fit 400 clips", "2x"), ("Predict 1,600 clips", "40x")
-        for (job, target), mine, peer in zip(jobs, own, other, strict=True):
-            figure = f"{1e3 * mine:.0f} ms against {1e3 * peer:.0f} ms: {peer / mine:.1f}x"
-            yield f"{job}, {threads} thread{'s' * (threads > 1)}", figure, target
+        fit = predict = float("nan")
+        if (theirs := peers.minirocket(threads)) is not None:
+            fit = best_time(partial(theirs.fit, taught, truth), 2)
+            predict = best_time(partial(theirs.predict, tried), 2)
+        for form, makers in inputs.items():
+            own_fit, own_predict = _own_times(threads, *makers, truth)
+            where = f"{threads} thread{'s' * (threads > 1)}, from {form}"
+            yield f"Fit 400 clips, {where}", _against(own_fit, fit), "2x"
+            yield f"Predict 1,600 clips, {where}", _against(own_predict, predict), "40x"
+
+
+def _own_times(
+    threads: int, taught: Callable[[], Any], tried: Callable[[], Any], truth: Any
+) -> tuple[float, float]:
+    model = cfdiag.Diagnoser(rate=12000, n_jobs=threads)
+    fit = best_time(lambda: model.fit(taught(), truth))
+    return fit, best_time(lambda: model.predict(tried()), 9)
+
+
+def _against(own: float, peer: float) -> str:
+    return f"{1e3 * own:.0f} ms against {1e3 * peer:,.0f} ms: {peer / own:.1f}x"
 
 
 def own_calls() -> Iterator[Row]:

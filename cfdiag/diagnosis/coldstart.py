@@ -108,6 +108,7 @@ class ColdStart:
 
     def pair_prior(self, first: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """(rows, conditions): minus infinity unless each fault adds a plain mark to the other's."""
+        first, of_row = np.unique(first, return_inverse=True)
         own, others = self.marks[first, None], self.marks[None]
         spread = np.sqrt(np.minimum(self._variances[first, None], self._variances))
 
@@ -116,7 +117,7 @@ class ColdStart:
             return news[:, :, usable].max(axis=2) > _PLAIN_MARK
 
         possible = self.single[first, None] & self.single & adds(own, others) & adds(others, own)
-        return np.where(possible, -_PAIR_COST, -np.inf)
+        return np.where(possible, -_PAIR_COST, -np.inf)[of_row]
 
     def bears(self, shown: Shown, marks: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """Whether each row stands out from health by its mark, and in little else."""

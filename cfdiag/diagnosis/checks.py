@@ -6,6 +6,7 @@ import numpy as np
 
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.groups import Group, Standing
+from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.diagnosis.standouts import standouts
 
@@ -14,6 +15,7 @@ _LEVEL_DB = 6.0, 12.0  # the least and the most that a healthy level may stray
 _NOISE_DB = 4.0  # more under noise, which adds to the level
 _STOPPED_DB = 20.0
 _HISS_SPREAD = 0.6  # of the log floor: no resonance stands out
+_HISS_TONE = 3.5  # log power over the floor (15 dB): nor does a tone
 _PEAK = 2.0  # of the close limit, for the worst window of a healthy recording
 _UNEVEN = 2.0
 _LEAST_BAND = 0.75
@@ -73,11 +75,17 @@ def unusable(group: Group, found: Assessment) -> dict[int, str]:
     stopped = {}
     for row in rows[quiet].tolist():
         known = group.on_known_machine[row]
-        floor = group.means[row, layout.span("floor")]
         # Another machine's sensor may just have less gain, unless it hears nothing but hiss.
-        if known or (not np.isnan(floor).all() and np.nanstd(floor) < _HISS_SPREAD):
+        if known or _is_hiss(layout, group.means[row]):
             own = taught[items.machine_of == group.machines[row]] if known else taught
             below = np.fmin.reduce(_DB * (np.fmin.reduce(own) - levels[row]))
             if below > _STOPPED_DB:
                 stopped[row] = f"stopped machine: {below:.0f} dB below its quietest taught level"
     return stopped
+
+
+def _is_hiss(layout: Layout, ratings: np.ndarray) -> bool:
+    floor, spectrum = ratings[layout.span("floor")], ratings[layout.span("spectrum")]
+    if np.isnan(floor).all():
+        return False
+    return bool(np.nanstd(floor) < _HISS_SPREAD and not (spectrum > _HISS_TONE).any())

@@ -94,3 +94,10 @@ def ringing():
 )
 def test_clean_synthetic_signals_are_not_bad_data(signal):
     assert screen(signal.astype(np.float32)[None])[2][0] <= Flaw.TOUCHES_LIMIT
+
+
+def test_a_quiet_sensor_on_another_machine_is_not_a_stopped_machine_but_mere_hiss_is(taught):
+    hiss = 1e-4 * np.random.default_rng(0).standard_normal(RATE)
+    humming = hiss + 5e-4 * np.sin(2 * np.pi * 50 * TIME)
+    table = taught.diagnose([cfdiag.Recording(signal, RATE) for signal in (humming, hiss)])
+    assert table["verdict"].tolist() == ["unknown", "bad data"]

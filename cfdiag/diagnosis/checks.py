@@ -50,6 +50,11 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
         remarks.doubt(row, f"{layout.names()[column]} stands out from the baseline")
     lacking = (items.counts[own] > 0) & np.isnan(group.means[:, levels])
     remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
+    if layout.defects.size and np.isnan(group.means[0, layout.defects]).all():
+        taught = items.counts[:, layout.defects.ravel()].any(axis=1)[found.item]
+        remarks.add(
+            matched & taught, "faint bearing faults need rpm, bearing and ten turns to show"
+        )
     owners = items.machine_of[found.item]
     borrowed = (group.machines != "") & (owners != "") & (owners != group.machines)
     for row in np.flatnonzero(matched & borrowed).tolist():

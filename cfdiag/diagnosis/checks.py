@@ -51,7 +51,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
     lacking = (items.counts[own] > 0) & np.isnan(group.means[:, levels])
     remarks.doubt(matched & lacking.any(axis=1), "a fault could hide on the missing channel")
     if layout.defects.size and np.isnan(group.means[0, layout.defects]).all():
-        taught = items.counts[:, layout.defects.ravel()].any(axis=1)[found.item]
+        taught = items.counts[found.item[:, None], layout.defects.ravel()].sum(axis=1) > 0
         remarks.add(
             matched & taught, "faint bearing faults need rpm, bearing and ten turns to show"
         )

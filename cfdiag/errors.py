@@ -1,6 +1,7 @@
 """Every error that a user can cause."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 
@@ -37,3 +38,12 @@ def positive(name: str, value: Any) -> float:
     if not 0 < number < math.inf:
         raise InputError(f"{name} is {value!r}; it must be a number above zero")
     return number
+
+
+def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """`value` as an int, or an error that names it unless it is a whole number in this range."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or not least <= int(value) <= most:
+        limit = "" if most == math.inf else f" to {most:,}"
+        raise InputError(f"{name} is {value!r}; give a whole number from {least}{limit}")
+    return int(value)

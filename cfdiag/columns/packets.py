@@ -1,12 +1,11 @@
 """Wavelet-packet band energies of a batch of windows."""
 
 from functools import lru_cache
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, whole
 from cfdiag.jit import kernel
 
 MAX_LEVEL = 16
@@ -56,8 +55,7 @@ def energies_from_taps(windows: ArrayLike, taps: ArrayLike, level: int = 5) -> n
 
 
 def check_filter(taps: ArrayLike, level: int) -> None:
-    if not isinstance(level, int | Integral) or not 0 <= level <= MAX_LEVEL:
-        raise InputError(f"level is {level!r}; give a whole number from 0 to {MAX_LEVEL}")
+    whole("level", level, 0, MAX_LEVEL)
     _stencils(np.asarray(taps, np.float64).tobytes())
 
 

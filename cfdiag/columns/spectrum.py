@@ -1,7 +1,6 @@
 """The log spectrum, pooled into bands that mean the same Hz at any sampling rate."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from cfdiag.columns.family import Column, Family
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import Windows
-from cfdiag.errors import InputError
+from cfdiag.errors import whole
 from cfdiag.modelfile import State
 
 _MOST_BANDS = 2**16
@@ -20,9 +19,7 @@ class _Bands(Family):
     _kind: Column
 
     def __init__(self, bands: int) -> None:
-        if not isinstance(bands, Integral) or not 1 <= bands <= _MOST_BANDS:
-            raise InputError(f"bands is {bands!r}; give a whole number from 1 to {_MOST_BANDS:,}")
-        self.bands = bands
+        self.bands = whole("bands", bands, 1, _MOST_BANDS)
 
     @classmethod
     def from_state(cls, state: State) -> Self:

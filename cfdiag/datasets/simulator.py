@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cfdiag.datasets.simulator_machine import DIRECTIONS, Machine, seed_of
 from cfdiag.datasets.simulator_physics import FAULTS, Rig
-from cfdiag.errors import InputError, positive
+from cfdiag.errors import InputError, positive, whole
 from cfdiag.labels import label_key
 from cfdiag.recording import MAX_CHANNELS, Recording
 
@@ -135,9 +135,7 @@ def _channel_names(count: int) -> tuple[str, ...]:
 
 
 def _count(name: str, value: Any, most: int = 1_000_000) -> int:
-    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InputError(f"{name} is {value!r}; give a whole number from 1 to {most:,}")
-    return int(value)
+    return whole(name, value, 1, most)
 
 
 def _each(name: str, given: ArrayLike, total: int, least: float, most: float) -> np.ndarray:

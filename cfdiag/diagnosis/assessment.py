@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfdiag.diagnosis import noise
-from cfdiag.diagnosis.calibration import log_softmax
 from cfdiag.diagnosis.coldstart import together
 from cfdiag.diagnosis.groups import Group, Standing
 from cfdiag.diagnosis.items import Items
 from cfdiag.diagnosis.transfer import transferred
+from cfdiag.softmax import log_softmax
 
 # Beyond its close limit a row still matches an item if, in the steady columns, its loss is under
 # so many typical losses, and under this share of its loss against any other condition.

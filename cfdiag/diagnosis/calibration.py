@@ -9,6 +9,7 @@ from cfdiag.diagnosis.factors import Factors, FoldIn, Shape
 from cfdiag.diagnosis.items import Items
 from cfdiag.diagnosis.joint import Joint
 from cfdiag.errors import positive
+from cfdiag.softmax import log_softmax
 
 USUAL_SHARPNESS = 20.0
 _LEAST_LOSS = 1e-3
@@ -73,11 +74,6 @@ class Calibration(NamedTuple):
     @classmethod
     def from_state(cls, state: Sequence[float]) -> Self:
         return cls(*(positive(name, v) for name, v in zip(cls._fields, state, strict=True)))
-
-
-def log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def best_sharpness(

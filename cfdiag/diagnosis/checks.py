@@ -38,7 +38,7 @@ def check_health(group: Group, found: Assessment, healthy: np.ndarray, remarks: 
 
     own = found.item[:, None], levels
     louder = _DB * (group.means[:, levels] - view.expected[own])
-    spread = np.sqrt(items.scatter[own] / np.maximum(items.freedom[own], 1))
+    spread = np.sqrt(items.variances[own])
     allowed = (4 * _DB * spread).clip(*_LEVEL_DB)
     strays = abs(louder) > allowed + _NOISE_DB * (found.regime > 0)[:, None]
     for row in np.flatnonzero(matched & strays.any(axis=1)).tolist():

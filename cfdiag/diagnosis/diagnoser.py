@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from cfdiag.diagnosis.layout import Layout
 from cfdiag.diagnosis.training import Choices, train
 from cfdiag.diagnosis.verdicts import Table, probabilities, verdicts
 from cfdiag.diagnosis.work import Progress
-from cfdiag.errors import InputError, positive
+from cfdiag.errors import InputError, positive, whole
 from cfdiag.estimator import Estimator
 from cfdiag.threads import serial_blas
 
@@ -282,9 +281,8 @@ class Diagnoser(Estimator):
 
     def _choices(self) -> Choices:
         for name, least in ("rank", 1), ("random_state", 0):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-                raise InputError(f"{name} is {value!r}; give a whole number from {least}, or None")
+            if (value := getattr(self, name)) is not None:
+                whole(name, value, least)
         ridge = self.regularization
         ridge = None if ridge is None else positive("regularization", ridge)
         return Choices(self.rank, ridge, bool(self.noise_regimes), self.random_state)

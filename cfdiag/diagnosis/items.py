@@ -115,6 +115,11 @@ class Items:
         return _ratio(self._by_item(self._totals)[:, :-1], self.counts)
 
     @cached_property
+    def variances(self) -> np.ndarray:
+        """(items, columns), among windows of one speed. 0 where there are not two."""
+        return self.scatter / np.maximum(self.freedom, 1)
+
+    @cached_property
     def severity(self) -> np.ndarray:
         return _ratio(self._by_item(self._totals[:, -1]), self._by_item(self._counts[:, -1]))
 

@@ -69,7 +69,7 @@ class Knowledge:
         """What was learnt, with less say for columns in which ingested items vary much more."""
         factors, items = self.learnt.factors, self.items
         say = np.minimum(items.freedom, _FULL_SAY)
-        total = (items.scatter / np.maximum(items.freedom, 1) * say).sum(axis=0)
+        total = (items.variances * say).sum(axis=0)
         per_spread = factors.scale / np.maximum(self.layout.weights, 1e-9)
         grown = total / np.maximum(say.sum(axis=0), 1) * per_spread**2
         scale = factors.scale / np.sqrt(np.maximum(grown / _USUAL_GROWTH, 1))
@@ -96,16 +96,12 @@ class Knowledge:
 
     @cached_property
     def _bearings(self) -> np.ndarray:
-        return np.array(list({item.bearing for item in self.items.keys}))
+        return np.array(list({item.bearing for item in self.items.keys} - {0.0}))
 
     def lacks_bearing(self, bearings: np.ndarray) -> np.ndarray:
         """Whether each bearing is known to differ from those of all the taught machines."""
         apart = abs(bearings[:, None] - self._bearings) > _SAME_BEARING * self._bearings
-        return (
-            (bearings > 0)
-            & (apart & (self._bearings > 0))[:, self._bearings > 0].all(axis=1)
-            & self._bearings.any()
-        )
+        return (bearings > 0) & apart.all(axis=1) & (len(self._bearings) > 0)
 
     @cached_property
     def machines(self) -> set[str]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from cfdiag.diagnosis.calibration import log_softmax
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.intake import bad_data
 from cfdiag.diagnosis.joint import Joint
@@ -15,6 +14,7 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.rating import Rated, Unreadable, rate
 from cfdiag.diagnosis.verdicts import Table
 from cfdiag.recording import Recording
+from cfdiag.softmax import log_softmax
 
 Tabulate = Callable[[Knowledge, Rated], Table]
 

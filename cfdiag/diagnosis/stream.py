@@ -1,6 +1,5 @@
 """Verdicts from a live sensor, with alarms that need persistence."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from cfdiag.diagnosis.diagnoser import Diagnoser
 from cfdiag.diagnosis.results import verdict_frame
 from cfdiag.diagnosis.verdicts import NORMAL, verdicts
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, whole
 from cfdiag.recording import Recording
 
 
@@ -38,8 +37,7 @@ class Stream:
     def __init__(
         self, model: Diagnoser, rate: float, *, persistence: int = 3, **about: Any
     ) -> None:
-        if not isinstance(persistence, Integral) or persistence < 1:
-            raise InputError(f"persistence is {persistence!r}; give a whole number from 1")
+        whole("persistence", persistence, 1)
         self.model, self.persistence, self.alarm = model, persistence, False
         self._about = about
         channels = about.get("channels")
@@ -72,13 +70,13 @@ class Stream:
                 self._held_samples += len(samples)
             return self._nothing[:0]  # the quickest way to a new frame
         signal = np.concatenate([*self._held, samples]) if self._held else samples
-        whole = len(signal) - len(signal) % self._length
-        windows = signal[:whole].reshape(-1, self._length, signal.shape[1])
+        covered = len(signal) - len(signal) % self._length
+        windows = signal[:covered].reshape(-1, self._length, signal.shape[1])
         table = self._diagnosed([
             Recording(window, self.rate, **{"name": f"recording {number}", **about})
             for number, window in enumerate(windows, self._windows_done)
         ])  # fmt: skip
-        self._held, self._held_samples = [signal[whole:].copy()], len(signal) - whole
+        self._held, self._held_samples = [signal[covered:].copy()], len(signal) - covered
         return table
 
     def _diagnosed(self, windows: list[Recording]) -> pd.DataFrame:

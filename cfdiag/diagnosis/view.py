@@ -74,7 +74,7 @@ class View:
         items, scale = self._items, self._learnt.factors.scale
         unused = np.full(len(scale), np.inf)
         pooled = np.divide(self._layout.weights, scale, out=unused, where=scale > 0)
-        own = np.sqrt(items.scatter / np.maximum(items.freedom, 1)) + 1e-2
+        own = np.sqrt(items.variances) + 1e-2
         trust = items.freedom / (items.freedom + _BORROWED_FREEDOM)
         highest = items.highest(self._speed, NEAR_STEPS)
         here = ~np.isnan(highest)

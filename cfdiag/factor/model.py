@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from cfdiag import modelfile
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
 from cfdiag.factor import ids, inputs, scoring, updating
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.pool import Map, mapping
 from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.factor.settings import Settings, whole
+from cfdiag.factor.settings import Settings
 from cfdiag.factor.training import Progress, train
 from cfdiag.threads import serial_blas, thread_count
 

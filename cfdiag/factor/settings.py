@@ -1,25 +1,13 @@
 """A factorization's settings, checked."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, whole
 from cfdiag.threads import thread_count
 
 MOST_RANK = 4096
-
-
-def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        limit = "" if most == math.inf else f" to {most}"
-        raise InputError(f"{name} is {value!r}; give a whole number from {least}{limit}")
-    return int(value)
 
 
 def _number(name: str, value: Any, below: float, other: str = "") -> None:

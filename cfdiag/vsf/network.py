@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cfdiag import modelfile
-from cfdiag.errors import BadDataError, InputError, positive
+from cfdiag.errors import BadDataError, InputError, positive, whole
 from cfdiag.estimator import Estimator
 from cfdiag.labels import label_key
+from cfdiag.softmax import log_softmax
 from cfdiag.vsf import supervised
 from cfdiag.vsf.filtering import learn_filters
 from cfdiag.vsf.inputs import UNLABELLED, as_labels, as_spectra, encode
@@ -124,7 +125,7 @@ class VSFBP(Estimator):
         silent = np.flatnonzero(~spectra.any(axis=1))
         if len(silent):
             raise BadDataError(f"spectrum {silent[0]} is all zeros; check its sensor")
-        return np.exp(supervised.log_softmax(affine(self.softmax_, self._features(spectra))))
+        return np.exp(log_softmax(affine(self.softmax_, self._features(spectra))))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The likeliest class of each spectrum."""
@@ -243,8 +244,7 @@ class VSFBP(Estimator):
     def _check_settings(self) -> None:
         for name, least in ("n_features", 1), ("iterations", 0), ("tuning_iterations", 0):
             value = getattr(self, name)
-            if not isinstance(value, Integral) or int(value) < least:
-                raise InputError(f"{name} is {value!r}; give a whole number from {least}")
+            whole(name, value, least)
         for name in "weight_decay", "anchor":
             value = getattr(self, name)
             if not isinstance(value, int | float | np.number) or not 0 <= value < math.inf:

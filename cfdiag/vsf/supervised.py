@@ -6,6 +6,7 @@ A layer is one array, (outputs, inputs + 1), with its biases in the last column.
 import numpy as np
 
 from cfdiag.jit import kernel
+from cfdiag.softmax import log_softmax
 from cfdiag.vsf.filtering import EPSILON
 from cfdiag.vsf.lbfgs import Objective, minimize
 from cfdiag.vsf.span import Span
@@ -24,11 +25,6 @@ def soft_absolute(responses: np.ndarray) -> np.ndarray:
     features = np.square(responses)
     features += EPSILON
     return np.sqrt(features, out=features)
-
-
-def log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores.astype(np.float64) - scores.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def learn_softmax(

@@ -14,8 +14,8 @@ from bench import protocols
 from bench.clips import diagnosed, recordings, trained
 from bench.common import Row, data_folder, run_sections
 from bench.protocols import cut_all
+from cfdiag.cases import condition_key
 from cfdiag.datasets import simulate
-from cfdiag.diagnosis.conditions import condition_key
 
 
 def untaught() -> Iterator[Row]:

@@ -10,7 +10,7 @@ _HOMES = {
     "Diagnoser": "diagnosis.diagnoser",
     "Error": "errors",
     "Factorization": "factor",
-    "PaperDiagnoser": "diagnosis.literal",
+    "PaperDiagnoser": "papers.collaborative",
     "Recording": "recording",
     "Stream": "diagnosis.stream",
     "VSFBP": "vsf",

@@ -6,12 +6,12 @@ from cfdiag import errors as errors
 from cfdiag import report as report
 from cfdiag.bearing import Bearing as Bearing
 from cfdiag.diagnosis.diagnoser import Diagnoser as Diagnoser
-from cfdiag.diagnosis.literal import PaperDiagnoser as PaperDiagnoser
 from cfdiag.diagnosis.stream import Stream as Stream
 from cfdiag.errors import Error as Error
 from cfdiag.evaluation import evaluate as evaluate
 from cfdiag.factor import Factorization as Factorization
 from cfdiag.loading import load as load
+from cfdiag.papers.collaborative import PaperDiagnoser as PaperDiagnoser
 from cfdiag.readers import read as read
 from cfdiag.readers import read_manifest as read_manifest
 from cfdiag.recording import Recording as Recording

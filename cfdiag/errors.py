@@ -29,6 +29,10 @@ class MissingExtraError(Error, ImportError):
     """An optional package is needed. The message names the extra to install."""
 
 
+class BaselineWarning(UserWarning):
+    """A recording that is taught as healthy does not look it."""
+
+
 def positive(name: str, value: Any) -> float:
     """`value` as a float, or an error that names it unless it is a finite number above zero."""
     try:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import cfdiag
-from cfdiag.diagnosis import rating
+from cfdiag.columns import rating
 from cfdiag.threads import computed_once, mapped
 
 

@@ -17,7 +17,7 @@ from bench.papers.shared import (
     spread,
 )
 from bench.protocols import Clip
-from cfdiag.diagnosis.literal import PaperDiagnoser
+from cfdiag.papers.collaborative import PaperDiagnoser
 
 TRIALS = 5
 

@@ -1,31 +1,36 @@
-"""Rating columns: what is measured on each window of a signal. They know nothing of factors."""
+"""Recordings to ratings: windows, data quality and the families of columns. It knows no factors."""
 
-from cfdiag.columns.defects import Defects
+from cfdiag.columns.channels import match_channels
+from cfdiag.columns.choice import Outline, home_of, new_layouts, ranked
+from cfdiag.columns.defects import PARTS, Defects, envelope_power, strike_orders
 from cfdiag.columns.envelope import Envelope, Impulsiveness
 from cfdiag.columns.family import Column, Family, Transfer
+from cfdiag.columns.layout import FEWEST_SAMPLES, Layout
 from cfdiag.columns.learned import LearnedFeatures
+from cfdiag.columns.levels import absolute, hiss_variances, is_hiss, rms
 from cfdiag.columns.orders import GearMesh, Orders
+from cfdiag.columns.rating import (
+    Rated,
+    Readings,
+    Unreadable,
+    constants,
+    rate,
+    rate_in,
+    sound_windows,
+)
 from cfdiag.columns.spectrum import Floor, Spectrum
 from cfdiag.columns.wavelet import Wavelet
-from cfdiag.columns.windows import Windows
+from cfdiag.columns.windows import ENVELOPE_BANDS, Windows
 
 DEFAULT_FAMILIES = (
     "wavelet", "spectrum", "floor", "impulsiveness", "envelope", "orders", "mesh", "defects",
 )  # fmt: skip
 
 __all__ = [
-    "DEFAULT_FAMILIES",
-    "Column",
-    "Defects",
-    "Envelope",
-    "Family",
-    "Floor",
-    "GearMesh",
-    "Impulsiveness",
-    "LearnedFeatures",
-    "Orders",
-    "Spectrum",
-    "Transfer",
-    "Wavelet",
-    "Windows",
-]
+    "DEFAULT_FAMILIES", "ENVELOPE_BANDS", "FEWEST_SAMPLES", "PARTS", "Column", "Defects",
+    "Envelope", "Family", "Floor", "GearMesh", "Impulsiveness", "Layout", "LearnedFeatures",
+    "Orders", "Outline", "Rated", "Readings", "Spectrum", "Transfer", "Unreadable", "Wavelet",
+    "Windows", "absolute", "constants", "envelope_power", "hiss_variances", "home_of", "is_hiss",
+    "match_channels", "new_layouts", "ranked", "rate", "rate_in", "rms", "sound_windows",
+    "strike_orders",
+]  # fmt: skip

@@ -45,7 +45,7 @@ class Defects(Family):
             "shaft sidebands of BPFI",
             "cage sidebands of 2 BSF",
         )
-        return [Column(name, transfer=Transfer.ANY) for name in names]
+        return [Column(name, weight=0.0, transfer=Transfer.ANY) for name in names]
 
     def transform(self, windows: Windows) -> np.ndarray:
         ratings = windows.missing(len(_CHANCE))
@@ -200,3 +200,11 @@ def _erase(lines: np.ndarray, pitch: float, spacing: float, sidebands: int) -> N
             for near in range(max(at - 1, 0), min(at + 2, bins)):
                 for band in range(bands):
                     lines[band, near] = min(lines[band, near], _ERASED)
+
+
+def envelope_power(windows: Windows, shaft_hz: float, top_hz: float) -> np.ndarray:
+    """(windows, bands + 1, bins): the envelope spectra, over their floor, that defects are read
+    from. The last is that of all bands together."""
+    turn = np.full(len(windows), shaft_hz / windows.bin_hz)
+    bins = int(top_hz / windows.bin_hz) + 2
+    return np.expm1(envelope_prominence(windows, np.arange(len(windows)), turn, bins))

@@ -7,6 +7,7 @@ from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import ENVELOPE_BANDS, Windows, squared_magnitude
 from cfdiag.jit import kernel
+from cfdiag.priors import WEIGHTS
 
 _FAST = {"reassoc", "contract", "nsz", "arcp"}
 _HZ_BANDS = 32
@@ -27,6 +28,7 @@ class Impulsiveness(Family):
                 f"{what} {band * width:.0f}-{(band + 1) * width:.0f} Hz",
                 (band + 0.5) * width,
                 steady=True,
+                log=True,
             )
             for band in range(ENVELOPE_BANDS)
             for what in ("kurtosis", "mean over RMS")
@@ -46,14 +48,16 @@ class Envelope(Family):
     name = "envelope"
 
     def columns(self, rate: float, top: float) -> list[Column]:
+        weight = WEIGHTS["envelope"]
         hz = [band * _hz_step(top) for band in range(1, _HZ_BANDS + 1)]
         orders = [band * _ORDER_STEP for band in range(1, _ORDER_BANDS + 1)]
-        return [Column(f"envelope at {f:.0f} Hz", f, weight=0.4) for f in hz] + [
+        return [Column(f"envelope at {f:.0f} Hz", f, weight=weight, log=True) for f in hz] + [
             Column(
                 f"envelope at {order:g}x",
                 order=order,
                 steady=True,
-                weight=0.8,
+                weight=weight,
+                log=True,
                 transfer=Transfer.ALIKE if order in (1, 2) else Transfer.NONE,
             )
             for order in orders

@@ -29,11 +29,12 @@ class Column:
     Attributes:
         name: what an engineer would call it.
         hz, order: the frequency that it stands for, in Hz or in shaft orders, if any.
-        weight: its say, against 1 for a band of the spectrum, once both have unit spread.
-        steady: whether it stays put when load and speed change a little, as tones do not.
+        weight: its say in the fold-in, once all columns have unit spread.
+        steady: whether load barely moves it. It is then allowed less drift than a tone.
         transfer: on which other machines it can be used.
         relative: whether it is a log power over a reference taken across the whole band, so that
             it shifts when part of the band is missing.
+        log: whether it is the log of some other ratio, so that a change can be given in dB.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Column:
     steady: bool = False
     transfer: Transfer = Transfer.NONE
     relative: bool = False
+    log: bool = False
 
 
 class Family(ABC):
@@ -79,6 +81,10 @@ class Family(ABC):
     def fit(self, batches: Sequence[Windows], labels: Sequence[str | None]) -> Self:
         """Learn from training windows, with one label a window. Most families need not."""
         return self
+
+    @property
+    def learns(self) -> bool:
+        return type(self).fit is not Family.fit
 
     def state(self) -> State:
         """What `from_state` needs: JSON values and numeric arrays."""

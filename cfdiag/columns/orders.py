@@ -5,6 +5,7 @@ import numpy as np
 from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import GEARS, Windows
+from cfdiag.priors import WEIGHTS
 
 _HALF_ORDERS = 32
 _SHAFT_FAULT_ORDERS = (1, 2, 3)  # imbalance, misalignment and a bent shaft show here
@@ -23,7 +24,7 @@ class Orders(Family):
             Column(
                 f"spectrum at {order:g}x",
                 order=order,
-                weight=3.0 if order in _SHAFT_FAULT_ORDERS else 1.0,
+                weight=WEIGHTS["shaft orders"] if order in _SHAFT_FAULT_ORDERS else 1.0,
                 transfer=Transfer.ALIKE if order in _SHAFT_FAULT_ORDERS else Transfer.NONE,
                 relative=True,
             )
@@ -49,7 +50,9 @@ class GearMesh(Family):
             for harmonic in _MESH_HARMONICS
             for column in (
                 Column(f"gear {gear} mesh x{harmonic}", relative=True),
-                Column(f"gear {gear} mesh x{harmonic} sidebands", transfer=Transfer.ALIKE),
+                Column(
+                    f"gear {gear} mesh x{harmonic} sidebands", transfer=Transfer.ALIKE, log=True
+                ),
             )
         ]
 

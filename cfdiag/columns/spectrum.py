@@ -10,6 +10,7 @@ from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import Windows
 from cfdiag.errors import whole
 from cfdiag.modelfile import State
+from cfdiag.priors import WEIGHTS
 
 _MOST_BANDS = 2**16
 
@@ -37,7 +38,7 @@ class Spectrum(_Bands):
     """The log of each narrow band's mean power, which tones dominate."""
 
     name = "spectrum"
-    _kind = Column("spectrum", weight=0.75, relative=True)
+    _kind = Column("spectrum", weight=WEIGHTS["spectrum"], relative=True)
 
     def __init__(self, bands: int = 512) -> None:
         super().__init__(bands)
@@ -50,7 +51,7 @@ class Floor(_Bands):
     """Each band's mean log power: the resonances, which stay put when tones move with speed."""
 
     name = "floor"
-    _kind = Column("broadband floor", weight=1.3, steady=True, relative=True)
+    _kind = Column("broadband floor", weight=WEIGHTS["floor"], steady=True, relative=True)
 
     def __init__(self, bands: int = 128) -> None:
         super().__init__(bands)

@@ -9,6 +9,7 @@ from cfdiag.columns.family import Column, Family
 from cfdiag.columns.packets import check_filter, energies_from_taps, wavelet_taps
 from cfdiag.columns.windows import Windows
 from cfdiag.modelfile import State, checked
+from cfdiag.priors import WEIGHTS
 
 
 class Wavelet(Family):
@@ -31,7 +32,7 @@ class Wavelet(Family):
             Column(
                 f"wavelet energy {band * width:.0f}-{(band + 1) * width:.0f} Hz",
                 (band + 0.5) * width,
-                weight=2.0,
+                weight=WEIGHTS["wavelet"],
                 relative=True,
             )
             for band in range(self._bands_below(top, rate))

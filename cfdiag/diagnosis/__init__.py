@@ -1,1 +1,18 @@
-"""From rating columns to verdicts. docs/how-it-works.md follows the same path."""
+"""From recordings to verdicts: `Diagnoser` and `Stream`. docs/how-it-works.md follows the path."""
+
+from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model
+from cfdiag.diagnosis.explanation import Explanation, place_of
+from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.quality import Quality, channel_quality
+from cfdiag.diagnosis.results import joint_rows, verdict_frame
+from cfdiag.diagnosis.stream import Stream
+from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS, verdict_table
+from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, select
+
+__all__ = [
+    "BAD_DATA", "FAULT", "NORMAL", "UNKNOWN", "VERDICTS", "Diagnoser", "Explanation", "Intake",
+    "Knowledge", "Progress", "Quality", "Stream", "as_recordings", "bad_data", "channel_quality",
+    "fitted_model", "in_runs", "joint_rows", "place_of", "run_by_run", "select", "verdict_frame",
+    "verdict_table", "windows_kept",
+]  # fmt: skip

@@ -1,7 +1,8 @@
 """The estimator. It checks what users pass, and composes the parts beside it."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -10,22 +11,23 @@ import numpy as np
 import pandas as pd
 
 from cfdiag import modelfile
-from cfdiag.columns import Family
-from cfdiag.diagnosis import intake, results, work
-from cfdiag.diagnosis.casebook import Casebook, merged, spellings_of
-from cfdiag.diagnosis.cases import Case, case_table
-from cfdiag.diagnosis.conditions import Label, tidy_grades, tidy_labels
+from cfdiag.cases import Case, Label, case_table, conditions_of, merged, tidy_grades, tidy_labels
+from cfdiag.columns import Family, Layout
+from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.explanation import Explanation, explain
+from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.layout import Layout
-from cfdiag.diagnosis.training import Choices, train
-from cfdiag.diagnosis.verdicts import Table, probabilities, verdicts
+from cfdiag.diagnosis.learning import Learner
+from cfdiag.diagnosis.verdicts import Table, chances, verdict_table
 from cfdiag.diagnosis.work import Progress
-from cfdiag.errors import InputError, positive, whole
+from cfdiag.errors import BaselineWarning, InputError, positive, whole
 from cfdiag.estimator import Estimator
+from cfdiag.model import Factors, Settings
+from cfdiag.priors import RANK, RIDGE
 from cfdiag.threads import serial_blas
 
 _DRIFT_LIMIT = 2.0
+_MOST_WARNED = 10
 
 
 class Diagnoser(Estimator):
@@ -41,17 +43,17 @@ class Diagnoser(Estimator):
         columns: families of rating columns, as names or `cfdiag.columns.Family` objects.
         vsf: whether to add the features of a VSF-BP network as further columns.
         window: seconds in a window.
-        rank: the number of factors.
+        rank: the most factors of harmless variation.
         regularization: the ridge penalty of the fold-in.
-        noise_regimes: whether to prepare for noise that the training data does not have.
+        noise_regimes: whether to fall back on added noise for a recording that matches nothing.
         n_jobs: threads. None is every core. It changes no result.
         random_state: the seed, or None for a fresh one.
 
-    `window`, `rank` and `regularization` are chosen from the training data unless they are given.
+    The `window` follows each machine's recordings unless it is given.
     """
 
     _is_classifier = True
-    _book: Casebook
+    _learner: Learner
 
     def __init__(
         self,
@@ -97,15 +99,12 @@ class Diagnoser(Estimator):
         grades = tidy_grades(severity, len(recordings))
         if all(label is None for label in labels):
             raise InputError(f"no recording has a label; label healthy ones {self.healthy!r}")
-        choices, conditions = self._choices(), intake.conditions_of(labels)
-        families = intake.families_of(self.columns, self.vsf, self.random_state)
-        run = partial(work.in_runs, n_jobs=self.n_jobs, client=client)
-        layout = intake.choose_layout(recordings, conditions, families, self.window, run)
-        intake.fit_families(layout, recordings, conditions)
-        kept = intake.windows_kept(len(recordings))
-        cases = intake.rate_cases(layout, kept, recordings, partial(run, progress=progress))
-        cases = merged(intake.labelled(cases, labels, grades))
-        self._book = Casebook(*self._trained(layout, cases, self.healthy, choices), kept)
+        self._settings()
+        intake, kept = self.intake(), windows_kept(len(recordings))
+        cases = merged(self._cases(intake, kept, recordings, labels, grades, client, progress))
+        cases = [replace(case, fitted=True) for case in cases]
+        self._learner = Learner(self.learn(intake.layouts, cases), cases, kept)
+        _warn_of(cases, self._learner.knowledge.odd)
         return self
 
     def partial_fit(
@@ -125,51 +124,56 @@ class Diagnoser(Estimator):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(recordings, labels, severity, client=client, progress=progress)
-        book, recordings = self._book, work.as_recordings(recordings, self.rate)
+        learner, recordings = self._learner, work.as_recordings(recordings, self.rate)
         labels = [None] * len(recordings) if labels is None else labels
-        labels = tidy_labels(labels, len(recordings), book.knowledge.healthy_label)
+        labels = tidy_labels(labels, len(recordings), learner.knowledge.healthy_label)
         grades = tidy_grades(severity, len(recordings))
-        run = partial(work.in_runs, n_jobs=self.n_jobs, client=client, progress=progress)
-        cases = intake.rate_cases(book.knowledge.layout, book.windows_kept, recordings, run)
-        book.add(intake.labelled(cases, labels, grades))
+        with learner.lock:
+            fresh = learner.add(*self._ingested(recordings, labels, grades, client, progress))
+            with serial_blas():
+                odd = learner.contradictions(fresh)
+        _warn_of(fresh, odd)
         return self
 
     def refit(self) -> Self:
         """Fit the factors again by SGD, from the ratings of every stored case."""
-        book = self._fitted()
-        with book.lock:
-            known = book.knowledge
-            book.renew(
-                *self._trained(known.layout, book.cases(), known.healthy_label, self._choices())
-            )
+        learner = self._fitted()
+        with learner.lock:
+            known, cases = learner.snapshot()
+            cases = [case if case.fitted else replace(case, fitted=True) for case in cases]
+            settings = self._settings(), bool(self.noise_regimes), known.spellings
+            learner.knowledge = Knowledge.fit(known.layouts, cases, known.healthy_label, *settings)
+            learner.book.change(cases)
         return self
 
     def relabel(self, case: str, label: Label | None, severity: float | None = None) -> Self:
         """Correct a case, given its id or name. Its grade stays unless `severity` is given."""
-        book = self._fitted()
-        with book.lock:
-            old = book.find(case)
-            [label] = tidy_labels([label], 1, book.knowledge.healthy_label)
+        learner = self._fitted()
+        with learner.lock:
+            old = learner.book.find(case)
+            [label] = tidy_labels([label], 1, learner.knowledge.healthy_label)
             [grade] = [old.severity] if severity is None else tidy_grades([severity], 1)
-            book.change([replace(old, label=label, severity=grade)])
+            retired = old.retired and label is None
+            learner.change([replace(old, label=label, severity=grade, retired=retired)])
         return self
 
     def forget(self, case: str) -> Self:
         """Drop a case, given its id or name. What it gave the factors goes at the next `refit`."""
-        book = self._fitted()
-        with book.lock:
-            book.change(dropped=[book.find(case)])
+        learner = self._fitted()
+        with learner.lock:
+            learner.change(dropped=[learner.book.find(case)])
         return self
 
     def reset_baseline(self, machine: str, recordings: Any) -> Self:
         """After a repair, make these recordings the machine's healthy baseline.
 
-        Its earlier healthy cases are kept, without a label. Its faults stay taught.
+        Its earlier healthy cases are kept as retired, without a label. Its faults stay taught.
         """
-        book, recordings = self._fitted(), work.as_recordings(recordings, self.rate)
-        run = partial(work.in_runs, n_jobs=self.n_jobs)
-        cases = intake.rate_cases(book.knowledge.layout, book.windows_kept, recordings, run)
-        book.reset_baseline(str(machine).strip(), cases)
+        learner, recordings = self._fitted(), work.as_recordings(recordings, self.rate)
+        blanks = [None] * len(recordings), tidy_grades(None, len(recordings))
+        with learner.lock:
+            knowledge, cases = self._ingested(recordings, *blanks)
+            learner.reset_baseline(knowledge, str(machine).strip(), cases)
         return self
 
     def diagnose(
@@ -179,37 +183,37 @@ class Diagnoser(Estimator):
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """
-        return results.verdict_frame(self._scored(verdicts, recordings, client, progress)[1])
+        return results.verdict_frame(self._scored(verdict_table, recordings, client, progress)[1])
 
     def predict(self, recordings: Any, *, client: Any = None) -> np.ndarray:
         """The best of the taught labels for each recording. It raises on bad data."""
-        return results.best_labels(*self._scored(probabilities, recordings, client))
+        return results.best_labels(*self._scored(chances, recordings, client))
 
     def predict_proba(self, recordings: Any, *, client: Any = None) -> np.ndarray:
         """(recordings, classes): the probability of each taught label, given that one is right."""
-        return results.class_probabilities(*self._scored(probabilities, recordings, client))
+        return results.class_probabilities(*self._scored(chances, recordings, client))
 
     def predict_ratings(self, recordings: Any, *, client: Any = None) -> pd.DataFrame:
         """Recordings by single conditions, from 0 to 1. A compound rates each of its parts."""
-        return results.part_ratings(*self._scored(probabilities, recordings, client))
+        return results.part_ratings(*self._scored(chances, recordings, client))
 
     def score(self, recordings: Any, labels: Any) -> float:
         """The share of labelled recordings that `predict` gets right."""
-        named = intake.conditions_of(self.predict(recordings).tolist())
-        truth = intake.conditions_of(tidy_labels(labels, len(named), self.healthy))
+        named = conditions_of(self.predict(recordings).tolist())
+        truth = conditions_of(tidy_labels(labels, len(named), self.healthy))
         if not any(truth):
             raise InputError("no recording has a label to be scored against")
         return float(np.mean([a == b for a, b in zip(named, truth, strict=True) if b is not None]))
 
     def explain(self, recording: Any) -> Explanation:
         """Why one recording gets its verdict."""
-        book = self._fitted()
+        learner = self._fitted()
         single = isinstance(recording, np.ndarray) and (recording.ndim == 1 or len(recording) > 1)
         recordings = work.as_recordings([recording] if single else recording, self.rate)
         if len(recordings) != 1:
             raise InputError(f"explain takes one recording, not {len(recordings)}")
         with serial_blas():
-            return explain(book, next(work.opened(recordings)))
+            return explain(*learner.snapshot(), next(work.opened(recordings)))
 
     def joint_matrix(self) -> pd.DataFrame:
         """The stored windows by rating columns and then conditions, with NaN where not rated."""
@@ -220,16 +224,34 @@ class Diagnoser(Estimator):
         modelfile.write(path, "Diagnoser", self.state())
 
     def state(self) -> modelfile.State:
-        book = self._fitted().state()
-        columns = None if self.columns is None else book["layout"]["families"]
-        return {"settings": self.get_params() | {"columns": columns}, **book}
+        state = storage.state_of(self._fitted())
+        columns = None if self.columns is None else state["layouts"][0]["families"]
+        return {"settings": self.get_params() | {"columns": columns}, **state}
 
     @classmethod
     def from_state(cls, state: modelfile.State) -> Self:
         model = cls(**state["settings"])
-        model._book = Casebook.from_state(state)
-        model.columns = model.columns and list(model.layout_.families)
+        model._learner = storage.learner_of(state, model._settings())
+        model.columns = model.columns and list(model.knowledge_.layouts[0].families)
         return model
+
+    def intake(self) -> Intake:
+        """What `fit` lays recordings out with. With `learn`, it lets folds share their ratings."""
+        return Intake(families_of(self.columns, self.vsf, self.random_state), self.window)
+
+    def learn(self, layouts: Sequence[Layout], cases: Sequence[Case]) -> Knowledge:
+        """What `fit` would learn from these cases. The model is unchanged."""
+        noise = bool(self.noise_regimes)
+        return Knowledge.fit(layouts, cases, self.healthy, self._settings(), noise)
+
+    def snapshot(self) -> tuple[Knowledge, list[Case]]:
+        """What the model knows, and the cases that it knows it from, at one moment."""
+        return self._fitted().snapshot()
+
+    @property
+    def knowledge_(self) -> Knowledge:
+        """The layouts, profiles, marks and factors. Learning replaces it, and never changes it."""
+        return self._fitted().knowledge
 
     @property
     def classes_(self) -> np.ndarray:
@@ -238,26 +260,31 @@ class Diagnoser(Estimator):
 
     @property
     def cases_(self) -> pd.DataFrame:
-        """One row a stored case: id, name, machine, time, label, severity, rpm and fitted."""
-        return case_table(self._fitted().cases())
+        """One row a case: id, name, machine, time, label, severity, rpm, fitted and retired."""
+        return case_table(self.snapshot()[1])
+
+    @property
+    def layouts_(self) -> list[Layout]:
+        """For each kind of recording: its rate, band (`top`), window (`seconds`) and columns."""
+        return list(self.knowledge_.layouts)
 
     @property
     def layout_(self) -> Layout:
-        """The model's rate, band (`top`), window (`seconds`), channels and columns."""
-        return self._fitted().knowledge.layout
+        """The layout of the most machines. `rank_` and `loss_history_` are those of its block."""
+        return self.knowledge_.layouts[self.knowledge_.main]
 
     @property
     def rank_(self) -> int:
-        return len(self._fitted().knowledge.learnt.factors.scatter)
+        return self._factors.loadings.shape[1]
 
     @property
     def regularization_(self) -> float:
-        return self._fitted().knowledge.learnt.factors.ridge
+        return self._factors.ridge
 
     @property
     def loss_history_(self) -> np.ndarray:
-        """The root-mean-square error on the joint matrix in each epoch of SGD."""
-        return self._fitted().knowledge.learnt.factors.history
+        """The root-mean-square error in each epoch of SGD."""
+        return self._factors.history
 
     @property
     def drift_(self) -> float:
@@ -273,27 +300,46 @@ class Diagnoser(Estimator):
         return self.drift_ > _DRIFT_LIMIT
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_book" in vars(self)
+        return "_learner" in vars(self)
 
-    def _fitted(self) -> Casebook:
+    def _fitted(self) -> Learner:
         self._require_fitted()
-        return self._book
+        return self._learner
 
-    def _choices(self) -> Choices:
-        for name, least in ("rank", 1), ("random_state", 0):
-            if (value := getattr(self, name)) is not None:
-                whole(name, value, least)
+    @property
+    def _factors(self) -> Factors:
+        return self.knowledge_.blocks[self.knowledge_.main].factors
+
+    def _settings(self) -> Settings:
+        rank = RANK if self.rank is None else whole("rank", self.rank, 1)
         ridge = self.regularization
-        ridge = None if ridge is None else positive("regularization", ridge)
-        return Choices(self.rank, ridge, bool(self.noise_regimes), self.random_state)
+        seed = None if self.random_state is None else whole("random_state", self.random_state, 0)
+        return Settings(rank, RIDGE if ridge is None else positive("regularization", ridge), seed)
 
-    def _trained(
-        self, layout: Layout, cases: Sequence[Case], healthy: Label, choices: Choices
-    ) -> tuple[Knowledge, list[Case]]:
-        map_ = partial(work.mapped, n_jobs=self.n_jobs)
-        with serial_blas():
-            knowledge = train(layout, cases, spellings_of(cases), healthy, choices, map_)
-        return knowledge, [case if case.fitted else replace(case, fitted=True) for case in cases]
+    def _cases(
+        self,
+        intake: Intake,
+        most_windows: int,
+        recordings: Sequence[Any],
+        labels: Sequence[Label | None],
+        grades: Sequence[float],
+        client: Any = None,
+        progress: Progress | None = None,
+    ) -> list[Case]:
+        run = partial(work.in_runs, n_jobs=self.n_jobs, client=client)
+        cases = intake.cases(recordings, conditions_of(labels), most_windows, run, progress)
+        triples = zip(cases, labels, grades, strict=True)
+        return [replace(case, label=label, severity=grade) for case, label, grade in triples]
+
+    def _ingested(self, *batch: Any) -> tuple[Knowledge, list[Case]]:
+        """The cases of a batch, and the knowledge with any layouts that they need."""
+        known = self._learner.knowledge
+        # A family that learns would make the result depend on which cases came first.
+        families = [family for family in known.layouts[0].families if not family.learns]
+        residents: list[Any] = [block.machines for block in known.blocks]
+        intake = Intake(families, self.window, list(known.layouts), residents)
+        cases = self._cases(intake, self._learner.windows_kept, *batch)
+        return known.with_layouts(intake.layouts, self._settings()), cases
 
     def _scored(
         self,
@@ -307,3 +353,25 @@ class Diagnoser(Estimator):
         recordings = work.as_recordings(recordings, self.rate)
         tables = work.in_runs(job, recordings, self.n_jobs, client, progress) or [job([])]
         return knowledge, {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
+
+
+def fitted_model(model: Any) -> Diagnoser:
+    """The model, once it is known to be a fitted `Diagnoser`."""
+    if not isinstance(model, Diagnoser):
+        raise InputError(f"model is a {type(model).__name__}; give a fitted cfdiag.Diagnoser")
+    model._fitted()
+    return model
+
+
+def _warn_of(cases: Sequence[Case], odd: Mapping[str, str]) -> None:
+    lines = [f"{c.name or f'case {c.id}'}: {odd[c.id]}" for c in cases if c.id in odd]
+    if lines:
+        more = [f"and {len(lines) - _MOST_WARNED} more"] * (len(lines) > _MOST_WARNED)
+        advice = (
+            "Each is kept, but one case alone does not widen a baseline. If it is another load, "
+            "add a second recording of it; if it is a fault, relabel it; after a repair, reset "
+            "the baseline"
+        )
+        heading = "labelled healthy, but it contradicts its machine's baseline:"
+        message = "\n  ".join([heading, *lines[:_MOST_WARNED], *more, advice])
+        warnings.warn(message, BaselineWarning, stacklevel=3)

@@ -1,36 +1,164 @@
-"""Turning training recordings into cases, all of them or none."""
+"""Turning recordings into cases, all of them or none, each in a layout that suits it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cfdiag.columns import DEFAULT_FAMILIES, Family, LearnedFeatures
+from cfdiag.cases import Case, Identity, cases_of
+from cfdiag.columns import (
+    DEFAULT_FAMILIES,
+    FEWEST_SAMPLES,
+    Family,
+    Layout,
+    LearnedFeatures,
+    Outline,
+    Readings,
+    Unreadable,
+    home_of,
+    new_layouts,
+    rate,
+    sound_windows,
+)
 from cfdiag.diagnosis import work
-from cfdiag.diagnosis.cases import Case, unlabelled_cases
-from cfdiag.diagnosis.conditions import Label, condition_key
-from cfdiag.diagnosis.layout import FEWEST_SAMPLES, Layout, Outline
-from cfdiag.diagnosis.rating import Unreadable, sound_windows
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.recording import Recording
 
-_PROBED = 6  # recordings a condition that the layout is chosen from
+_PROBED = 6  # recordings a condition that the first layouts are chosen from
 _LEARNING_SAMPLES = 2**24  # that a learning family is fitted on
 
-Runner = Callable[[work.Job[Any], Sequence[Recording]], list[Any]]
+Runner = Callable[..., list[Any]]
+"""`work.in_runs`, with its workers chosen."""
+Found = list[Case | Unreadable | Outline]
+"""For each recording a case, the reason why it cannot be one, or its need of a layout."""
+
+
+@dataclass
+class Intake:
+    """The layouts so far, with the machines of each, and what further ones are made from."""
+
+    families: Sequence[Family]
+    window: float | None
+    layouts: list[Layout] = field(default_factory=list)
+    residents: list[Container[str]] = field(default_factory=list)
+
+    def cases(
+        self,
+        recordings: Sequence[Recording],
+        conditions: Sequence[str | None],
+        most_windows: int,
+        run: Runner,
+        progress: work.Progress | None = None,
+    ) -> list[Case]:
+        """An unlabelled case for each recording. If any is bad data, the error lists them all."""
+        found: dict[int, Any] = {}
+        pending = list(range(len(recordings)))
+        if not self.layouts:
+            self.probe(recordings, conditions, run)
+        while pending:
+            some = recordings if not found else work.select(recordings, pending)
+            job = partial(self._cases, most_windows)
+            parts = run(job, some, progress=None if found else progress)
+            found |= zip(pending, (one for part in parts for one in part), strict=True)
+            pending = [at for at in pending if isinstance(found[at], Outline)]
+            self.add_layouts({at: found[at] for at in pending}, recordings, conditions)
+        if any(isinstance(one, Unreadable) for one in found.values()):
+            causes = [one.cause if isinstance(one, Unreadable) else None for one in found.values()]
+            raise bad_data([one.name for one in found.values()], causes)
+        return list(found.values())
+
+    def probe(
+        self, recordings: Sequence[Recording], conditions: Sequence[str | None], run: Runner
+    ) -> None:
+        """Choose the first layouts from a few recordings, so that most files are read only once."""
+        probed = _spread_over(conditions, _PROBED)
+        found = [one for part in run(_outlines, work.select(recordings, probed)) for one in part]
+        outlines = {at: one for at, one in zip(probed, found, strict=True) if one}
+        self.add_layouts(outlines, recordings, conditions)
+
+    def home(self, outline: Outline) -> int | None:
+        return home_of(outline, self.layouts, self.residents, self.window)
+
+    def add_layouts(
+        self,
+        outlines: dict[int, Outline],
+        recordings: Sequence[Recording],
+        conditions: Sequence[str | None],
+    ) -> None:
+        theirs, known = [conditions[at] for at in outlines], len(self.layouts)
+        made = new_layouts([*outlines.values()], theirs, self.layouts, self.families, self.window)
+        for layout, machines in made:
+            self.layouts.append(layout.with_families(deepcopy(self.families)))
+            self.residents.append(machines)
+        for index in range(known, len(self.layouts)):
+            self._teach_families(index, recordings, conditions, outlines)
+
+    def _teach_families(
+        self,
+        index: int,
+        recordings: Sequence[Recording],
+        conditions: Sequence[str | None],
+        outlines: dict[int, Outline],
+    ) -> None:
+        layout = self.layouts[index]
+        if not (learners := [family for family in layout.families if family.learns]):
+            return
+
+        def if_at_home(recording: Recording) -> Sequence[int]:
+            return (0,) if self.home(Outline.of(recording)) == index else ()
+
+        most = max(_LEARNING_SAMPLES / (layout.seconds * layout.rate * layout.channel_count), 1)
+        own = [at for at, one in outlines.items() if self.home(one) == index][:_PROBED]
+        chosen = sorted(
+            {*own, *_spread_over(conditions, int(np.ceil(most / len(set(conditions)))))}
+        )
+        opened = work.opened(work.select(recordings, chosen))
+        found = list(sound_windows(layout, opened, int(np.ceil(most / len(chosen))), if_at_home))
+        labels = [conditions[chosen[owner]] for _, owners in found for owner in owners]
+        for family in learners if found else ():
+            family.fit([windows for windows, _ in found], labels)
+
+    def _cases(self, most_windows: int, recordings: Iterable[Recording | Unreadable]) -> Found:
+        return self.read(self.layouts, recordings, most_windows, lambda _, __, home: (home,))[1]
+
+    def read(
+        self,
+        layouts: Sequence[Layout],
+        recordings: Iterable[Recording | Unreadable],
+        most_windows: int,
+        rated_in: Callable[[int, Recording, int], Sequence[int]],
+    ) -> tuple[Readings, Found]:
+        """`rated_in` chooses among `layouts`, given a recording's position, itself and its home."""
+        identities: list[Identity | None] = []
+        homeless: dict[int, Any] = {}
+
+        def identified() -> Iterator[Recording | Unreadable]:
+            for one in recordings:
+                identities.append(Identity.of(one) if isinstance(one, Recording) else None)
+                yield one
+
+        def choose(recording: Recording) -> Sequence[int]:
+            outline = Outline.of(recording)
+            if (home := self.home(outline)) is not None:
+                return rated_in(len(identities) - 1, recording, home)
+            short = Unreadable(recording.name, f"too short: it needs {FEWEST_SAMPLES} samples")
+            homeless[len(identities) - 1] = outline if outline.is_long_enough else short
+            return ()
+
+        readings = rate(layouts, identified(), choose)
+        cases = cases_of(readings, identities, most_windows)
+        return readings, [one or homeless[at] for at, one in enumerate(cases)]
 
 
 def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) -> list[Family]:
-    """Fresh families for a `columns` setting."""
+    """The families for a `columns` setting."""
     given = DEFAULT_FAMILIES if columns is None else columns
     given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    families = [
-        deepcopy(one) if isinstance(one, Family) else Family.named(str(one))() for one in given
-    ]
+    families = [one if isinstance(one, Family) else Family.named(str(one))() for one in given]
     if vsf and not any(isinstance(family, LearnedFeatures) for family in families):
         families.append(LearnedFeatures(random_state=seed))
     names = [family.name for family in families]
@@ -41,78 +169,9 @@ def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) ->
     return families
 
 
-def conditions_of(labels: Sequence[Label | None]) -> list[str | None]:
-    keys = {label: condition_key(label) for label in set(labels) if label is not None}
-    return [None if label is None else keys[label] for label in labels]
-
-
-def choose_layout(
-    recordings: Sequence[Recording],
-    conditions: Sequence[str | None],
-    families: Sequence[Family],
-    seconds: float | None,
-    run: Runner,
-) -> Layout:
-    """From a few recordings of each condition, or from all if those are unreadable."""
-    for count in _PROBED, len(recordings):
-        probed = _spread_over(conditions, count)
-        found = [one for part in run(_outlines, work.select(recordings, probed)) for one in part]
-        sound = [
-            (one, conditions[at])
-            for one, at in zip(found, probed, strict=True)
-            if isinstance(one, Outline) and one.seconds * one.rate >= FEWEST_SAMPLES
-        ]
-        if sound:
-            outlines, their_conditions = zip(*sound, strict=True)
-            return Layout.choose(outlines, their_conditions, families, seconds)
-    short = f"too short: a recording needs {FEWEST_SAMPLES} samples or more"
-    raise bad_data(
-        [one.name if isinstance(one, Unreadable) else None for one in found],
-        [one.cause if isinstance(one, Unreadable) else short for one in found],
-    )
-
-
-def learns(family: Family) -> bool:
-    return type(family).fit is not Family.fit
-
-
-def fit_families(
-    layout: Layout, recordings: Sequence[Recording], conditions: Sequence[str | None]
-) -> None:
-    learners = list(filter(learns, layout.families))
-    if not learners:
-        return
-    most = max(_LEARNING_SAMPLES / (layout.seconds * layout.rate * layout.channel_count), 1)
-    chosen = _spread_over(conditions, int(np.ceil(most / len(set(conditions)))))
-    opened = work.opened(work.select(recordings, chosen))
-    found = list(sound_windows(layout, opened, int(np.ceil(most / len(chosen)))))
-    labels = [conditions[chosen[owner]] for _, owners in found for owner in owners]
-    for family in learners if found else ():
-        family.fit([windows for windows, _ in found], labels)
-
-
 def windows_kept(recordings: int) -> int:
     """Windows that a case keeps: more when there are few recordings to learn from."""
     return int(np.clip(1500 // recordings, 2, 16))
-
-
-def rate_cases(
-    layout: Layout, most_windows: int, recordings: Sequence[Recording], run: Runner
-) -> list[Case]:
-    """An unlabelled case for each recording. If any is bad data, the error lists them all."""
-    parts = run(partial(unlabelled_cases, layout, most_windows), recordings)
-    found = [one for part in parts for one in part]
-    if any(isinstance(one, Unreadable) for one in found):
-        causes = [one.cause if isinstance(one, Unreadable) else None for one in found]
-        raise bad_data([one.name for one in found], causes)
-    return found
-
-
-def labelled(
-    cases: Sequence[Case], labels: Sequence[Label | None], grades: Sequence[float]
-) -> list[Case]:
-    triples = zip(cases, labels, grades, strict=True)
-    return [replace(case, label=label, severity=grade) for case, label, grade in triples]
 
 
 def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDataError:
@@ -128,8 +187,9 @@ def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDa
     return BadDataError("\n  ".join([f"{len(lines)} recordings are bad data:", *lines]))
 
 
-def _outlines(recordings: Iterable[Recording | Unreadable]) -> list[Outline | Unreadable]:
-    return [Outline.of(one) if isinstance(one, Recording) else one for one in recordings]
+def _outlines(recordings: Iterable[Recording | Unreadable]) -> list[Outline | None]:
+    found = (Outline.of(one) if isinstance(one, Recording) else None for one in recordings)
+    return [one if one and one.is_long_enough else None for one in found]
 
 
 def _spread_over(conditions: Sequence[str | None], count: int) -> list[int]:

@@ -1,136 +1,168 @@
 """All that a model knows at one moment. It never changes: learning makes a new one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from cfdiag.diagnosis.calibration import looseness
-from cfdiag.diagnosis.coldstart import ColdStart
-from cfdiag.diagnosis.conditions import Label, condition_key, parts_of
-from cfdiag.diagnosis.items import Items, Sums
-from cfdiag.diagnosis.joint import part_table
-from cfdiag.diagnosis.layout import Layout
-from cfdiag.diagnosis.learnt import Learnt
-from cfdiag.diagnosis.view import View
+from cfdiag.cases import Case, Label, condition_key, parts_of, spellings_of
+from cfdiag.columns import Layout, Readings, Transfer, Unreadable, hiss_variances, ranked, rate
+from cfdiag.diagnosis.baseline import odd_cases
+from cfdiag.errors import InputError
 from cfdiag.labels import label_key
+from cfdiag.model import Block, Columns, Factors, Marks, Settings, fitted
+from cfdiag.recording import Recording
+from cfdiag.threads import computed_once, serial_blas
 
-_FULL_SAY = 4  # degrees of freedom from which every item counts alike
-_USUAL_GROWTH = 1.5  # of a variance, that sampling alone can give
-_SAME_BEARING = 0.01
-_CACHED_VALUES = 2**24  # of solved views, in all
+_UNRATED_VARIANCE = 0.1  # stands in for a column that mere noise gives no rating, such as a gear's
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """A model without its cases: all that scoring needs.
+    """A model without its list of cases: all that scoring needs.
 
     Attributes:
-        sums: the running sums of every labelled case.
-        spellings: each condition's label, as it was first written.
+        layouts, blocks: how each block of the joint matrix is rated, and what it has learnt.
+        spellings: each taught condition's label, as it was first written.
         healthy_label: the label of a healthy machine, whether or not it has been taught.
+        noise: whether to fall back on added noise.
+        odd: the healthy cases that `fit` found to contradict their baselines, by id, with why.
     """
 
-    layout: Layout
-    learnt: Learnt
-    sums: Sums
+    layouts: tuple[Layout, ...]
+    blocks: tuple[Block, ...]
     spellings: Mapping[str, Label]
     healthy_label: Label
+    noise: bool
+    odd: Mapping[str, str] = field(default_factory=dict)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, name) for name in self.__dataclass_fields__)
 
-    @cached_property
-    def items(self) -> Items:
-        return Items(self.sums)
+    @classmethod
+    def fit(
+        cls,
+        layouts: Sequence[Layout],
+        cases: Sequence[Case],
+        healthy_label: Label,
+        settings: Settings,
+        noise: bool,
+        spellings: Mapping[str, Label] | None = None,
+    ) -> Self:
+        blank = cls((), (), spellings or spellings_of(cases), healthy_label, noise)
+        blank = blank.with_layouts(layouts, settings)
+        blocks, odd = [], dict[str, str]()
+        with serial_blas():
+            for layout, block, own in zip(
+                layouts, blank.blocks, blank._by_layout(cases), strict=True
+            ):
+                odd |= odd_cases(layout, block, own)
+                blocks.append(fitted(block, own, settings, odd))
+        return replace(blank, blocks=tuple(blocks), odd=odd)
 
-    @cached_property
+    def with_layouts(self, layouts: Sequence[Layout], settings: Settings) -> Self:
+        """With a block for each further layout. It has no factors until the next fit."""
+        blocks = list(self.blocks)
+        for layout in layouts[len(blocks) :]:
+            columns = columns_of(layout, layouts[0])
+            hiss = np.nan_to_num(hiss_variances(layout), nan=_UNRATED_VARIANCE)
+            factors = Factors.fit([], columns, hiss, *settings)
+            blocks.append(Block(columns, condition_key(self.healthy_label), factors))
+        return replace(self, layouts=tuple(layouts), blocks=tuple(blocks))
+
+    def taught(self, cases: Sequence[Case], forgotten: Iterable[str] = ()) -> Self:
+        """With these cases added to their profiles, once those machines' are taken out."""
+        labelled, forgotten = [case for case in cases if case.label is not None], list(forgotten)
+        blocks = [
+            block.taught(own, forgotten) if own or forgotten else block
+            for block, own in zip(self.blocks, self._by_layout(labelled), strict=True)
+        ]
+        spellings = spellings_of(labelled) | dict(self.spellings)
+        if forgotten:
+            left = {
+                c for block in blocks for one in block.machines.values() for c in one.conditions
+            }
+            spellings = {key: label for key, label in spellings.items() if key in left}
+        return replace(self, blocks=tuple(blocks), spellings=spellings)
+
+    @computed_once
+    def marks(self) -> Marks:
+        return Marks(self.blocks, shared_names(self.layouts[0]), condition_key(self.healthy_label))
+
+    @computed_once
     def labels(self) -> list[Label]:
-        """In the order of `items.conditions`."""
-        return [self.spellings[condition] for condition in self.items.conditions]
+        """In the order of `marks.conditions`, the built-in ones among them."""
+        return [self.spellings.get(condition, condition) for condition in self.marks.conditions]
 
-    @cached_property
-    def healthy(self) -> int | None:
-        key = condition_key(self.healthy_label)
-        return self.items.conditions.index(key) if key in self.items.conditions else None
-
-    @cached_property
-    def parts(self) -> tuple[list[Label], np.ndarray]:
-        """The single conditions as written, and (conditions, parts): which each condition has."""
-        keys, has_part = part_table(self.items.conditions)
-        written = {label_key(part): part for label in self.labels for part in parts_of(label)}
-        taught = dict(zip(self.items.conditions, self.labels, strict=True))
-        return [taught[key] if key in taught else written[key] for key in keys], has_part
-
-    @cached_property
-    def _current(self) -> Learnt:
-        """What was learnt, with less say for columns in which ingested items vary much more."""
-        factors, items = self.learnt.factors, self.items
-        say = np.minimum(items.freedom, _FULL_SAY)
-        total = (items.variances * say).sum(axis=0)
-        per_spread = factors.scale / np.maximum(self.layout.weights, 1e-9)
-        grown = total / np.maximum(say.sum(axis=0), 1) * per_spread**2
-        scale = factors.scale / np.sqrt(np.maximum(grown / _USUAL_GROWTH, 1))
-        return self.learnt._replace(factors=replace(factors, scale=scale))
-
-    @cached_property
-    def looseness(self) -> np.ndarray:
-        return looseness(self.items, self._current.factors, self.learnt.spread)
-
-    @cached_property
-    def thinness(self) -> np.ndarray:
-        """The typical losses that an item owes to being the mean of only a few windows."""
-        return self.looseness / (self.items.counts.max(axis=1) + 1)
-
-    @cached_property
-    def cold_start(self) -> ColdStart:
-        single = self.parts[1].sum(axis=1) == 1
-        single &= np.arange(len(single)) != self.healthy
-        return ColdStart(self.layout, self.items, self.healthy, single)
-
-    @cached_property
-    def healthy_items(self) -> np.ndarray:
-        return np.flatnonzero(self.items.condition_of == self.healthy)
-
-    @cached_property
-    def _bearings(self) -> np.ndarray:
-        return np.array(list({item.bearing for item in self.items.keys} - {0.0}))
-
-    def lacks_bearing(self, bearings: np.ndarray) -> np.ndarray:
-        """Whether each bearing is known to differ from those of all the taught machines."""
-        apart = abs(bearings[:, None] - self._bearings) > _SAME_BEARING * self._bearings
-        return (bearings > 0) & apart.all(axis=1) & (len(self._bearings) > 0)
-
-    @cached_property
-    def machines(self) -> set[str]:
-        return set(self.items.machine_of.tolist()) - {""}
-
-    def ratings(self, scores: np.ndarray, pair: np.ndarray) -> np.ndarray:
-        """(recordings, parts): the chance of each part, alone or in any compound."""
-        chances, has_part = np.exp(scores), self.parts[1]
-        return chances[:, :-1] @ has_part + chances[:, -1:] * has_part[pair].any(axis=1)
+    @computed_once
+    def parts(self) -> dict[str, Label]:
+        """The single conditions that were taught, alone or in a compound, as written."""
+        labels = self.spellings.values()
+        written = {label_key(part): part for label in labels for part in parts_of(label)}
+        return {key: self.spellings.get(key, written[key]) for key in sorted(written)}
 
     def pair_label(self, pair: np.ndarray) -> Label:
         """Two conditions as a compound: as it was taught, if it was."""
         label = "+".join(str(self.labels[condition]) for condition in sorted(pair))
         return self.spellings.get(condition_key(label), label)
 
-    def view(self, observed: np.ndarray, speed: int) -> View:
-        """The solve for rows with these columns at this speed."""
-        key, views = (observed.tobytes(), speed), self._views
-        view = views.get(key)
-        if view is None:
-            size = self.layout.width * (4 * len(self.items) + 4 * len(self.learnt.factors.scatter))
-            if (len(views) + 1) * size > _CACHED_VALUES:
-                views.clear()
-            alike = (view for (mask, _), view in list(views.items()) if mask == key[0])
-            view = views[key] = View(
-                self.layout, self._current, self.items, observed, speed, next(alike, None)
-            )
-        return view
+    def has_baseline(self, machine: str) -> bool:
+        return bool(machine) and any(block.has_baseline(machine) for block in self.blocks)
 
-    @cached_property
-    def _views(self) -> dict[tuple[bytes, int], View]:
-        return {}
+    def read(self, recordings: Iterable[Recording | Unreadable]) -> Readings:
+        """Each recording, rated in the layouts of the machines that it may come from."""
+        return rate(self.layouts, recordings, self.choose)
+
+    def choose(self, recording: Recording) -> Sequence[int]:
+        if len(self.in_use) == 1:
+            return self.in_use
+        return ranked(self.layouts, self.among(label_key(recording.machine or "")), recording)
+
+    def among(self, machine: str) -> list[int]:
+        """The layouts that a machine's recordings are tried in: its own, if it has a baseline."""
+        if not self.has_baseline(machine):
+            return self.in_use
+        return [index for index in self.in_use if machine in self.blocks[index].machines]
+
+    def layout_for(self, recording: Recording) -> Layout:
+        return self.layouts[self.choose(recording)[0]]
+
+    @computed_once
+    def in_use(self) -> list[int]:
+        """The layouts that hold a labelled case."""
+        return [index for index, block in enumerate(self.blocks) if block.machines]
+
+    @computed_once
+    def main(self) -> int:
+        """The layout of the most machines."""
+        return max(self.in_use, key=lambda index: len(self.blocks[index].machines))
+
+    def _by_layout(self, cases: Iterable[Case]) -> list[list[Case]]:
+        found = defaultdict(list)
+        for case in cases:
+            found[case.layout].append(case)
+        return [found[index] for index in range(len(self.layouts))]
+
+
+def shared_names(layout: Layout) -> list[str]:
+    """The columns of one channel that mean the same on another machine."""
+    own = layout.columns[: layout.width // layout.channel_count]
+    return [column.name for column in own if column.transfer]
+
+
+def columns_of(layout: Layout, first: Layout) -> Columns:
+    shared = np.flatnonzero(layout.transfer).reshape(layout.channel_count, -1).T
+    if len(shared) != len(shared_names(first)):
+        raise InputError("a column family must give as many columns that transfer at every rate")
+    return Columns(
+        layout.weights,
+        layout.steady,
+        layout.relative,
+        layout.block_of,
+        layout.levels,
+        layout.span("spectrum"),
+        shared,
+        layout.transfer[shared[:, 0]] == Transfer.ALIKE,
+    )

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cfdiag.diagnosis.layout import FEWEST_SAMPLES, Layout, Outline
-from cfdiag.diagnosis.rating import rate
+from cfdiag.columns import FEWEST_SAMPLES, Outline, rate_in
 from cfdiag.diagnosis.verdicts import BAD_DATA
 from cfdiag.recording import Recording
 
@@ -35,8 +34,8 @@ def _quality(channel: Recording) -> Quality:
         peak = float(max(swing.max(), -swing.min()))
         rms = float(np.sqrt(np.einsum("ij,ij->", swing, swing, dtype=np.float64) / len(swing)))
     outline = Outline.of(channel)
-    if round(outline.seconds * outline.rate) < FEWEST_SAMPLES:
+    if not outline.is_long_enough:
         return Quality(mean, rms, peak, BAD_DATA, f"too short: under {FEWEST_SAMPLES} samples")
-    rated = rate(Layout.choose([outline], [None], [], None), [channel])
+    rated = rate_in(outline.layout([]), channel)
     note = "; ".join([*rated.problems.values(), *rated.notes.get(0, [])])
     return Quality(mean, rms, peak, BAD_DATA if rated.problems else "good", note or None)

@@ -1,79 +1,111 @@
 """Results in the forms that users get them: arrays and DataFrames."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 
-from cfdiag.diagnosis.cases import Case
+from cfdiag.cases import Case, parts_of
+from cfdiag.columns import Readings, Unreadable
 from cfdiag.diagnosis.intake import bad_data
-from cfdiag.diagnosis.joint import Joint
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.rating import Rated, Unreadable, rate
 from cfdiag.diagnosis.verdicts import Table
 from cfdiag.recording import Recording
-from cfdiag.softmax import log_softmax
 
-Tabulate = Callable[[Knowledge, Rated], Table]
+Tabulate = Callable[[Knowledge, Readings], Table]
+
+_OTHER_CONDITION = 0.01  # the paper's small rating, for a condition that a sample does not have
 
 
 def tabulated(
     tabulate: Tabulate, knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
 ) -> Table:
-    return tabulate(knowledge, rate(knowledge.layout, recordings))
+    return tabulate(knowledge, knowledge.read(recordings))
 
 
 def classes(knowledge: Knowledge) -> tuple[np.ndarray, list[int]]:
-    """The labels as scikit-learn sorts them, and the condition that each is."""
-    labels = knowledge.labels
-    order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
-    has_text = any(isinstance(label, str) for label in labels)
-    return np.array([labels[at] for at in order], object if has_text else None), order
+    """The taught labels as scikit-learn sorts them, and the condition that each is."""
+    spelt = sorted(knowledge.spellings.items(), key=lambda one: (isinstance(one[1], str), one[1]))
+    has_text = any(isinstance(label, str) for _, label in spelt)
+    labels = np.array([label for _, label in spelt], object if has_text else None)
+    return labels, [knowledge.marks.index[key] for key, _ in spelt]
 
 
 def best_labels(knowledge: Knowledge, table: Table) -> np.ndarray:
     labels, order = classes(knowledge)
-    return labels[_sound_scores(table)[:, order].argmax(axis=1)]
+    return labels[_sound(table)[:, order].argmax(axis=1)]
 
 
 def class_probabilities(knowledge: Knowledge, table: Table) -> np.ndarray:
-    return np.exp(log_softmax(_sound_scores(table)[:, classes(knowledge)[1]]))
+    logs = _sound(table)[:, classes(knowledge)[1]]
+    return np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
 
 
 def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
-    ratings = knowledge.ratings(_sound_scores(table), table["pair"])
-    return pd.DataFrame(ratings, pd.Index(_names(table), name="name"), knowledge.parts[0])
-
-
-def verdict_frame(table: Table) -> pd.DataFrame:
-    # From blocks, as the constructor would take longer than the diagnosis of a short recording.
-    columns = (table | {"name": _names(table)}).values()
-    blocks = [(values[None], np.array([at])) for at, values in enumerate(columns)]
-    return create_dataframe_from_blocks(
-        blocks, pd.RangeIndex(len(table["name"])), _index(*table).copy()
+    ratings = chances_of(list(knowledge.parts), knowledge, _sound(table), table["pair"])
+    return pd.DataFrame(
+        ratings, pd.Index(_names(table), name="name"), list(knowledge.parts.values())
     )
 
 
-@cache
-def _index(*names: str) -> pd.Index:
-    return pd.Index(names)
+def chances_of(
+    parts: Sequence[str], knowledge: Knowledge, logs: np.ndarray, pair: np.ndarray
+) -> np.ndarray:
+    """(recordings, parts): the chance of each single condition, alone or in any compound."""
+    has_part, chances = _has_part(knowledge.marks.conditions, parts), np.exp(logs)
+    return chances[:, :-1] @ has_part + chances[:, -1:] * has_part[pair].any(axis=1)
+
+
+def verdict_frame(table: Table) -> pd.DataFrame:
+    columns = table | {"name": _names(table)}
+    # Left to itself, pandas would turn labels into text, and a missing one into NaN.
+    index = pd.RangeIndex(len(table["name"]))
+    return pd.DataFrame(
+        {
+            k: pd.Series(v, index, object, copy=False) if v.dtype == object else v
+            for k, v in columns.items()
+        },
+        index,
+        copy=False,
+    )
+
+
+def joint_rows(knowledge: Knowledge, cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
+    """The two halves of the joint matrix, for cases of one layout: columns, and conditions."""
+    counts = [len(case.ratings) for case in cases]
+    known = list(knowledge.spellings)
+    rated = np.where(_has_part(known, list(knowledge.parts)), 1, _OTHER_CONDITION)
+    rated = np.vstack([rated, rated[0] * np.nan]).astype(np.float32)
+    place = {condition: at for at, condition in enumerate([*known, None])}
+    conditions = rated[np.repeat([place[case.condition] for case in cases], counts)]
+    return np.concatenate([case.ratings for case in cases], dtype=np.float32), conditions
 
 
 def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
-    joint = Joint.of(cases)
-    rows = [case.name or case.id for case in cases for _ in case.ratings]
-    columns = [*knowledge.layout.names(), *(f"condition: {part}" for part in knowledge.parts[0])]
-    parts = [pd.DataFrame(one, copy=False) for one in (joint.ratings, joint.condition_ratings())]
-    return pd.concat(parts, axis=1).set_axis(columns, axis=1).set_axis(pd.Index(rows, name="case"))
+    names, frames = [f"condition: {part}" for part in knowledge.parts.values()], []
+    for index, layout in enumerate(knowledge.layouts):
+        if own := [case for case in cases if case.layout == index]:
+            halves = [pd.DataFrame(one, copy=False) for one in joint_rows(knowledge, own)]
+            rows = pd.Index(
+                [case.name or case.id for case in own for _ in case.ratings], name="case"
+            )
+            frame = pd.concat(halves, axis=1).set_axis([*layout.names(), *names], axis=1)
+            frames.append(frame.set_axis(rows))
+    if len(frames) == 1:
+        return frames[0]
+    joint = pd.concat(frame.loc[:, ~frame.columns.duplicated()] for frame in frames)
+    return joint[[*joint.columns.drop(names), *names]]
+
+
+def _has_part(conditions: Sequence[str], parts: Sequence[str]) -> np.ndarray:
+    return np.array([[part in own for part in parts] for own in map(parts_of, conditions)])
 
 
 def _names(table: Table) -> np.ndarray:
     return np.array([name or f"recording {at}" for at, name in enumerate(table["name"])], object)
 
 
-def _sound_scores(table: Table) -> np.ndarray:
+def _sound(table: Table) -> np.ndarray:
     if table["problem"].any():
         raise bad_data(table["name"], table["problem"])
-    return table["scores"]
+    return table["chances"]

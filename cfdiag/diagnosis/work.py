@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.cluster import on_cluster
-from cfdiag.diagnosis.rating import Unreadable
 from cfdiag.errors import Error, InputError
 from cfdiag.memory import prime_allocator
 from cfdiag.recording import LazyRecordings, Recording

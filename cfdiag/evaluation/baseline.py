@@ -1,18 +1,28 @@
 """The plain method to beat: logistic regression on the log spectrum."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from cfdiag.columns import Spectrum
+from cfdiag.columns import FEWEST_SAMPLES, Layout, Spectrum
 
 _SCALED_AT_ONCE = 2048  # windows: the scaler makes several float64 copies of what it is given
 
-FAMILY: Any = Spectrum(bands=1024)
-FAMILY.name = "baseline spectrum"  # beside the model's own spectrum, in the same pass
+
+def layout_for(layouts: Sequence[Layout]) -> Layout:
+    """One spectrum for every recording: the narrowest band, the shortest window, all channels."""
+    slowest = min(layouts, key=lambda layout: layout.rate)
+    widest = max(layouts, key=lambda layout: layout.channel_count)
+    return replace(
+        widest,
+        rate=slowest.rate,
+        top=min(slowest.limit(layout.rate) for layout in layouts),
+        seconds=max(min(layout.seconds for layout in layouts), FEWEST_SAMPLES / slowest.rate),
+        families=(Spectrum(bands=1024),),
+    )
 
 
 def name_conditions(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cfdiag.diagnosis.conditions import Label, condition_key
+from cfdiag.cases import Label, condition_key
 from cfdiag.evaluation.groups import RECORDING, Split
 
 MOST_FOLDS = 12

@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cfdiag.diagnosis.cases import Case
-from cfdiag.diagnosis.conditions import condition_key
+from cfdiag.cases import Case, condition_key
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key, unify_labels
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cfdiag.diagnosis.conditions import Label, condition_key
-from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS
+from cfdiag.cases import Label, condition_key
+from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS
 from cfdiag.evaluation import wording
 from cfdiag.evaluation.interval import balanced_interval
 

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfdiag.diagnosis import intake, work
-from cfdiag.diagnosis.casebook import merged, spellings_of
-from cfdiag.diagnosis.cases import Case
-from cfdiag.diagnosis.conditions import condition_key, tidy_grades, tidy_labels
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.work import Progress
+from cfdiag.cases import (
+    Case,
+    condition_key,
+    conditions_of,
+    merged,
+    spellings_of,
+    tidy_grades,
+    tidy_labels,
+)
+from cfdiag.diagnosis import Diagnoser, Progress, as_recordings, bad_data
 from cfdiag.errors import InputError
 from cfdiag.evaluation import groups, wording
 from cfdiag.evaluation.folds import deal
@@ -21,7 +25,7 @@ from cfdiag.evaluation.result import Evaluation
 from cfdiag.evaluation.trial import Trial
 from cfdiag.readers import Manifest, read_manifest
 from cfdiag.recording import LazyRecordings, Recording, Source
-from cfdiag.threads import serial_blas
+from cfdiag.threads import mapped, serial_blas
 
 
 def evaluate(
@@ -55,7 +59,7 @@ def evaluate(
         recordings, table = _in_stretches(recordings, table)
     count, report = len(recordings), progress or (lambda done, total: None)
 
-    conditions = intake.conditions_of(table["label"].tolist())
+    conditions = conditions_of(table["label"].tolist())
     trial = Trial(model, recordings, conditions, client, lambda done, _: report(done, 2 * count))
     cases, left_out = _usable(trial, table)
     split = groups.choose(by, cases, table)
@@ -68,7 +72,7 @@ def evaluate(
 
     tables = []
     with serial_blas():
-        for number, one in enumerate(work.mapped(judge, dealt, model.n_jobs), start=1):
+        for number, one in enumerate(mapped(judge, dealt, model.n_jobs), start=1):
             tables.append(one.assign(fold=number))
             report(count + count * number // len(dealt), 2 * count)
     predictions = _under_one_spelling(pd.concat(tables).sort_index(), cases)
@@ -91,7 +95,7 @@ def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recordin
     if isinstance(given, Manifest):
         labels = given.labels if labels is None else labels
         given, grades, cells = given.recordings, given.severity, given.table.to_dict("records")
-    recordings = work.as_recordings(given, model.rate)
+    recordings = as_recordings(given, model.rate)
     count = len(recordings)
     labels = tidy_labels([None] * count if labels is None else labels, count, model.healthy)
     if all(label is None for label in labels):
@@ -125,7 +129,7 @@ def _usable(trial: Trial, table: pd.DataFrame) -> tuple[dict[int, Case], list[tu
         if first.setdefault(case.id, at) != at:
             left_out.append((case.name, f"the same samples as {once[case.id].name}"))
     if all(case.label is None for case in once.values()):
-        raise intake.bad_data(*zip(*left_out, strict=True))
+        raise bad_data(*zip(*left_out, strict=True))
     return {at: once[digest] for digest, at in first.items()}, left_out
 
 

@@ -10,19 +10,23 @@ _MOST_IN_MEMORY = 2**26  # bytes
 
 
 class Spool:
-    """A list of float32 matrices of one width, which threads may read at once."""
+    """A list of float32 matrices which threads may read at once."""
 
-    def __init__(self, width: int) -> None:
-        self._width, self._ends, self._lock = width, [0], threading.Lock()
+    def __init__(self) -> None:
+        self._ends, self._lock = [0], threading.Lock()
+        self._shapes: list[tuple[int, ...]] = []
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
-    def append(self, rows: np.ndarray) -> None:
+    def append(self, rows: np.ndarray) -> int:
+        """Returns where they are to be found."""
+        self._shapes.append(rows.shape)
         self._file.seek(self._ends[-1])
         self._ends.append(self._ends[-1] + self._file.write(rows.tobytes()))
+        return len(self._shapes) - 1
 
     def __getitem__(self, at: int) -> np.ndarray:
         with self._lock:
             self._file.seek(self._ends[at])
             content = self._file.read(self._ends[at + 1] - self._ends[at])
-        return np.frombuffer(content, np.float32).reshape(-1, self._width)
+        return np.frombuffer(content, np.float32).reshape(self._shapes[at])

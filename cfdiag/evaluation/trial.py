@@ -1,22 +1,29 @@
 """Recordings rated once, on which a model and the baseline are taught and tested fold by fold."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cfdiag.diagnosis import insides, intake, results, work
-from cfdiag.diagnosis.cases import Case, cases_of, identity
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.layout import Layout
-from cfdiag.diagnosis.rating import Rated, Unreadable, rate
-from cfdiag.diagnosis.verdicts import verdicts
+from cfdiag.cases import Case, condition_key, conditions_of, spread_rows
+from cfdiag.columns import Layout, Outline, Rated, Readings, Unreadable, ranked
+from cfdiag.diagnosis import (
+    Diagnoser,
+    Intake,
+    Knowledge,
+    Progress,
+    in_runs,
+    run_by_run,
+    select,
+    verdict_frame,
+    verdict_table,
+    windows_kept,
+)
 from cfdiag.evaluation import baseline
 from cfdiag.evaluation.spool import Spool
 from cfdiag.recording import Recording
@@ -27,8 +34,15 @@ Cases = Mapping[int, Case]
 """By position among the recordings."""
 
 
+class _Found(NamedTuple):
+    """One recording: its case, why it has none, or its need of a layout; and all its windows."""
+
+    case: Case | Unreadable | Outline
+    windows: dict[int, np.ndarray]
+
+
 class Trial:
-    """Every window of each of the `cases` is spooled, in the columns that learn nothing."""
+    """Every window of each of the `cases` is spooled, in each layout that can take it."""
 
     def __init__(
         self,
@@ -36,117 +50,110 @@ class Trial:
         recordings: Sequence[Recording],
         conditions: Sequence[str | None],
         client: Any,
-        progress: work.Progress,
+        progress: Progress,
     ) -> None:
         self._model, self._recordings, self._one_baseline = model, recordings, threading.Lock()
-        self._run = partial(work.run_by_run, n_jobs=model.n_jobs, client=client)
-        families = intake.families_of(model.columns, model.vsf, model.random_state)
-        run = partial(work.in_runs, n_jobs=model.n_jobs, client=client)
-        self._layout = intake.choose_layout(recordings, conditions, families, model.window, run)
-        fixed = [family for family in families if not intake.learns(family)]
-        self._rated = replace(self._layout, families=(*fixed, baseline.FAMILY))
-        self.cases, self._windows = self._cases(self._rated, recordings, progress=progress)
+        how = {"n_jobs": model.n_jobs, "client": client}
+        intake = model.intake()
+        self._learns = any(family.learns for family in intake.families)
+        intake.families = [family for family in intake.families if not family.learns]
+        intake.probe(recordings, conditions, partial(in_runs, **how))
+        while True:
+            self.cases: list[Any] = []
+            self._spool, self._places = Spool(), list[dict[int, int]]()
+            for part in run_by_run(partial(_rated, intake), recordings, progress=progress, **how):
+                for case, windows in part:
+                    self.cases.append(case)
+                    self._places.append(
+                        {i: self._spool.append(rows) for i, rows in windows.items()}
+                    )
+            homeless = {at: one for at, one in enumerate(self.cases) if isinstance(one, Outline)}
+            if not homeless:
+                break
+            intake.add_layouts(homeless, recordings, conditions)
+        self._layouts: list[Layout] = intake.layouts
 
     def judge(self, taught: Cases, held: Cases) -> pd.DataFrame:
         """The rows of `diagnose` for the held cases, with the truth and the baseline's answer."""
-        layout, learnt = self._with_learners(taught, held)
-        kept = intake.windows_kept(len(taught))
-
-        def ratings(at: int) -> np.ndarray:
-            sources = [(self._rated, self._windows[at]), *learnt(at)]
-            rows = np.empty((len(sources[0][1]), layout.width), np.float32)
-            for source, values in sources:
-                for name in {"level", *(family.name for family in source.families)}:
-                    if layout.span(name).size:
-                        rows[:, layout.span(name)] = values[:, source.span(name)]
-            return rows
-
-        def judged(knowledge: Knowledge, some: Sequence[int]) -> pd.DataFrame:
-            tests = [replace(held[at], ratings=ratings(at)) for at in some]
-            return results.verdict_frame(verdicts(knowledge, _as_rated(tests)))
-
-        knowledge = insides.trained(self._model, layout, [
-            replace(case, ratings=_thinned(ratings(at), kept).astype(np.float16))
-            for at, case in taught.items()
-        ])  # fmt: skip
-        positions = list(held)
-        table = pd.concat(
-            judged(knowledge, positions[at : at + _JUDGED_AT_ONCE])
-            for at in range(0, len(positions), _JUDGED_AT_ONCE)
-        ).set_axis(positions)
-
-        truth = [case.label for case in held.values()]
-        table.insert(1, "label", pd.Series(truth, table.index, object))
+        kept, positions = windows_kept(len(taught)), list(held)
+        if self._learns:
+            table = self._from_signals(taught, held)
+        else:
+            cases = [
+                replace(case, ratings=spread_rows(self._windows(at, case.layout), kept).astype("e"))
+                for at, case in taught.items()
+            ]
+            knowledge = self._model.learn(self._layouts, cases)
+            table = pd.concat(
+                self._judged(knowledge, {at: held[at] for at in positions[n : n + _JUDGED_AT_ONCE]})
+                for n in range(0, len(positions), _JUDGED_AT_ONCE)
+            )
+        table = table.set_axis(positions)
+        table.insert(1, "label", pd.Series([c.label for c in held.values()], table.index, object))
+        conditions = {case.condition for case in taught.values()}
         return table.drop(columns="severity").assign(
             baseline=pd.Series(self._baseline(taught, held, kept), table.index, object),
-            taught=[one in knowledge.items.conditions for one in intake.conditions_of(truth)],
-            healthy_taught=knowledge.healthy is not None,
+            taught=[case.condition in conditions for case in held.values()],
+            healthy_taught=condition_key(self._model.healthy) in conditions,
         )
 
-    def _with_learners(
-        self, taught: Cases, held: Cases
-    ) -> tuple[Layout, Callable[[int], list[tuple[Layout, np.ndarray]]]]:
-        """A layout whose learning families saw only the taught cases, and their ratings."""
-        if not any(map(intake.learns, self._layout.families)):
-            return self._layout, lambda _: []
-        layout = replace(self._layout, families=deepcopy(self._layout.families))
-        conditions = intake.conditions_of([case.label for case in taught.values()])
-        intake.fit_families(layout, work.select(self._recordings, list(taught)), conditions)
-        learners = replace(layout, families=tuple(filter(intake.learns, layout.families)))
-        positions = [*taught, *held]
-        cases, windows = self._cases(learners, work.select(self._recordings, positions), n_jobs=1)
-        if lost := [one for one in cases if isinstance(one, Unreadable)]:
-            raise intake.bad_data(*zip(*lost, strict=True))  # a file changed while we worked
-        place = {at: number for number, at in enumerate(positions)}
-        return layout, lambda at: [(learners, windows[place[at]])]
+    def _from_signals(self, taught: Cases, held: Cases) -> pd.DataFrame:
+        """A family that learns must see only the taught cases, so the files are read again."""
+        labels, grades = zip(
+            *((case.label, case.severity) for case in taught.values()), strict=True
+        )
+        model = copy(self._model).set_params(n_jobs=1)
+        model.fit(select(self._recordings, list(taught)), labels, grades)
+        table = model.diagnose(select(self._recordings, list(held)))
+        return table.assign(name=pd.Series([case.name for case in held.values()], dtype=object))
+
+    def _judged(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
+        readings, tried = Readings(), []
+        for number, (at, case) in enumerate(held.items()):
+            among = knowledge.among(case.machine_key)
+            tried.append([index for index in self._places[at] if index in among])
+            readings.add(case.name, case.machine, case.rpm, case.bearing, tried[-1])
+            if not tried[-1]:
+                readings.problems[number] = "no taught recording has its rate and channels"
+        for index in sorted({index for own in tried for index in own}):
+            rows = {n: self._windows(at, index) for n, at in enumerate(held) if index in tried[n]}
+            counts = np.array([len(rows.get(number, ())) for number in range(len(held))])
+            readings.rated[index] = Rated(np.concatenate(list(rows.values())), counts)
+        return verdict_frame(verdict_table(knowledge, readings))
 
     def _baseline(self, taught: Cases, held: Cases, kept: int) -> list[str]:
-        columns = self._rated.span(baseline.FAMILY.name).ravel()
+        def spectra(at: int) -> np.ndarray:
+            rows = self._windows(at, len(self._layouts))
+            return rows[:, layout.span("spectrum").ravel()]
+
+        layout = baseline.layout_for(self._layouts)
         labelled = {at: case.label for at, case in taught.items() if case.label is not None}
         with self._one_baseline:  # it takes more memory than all the rest of a fold
             return baseline.name_conditions(
-                [_thinned(self._windows[at], kept)[:, columns] for at in labelled],
-                intake.conditions_of(list(labelled.values())),
-                np.array([self._windows[at][:, columns].mean(axis=0) for at in held]),
+                [spread_rows(spectra(at), kept) for at in labelled],
+                conditions_of(labelled.values()),
+                np.array([spectra(at).mean(axis=0) for at in held]),
             )
 
-    def _cases(
-        self, layout: Layout, recordings: Sequence[Recording], **how: Any
-    ) -> tuple[list[Any], Spool]:
-        cases, windows = [], Spool(layout.width)
-        for part in self._run(partial(_whole_cases, layout), recordings, **how):
-            for case, rows in part:
-                cases.append(case)
-                windows.append(rows)
-        return cases, windows
+    def _windows(self, position: int, layout: int) -> np.ndarray:
+        return self._spool[self._places[position][layout]]
 
 
-def _whole_cases(
-    layout: Layout, recordings: Iterable[Recording | Unreadable]
-) -> list[tuple[Case | Unreadable, np.ndarray]]:
-    """Unlabelled cases, each with all its windows in float32, so that it can also be diagnosed."""
-    identities = []
+def _rated(intake: Intake, recordings: Iterable[Recording | Unreadable]) -> list[_Found]:
+    """In its home layout, then in the others that can take it, and last in the baseline's."""
+    own, orders = range(len(intake.layouts)), {}
+    layouts = [*intake.layouts, *([baseline.layout_for(intake.layouts)] if own else [])]
 
-    def noting_identities() -> Iterator[Recording | Unreadable]:
-        for one in recordings:
-            identities.append(identity(one) if isinstance(one, Recording) else ("", None, 0.0))
-            yield one
+    def others(position: int, recording: Recording, home: int) -> list[int]:
+        rest = [index for index in ranked(layouts, own, recording) if index != home]
+        orders[position] = [home, *rest, len(own)]
+        return orders[position]
 
-    rated = rate(layout, noting_identities())
-    windows = np.split(rated.ratings, rated.starts[1:])
-    return list(zip(cases_of(rated, identities, 1), windows, strict=True))
-
-
-def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
-
-
-def _as_rated(cases: Sequence[Case]) -> Rated:
-    return Rated(
-        np.concatenate([case.ratings for case in cases]),
-        np.array([len(case.ratings) for case in cases]),
-        [case.name for case in cases],
-        [case.machine for case in cases],
-        np.array([case.rpm for case in cases]),
-        np.array([case.bearing for case in cases]),
-    )
+    readings, cases = intake.read(layouts, recordings, 1, others)
+    found = []
+    for at, case in enumerate(cases):
+        windows = {i: readings.rated[i].windows(at) for i in orders.get(at, ())}
+        if windows and not len(windows[len(own)]):  # the baseline then has nothing to go on
+            windows[len(own)] = np.full((1, layouts[-1].width), np.nan, np.float32)
+        found.append(_Found(case, {index: rows for index, rows in windows.items() if len(rows)}))
+    return found

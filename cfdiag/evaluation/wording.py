@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from cfdiag.diagnosis.cases import Case
-from cfdiag.diagnosis.conditions import condition_key
+from cfdiag.cases import Case, condition_key
 from cfdiag.evaluation.groups import MACHINE, RECORDING, SPEED, STRETCH, TIME, Split
 from cfdiag.labels import label_key, printable
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN
+from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, UNKNOWN
 from cfdiag.labels import printable
 
 SIGNAL, HEALTHY, QUIET = "#1f5fa8", "#5aa982", "#8b95a3"

@@ -6,12 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cfdiag.diagnosis import insides
-from cfdiag.diagnosis.cases import Case
-from cfdiag.diagnosis.conditions import condition_key
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.joint import Joint, balanced_sample
-from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.cases import Case, balanced_sample, condition_key
+from cfdiag.diagnosis import Diagnoser, Knowledge, fitted_model, joint_rows
 from cfdiag.errors import InputError
 from cfdiag.report.chart import QUIET, SIGNAL
 from cfdiag.report.drawing import add_legend, axes_for, literal
@@ -34,8 +30,8 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib import colormaps
 
     knowledge, groups = _by_condition(model)
-    joint = Joint.of([case for cases in groups.values() for case in cases])
-    ratings = pd.DataFrame(joint.ratings)
+    columns, conditions = joint_rows(knowledge, [c for cases in groups.values() for c in cases])
+    ratings = pd.DataFrame(columns)
     scaled = ((ratings - ratings.mean()) / (ratings.std(ddof=0) + 1e-9)).to_numpy()
     rows, width = scaled.shape
     end = width * (1 + _CONDITIONS_SHARE)
@@ -45,10 +41,9 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     ax.set_facecolor("#c8cdd4")
     limits: dict[str, Any] = {"vmin": -_SPREADS_SHOWN, "vmax": _SPREADS_SHOWN}
     ax.imshow(scaled, colormaps["RdBu_r"], extent=(0, width, rows, 0), **limits, **style)
-    conditions = joint.condition_ratings()
     ax.imshow(conditions, "Greens", vmin=0, vmax=1, extent=(width, end, rows, 0), **style)
 
-    layout = knowledge.layout
+    layout = knowledge.layouts[knowledge.main]
     blocks = layout.family_of
     if layout.channel_count > 1:
         blocks = np.array([layout.channel_name(at) for at in layout.channel_of])
@@ -72,10 +67,16 @@ def plot_factor_map(
     knowledge, groups = _by_condition(model)
     if np.shape(factors) != (2,) or not all(one in range(1, model.rank_ + 1) for one in factors):
         raise InputError(f"factors is {factors!r}; give two numbers from 1 to {model.rank_}")
+    every = [case.ratings for cases in groups.values() for case in cases]
+    centre = pd.DataFrame(np.concatenate(every, dtype=np.float32)).mean().to_numpy()
     ax, entries = axes_for(ax, (7, 5)), []
     for at, (label, cases) in enumerate(groups.items()):
         ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
-        x, y = insides.factor_scores(knowledge, ratings)[:, np.array(factors, int) - 1].T
+        x, y = (
+            knowledge.blocks[knowledge.main]
+            .factors.scores(ratings, centre)[:, np.array(factors, int) - 1]
+            .T
+        )
         style: dict[str, Any] = {"color": f"C{at % 10}", "marker": _SHAPES[at // 10 % len(_SHAPES)]}
         entries.append((ax.scatter(x, y, s=14, alpha=0.75, linewidths=0, **style), label))
     add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -131,8 +132,9 @@ def plot_loss(model: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def _by_condition(model: Diagnoser) -> tuple[Knowledge, dict[object, list[Case]]]:
-    """An even sample of the cases under their labels, with the unlabelled ones last."""
-    knowledge, cases = insides.casebook(model).snapshot()
+    """An even sample of the main layout's cases by label, with the unlabelled ones last."""
+    knowledge, cases = fitted_model(model).snapshot()
+    cases = [case for case in cases if case.layout == knowledge.main]
     groups: dict[object, list[Case]] = defaultdict(list)
     sample = balanced_sample(cases, _MOST_WINDOWS, 0)
     for case in sorted(sample, key=lambda one: (one.label is None, condition_key(one.label))):

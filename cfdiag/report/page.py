@@ -13,18 +13,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from cfdiag import __version__, atomic
-from cfdiag.diagnosis import insides, work
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.verdicts import BAD_DATA
+from cfdiag.cases import condition_key
+from cfdiag.diagnosis import BAD_DATA, Diagnoser, Progress
 from cfdiag.recording import Recording
 from cfdiag.report import signals
 from cfdiag.report.chart import VERDICT_COLOURS, Bar, Chart, grade, plain
 from cfdiag.report.reasons import Reason, rating_bars, reasons, telling_channel
-from cfdiag.report.spectra import Past
+from cfdiag.report.spectra import Past, pasts
 from cfdiag.report.survey import WORST_FIRST, Machine, as_recordings, by_machine, in_order, survey
 from cfdiag.report.svg import svg
 from cfdiag.report.trend import trend
-from cfdiag.threads import serial_blas
+from cfdiag.threads import mapped, serial_blas
 
 MOST_DETAILED = 500  # machines with plots; the rest are in the table only
 _MOST_BARS = 5
@@ -54,7 +53,7 @@ def write_report(
     path: str | os.PathLike[str],
     *,
     title: str = "Machine condition report",
-    progress: work.Progress | None = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Diagnose recordings, and write one page about them that works offline and prints well.
 
@@ -66,7 +65,7 @@ def write_report(
     recording that decided its verdict.
     """
     recordings = as_recordings(model, recordings)
-    knowledge, cases = insides.casebook(model).snapshot()
+    knowledge, cases = model.snapshot()
     count, report = len(recordings), progress or (lambda done, total: None)
     with atomic.replacing(path) as file:  # first, so that a bad path fails before the work
         findings = survey(model, recordings, lambda done, _: report(done, 2 * count))
@@ -74,7 +73,7 @@ def write_report(
         shown = [one for one in machines if one.shown.verdict != BAD_DATA]
         details = _details(
             model,
-            Past(knowledge, cases),
+            pasts(knowledge, cases),
             recordings,
             shown[:MOST_DETAILED],
             lambda done, total: report(count + count * done // total, 2 * count),
@@ -90,8 +89,8 @@ def write_report(
             times=[one.time for one in in_order(findings) if one.time],
             named=any(one.machine for one in findings),
             graded=any(not math.isnan(one.deciding.severity) for one in machines),
-            healthy=None if knowledge.healthy is None else knowledge.labels[knowledge.healthy],
-            conditions=knowledge.labels,
+            healthy=knowledge.spellings.get(condition_key(knowledge.healthy_label)),
+            conditions=[label for _, label in sorted(knowledge.spellings.items())],
             taught=sum(case.label is not None for case in cases),
             written=datetime.now(),
         )
@@ -109,20 +108,20 @@ def _summary(machines: Sequence[Machine]) -> pd.DataFrame:
 
 def _details(
     model: Diagnoser,
-    past: Past,
+    past: Sequence[Past],
     recordings: Sequence[Recording],
     machines: Sequence[Machine],
-    progress: work.Progress,
+    progress: Progress,
 ) -> dict[int, _Detail]:
     """By the position of the shown recording, which is read again so that none need be kept."""
 
     def detail(machine: Machine) -> tuple[int, _Detail]:
         at = machine.shown.position
-        return at, _detail(model, past, machine, recordings[at])
+        return at, _detail(model, past[machine.shown.layout], machine, recordings[at])
 
     details = {}
     with serial_blas():
-        for at, one in work.mapped(detail, machines, model.n_jobs):
+        for at, one in mapped(detail, machines, model.n_jobs):
             details[at] = one
             progress(len(details), len(machines))
     return details

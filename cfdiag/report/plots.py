@@ -5,9 +5,7 @@ A `channel` is a name, or a position from 1.
 
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.diagnosis import insides
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.verdicts import BAD_DATA
+from cfdiag.diagnosis import BAD_DATA, Diagnoser, fitted_model
 from cfdiag.errors import BadDataError, InputError, positive
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
@@ -45,7 +43,10 @@ def plot_spectrum(
 ) -> "Axes":
     """The power spectral density, over the machine's healthy baseline if `model` is given."""
     at = _channel_of(recording, channel)
-    past = None if model is None else Past(*insides.casebook(model).snapshot())
+    past = None
+    if model is not None:
+        knowledge, cases = fitted_model(model).snapshot()
+        past = Past(knowledge, cases, knowledge.choose(recording)[0])
     return draw(signals.spectrum(recording, at, past), ax)
 
 
@@ -58,8 +59,7 @@ def plot_envelope_spectrum(
 
 def plot_ratings(recording: Recording, model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     """A bar for each of the best-rated conditions."""
-    insides.casebook(model)
-    explanation = model.explain(recording)
+    explanation = fitted_model(model).explain(recording)
     if explanation.verdict == BAD_DATA:
         raise BadDataError(f"{explanation.name}: {explanation.note}")
     labels, shares, colours = zip(*rating_bars(explanation, _MOST_BARS), strict=True)
@@ -90,9 +90,10 @@ def plot_trend(
         raise InputError(f"machine is {machine!r}; name one of the recordings' machines: {choices}")
     if machine is not None:
         findings = [one for one in findings if label_key(one.machine or "") == label_key(machine)]
-    past = Past(*insides.casebook(model).snapshot())
+    findings = in_order(findings)
+    past = Past(*model.snapshot(), findings[-1].layout)
     at = _position(channel, past.layout.channel_names, past.layout.channel_count)
-    chart = trend(in_order(findings), past, at, quantity)
+    chart = trend(findings, past, at, quantity)
     if chart is None:
         raise InputError(f"none of these recordings has a {quantity}, so there is no trend to draw")
     return draw(chart, ax)

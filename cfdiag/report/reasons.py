@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfdiag.diagnosis.conditions import condition_key, parts_of
-from cfdiag.diagnosis.explanation import Explanation, place_of
-from cfdiag.diagnosis.layout import Layout
+from cfdiag.cases import condition_key, parts_of
+from cfdiag.columns import Layout
+from cfdiag.diagnosis import Explanation, place_of
 from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar
 
 _MOST_REASONS = 4
@@ -37,8 +37,6 @@ def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
     named = parts_of(condition_key(explanation.condition))
     colour = VERDICT_COLOURS[explanation.verdict]
     ratings = explanation.ratings
-    if explanation.runner_up is None:  # one condition has nothing to be compared with
-        ratings = ratings * np.nan_to_num(explanation.confidence)
     return [
         Bar(str(part), rating, colour if condition_key(part) in named else QUIET)
         for part, rating in ratings.nlargest(most).items()
@@ -47,6 +45,11 @@ def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
 
 def reasons(explanation: Explanation) -> tuple[str, list[Reason]]:
     """A heading and its reasons. Neighbouring columns say the same, so each family speaks once."""
+    if len(explanation.changes) and (len(explanation.unusual) or explanation.runner_up is None):
+        rows = explanation.changes.drop_duplicates("family").head(_MOST_REASONS)
+        return "How it differs from its baseline", [
+            _reason(row, _size(row)) for row in rows.itertuples()
+        ]
     if len(explanation.unusual):
         rows = explanation.unusual.drop_duplicates("family").head(_MOST_REASONS)
         found = [_reason(row, f"{row.spreads:+.0f} σ") for row in rows.itertuples()]
@@ -76,3 +79,7 @@ def telling_channel(explanation: Explanation, layout: Layout, levels: np.ndarray
 
 def _reason(row: Any, size: str) -> Reason:
     return Reason(_FAMILIES.get(row.family, row.family), place_of(row), size)
+
+
+def _size(row: Any) -> str:
+    return f"{row.spreads:+.0f} σ" if np.isnan(row.change) else f"{row.change:+.0f} dB"

@@ -5,14 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from cfdiag.columns import Defects, Spectrum, Windows
-from cfdiag.columns.defects import strike_orders
-from cfdiag.columns.windows import ENVELOPE_BANDS
-from cfdiag.diagnosis import insides
-from cfdiag.diagnosis.channels import match_channels
-from cfdiag.diagnosis.layout import Layout, Outline
-from cfdiag.diagnosis.rating import rate, sound_windows
-from cfdiag.diagnosis.verdicts import FAULT
+from cfdiag.columns import (
+    ENVELOPE_BANDS,
+    Defects,
+    Layout,
+    Outline,
+    Spectrum,
+    Windows,
+    envelope_power,
+    match_channels,
+    rate_in,
+    sound_windows,
+    strike_orders,
+)
+from cfdiag.diagnosis import FAULT
 from cfdiag.errors import BadDataError
 from cfdiag.recording import Recording
 from cfdiag.report.chart import (
@@ -68,7 +74,7 @@ def waveform(recording: Recording, channel: int, seconds: float | None = None) -
 def spectrum(recording: Recording, channel: int, past: Past | None) -> Chart:
     """The spectrum in the model's own bands, over the healthy one if the model has it."""
     layout, single = _alone(recording, channel, past.layout if past else None)
-    rated = rate(layout, [single])
+    rated = rate_in(layout, single)
     if rated.problems:
         raise BadDataError(f"{recording.name or 'the recording'}: {rated.problems[0]}")
     hz, [own] = layout.hz[layout.span("spectrum")[0]], decibels(layout, rated.ratings)
@@ -99,13 +105,13 @@ def envelope_spectrum(recording: Recording, channel: int, taught: Layout | None 
     layout, single = _alone(recording, channel, taught)
     batches = [windows for windows, _ in sound_windows(layout, [single], _ENVELOPE_WINDOWS)]
     if not batches:
-        cause = rate(layout, [single]).problems.get(0, "no window is sound")
+        cause = rate_in(layout, single).problems.get(0, "no window is sound")
         raise BadDataError(f"{recording.name or 'the recording'}: {cause}")
     shaft_hz, orders = _shaft_hz(recording), np.full(len(_DEFECTS), np.nan)
     if recording.rpm and recording.bearing:
         orders = strike_orders(np.array(astuple(recording.bearing), float))
     reach = shaft_hz * float(np.fmax.reduce(3.3 * orders, initial=12))
-    power = np.concatenate([insides.envelope_power(one, shaft_hz, reach) for one in batches])
+    power = np.concatenate([envelope_power(one, shaft_hz, reach) for one in batches])
     heights = np.sqrt(power.mean(axis=0))[:, 1:]
     hz = batches[0].bin_hz * np.arange(1, heights.shape[1] + 1)
     band = _clearest(heights, hz / shaft_hz, orders)
@@ -145,7 +151,7 @@ def _shaft_hz(recording: Recording) -> float:
 def _alone(recording: Recording, channel: int, taught: Layout | None) -> tuple[Layout, Recording]:
     """One channel as a recording, and a layout that rates only its spectrum."""
     single = replace(recording, signal=recording.signal[:, channel], channels=None)
-    layout = taught or Layout.choose([Outline.of(single)] * 3, [None] * 3, [], None)
+    layout = taught or Outline.of(single).layout([])
     return _spectrum_only(layout), single
 
 

@@ -9,32 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.columns.windows import tukey
-from cfdiag.diagnosis.cases import Case
-from cfdiag.diagnosis.conditions import condition_key
-from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.layout import Layout
+from cfdiag.cases import Case, condition_key
+from cfdiag.columns import Layout, absolute
+from cfdiag.diagnosis import Knowledge
 from cfdiag.labels import label_key
 
-_LEVEL_SHARE = float(np.mean(tukey(1024, 1024) ** 2)) / 2  # a level is tapered and one-sided
 _NEAR_SPEED = 0.03  # in log rpm
 _MOST_ALIKE = 8
 
 
-def rms(layout: Layout, ratings: np.ndarray) -> np.ndarray:
-    """(channels,): the RMS within the model's band, over a recording's windows."""
-    return np.sqrt(np.exp(2 * ratings[:, layout.levels].astype(float)).mean(axis=0) / _LEVEL_SHARE)
-
-
 def decibels(layout: Layout, ratings: np.ndarray) -> np.ndarray:
     """(channels, bands): the power spectral density over a recording's windows, NaN if unheard."""
-    span = layout.span("spectrum")
-    power = np.exp(ratings[:, span].astype(np.float32))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shares = power / np.nansum(power, axis=2, keepdims=True)
-        totals = np.exp(2 * ratings[:, layout.levels].astype(float)) / _LEVEL_SHARE
-        density = (shares * totals[:, :, None]).mean(axis=0) * (span.shape[1] + 1) / layout.top
-        return 10 * np.log10(density)
+    return 10 * np.log10(
+        np.exp(absolute(layout, ratings)[:, layout.span("spectrum")], dtype=float).mean(axis=0)
+    )
 
 
 class Baseline(NamedTuple):
@@ -43,10 +31,12 @@ class Baseline(NamedTuple):
 
 
 class Past:
-    """A model's confirmed cases, arranged to compare new recordings with."""
+    """A model's confirmed cases in one layout, arranged to compare new recordings with."""
 
-    def __init__(self, knowledge: Knowledge, cases: Sequence[Case]) -> None:
-        self.layout, self._healthy_key = knowledge.layout, condition_key(knowledge.healthy_label)
+    def __init__(self, knowledge: Knowledge, cases: Sequence[Case], layout: int) -> None:
+        self.layout = knowledge.layouts[layout]
+        self._healthy_key = condition_key(knowledge.healthy_label)
+        cases = [case for case in cases if case.layout == layout]
         self._by_machine: dict[str, list[Case]] = {}
         for case in cases:
             if case.machine and case.label is not None:
@@ -89,3 +79,7 @@ class Past:
         heard = ~np.isnan(spectra[rows])
         with np.errstate(invalid="ignore"):
             return Baseline(np.nansum(spectra[rows], axis=0) / heard.sum(axis=0), label)
+
+
+def pasts(knowledge: Knowledge, cases: Sequence[Case]) -> list[Past]:
+    return [Past(knowledge, cases, layout) for layout in range(len(knowledge.layouts))]

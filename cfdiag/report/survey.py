@@ -12,17 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from cfdiag.diagnosis import insides, work
-from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.rating import Unreadable, rate
-from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, verdicts
+from cfdiag import diagnosis
+from cfdiag.columns import Unreadable, rms
+from cfdiag.diagnosis import (
+    BAD_DATA,
+    FAULT,
+    NORMAL,
+    UNKNOWN,
+    Diagnoser,
+    Knowledge,
+    Progress,
+    fitted_model,
+    in_runs,
+    verdict_table,
+)
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key
 from cfdiag.readers import Manifest, gather
 from cfdiag.recording import LazyRecordings, Recording
 from cfdiag.report.chart import EPOCH
-from cfdiag.report.spectra import rms
 
 WORST_FIRST = FAULT, UNKNOWN, BAD_DATA, NORMAL
 _ROUND = timedelta(hours=12)  # a machine's points are measured within this of each other
@@ -30,7 +38,7 @@ _ROUND = timedelta(hours=12)  # a machine's points are measured within this of e
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A row of `diagnose`, with its recording's position, facts, and RMS on each model channel."""
+    """A row of `diagnose`, with its recording's position, facts, layout and RMS on each channel."""
 
     name: str
     verdict: str
@@ -42,6 +50,7 @@ class Finding:
     machine: str | None
     time: datetime | None
     rpm: float
+    layout: int
     rms: np.ndarray
     position: int = 0
 
@@ -111,21 +120,21 @@ def days_of(time: datetime | None) -> float:
 
 
 def as_recordings(model: Diagnoser, given: Any) -> Sequence[Recording]:
-    insides.casebook(model)  # a wrong model is refused before any file is read
+    fitted_model(model)  # a wrong model is refused before any file is read
     if isinstance(given, str | os.PathLike):
         given = gather(given)
     given = given.recordings if isinstance(given, Manifest) else given
-    recordings = work.as_recordings(given, model.rate)
+    recordings = diagnosis.as_recordings(given, model.rate)
     if not len(recordings):
         raise InputError("there are no recordings to show; give at least one")
     return recordings
 
 
 def survey(
-    model: Diagnoser, recordings: Sequence[Recording], progress: work.Progress | None = None
+    model: Diagnoser, recordings: Sequence[Recording], progress: Progress | None = None
 ) -> list[Finding]:
-    job = partial(_findings, insides.casebook(model).knowledge)
-    parts = work.in_runs(job, recordings, model.n_jobs, progress=progress)
+    job = partial(_findings, model.knowledge_)
+    parts = in_runs(job, recordings, model.n_jobs, progress=progress)
     findings = [one for part in parts for one in part]
     sources = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
     # An unreadable file still has the machine and time of its row in the manifest.
@@ -161,19 +170,18 @@ def _findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
             times.append(one.time if isinstance(one, Recording) else None)
             yield one
 
-    layout = knowledge.layout
-    rated = rate(layout, noting_times())
-    table = verdicts(knowledge, rated)
-    return [
-        Finding(
-            **{name: values[at] for name, values in table.items()},
-            machine=rated.machines[at],
-            time=times[at],
-            rpm=rated.rpm[at],
-            rms=rms(layout, rows) if len(rows) else np.full(layout.channel_count, np.nan),
-        )
-        for at, rows in enumerate(np.split(rated.ratings, rated.starts[1:]))
-    ]
+    readings, findings = knowledge.read(noting_times()), []
+    table = verdict_table(knowledge, readings)
+    for at, home in enumerate(readings.homes):
+        home = knowledge.main if home < 0 else home
+        layout = knowledge.layouts[home]
+        levels = np.full(layout.channel_count, np.nan)
+        if at not in readings.problems:
+            levels = rms(layout, readings.rated[home].windows(at))
+        row = {name: values[at] for name, values in table.items()}
+        row |= {"machine": readings.machines[at], "time": times[at], "rpm": readings.rpm[at]}
+        findings.append(Finding(**row, layout=home, rms=levels))
+    return findings
 
 
 def _latest_round(findings: Sequence[Finding]) -> list[Finding]:

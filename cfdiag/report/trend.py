@@ -5,7 +5,8 @@ from datetime import datetime
 
 import numpy as np
 
-from cfdiag.diagnosis.verdicts import BAD_DATA
+from cfdiag.columns import rms
+from cfdiag.diagnosis import BAD_DATA
 from cfdiag.errors import InputError
 from cfdiag.report.chart import (
     HEALTHY,
@@ -17,7 +18,7 @@ from cfdiag.report.chart import (
     grade,
     with_unit,
 )
-from cfdiag.report.spectra import Past, rms
+from cfdiag.report.spectra import Past
 from cfdiag.report.survey import Finding, days_of
 
 QUANTITIES = "level", "severity", "novelty"
@@ -29,7 +30,14 @@ def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) 
     if quantity not in QUANTITIES:
         raise InputError(f"quantity is {quantity!r}; choose from {', '.join(QUANTITIES)}")
     is_level = quantity == "level"
-    values = np.array([f.rms[channel] if is_level else getattr(f, quantity) for f in findings])
+    values = np.array(
+        [
+            (one.rms[channel] if channel < len(one.rms) else np.nan)
+            if is_level
+            else getattr(one, quantity)
+            for one in findings
+        ]
+    )
     verdicts = np.array([one.verdict for one in findings])
     shown = ~np.isnan(values) & (verdicts != BAD_DATA)
     if not shown.any():

@@ -211,7 +211,7 @@ def test_fitting_leaves_the_family_that_was_passed_unfitted(taught):
 
 def test_a_family_that_is_not_defined_is_named_on_loading(taught, tmp_path):
     state = cfdiag.Diagnoser(columns=["floor", Crest()]).fit(*taught).state()
-    state["layout"]["families"][1][0] = "cepstrum"
+    state["layouts"][0]["families"][1][0] = "cepstrum"
     modelfile.write(tmp_path / "model", "Diagnoser", state)
     with pytest.raises(cfdiag.Error, match="'cepstrum'"):
         cfdiag.load(tmp_path / "model")

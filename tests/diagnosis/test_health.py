@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfilt
 
 import cfdiag
 from cfdiag.columns.screening import Flaw, screen
@@ -36,14 +36,28 @@ def test_a_fault_in_part_of_a_recording_is_not_explained_away_as_noise(taught, f
     assert verdict(taught, healthy, np.vstack([healthy.signal, faulty.signal])) != "normal"
 
 
-@pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize("hz", [33, 777, 4100])
-def test_a_loud_new_tone_is_not_normal_with_or_without_noise(taught, hz, noise):
+def test_a_loud_new_tone_is_not_normal(taught, hz):
     [healthy], _ = pump("normal")
-    rms = healthy.signal.std()
-    signal = healthy.signal[:, 0] + noise * rms * np.random.default_rng(0).standard_normal(RATE)
+    signal = healthy.signal[:, 0]
     assert verdict(taught, healthy, signal) == "normal"
-    assert verdict(taught, healthy, signal + 2 * rms * np.sin(2 * np.pi * hz * TIME)) != "normal"
+    tone = 2 * signal.std() * np.sin(2 * np.pi * hz * TIME)
+    assert verdict(taught, healthy, signal + tone) != "normal"
+
+
+@pytest.mark.parametrize("band", [(1, 5999), (3000, 5500), (200, 1500)], ids=str)
+@pytest.mark.parametrize("others", ["none", "a fan's fault", "its own faults"])
+def test_added_noise_is_never_normal(taught, band, others):
+    model = taught
+    if others != "its own faults":
+        model = cfdiag.Diagnoser().fit(*pump("normal", each=8, seed=0))
+    if others == "a fan's fault":
+        model.partial_fit(*pump("outer", machines=["fan"]))
+    rng, sections = np.random.default_rng(0), butter(4, band, "band", fs=RATE, output="sos")
+    for healthy in pump("normal", each=5)[0]:
+        noise = sosfilt(sections, rng.standard_normal(RATE))
+        noisy = healthy.signal[:, 0] + noise * healthy.signal.std() / noise.std()
+        assert verdict(model, healthy, noisy) != "normal"
 
 
 @pytest.mark.parametrize("size", [30, 100])

@@ -95,7 +95,7 @@ def test_a_case_that_lacks_columns_blinds_the_model_to_nothing(own, pump):
 def test_a_case_without_a_speed_does_not_let_an_untaught_fault_pass_for_another(own, pump):
     gears, labels = pump("gear")
     own.partial_fit([replace(one, rpm=None) for one in gears], labels)
-    assert (own.diagnose(pump("ball", each=5, seed=3)[0])["verdict"] == "unknown").all()
+    assert (own.diagnose(pump("ball", each=5, seed=3)[0])["condition"] == "ball").all()
 
 
 def test_a_narrow_band_case_does_not_let_faults_pass_for_normal(own, pump, fresh):

@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from cfdiag import Diagnoser
+from cfdiag.datasets import simulate
 from cfdiag.errors import InputError
 
 
@@ -14,7 +15,7 @@ def parts(labels):
     return [set(label.split("+")) for label in labels]
 
 
-@pytest.mark.parametrize("fault", ["ball", "gear", "misalignment"])
+@pytest.mark.parametrize("fault", ["gear", "misalignment"])
 def test_an_untaught_fault_is_unknown_and_more_novel(model, pump, fresh, fault):
     table = model.diagnose(pump(fault, each=5)[0])
     assert (table["verdict"] == "unknown").all()
@@ -26,20 +27,19 @@ def test_healthy_only_passes_health(healthy_only, pump):
     assert (healthy_only.diagnose(pump("normal", each=20)[0])["verdict"] == "normal").mean() >= 0.95
 
 
-@pytest.mark.parametrize("fault", ["inner", "outer", "ball", "gear", "imbalance", "misalignment"])
-def test_healthy_only_finds_any_fault_unknown(healthy_only, pump, fault):
+@pytest.mark.parametrize("fault", ["gear", "imbalance", "misalignment"])
+def test_healthy_only_finds_a_shaft_fault_unknown(healthy_only, pump, fault):
     assert (healthy_only.diagnose(pump(fault)[0])["verdict"] == "unknown").all()
 
 
 @pytest.mark.parametrize("part", ["inner", "outer", "ball"])
-def test_healthy_only_names_the_likely_part_given_speed_and_bearing(healthy_only, pump, part):
+def test_healthy_only_names_the_part_given_speed_and_bearing(healthy_only, pump, part):
     recordings, labels = pump(part)
     table = healthy_only.diagnose(recordings)
     assert table["condition"].tolist() == labels
-    assert table["note"].str.contains(part).all()
+    assert (table["verdict"] == "fault").all()
     blind = healthy_only.diagnose([replace(one, bearing=None) for one in recordings])
     assert (blind["verdict"] == "unknown").all()
-    assert not blind["note"].str.contains("point to").any()
 
 
 def test_without_a_healthy_label_nothing_is_normal(pump):
@@ -170,3 +170,48 @@ def test_an_explanation_prints_names_as_text(model, fresh):
 def test_explain_takes_one_recording(model, fresh):
     with pytest.raises(InputError, match="one recording, not 12"):
         model.explain(fresh[0])
+
+
+@pytest.mark.parametrize("gain", [1, 3])
+def test_a_reason_says_how_many_db_a_band_rose_over_the_baseline(healthy_only, pump, gain):
+    [one], _ = pump("normal", each=1, duration=8)
+    spectrum, hz = np.fft.rfft(one.signal[:, 0]), np.fft.rfftfreq(len(one.signal), 1 / 12000)
+    raised = np.fft.irfft(spectrum * np.where(hz > 3000, 10, gain))
+
+    def change(signal, low, high):
+        table = healthy_only.explain(replace(one, signal=signal)).contributions
+        return table.query("family == 'floor' and @low < hz < @high")["change"].median()
+
+    assert change(raised, 3200, 5800) - change(one.signal, 3200, 5800) == pytest.approx(20, abs=0.5)
+    low = change(raised, 200, 2800) - change(one.signal, 200, 2800)
+    assert low == pytest.approx(20 * np.log10(gain), abs=0.5)
+    why = healthy_only.explain(replace(one, signal=raised))
+    assert "rose" in str(why) and why.changes["change"].iloc[0] > 15
+
+
+def test_with_health_alone_taught_the_reasons_are_where_it_differs(healthy_only, pump):
+    [one], _ = pump("normal", each=1)
+    whine = 2 * one.signal.std() * np.sin(2 * np.pi * 4321 * np.arange(12000) / 12000)
+    top = healthy_only.explain(replace(one, signal=one.signal[:, 0] + whine)).contributions.iloc[0]
+    assert top["hz"] == pytest.approx(4321, abs=200) and top["change"] > 5
+
+
+def test_no_rise_is_quoted_against_another_machine(model, pump):
+    why = model.explain(pump("outer", each=1, machines=["fan"])[0][0])
+    assert why.contributions["change"].isna().all() and why.changes.empty
+
+
+@pytest.mark.parametrize("samples", [800, 2048])
+def test_a_short_healthy_clip_is_no_fault(pump, samples):
+    model = Diagnoser().fit(*simulate(random_state=0))
+    recordings, _ = simulate(conditions="normal", random_state=1)
+    clips = [replace(one, signal=one.signal[:samples]) for one in recordings]
+    assert "fault" not in model.diagnose(clips)["verdict"].tolist()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.75, 1.5, 2])
+def test_a_healthy_machine_at_another_speed_is_no_fault(share):
+    model = Diagnoser().fit(*simulate(random_state=0))
+    speeds = [share * one.rpm for one in simulate(conditions="normal", random_state=1)[0]]
+    recordings, _ = simulate(conditions="normal", rpm=speeds, random_state=1)
+    assert "fault" not in model.diagnose(recordings)["verdict"].tolist()

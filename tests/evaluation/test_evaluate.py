@@ -125,8 +125,9 @@ def test_columns_are_computed_once_and_learners_never_see_the_test(plant):
             return windows.samples[:, 1000:1001]
 
     recordings, labels = plant
-    rows = cfdiag.evaluate(*plant, model=quick(columns=[Counted(), Spy()], n_jobs=1)).predictions
-    assert sum(rated) == 3 * len(labels)
+    cfdiag.evaluate(*plant, model=quick(columns=[Counted()], n_jobs=1))
+    assert sum(rated[:-1]) == 3 * len(labels)  # the last are of noise, for the columns' spreads
+    rows = cfdiag.evaluate(*plant, model=quick(columns=["floor", Spy()], n_jobs=1)).predictions
     for lesson, (_, held) in zip(lessons, rows.groupby("fold"), strict=True):
         assert lesson == {one.rpm for at, one in enumerate(recordings) if at not in held.index}
 

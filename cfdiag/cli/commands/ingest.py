@@ -61,7 +61,7 @@ def command(
 
 
 def _labelled(manifest: "Manifest", label: str) -> list[str | None]:
-    from cfdiag.diagnosis.conditions import condition_key
+    from cfdiag.cases import condition_key
 
     for source, own in zip(manifest.recordings.sources, manifest.labels, strict=True):
         if own is not None and condition_key(own) != condition_key(label):

@@ -1,0 +1,106 @@
+"""A case: enough of a taught recording to refit without its signal."""
+
+import hashlib
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.cases.conditions import Label, condition_key
+from cfdiag.columns import Readings, Unreadable, constants
+from cfdiag.labels import label_key
+from cfdiag.recording import Recording
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Case:
+    """One taught recording.
+
+    Attributes:
+        id: a digest of its samples and rate, so that the same recording is one case.
+        rig: its bearing's four orders and two tooth counts, NaN where not known.
+        layout: the index of the layout that its `ratings` are in.
+        ratings: float16 (windows, columns), of a few windows spread over the recording.
+        fitted: whether the factors were fitted with it, or it was ingested later.
+        retired: whether it was a baseline before a repair. It then teaches nothing.
+    """
+
+    id: str
+    name: str | None
+    machine: str | None
+    time: str | None
+    rpm: float
+    rate: float
+    rig: tuple[float, ...]
+    layout: int
+    ratings: np.ndarray
+    label: Label | None = None
+    severity: float = math.nan
+    fitted: bool = False
+    retired: bool = False
+
+    @property
+    def condition(self) -> str | None:
+        return None if self.label is None else condition_key(self.label)
+
+    @property
+    def machine_key(self) -> str:
+        return label_key(self.machine or "")
+
+    @property
+    def bearing(self) -> float:
+        """What tells one bearing from another: its first known race order, or else 0."""
+        return next((order for order in self.rig[:2] if order > 0), 0.0)
+
+
+class Identity(NamedTuple):
+    """What a case keeps of a recording, beside what its `Readings` hold."""
+
+    id: str
+    time: str | None
+    rate: float
+    rig: tuple[float, ...]
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        digest = hashlib.sha256(f"{recording.rate:.5g} {recording.signal.shape}".encode())
+        for start in range(0, len(recording.signal), 2**18):
+            with np.errstate(over="ignore"):
+                piece = np.ascontiguousarray(recording.signal[start : start + 2**18], np.float32)
+            digest.update(piece.data)
+        time = recording.time.isoformat() if recording.time else None
+        rig = constants(recording.bearing, recording.teeth)
+        return cls(digest.hexdigest()[:16], time, recording.rate, rig)
+
+
+def cases_of(
+    readings: Readings, identities: Sequence[Identity | None], most_windows: int
+) -> list[Case | Unreadable | None]:
+    """An unlabelled case for each recording, the reason why there is none, or None if not rated."""
+    cases: list[Case | Unreadable | None] = []
+    for at, (identity, home) in enumerate(zip(identities, readings.homes, strict=True)):
+        if at in readings.problems:
+            cases.append(Unreadable(readings.names[at], readings.problems[at]))
+        elif identity is None or home < 0:
+            cases.append(None)
+        else:
+            digest, time, rate, rig = identity
+            rows = spread_rows(readings.rated[home].windows(at), most_windows).astype(np.float16)
+            about = readings.names[at], readings.machines[at], time, readings.rpm[at]
+            cases.append(Case(digest, *about, rate, rig, home, rows))
+    return cases
+
+
+def spread_rows(rows: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` rows, from the first to the last."""
+    return (
+        rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).round().astype(int)]
+    )
+
+
+def case_table(cases: Collection[Case]) -> pd.DataFrame:
+    fields = "id", "name", "machine", "time", "label", "severity", "rpm", "fitted", "retired"
+    return pd.DataFrame({name: [getattr(case, name) for case in cases] for name in fields})

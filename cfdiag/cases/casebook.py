@@ -1,0 +1,128 @@
+"""The cases of one model, and what it means when a recording comes a second time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.cases.case import Case
+from cfdiag.cases.conditions import Label, condition_key
+from cfdiag.errors import InputError
+
+
+class Casebook:
+    """Cases in the order in which they came, to be found by id, name or machine."""
+
+    def __init__(self, cases: Iterable[Case] = ()) -> None:
+        self.by_id: dict[str, Case] = {}
+        self._by_machine: dict[str, dict[str, Case]] = defaultdict(dict)
+        self.change(cases)
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.by_id.values())
+
+    def of_machine(self, key: str) -> Iterable[Case]:
+        return self._by_machine.get(key, {}).values()
+
+    def find(self, wanted: str) -> Case:
+        """The case with this id, or the only one with this name."""
+        if not isinstance(wanted, str):
+            raise InputError(f"{wanted!r} is not one case; give an id or a name, as text")
+        if wanted in self.by_id:
+            return self.by_id[wanted]
+        named = [case for case in self if case.name == wanted]
+        if len(named) != 1:
+            ids = ", ".join(case.id for case in named[:10])
+            found = f"{len(named)} cases have that name; give an id: {ids}" if named else "no case"
+            raise InputError(f"{wanted!r}: {found}" + ("" if named else " has that id or name"))
+        return named[0]
+
+    def change(self, new: Iterable[Case] = (), dropped: Iterable[Case] = ()) -> None:
+        """Put cases in, in place of any with the same id, and drop others."""
+        for case in dropped:
+            del self.by_id[case.id], self._by_machine[case.machine_key][case.id]
+        for case in new:
+            if old := self.by_id.get(case.id):
+                del self._by_machine[old.machine_key][case.id]
+            self.by_id[case.id] = self._by_machine[case.machine_key][case.id] = case
+
+
+def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
+    """Each condition under the first spelling seen."""
+    labels = dict.fromkeys(case.label for case in cases if case.label is not None)
+    return {condition_key(label): label for label in reversed(labels)}
+
+
+def merged(cases: Iterable[Case], known: Mapping[str, Case] | None = None) -> list[Case]:
+    """The cases that bring something new: a recording, or a fact that fills in or corrects one."""
+    fresh: dict[str, Case] = {}
+    for case in cases:
+        old = fresh.get(case.id) or (known or {}).get(case.id)
+        if old is None:
+            fresh[case.id] = case
+        elif news := _blanks_filled(old, case) | _corrections(old, case):
+            fresh[case.id] = replace(old, **news)
+    return list(fresh.values())
+
+
+def balanced_sample(cases: Sequence[Case], most_windows: int, seed: int | None) -> list[Case]:
+    """Cases with about `most_windows` in all, shared evenly so that rare conditions stay whole."""
+    if sum(len(case.ratings) for case in cases) <= most_windows:
+        return list(cases)
+    by_condition: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for at in np.random.default_rng(seed).permutation(len(cases)).tolist():
+        by_condition[cases[at].label][cases[at].machine_key].append(at)
+    turn = np.empty(len(cases))
+    for machines in by_condition.values():
+        # A machine's cases come four at a time, since one alone says nothing of their spread.
+        queue = sorted(
+            (rank // 4, number, at)
+            for number, members in enumerate(machines.values())
+            for rank, at in enumerate(members)
+        )
+        turn[[at for *_, at in queue]] = np.arange(len(queue))
+    order = np.argsort(turn, kind="stable")
+    fits = np.cumsum([len(cases[at].ratings) for at in order]) <= most_windows
+    return [cases[at] for at in np.sort(order[fits | (turn[order] < 3)])]
+
+
+def _blanks_filled(old: Case, new: Case) -> dict[str, Any]:
+    filled = {}
+    # The list that taught a baseline outlives the repair that retired it.
+    for field in ("name", "time") if old.retired else ("label", "severity", "name", "time"):
+        kept, given = getattr(old, field), getattr(new, field)
+        if pd.isna(given):
+            continue
+        if pd.isna(kept):
+            filled[field] = given
+        elif field in ("label", "severity") and condition_key(kept) != condition_key(given):
+            raise InputError(
+                f"{new.name or 'a recording'} has the {field} {given!r}, but the same samples as "
+                f"case {old.id} ({old.name or 'no name'}), which has {kept!r}; "
+                "correct one of them, with relabel if the model already has it"
+            )
+        elif field == "time" and kept != given:
+            filled[field] = given
+    return filled
+
+
+def _corrections(old: Case, new: Case) -> dict[str, Any]:
+    """A machine, speed, bearing or tooth count that is given anew replaces the old one."""
+    news: dict[str, Any] = {}
+    if new.machine and new.machine_key != old.machine_key:
+        news["machine"] = new.machine
+    facts = list(zip((old.rpm, *old.rig), (new.rpm, *new.rig), strict=True))
+    if any(not math.isnan(given) and given != kept for kept, given in facts):
+        if any(math.isnan(given) and not math.isnan(kept) for kept, given in facts):
+            raise InputError(
+                f"{new.name or 'a recording'} corrects the speed, bearing or teeth of case "
+                f"{old.id}, but lacks one of them that the case has; give them all, "
+                "or forget the case first"
+            )
+        news |= {name: getattr(new, name) for name in ("rpm", "rig", "layout", "ratings")}
+        news["fitted"] = False
+    return news

@@ -1,0 +1,79 @@
+"""Labels, and the conditions that they name."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.errors import InputError
+from cfdiag.labels import label_key
+
+Label = str | int | float | bool
+
+
+def parts_of(label: object) -> list[str]:
+    """The parts of `inner+outer`, as written. A label such as `A+` has one part."""
+    parts = [part.strip() for part in str(label).split("+")]
+    return parts if all(parts) else [str(label).strip()]
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def condition_key(label: object) -> str:
+    """What all spellings of a label, and all orders of a compound's parts, have in common."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)  # pandas turns whole numbers into floats beside a missing one
+    return "+".join(sorted({label_key(part) for part in parts_of(label)}))
+
+
+def conditions_of(labels: Iterable[Label | None]) -> list[str | None]:
+    return [None if label is None else condition_key(label) for label in labels]
+
+
+def tidy_labels(labels: Iterable[Any] | None, count: int, healthy: object) -> list[Label | None]:
+    """One plain value a recording: text without outer spaces, a number, or None."""
+    tidy: list[Label | None] = []
+    for label in _one_each("labels", labels, count):
+        label = label.item() if isinstance(label, np.generic) else label
+        label = (label.strip() or None) if isinstance(label, str) else label
+        if not pd.api.types.is_scalar(label) or not (pd.isna(label) or isinstance(label, Label)):
+            raise InputError(f"the label {label!r} is not text or a number")
+        if isinstance(label, float) and math.isinf(label):
+            raise InputError(f"the label {label} is not text or a finite number")
+        tidy.append(None if pd.isna(label) else label)
+    for label in set(tidy):
+        parts = parts_of(condition_key(label))
+        if len(parts) > 1 and condition_key(healthy) in parts:
+            raise InputError(f"the label {label!r} joins the healthy condition to a fault")
+    return tidy
+
+
+def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
+    """One severity a recording, NaN where none was given."""
+    if grades is None:
+        return [math.nan] * count
+    tidy = []
+    for grade in _one_each("severity grades", grades, count):
+        try:
+            tidy.append(math.nan if pd.isna(grade) else float(grade))
+        except (TypeError, ValueError):
+            tidy.append(math.inf)
+        if math.isinf(tidy[-1]):
+            raise InputError(f"the severity {grade!r} is not a number; grade on a numeric scale")
+    return tidy
+
+
+def _one_each(what: str, values: Any, count: int) -> list[Any]:
+    if hasattr(values, "__array__") and not isinstance(values, pd.Series):
+        values = np.atleast_1d(np.asarray(values))
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if count == 1 and isinstance(values, Label):
+        values = [values]
+    if not isinstance(values, Iterable) or isinstance(values, str | Set | Mapping):
+        raise InputError(f"{what} is {repr(values)[:80]}; give a list with one for each recording")
+    values = list(values)
+    if len(values) != count:
+        raise InputError(f"there are {len(values)} {what} for {count} recordings; give one each")
+    return values

@@ -1,0 +1,61 @@
+"""Cases as the lists and arrays of a model file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cfdiag.cases.case import Case
+from cfdiag.cases.conditions import Label
+from cfdiag.errors import InputError
+from cfdiag.modelfile import State, checked
+
+_LISTED = "id", "name", "machine", "time", "label", "fitted", "retired"
+_NUMBERS = "severity", "rpm", "rate"
+RIG_WIDTH = 6
+
+
+def cases_state(cases: Sequence[Case], widths: Sequence[int]) -> State:
+    """`widths` has the number of columns in each layout."""
+    blocks = [[np.empty((0, width), np.float16)] for width in widths]
+    for case in cases:
+        blocks[case.layout].append(case.ratings)
+    ratings, *other_ratings = map(np.concatenate, blocks)
+    return {
+        **{name: [getattr(case, name) for case in cases] for name in _LISTED},
+        **{name: np.array([getattr(case, name) for case in cases], float) for name in _NUMBERS},
+        "rig": np.array([case.rig for case in cases], float).reshape(-1, RIG_WIDTH),
+        "layout": np.array([case.layout for case in cases], np.int32),
+        "windows": np.array([len(case.ratings) for case in cases], np.int32),
+        "ratings": ratings,
+        "other_ratings": other_ratings,
+    }
+
+
+def cases_from_state(state: State, widths: Sequence[int]) -> list[Case]:
+    windows = checked(state["windows"], np.int32, None)
+    layouts = checked(state["layout"], np.int32, len(windows))
+    rigs = checked(state["rig"], np.float64, len(windows), RIG_WIDTH, missing=True)
+    numbers = {key: checked(state[key], np.float64, len(windows), missing=True) for key in _NUMBERS}
+    plain = all(isinstance(value, Label | None) for name in _LISTED for value in state[name])
+    placed = ((layouts >= 0) & (layouts < len(widths))).all()
+    if (windows < 1).any() or (numbers["rpm"] <= 0).any() or not plain or not placed:
+        raise InputError("a case has no ratings, layout or valid speed, or a field is not plain")
+    given = zip([state["ratings"], *state["other_ratings"]], widths, strict=True)
+    blocks = [
+        checked(block, np.float16, int(windows[layouts == index].sum()), width, missing=True)
+        for index, (block, width) in enumerate(given)
+    ]
+    ratings, taken = [], [0] * len(blocks)
+    for layout, count in zip(layouts.tolist(), windows.tolist(), strict=True):
+        ratings.append(blocks[layout][taken[layout] : taken[layout] + count])
+        taken[layout] += count
+    fields = {
+        **{name: state[name] for name in _LISTED},
+        **{name: values.tolist() for name, values in numbers.items()},
+        "rig": list(map(tuple, rigs.tolist())),
+        "layout": layouts.tolist(),
+        "ratings": ratings,
+    }
+    return [
+        Case(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=True)
+    ]

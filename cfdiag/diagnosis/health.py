@@ -1,0 +1,75 @@
+"""What stands between a healthy best guess and the verdict `normal`."""
+
+import numpy as np
+
+from cfdiag.columns import Layout, Readings
+from cfdiag.diagnosis.assessment import Assessment
+from cfdiag.diagnosis.baseline import Readout, baseline_of
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.remarks import Remarks
+from cfdiag.labels import label_key
+from cfdiag.model import Key
+from cfdiag.priors import ENOUGH_HZ
+
+_LEAST_BAND = 0.75  # anti-alias filters take up to a fifth of a band
+
+
+def check_health(
+    knowledge: Knowledge, readings: Readings, group: Assessment, rows: np.ndarray, remarks: Remarks
+) -> None:
+    """For `normal`, a baseline must vouch for a recording, and no check may be skipped."""
+    found, keys = group.found, group.found.keys
+    healthy = (
+        np.array([knowledge.marks.index[key.condition] for key in keys]) == knowledge.marks.healthy
+    )
+    remarks.doubt(rows & found.noisy, "it has broadband noise that the baseline lacks")
+    unmatched = rows & ~found.noisy & ~(healthy[found.nearest] & np.isfinite(found.misfit))
+    remarks.doubt(unmatched, "it matches no healthy baseline")
+    rows = rows & ~found.noisy & ~unmatched
+    for profile in set(found.nearest[rows].tolist()):
+        own = np.flatnonzero(rows & (found.nearest == profile))
+        index, solved, place = found.locate(profile)
+        layout, key, rated = knowledge.layouts[index], keys[profile], readings.rated[index]
+        baseline = baseline_of(layout, knowledge.blocks[index], key.machine, key.bearing)
+        counts = rated.counts[group.positions[own]]
+        windows = rated.ratings[
+            np.repeat(np.bincount(group.positions[own], minlength=len(readings)) > 0, rated.counts)
+        ]
+        readout = Readout.of(layout, windows, counts, group.rows.log_rpm[own])
+        objections = baseline.objections(readout, group.rows.step, solved.candidates.typical(place))
+        for row, objection in objections.items():
+            remarks.doubt(own[row], objection)
+        taught, heard = ~np.isnan(solved.expected[place]), solved.observed
+        if (taught & ~heard)[layout.levels].any():
+            remarks.doubt(own, "a fault could hide on the missing channel")
+        if (taught & ~heard)[layout.span("defects")].any():
+            remarks.add(own, "faint bearing faults need rpm, bearing and ten turns to show")
+        _check_band(knowledge, group, key, _top(layout, taught & heard), own, remarks)
+        for row in own.tolist():
+            machine = label_key(readings.machines[group.positions[row]] or "")
+            if key.machine and machine not in ("", key.machine):
+                remarks.add(
+                    row, f"it has no baseline of its own, and is held to that of {key.machine}"
+                )
+
+
+def _check_band(
+    knowledge: Knowledge,
+    group: Assessment,
+    key: Key,
+    top: float,
+    rows: np.ndarray,
+    remarks: Remarks,
+) -> None:
+    """The band that was compared must be most of the machine's widest, as far as it can matter."""
+    pairs = zip(knowledge.layouts, knowledge.blocks, strict=True)
+    widest = max(layout.top for layout, block in pairs if block.has_baseline(key.machine))
+    if not top or top >= _LEAST_BAND * widest:
+        return
+    own = max(_top(knowledge.layouts[index], one.observed) for index, one in group.found.parts)
+    remark = f"a fault could hide above {top:.0f} Hz, where it was not compared"
+    (remarks.add if top >= max(ENOUGH_HZ, _LEAST_BAND * own) else remarks.doubt)(rows, remark)
+
+
+def _top(layout: Layout, columns: np.ndarray) -> float:
+    return float(np.fmax.reduce(layout.hz[columns], initial=0))

@@ -1,0 +1,128 @@
+"""A fitted model's cases and knowledge, and every change to them."""
+
+import math
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cfdiag.cases import Case, Casebook, condition_key, merged
+from cfdiag.diagnosis.baseline import baseline_of
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.errors import InputError
+from cfdiag.labels import label_key
+from cfdiag.model import BUILT_IN, Key, unexplained
+
+_RECENT = 200
+_FEWEST_TO_JUDGE = 5
+
+
+class Learner:
+    """Writers take the lock. Readers take `knowledge` once, and so see the old state or the new."""
+
+    def __init__(self, knowledge: Knowledge, cases: Iterable[Case], windows_kept: int) -> None:
+        self.knowledge, self.book, self.windows_kept = knowledge, Casebook(cases), windows_kept
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (*self.snapshot(), self.windows_kept)
+
+    def snapshot(self) -> tuple[Knowledge, list[Case]]:
+        with self.lock:
+            return self.knowledge, list(self.book)
+
+    def add(self, knowledge: Knowledge, cases: Sequence[Case]) -> list[Case]:
+        """Take cases in, given the knowledge with their layouts. Those with news are returned."""
+        healthy = condition_key(knowledge.healthy_label)
+        for case in cases:
+            old = self.book.by_id.get(case.id)
+            if old and old.retired and case.condition not in (None, healthy):
+                raise InputError(
+                    f"{case.name or 'a recording'} is case {old.id}, a retired baseline; "
+                    f"if it shows {case.label!r}, relabel it"
+                )
+        self._refuse_machine_names(cases)
+        fresh = merged(cases, self.book.by_id)
+        self.change(fresh, knowledge=knowledge)
+        return fresh
+
+    def change(
+        self,
+        new: Sequence[Case] = (),
+        dropped: Sequence[Case] = (),
+        knowledge: Knowledge | None = None,
+    ) -> None:
+        """Put cases in, in place of any with the same id, and drop others: all or nothing."""
+        old = [*dropped, *(self.book.by_id[c.id] for c in new if c.id in self.book.by_id)]
+        gone, machines = {c.id for c in old}, {c.machine_key for c in old if c.label is not None}
+        staying = [c for name in machines for c in self.book.of_machine(name) if c.id not in gone]
+        knowledge = (knowledge or self.knowledge).taught([*staying, *new], machines)
+        if not knowledge.spellings:
+            raise InputError("that would leave the model with no labelled case")
+        self.book.change(new, dropped)
+        self.knowledge = knowledge
+
+    def reset_baseline(self, knowledge: Knowledge, machine: str, cases: Sequence[Case]) -> None:
+        names = {name for block in knowledge.blocks for name in block.machines} - {""}
+        if label_key(machine) not in names:
+            listed = ", ".join(sorted(names)[:20]) or "none with a name"
+            raise InputError(f"the model knows no machine {machine!r}; it knows {listed}")
+        if not cases:
+            raise InputError(f"give the recordings that are the new baseline of {machine!r}")
+        changed = {
+            case.id: replace(case, label=None, retired=True)
+            for case in self.book.of_machine(label_key(machine))
+            if case.condition == condition_key(knowledge.healthy_label)
+        }
+        cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
+        merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked
+        self.change(list((changed | {case.id: case for case in cases}).values()), (), knowledge)
+
+    def contradictions(self, cases: Iterable[Case]) -> dict[str, str]:
+        """Those of these healthy cases that the rest of their baseline disowns, by id, with why."""
+        found, knowledge, by_baseline = dict[str, str](), self.knowledge, defaultdict(list)
+        for case in cases:
+            if case.condition == condition_key(knowledge.healthy_label):
+                key = Key.of(case)
+                by_baseline[case.layout, key.machine, key.bearing].append(case)
+        for (index, machine, bearing), own in by_baseline.items():
+            layout, block = knowledge.layouts[index], knowledge.blocks[index]
+            found |= baseline_of(layout, block, machine, bearing).disowned(
+                own, block.factors.typical
+            )
+        return found
+
+    def drift(self) -> float:
+        """The loss of the latest ingested cases, over the typical one."""
+        knowledge, cases = self.snapshot()
+        recent = [case for case in cases if not case.fitted and not case.retired][-_RECENT:]
+        if len(recent) < _FEWEST_TO_JUDGE:
+            return math.nan
+        return float(np.mean([
+            loss
+            for index, block in enumerate(knowledge.blocks)
+            for loss in unexplained(block, [case for case in recent if case.layout == index])
+        ]))  # fmt: skip
+
+    def _refuse_machine_names(self, cases: Sequence[Case]) -> None:
+        """A folder of one machine's recordings looks just like a folder of one condition's."""
+        known = {*self.knowledge.spellings, *BUILT_IN, condition_key(self.knowledge.healthy_label)}
+        new = {case.label for case in cases if case.condition not in {*known, None}}
+        if not new:
+            return
+        names = {_bare(name): name for block in self.knowledge.blocks for name in block.machines}
+        for label in new:
+            if name := names.get(_bare(label)):
+                raise InputError(
+                    f"{label!r} would be taught as a fault, but {name} is a machine. A subfolder's "
+                    "name is taken as the label: give the files themselves, with their machine and "
+                    "their condition, or list them in a manifest"
+                )
+
+
+def _bare(name: object) -> str:
+    return re.sub(r"[\s_-]", "", label_key(name))

@@ -1,0 +1,115 @@
+"""Marks: what each condition shows on any machine, in the columns that all machines share."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cfdiag.cases import parts_of
+from cfdiag.model.block import Block
+from cfdiag.priors import DB, IMPACT_SPREAD, MACHINE_SPREAD, ORDER_SPREAD, RATING_SPREAD
+
+BUILT_IN = {
+    "outer": {"outer-race impacts (BPFO)": 1.0},
+    "inner": {"inner-race impacts (BPFI)": 1.0, "shaft sidebands of BPFI": 0.5},
+    "ball": {
+        "ball impacts (2 BSF)": 1.0,
+        "cage sidebands of 2 BSF": 0.3,
+        "cage modulation (FTF)": 0.3,
+    },
+    "cage": {"cage modulation (FTF)": 1.0},
+}
+"""The conditions that every model knows, with their stated marks."""
+
+_UNEXPLAINED = 30.0  # squared spreads
+_SAME_KIND = 0.8  # the cosine between two marks
+
+
+class Marks:
+    """The item side of the shared columns, for the taught conditions and the built-in ones.
+
+    Attributes:
+        conditions: sorted.
+        marks: (conditions, shared columns): what a rating of 1 adds to a baseline.
+        kind: for each condition, the built-in one that its mark is that of, or else itself.
+        usual, between: the mean baseline, and the variance of one machine's about it.
+    """
+
+    def __init__(self, blocks: Sequence[Block], names: Sequence[str], healthy: str) -> None:
+        self.needs_baseline = blocks[0].columns.needs_baseline
+        conditions, shown, baselines = _profiles(blocks, len(names))
+        self.taught = sorted(set(conditions))
+        self.conditions = sorted({*self.taught, *BUILT_IN})
+        self.index = {condition: at for at, condition in enumerate(self.conditions)}
+        self.healthy = self.index.get(healthy)
+
+        stated = np.array(
+            [[BUILT_IN.get(one, {}).get(name, 0.0) for name in names] for one in self.conditions]
+        )
+        is_stated = np.array([one in BUILT_IN and one != healthy for one in self.conditions])
+        rises = self.rise(shown, baselines)
+        totals, counts = stated * is_stated[:, None], is_stated[:, None] * (0 * stated + 1)
+        totals, counts = totals * ~self.needs_baseline, counts * ~self.needs_baseline
+        which = np.array([self.index[one] for one in conditions], int)
+        np.add.at(totals, which, np.nan_to_num(rises))
+        np.add.at(counts, which, ~np.isnan(rises))
+        self.marks = totals / np.maximum(counts, 1)
+        if self.healthy is not None:
+            self.marks[self.healthy] = 0
+        # A fault with impacts of its own is known by them: others move the shaft's orders too.
+        impacts = self.marks[:, ~self.needs_baseline].max(axis=1, initial=0) > 3 * IMPACT_SPREAD
+        self.marks[impacts[:, None] & self.needs_baseline] = 0
+
+        known = np.ma.masked_invalid(shown[which == self.healthy])
+        self.usual = np.ma.filled(known.mean(axis=0), np.nan) if len(known) else stated[0] * np.nan
+        scatter = np.ma.filled(((known - self.usual) ** 2).sum(axis=0), 0)
+        self.between = (scatter + (MACHINE_SPREAD / DB) ** 2) / np.maximum(known.count(axis=0), 1)
+        self.variances = np.where(self.needs_baseline, ORDER_SPREAD / DB, IMPACT_SPREAD) ** 2
+
+        self.single = np.array(
+            [len(parts_of(one)) == 1 and one != healthy for one in self.conditions]
+        )
+        self.kind = self._kinds(stated, is_stated)
+
+    def rise(self, shown: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+        """Evidence over its baseline. Bearing impacts need none: no healthy machine has them."""
+        return shown - np.where(self.needs_baseline, baselines, 0)
+
+    def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
+        impacts = self.marks * ~self.needs_baseline
+        lengths = np.linalg.norm(impacts, axis=1)[:, None] * np.linalg.norm(stated, axis=1)
+        cosines = impacts @ stated.T / np.maximum(lengths, 1e-9)
+        plain = impacts.max(axis=1, initial=0) > 3 * IMPACT_SPREAD
+        alike = self.single & ~is_stated & plain & (cosines.max(axis=1) > _SAME_KIND)
+        return np.where(alike, cosines.argmax(axis=1), np.arange(len(stated)))
+
+
+def fold_in_marks(
+    rises: np.ndarray, precisions: np.ndarray, marks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, marks): each row's rating of each mark, and the log odds for that mark against none.
+
+    The rating `r` is the one from 0 up that minimises `Σ precision (rise − r mark)²`, held to 1 by
+    the spread of ratings. A missing rise has a precision of 0.
+    """
+    hold = RATING_SPREAD**-2
+    size, along = precisions @ (marks**2).T, (precisions * rises) @ marks.T
+    ratings = np.maximum(along + hold, 0) / (size + hold)
+    before = np.einsum("ij,ij->i", precisions, rises**2)[:, None]
+    saved = ratings**2 * (size + hold) - hold
+    # What a mark leaves unexplained shows that ratings stray further than was assumed.
+    doubt = np.maximum((before - saved) / _UNEXPLAINED, 1)
+    return ratings, (saved / doubt - np.log1p(size / hold)) / 2
+
+
+def _profiles(blocks: Iterable[Block], width: int) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Every taught profile's condition, evidence, and baseline's evidence."""
+    conditions, found = [], [np.empty((2, 0, width))]
+    for block in blocks:
+        marks = [one for name in sorted(block.machines) for one in block.machines[name].marks]
+        if marks:
+            shared = block.columns.shared
+            conditions += [condition for condition, _, _ in marks]
+            values = np.array([(own[shared], base[shared]) for _, own, base in marks], float)
+            found.append(np.fmax.reduce(values, axis=3).swapaxes(0, 1))
+    shown, baselines = np.concatenate(found, axis=1)
+    return conditions, shown, baselines

@@ -1,0 +1,1 @@
+"""The published methods, as they are written, for comparison."""

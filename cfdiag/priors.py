@@ -1,0 +1,88 @@
+"""Every tuned number of the diagnosis, with its unit and its reason.
+
+One machine at one load cannot show how machines and loads differ, so the model starts from these
+figures, and data narrows them. A *misfit* is a fold-in loss over the loss expected of a match.
+"""
+
+import math
+
+DB = 10 / math.log(10)  # decibels in one unit of log power: a conversion, and not tuned
+
+# --- How ratings vary harmlessly ---
+
+# dB. From day to day, load and slip move tones about, while resonances barely change.
+TONE_DRIFT = 2.7
+STEADY_DRIFT = 0.6
+# Windows. A column's own spread outweighs its family's once it has been seen in more than these.
+BORROWED_WINDOWS = 4
+# Factors. More explain nothing further of how one condition varies on one machine.
+RANK = 64
+# Variances of a scaled column. Neighbouring columns share their noise, about four at a time.
+RIDGE = 4.0
+
+# --- Speed ---
+
+# Log rpm. Cases within about 5% of each other are one operating point.
+SPEED_STEP = 0.05
+# Log rpm. Speeds that differ by much less than this show no trend.
+SPEED_LEVER = 0.2
+# Log rpm. An induction motor slips this much more under another load.
+SLIP = 0.015
+# Typical losses. What another load or speed adds to the loss of a true match.
+OTHER_LOAD_LOSS = 9.0
+# Powers of the speed. Broadband power grows with the cube, and that of imbalance with the sixth.
+SPEED_LAW = 3.0
+
+# --- From losses to odds ---
+
+# Log odds for a unit of log loss, at a misfit of a half. It falls as the misfit grows.
+SHARPNESS = 25.0
+# Typical losses. Where one taught fault is as likely as something never taught.
+STRANGER = 11.0
+# Share of the sharpness that is left when guesses at unlabelled cases shape the answer.
+GUESS_TRUST = 0.3
+# Chances that a verdict needs. Calling a fault normal is the worse error.
+SURE_OF_FAULT = 0.8
+SURE_OF_HEALTH = 0.95
+
+# --- Marks ---
+
+# Share of a mark. The same fault is this much stronger or weaker on another machine or day.
+RATING_SPREAD = 0.4
+# Of evidence from 0 to 1. What chance gives a column of bearing impacts.
+IMPACT_SPREAD = 0.17
+# dB. A shaft order strays this far from its own baseline, and this far between unlike machines.
+ORDER_SPREAD = 3.0
+MACHINE_SPREAD = 10.0
+# Log odds against a fault that a machine was never taught, and against a second one at once.
+NEW_FAULT_COST = 4.0
+SECOND_FAULT_COST = 8.0
+
+# --- Added noise ---
+
+# Times the sharpness. The bands of noise are independent, as the columns of a machine are not.
+NOISE_TRUST = 3.5
+# Whittle deviance a band. Real noise is never exactly one of the colours that are tried.
+NOISE_SLACK = 0.04
+
+# --- Health ---
+
+# Misfit. The most that the shape of a healthy recording differs from a case of its baseline.
+CLOSE = 2.5
+# dB over the baseline. A doubling of amplitude is the classic first alarm.
+BAND_RISE = 6.0
+# dB over the baseline. Single tones swing further, and twice this at another load.
+LINE_RISE = 8.0
+# dB of envelope kurtosis over the baseline. Twice as much means knocks.
+KURTOSIS_RISE = 3.0
+# Spreads. Among hundreds of gauges, chance alone lifts one this far, or twice over one case.
+CHANCE_SPREADS = 3.5
+# Hz. Housings ring, and cavitation hisses, below this: a sensor that reaches it can clear them.
+ENOUGH_HZ = 4500.0
+# dB under its quietest taught level. No load makes a running machine a tenth as loud.
+STOPPED_FALL = 20.0
+
+# --- The say of each family's columns, against 1, once all have unit spread ---
+
+# Wide bands are few and steady, and narrow ones many and noisy. Shaft faults show in three columns.
+WEIGHTS = {"wavelet": 2.0, "spectrum": 0.75, "floor": 1.3, "envelope": 0.6, "shaft orders": 3.0}

@@ -1,0 +1,81 @@
+"""The fold-in, against the ridge problem solved directly; and what the SGD finds."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from cfdiag.model import Columns, Factors, fold_in_marks
+from cfdiag.model.factors import factorize
+from cfdiag.priors import RATING_SPREAD
+
+WIDTH, RANK = 24, 5
+patterns = st.lists(st.booleans(), min_size=WIDTH, max_size=WIDTH).map(np.array).filter(np.any)
+
+
+def problem(seed, ridge, relative=False):
+    rng = np.random.default_rng(seed)
+    scale, nothing = rng.uniform(0.5, 2, WIDTH), np.zeros(WIDTH)
+    factors = Factors(nothing, scale, nothing, rng.normal(size=(WIDTH, RANK)), nothing, ridge, 1.0)
+    columns = Columns(
+        weights=rng.uniform(0.5, 2, WIDTH),
+        steady=nothing > 0,
+        relative=np.full(WIDTH, relative),
+        family=nothing.astype(int),
+        levels=np.zeros(1, int),
+        spectrum=np.arange(WIDTH * relative)[None],
+        shared=np.empty((0, 1), int),
+        needs_baseline=np.empty(0, bool),
+    )
+    return factors, columns, rng.normal(size=(4, WIDTH)), rng.normal(size=(3, WIDTH))
+
+
+@given(patterns, st.sampled_from([0.05, 1.0, 12.0]), st.integers(0, 1000))
+def test_the_loss_is_the_least_of_the_ridge_objective(observed, ridge, seed):
+    factors, columns, rows, profiles = problem(seed, ridge)
+    design = np.vstack([factors.loadings[observed], np.sqrt(ridge) * np.eye(RANK)])
+
+    def direct(row, profile):
+        target = np.concatenate([((row - profile) * factors.scale)[observed], np.zeros(RANK)])
+        left = target - design @ np.linalg.lstsq(design, target)[0]
+        return max(left @ left / (columns.weights[observed] ** 2).sum(), 1e-3)
+
+    [(_, losses)] = factors.against(columns, profiles, observed)
+    expected = [[direct(row, profile) for profile in profiles] for row in rows]
+    assert_allclose(losses(np.where(observed, rows, np.nan)), expected, rtol=1e-5)
+
+
+def test_a_profile_that_lacks_columns_costs_the_others_nothing():
+    factors, columns, rows, profiles = problem(0, 1.0)
+    [(_, whole)] = factors.against(columns, profiles, np.ones(WIDTH, bool))
+    profiles[1, 10:] = np.nan
+    (own, losses), _ = factors.against(columns, profiles, np.ones(WIDTH, bool))
+    assert own == [0, 2]
+    assert_allclose(losses(rows), whole(rows)[:, own])
+
+
+@given(st.integers(8, WIDTH - 1), st.floats(-3, 3))
+def test_relative_columns_may_shift_together_when_part_of_the_band_is_missing(heard, shift):
+    factors, columns, rows, profiles = problem(0, 1.0, relative=True)
+    [(_, losses)] = factors.against(columns, profiles, np.arange(WIDTH) < heard)
+    assert_allclose(losses(rows + shift), losses(rows), rtol=1e-3)
+
+
+def test_the_loadings_give_the_covariance_although_cells_are_missing():
+    rng = np.random.default_rng(0)
+    true = rng.normal(size=(60, 3)) * [3, 2, 1]
+    matrix = rng.normal(size=(2000, 3)) @ true.T + 0.1 * rng.normal(size=(2000, 60))
+    matrix[:1000, 30:] = np.nan
+    loadings, history = factorize(matrix.astype(np.float32), 3, 0)
+    error = np.linalg.norm(loadings @ loadings.T - true @ true.T) / np.linalg.norm(true @ true.T)
+    assert error < 0.1 and history[-1] < 0.5
+
+
+@given(st.integers(0, 1000))
+def test_a_rating_is_the_best_size_of_its_mark(seed):
+    rng = np.random.default_rng(seed)
+    rise, precision, mark = rng.normal(size=6) * 3, rng.uniform(0, 4, 6), rng.normal(size=6)
+    sizes = np.linspace(0, 10, 10001)
+    costs = (rise - sizes[:, None] * mark) ** 2 @ precision + ((sizes - 1) / RATING_SPREAD) ** 2
+    [[rating]], _ = fold_in_marks(rise[None], precision[None], mark[None])
+    assert abs(rating - sizes[costs.argmin()]) < 2e-3

@@ -1,0 +1,45 @@
+"""The answers come from the factors and the marks: take either away, and they are worse."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import cfdiag
+from cfdiag.datasets import simulate
+from cfdiag.model import factors
+
+
+def remounted(recordings, seed):
+    """As if the sensor were put back each time on another spot: the spectrum tilts at random."""
+    poles = np.random.default_rng(seed).uniform(-0.9, 0.9, (len(recordings), 3))
+    return [
+        replace(one, signal=lfilter([1], np.poly(own), one.signal, axis=0), bearing=None)
+        for one, own in zip(recordings, poles, strict=True)
+    ]
+
+
+def test_the_factors_tell_a_faint_fault_from_harmless_variation(monkeypatch):
+    def accuracy():
+        options = {"conditions": ["normal", "outer"], "machines": ["pump"], "severity": 0.3}
+        taught, labels = simulate(**options, per_condition=30, random_state=0)
+        tried, truth = simulate(**options, per_condition=30, random_state=1)
+        model = cfdiag.Diagnoser().fit(remounted(taught, 0), labels)
+        return model.score(remounted(tried, 1), truth)
+
+    assert accuracy() >= 0.95
+    fitted = factors.factorize
+    monkeypatch.setattr(factors, "factorize", lambda *given: [0 * one for one in fitted(*given)])
+    assert accuracy() <= 0.8
+
+
+@pytest.mark.parametrize("fault", ["outer", "inner"])
+def test_the_marks_name_a_fault_on_a_machine_never_taught(fault):
+    taught, labels = simulate(conditions=["normal", fault], machines=2, random_state=0)
+    model = cfdiag.Diagnoser().fit(taught, [one.replace(fault, "worn") for one in labels])
+    strangers, _ = simulate(conditions=fault, machines=["fan", "mill"], random_state=1)
+    table = model.diagnose(strangers)
+    assert (table["verdict"] == "fault").all() and (table["condition"] == "worn").all()
+    model.knowledge_.marks.marks[:] = 0
+    assert (model.diagnose(strangers)["verdict"] == "unknown").all()

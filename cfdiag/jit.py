@@ -1,19 +1,13 @@
 """How every numba kernel is compiled."""
 
-import os
-import stat
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from numba.core import event
 
 Kernel = Callable[..., Any]
-
-_config: Any = numba.config  # its settings are made at import, where mypy does not see them
 
 
 def kernel(**flags: Any) -> Callable[[Kernel], Kernel]:
@@ -26,12 +20,10 @@ def kernel(**flags: Any) -> Callable[[Kernel], Kernel]:
 
     def compile_lazily(function: Kernel) -> Kernel:
         options = {"nogil": True, "error_model": "numpy", **flags}
-        if _has_home() or _config.CACHE_DIR or os.access(Path(__file__).parent, os.W_OK):
-            with suppress(RuntimeError):  # numba found none of its usual folders writable
-                return numba.njit(cache=True, **options)(function)
-        with suppress(OSError, RuntimeError), _caching_in(_private_folder()):
+        try:
             return numba.njit(cache=True, **options)(function)
-        return numba.njit(**options)(function)
+        except RuntimeError:  # numba found no folder to write to, as in a read-only install
+            return numba.njit(**options)(function)
 
     return compile_lazily
 
@@ -51,31 +43,3 @@ def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
-
-
-def _has_home() -> bool:
-    """Without one, numba would cache in a folder called `~` wherever the program is run."""
-    return os.path.expanduser("~") != "~"  # noqa: PTH111  # Path.expanduser raises instead
-
-
-def _private_folder() -> Path:
-    """A temporary folder that nobody else can write to or swap: cached kernels are code."""
-    if not hasattr(os, "getuid"):
-        raise PermissionError("there is no telling who owns a folder")
-    folder = Path(tempfile.gettempdir(), f"cfdiag-kernels-{os.getuid()}")
-    folder.mkdir(0o700, exist_ok=True)
-    own, above = folder.lstat(), folder.parent.stat()
-    is_private = stat.S_ISDIR(own.st_mode) and own.st_uid == os.getuid() and not own.st_mode & 0o077
-    is_fixed = above.st_mode & stat.S_ISVTX or not above.st_mode & 0o022
-    if not (is_private and is_fixed and above.st_uid in (0, os.getuid())):
-        raise PermissionError(f"{folder} is open to other users")
-    return folder
-
-
-@contextmanager
-def _caching_in(folder: Path) -> Iterator[None]:
-    usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
-    try:
-        yield
-    finally:
-        _config.CACHE_DIR = usual

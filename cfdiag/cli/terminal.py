@@ -13,7 +13,10 @@ Progress = Callable[[int, int], None]
 
 _LOG_SECONDS = 10
 _MOST_NAMED = 20
-_COMPILING = "Compiling numeric kernels for this computer. It takes up to 20 s, and is done once."
+_COMPILING = (
+    "Compiling numeric kernels for this computer. It takes up to 20 s. "
+    "If every run does it, set NUMBA_CACHE_DIR to a writable folder."
+)
 _REMEDIES = {
     "with channel": "with --channel",
     "give the rate in Hz": "give the rate in Hz, with --rate or in a manifest",

@@ -10,7 +10,7 @@ import pytest
 
 import cfdiag
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="tells folders apart by their owner")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="moves the home folder by HOME")
 
 
 def imported(start, *arguments):
@@ -38,26 +38,23 @@ def inspect_homeless(tmp_path, new):
     for path in blocked, *(init.with_name("__pycache__") for init in site.rglob("__init__.py")):
         path.touch()
     usual = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
-    environment = usual | {"HOME": str(blocked / "home"), "TMPDIR": str(tmp_path)}
+    environment = usual | {"HOME": str(blocked / "home")}
 
-    def inspect():
+    def inspect(**variables):
         command = sys.executable, "-m", "cfdiag", "inspect", new[0]
-        ran = subprocess.run(command, cwd=site, env=environment, capture_output=True, text=True)
+        env = environment | variables
+        ran = subprocess.run(command, cwd=site, env=env, capture_output=True, text=True)
         assert ran.returncode == 0 and "good" in ran.stdout, ran.stderr
         return ran.stderr
 
     return inspect
 
 
-def test_with_no_home_kernels_compile_once_into_a_private_folder(inspect_homeless, tmp_path):
-    assert inspect_homeless().count("Compiling") == 1
-    assert inspect_homeless() == ""
-    assert (tmp_path / f"cfdiag-kernels-{os.getuid()}").stat().st_mode & 0o777 == 0o700
+def test_a_read_only_install_runs_and_names_the_remedy(inspect_homeless):
+    assert "NUMBA_CACHE_DIR" in inspect_homeless()
 
 
-def test_a_cache_folder_that_others_can_write_is_not_used(inspect_homeless, tmp_path):
-    shared = tmp_path / f"cfdiag-kernels-{os.getuid()}"
-    shared.mkdir()
-    shared.chmod(0o777)
-    assert "Compiling" in inspect_homeless()
-    assert not list(shared.iterdir())
+def test_a_read_only_install_compiles_once_into_a_named_folder(inspect_homeless, tmp_path):
+    named = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    assert inspect_homeless(**named).count("Compiling") == 1
+    assert inspect_homeless(**named) == ""

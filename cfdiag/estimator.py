@@ -3,7 +3,7 @@
 import inspect
 from typing import Any, ClassVar, Self
 
-from cfdiag.errors import InputError, NotFittedError
+from cfdiag.errors import InputError
 
 
 class Estimator:
@@ -35,6 +35,8 @@ class Estimator:
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
+            from cfdiag.unfitted import NotFittedError
+
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def __sklearn_tags__(self) -> Any:

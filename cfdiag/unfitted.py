@@ -1,0 +1,9 @@
+"""The error of an unfitted model. Importing this loads scikit-learn, so do it only to raise."""
+
+from sklearn import exceptions
+
+from cfdiag import errors
+
+
+class NotFittedError(errors.NotFittedError, exceptions.NotFittedError):
+    """Caught under cfdiag's name and under scikit-learn's."""

@@ -1,70 +1,16 @@
-"""The figures that follow from the held-out predictions."""
+"""The result of an evaluation, as users print and export it."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from cfdiag.diagnosis.conditions import Label, condition_key
-from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS
 from cfdiag.evaluation import wording
-from cfdiag.evaluation.interval import balanced_interval
+from cfdiag.evaluation.scores import Count, HeldOutScores, Scores, or_none
+
+__all__ = ["Count", "Evaluation", "Scores"]
 
 
-class Count(NamedTuple):
-    """So many `found` among the recordings to which it could happen."""
-
-    found: int
-    of: int
-
-    def __str__(self) -> str:
-        return f"{self.found:,} of {self.of:,}" if self.of else "not measured"
-
-
-@dataclass(eq=False)
-class Scores:
-    """One method's figures. A recording counts if its condition was taught in its fold.
-
-    Attributes:
-        balanced_accuracy: the mean recall. It is NaN unless two conditions could be tested.
-        interval: its 95% interval, from resampling whole groups.
-        recall: for each condition, the share named rightly; NaN if it could not be tested.
-        confusion: recordings by true condition (rows) and named condition (columns).
-        faults_called_normal: this counts untaught faults too, since they do as much harm.
-        false_alarms: healthy recordings called a fault.
-        healthy_unknown: healthy recordings left as `unknown`, which also cost an inspection.
-        unknown: recordings left as `unknown`. Their best guess counts towards recall.
-        wrong_verdicts: of the recordings called normal or a fault, those named wrongly.
-    """
-
-    balanced_accuracy: float
-    interval: tuple[float, float]
-    recall: pd.Series
-    confusion: pd.DataFrame
-    faults_called_normal: Count
-    false_alarms: Count
-    healthy_unknown: Count
-    unknown: Count
-    wrong_verdicts: Count
-
-    def to_dict(self) -> dict[str, Any]:
-        counts = {k: v._asdict() for k, v in vars(self).items() if isinstance(v, Count)}
-        return {
-            "balanced_accuracy": _plain(self.balanced_accuracy),
-            "interval": [_plain(end) for end in self.interval],
-            "recall": {str(label): _plain(share) for label, share in self.recall.items()},
-            "confusion": {
-                str(label): {str(named): int(count) for named, count in row.items()}
-                for label, row in self.confusion.iterrows()
-            },
-            **counts,
-        }
-
-
-class Evaluation(Scores):
+class Evaluation(HeldOutScores):
     """cfdiag's `Scores`, and how they came about. Print it to read it.
 
     Attributes:
@@ -77,30 +23,6 @@ class Evaluation(Scores):
         untaught: for each condition that a training fold lacked, the verdicts that it got.
         left_out: the name and cause of each recording that took no part.
     """
-
-    def __init__(
-        self,
-        by: str,
-        promise: str,
-        predictions: pd.DataFrame,
-        left_out: pd.DataFrame,
-        healthy: Label,
-        units: np.ndarray,
-    ) -> None:
-        self.by, self.promise, self.healthy = by, promise, healthy
-        self.predictions, self.left_out = predictions, left_out
-        super().__init__(**vars(_scores(predictions, healthy, units)))
-        guesses = predictions["baseline"]
-        verdicts = np.where(_is(guesses, healthy), NORMAL, FAULT)
-        self.baseline = _scores(
-            predictions.assign(condition=guesses, verdict=verdicts), healthy, units
-        )
-
-    @cached_property
-    def untaught(self) -> pd.DataFrame:
-        rows = self.predictions[~self.predictions["taught"]]
-        table = _crossed(rows["label"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
-        return table.rename_axis(index="condition", columns=None)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as values that `json.dumps` takes. A figure not measured is None."""
@@ -120,56 +42,5 @@ class Evaluation(Scores):
         return wording.summary(self)
 
 
-def _scores(rows: pd.DataFrame, healthy: Label, units: np.ndarray) -> Scores:
-    conditions = sorted(set(rows["label"]), key=lambda one: (not _is([one], healthy)[0], str(one)))
-    taught, is_healthy = rows["taught"].to_numpy(), _is(rows["label"], healthy)
-    right, verdict = (rows["label"] == rows["condition"]).to_numpy(), rows["verdict"].to_numpy()
-
-    named = rows["condition"].where(rows["condition"].notna(), BAD_DATA)[taught]
-    confusion = _crossed(rows["label"][taught], named)
-    tested = [one for one in conditions if one in confusion.index]
-    others = [one for one in confusion.columns if one not in tested]
-    confusion = confusion.reindex(index=tested, columns=tested + others, fill_value=0)
-    shares = np.diagonal(confusion) / confusion.sum(axis=1)
-
-    accuracy, interval = math.nan, (math.nan, math.nan)
-    if len(tested) > 1:
-        accuracy = float(shares.mean())
-        interval = balanced_interval(right[taught], rows["label"].to_numpy()[taught], units[taught])
-
-    def count(found: np.ndarray, among: np.ndarray) -> Count:
-        return Count(int((found & among).sum()), int(among.sum()))
-
-    return Scores(
-        balanced_accuracy=accuracy,
-        interval=interval,
-        recall=shares.reindex(conditions).astype(float).rename("recall"),
-        confusion=confusion,
-        faults_called_normal=count(
-            verdict == NORMAL, ~is_healthy & rows["healthy_taught"].to_numpy()
-        ),
-        false_alarms=count(verdict == FAULT, is_healthy & taught),
-        healthy_unknown=count(verdict == UNKNOWN, is_healthy & taught),
-        unknown=count(verdict == UNKNOWN, taught),
-        wrong_verdicts=count(~right, taught & np.isin(verdict, [NORMAL, FAULT])),
-    )
-
-
-def _is(labels: Any, wanted: Label) -> np.ndarray:
-    return np.array([condition_key(label) == condition_key(wanted) for label in labels], bool)
-
-
-def _crossed(truth: pd.Series, named: pd.Series) -> pd.DataFrame:
-    """Counts of each pair. Labels may mix text and numbers, which pandas cannot sort."""
-    (rows, index), (columns, names) = pd.factorize(truth), pd.factorize(named)
-    counts = np.zeros((len(index), len(names)), int)
-    np.add.at(counts, (rows, columns), 1)
-    return pd.DataFrame(counts, index.rename("true"), names.rename("named"))
-
-
-def _plain(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{str(k): _plain(v) for k, v in row.items()} for row in table.to_dict("records")]
+    return [{str(k): or_none(v) for k, v in row.items()} for row in table.to_dict("records")]

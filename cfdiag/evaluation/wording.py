@@ -4,15 +4,12 @@ import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from cfdiag.diagnosis.cases import Case
 from cfdiag.diagnosis.conditions import condition_key
 from cfdiag.evaluation.groups import MACHINE, RECORDING, SPEED, STRETCH, TIME, Split
+from cfdiag.evaluation.scores import HeldOutScores, Scores
 from cfdiag.labels import label_key, printable
-
-if TYPE_CHECKING:
-    from cfdiag.evaluation.result import Evaluation, Scores
 
 _WIDTH = 96
 _LISTED = 10
@@ -54,7 +51,7 @@ def promise(split: Split, tested: Sequence[Case]) -> str:
     return text
 
 
-def summary(result: "Evaluation") -> str:
+def summary(result: HeldOutScores) -> str:
     rows = result.predictions
     groups, folds = rows["group"].nunique(), rows["fold"].nunique()
     what = "stretches" if result.by == STRETCH else "recordings"
@@ -72,7 +69,7 @@ def summary(result: "Evaluation") -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
-def _warnings(result: "Evaluation") -> Iterable[str]:
+def _warnings(result: HeldOutScores) -> Iterable[str]:
     rows, tested = result.predictions, len(result.confusion)
     if not tested:
         remedy = "Record each condition again, on another day or machine."
@@ -104,7 +101,7 @@ def _warnings(result: "Evaluation") -> Iterable[str]:
         )
 
 
-def _figures(result: "Evaluation") -> list[str]:
+def _figures(result: HeldOutScores) -> list[str]:
     both = result, result.baseline
     counts = {"Faults called normal": "faults_called_normal", "False alarms": "false_alarms"}
     if result.healthy_unknown.of:
@@ -120,7 +117,7 @@ def _figures(result: "Evaluation") -> list[str]:
     return [*_table(rows), "The baseline is logistic regression on the log spectrum."]
 
 
-def _by_condition(result: "Evaluation") -> list[str]:
+def _by_condition(result: HeldOutScores) -> list[str]:
     if not len(result.confusion) or len(result.recall) < 2:
         return []
     rows = result.predictions[result.predictions["taught"]]
@@ -134,7 +131,7 @@ def _by_condition(result: "Evaluation") -> list[str]:
     return _table(lines)
 
 
-def _confusion(result: "Evaluation") -> list[str]:
+def _confusion(result: HeldOutScores) -> list[str]:
     counts = result.confusion
     if len(counts.columns) < 2:
         return []
@@ -152,7 +149,7 @@ def _confusion(result: "Evaluation") -> list[str]:
     return [title, *_table([["", *heads], *rows]), *_wrapped(key)]
 
 
-def _untaught(result: "Evaluation") -> list[str]:
+def _untaught(result: HeldOutScores) -> list[str]:
     lines = []
     rows = result.predictions[~result.predictions["taught"]]
     for label, verdicts in result.untaught.iterrows():
@@ -167,7 +164,7 @@ def _untaught(result: "Evaluation") -> list[str]:
     return [title, *lines] if lines else []
 
 
-def _left_out(result: "Evaluation") -> list[str]:
+def _left_out(result: HeldOutScores) -> list[str]:
     rows = result.left_out
     lines = [
         f"  {cause}" if name in cause else f"  {name}: {cause}"
@@ -177,7 +174,7 @@ def _left_out(result: "Evaluation") -> list[str]:
     return [f"Left out ({len(rows):,}):", *lines] if lines else []
 
 
-def _interval(scores: "Scores") -> str:
+def _interval(scores: Scores) -> str:
     low, high = scores.interval
     return "" if math.isnan(low) else f"{100 * low:.1f} to {100 * high:.1f}"
 

@@ -1,6 +1,8 @@
 """Every error that a user can cause."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -26,7 +28,23 @@ class NotFittedError(InputError, AttributeError):
 
 
 class MissingExtraError(Error, ImportError):
-    """An optional package is needed. The message names the extra to install."""
+    """A package is missing, or fails to import. The message names what to install."""
+
+
+@contextmanager
+def importing(purpose: str, requirement: str) -> Iterator[None]:
+    """Blame a failed import on the installation. `requirement` is what pip takes to mend it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{purpose} needs a further package ({error.name}): pip install {requirement}"
+        ) from error
+    except Exception as error:  # a build for another NumPy raises ValueError; a lost DLL, OSError
+        raise MissingExtraError(
+            f"{purpose} needs a package that is installed, but fails to import "
+            f"({type(error).__name__}: {error}): pip install --upgrade {requirement}"
+        ) from error
 
 
 def positive(name: str, value: Any) -> float:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from cfdiag.cli.terminal import warn
-from cfdiag.errors import InputError, MissingExtraError
+from cfdiag.errors import InputError, importing
 
 _CONNECT_SECONDS = 10
 
@@ -21,19 +21,30 @@ class Workers(NamedTuple):
         if self.scheduler is None:
             yield None
             return
-        try:
+        with importing("--scheduler", "'cfdiag[dask]'"):
             from distributed import Client
-        except ImportError as error:
-            raise MissingExtraError("--scheduler needs Dask: pip install 'cfdiag[dask]'") from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
+        with _without_logs(), self._connected(Client) as client:
+            yield client
+
+    def _connected(self, client_class: Any) -> Any:
         try:
-            client = Client(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = client_class(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            has_workers = client.nthreads()
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"no Dask scheduler answers at {self.scheduler!r} ({error}); "
                 "give the address that `dask scheduler` printed"
             ) from error
-        with client:
-            if not client.nthreads():
-                warn(f"the scheduler at {self.scheduler} has no workers yet; waiting for one")
-            yield client
+        if not has_workers:
+            warn(f"the scheduler at {self.scheduler} has no workers yet; waiting for one")
+        return client
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs tracebacks, through several handlers, for what a command reports in one line."""
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -30,7 +30,7 @@ def on_cluster(
         raise Error(
             "Dask workers died again and again on the same recordings; give each more memory"
         ) from error
-    except (CancelledError, OSError, RuntimeError) as error:
+    except Exception as error:  # a client without its scheduler raises every kind
         if client.status == "running" and not isinstance(error, CancelledError):
             raise
         raise Error("the Dask scheduler was lost, or cancelled the work; run it again") from error

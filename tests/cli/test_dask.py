@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -125,3 +127,38 @@ def test_a_lost_scheduler_is_a_clear_error(model, taught):
         with pytest.raises(cfdiag.Error, match="scheduler was lost"):
             cfdiag.load(model).diagnose(taught.recordings, client=client)
         closing.join()
+
+
+SCHEDULER = """
+import time, distributed
+cluster = distributed.LocalCluster(
+    n_workers=0,
+    host="127.0.0.1",
+    dashboard_address=None,
+    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+)
+print(cluster.scheduler_address)
+while not cluster.scheduler.tasks:
+    time.sleep(0.05)
+print("has work")
+time.sleep(100)
+"""
+
+
+def test_a_killed_scheduler_is_one_line_and_changes_nothing(start, model, new):
+    before, command = model.read_bytes(), (sys.executable, "-u", "-c", SCHEDULER)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as scheduler:
+        process = start("ingest", model, *new, "--scheduler", scheduler.stdout.readline().strip())
+        scheduler.stdout.readline()
+        scheduler.kill()
+    _, err = process.communicate()
+    waiting, error = err.splitlines()
+    assert "no workers yet" in waiting and "scheduler was lost" in error
+    assert process.returncode == 1 and model.read_bytes() == before
+
+
+def test_a_client_that_was_closed_earlier_is_a_clear_error(client, model, taught):
+    closed = distributed.Client(client.scheduler.address, set_as_default=False)
+    closed.close()
+    with pytest.raises(cfdiag.Error, match="scheduler was lost"):
+        cfdiag.load(model).diagnose(taught.recordings, client=closed)

@@ -2,7 +2,7 @@
 
 import glob
 import os
-import shutil
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,18 +12,18 @@ from typing import BinaryIO
 from cfdiag.errors import FileError
 
 _TOKEN_BYTES = 4
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file to write to, which takes the place of `path` once it is complete and on disk."""
     require_writable(path)
-    target = Path(path).resolve()  # write through a link, not over it
+    target = Path(os.path.realpath(path))  # write through a link, not over it
     try:
         _remove_abandoned_drafts(target)
         with _draft(target) as (draft, file):
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
+            copy_access(target, file)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -39,7 +39,9 @@ def require_writable(path: str | os.PathLike[str]) -> None:
     """Raise what can be known in advance of why `path` cannot be replaced."""
     target = Path(os.path.realpath(path))
     exists = os.access(target, os.F_OK)
-    if exists and not target.is_file():
+    if os.path.islink(target):  # noqa: PTH114  # Path.is_symlink raises where access is denied
+        cause = "it is a loop of links"
+    elif exists and not target.is_file():
         cause = "it is a folder" if target.is_dir() else "it is not a regular file"
     elif exists and not os.access(target, os.W_OK):
         cause = "it is read-only"
@@ -50,6 +52,24 @@ def require_writable(path: str | os.PathLike[str]) -> None:
     else:
         return
     raise FileError(f"{path}: cannot be written: {cause}")
+
+
+def copy_access(source: Path, file: BinaryIO) -> None:
+    """Give a new file the owner, group and permissions of `source`, as far as the system allows."""
+    if sys.platform == "win32" or not source.exists():  # Windows takes them from the folder
+        return
+    wanted, descriptor = source.stat(), file.fileno()
+    # Apart, since a colleague may keep the group, but only root may keep the owner.
+    for owner, group in (-1, wanted.st_gid), (wanted.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    if sys.platform == "linux":
+        with suppress(OSError):  # most files have no list
+            os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
+    mode = stat.S_IMODE(wanted.st_mode)
+    if os.fstat(descriptor).st_gid != wanted.st_gid:  # another group gets only what anyone has
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    os.fchmod(descriptor, mode)
 
 
 @contextmanager

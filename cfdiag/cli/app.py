@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -20,21 +21,30 @@ from cfdiag.cli.commands import (
     reset_baseline,
     train,
 )
-from cfdiag.cli.exits import Exit
-from cfdiag.cli.terminal import complain
+from cfdiag.cli.exits import SAVED, Exit
+from cfdiag.cli.terminal import complain, warn
 from cfdiag.errors import Error
 
 _FIRST_STEPS = demo, inspect, train, diagnose, report, evaluate
 _UPKEEP = ingest, cases, relabel, forget, reset_baseline, refit
 
 
-class _InOrderOfUse(click.Group):
+class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Error, OSError) as error:  # here, because click exits with 1 on a closed pipe
+            if SAVED not in ctx.meta:
+                raise
+            warn(f"{ctx.meta[SAVED]} was saved, but the summary was not shown: {_cause(error)}")
+            return Exit.DONE
 
 
 @click.group(
-    cls=_InOrderOfUse,
+    cls=_Commands,
     commands=[module.command for module in (*_FIRST_STEPS, *_UPKEEP)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -78,10 +88,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _report(error: Exception) -> Exit:
-    if isinstance(error, Error):
-        complain(str(error))
-    elif isinstance(error, OSError):
-        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+    if isinstance(error, Error | OSError):
+        complain(_cause(error))
     elif isinstance(error, MemoryError):
         complain("out of memory; try --jobs 1, or fewer recordings at a time")
     else:
@@ -89,3 +97,9 @@ def _report(error: Exception) -> Exit:
         complain(f"a bug in cfdiag ({cause}); set CFDIAG_TRACEBACK=1 to see where")
         return Exit.BUG
     return Exit.FAILED
+
+
+def _cause(error: Error | OSError) -> str:
+    if isinstance(error, Error):
+        return str(error)
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)

@@ -2,6 +2,11 @@
 
 from collections.abc import Collection
 from enum import IntEnum
+from pathlib import Path
+
+import click
+
+SAVED = "cfdiag.saved"
 
 
 class Exit(IntEnum):
@@ -18,3 +23,8 @@ def exit_for(verdicts: Collection[str], alarm: bool = False) -> Exit:
     if alarm and ("fault" in verdicts or "unknown" in verdicts):
         return Exit.ALARM
     return Exit.BAD_DATA if "bad data" in verdicts else Exit.DONE
+
+
+def mark_saved(path: Path) -> None:
+    """From here on the command cannot end as FAILED, which promises that nothing changed."""
+    click.get_current_context().meta[SAVED] = path

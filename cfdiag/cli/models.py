@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cfdiag.atomic import require_writable
+from cfdiag.cli.exits import mark_saved
+from cfdiag.cli.lock import locked
 from cfdiag.cli.output import require_free
-from cfdiag.cli.terminal import remark
 from cfdiag.errors import FileError
 
 if TYPE_CHECKING:
     from cfdiag.diagnosis.diagnoser import Diagnoser
-
-_PATIENCE_SECONDS = 2
 
 
 def load(path: Path, jobs: int | None = None) -> "Diagnoser":
@@ -24,7 +23,7 @@ def load(path: Path, jobs: int | None = None) -> "Diagnoser":
 
 
 def save_new(model: "Diagnoser", path: Path, force: bool) -> None:
-    with _locked(path):
+    with locked(path):
         require_free(path, force, model=True)
         _save(model, path)
 
@@ -38,33 +37,19 @@ def editing(path: Path, jobs: int | None = None) -> Iterator["Diagnoser"]:
     if not is_model(path):
         load(path)  # to say why, before a lock file appears beside it
     require_writable(path)
-    with _locked(path):
-        model = load(path, jobs)
+    with locked(path):
+        version, model = _version(path), load(path, jobs)
         yield model
+        if _version(path) != version:  # by a writer that took no lock, or one since replaced
+            raise FileError(f"{path}: was changed by another program meanwhile; run this again")
         _save(model, path)
 
 
 def _save(model: "Diagnoser", path: Path) -> None:
     model.set_params(n_jobs=None).save(path)  # --jobs is for this run, not for the model's life
+    mark_saved(path)
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The system frees the lock of a process that dies, so none is ever stale."""
-    from filelock import FileLock, Timeout
-
-    real = path.resolve()
-    # The lock file stays, so every colleague who may change the model must be able to open it.
-    lock = FileLock(real.with_name(f".{real.name[:100]}.lock"), mode=0o666)
-    try:
-        try:
-            lock.acquire(timeout=_PATIENCE_SECONDS)
-        except Timeout:
-            remark(f"Waiting for another command that is changing {path}.")
-            lock.acquire()
-    except OSError as error:
-        raise FileError(f"{lock.lock_file}: cannot be locked: {error.strerror or error}") from error
-    try:
-        yield
-    finally:
-        lock.release()
+def _version(path: Path) -> tuple[int, int]:
+    found = path.stat()
+    return found.st_mtime_ns, found.st_size

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -31,7 +31,8 @@ def say(line: str = "") -> None:
 
 def remark(line: str) -> None:
     """A line beside the result, on stderr."""
-    print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for sys.stderr
+    with suppress(OSError):  # there is nowhere left to report it, and the work is unharmed
+        print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for stderr
 
 
 def warn(line: str) -> None:

@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,3 +100,37 @@ def test_a_pipe_is_never_replaced_and_a_files_mode_is_kept(cli, model, new, tmp_
     model.chmod(0o640)
     assert cli("ingest", model, new[1]).code == 0
     assert model.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("lost", ["stdout", "stdout and stderr", "a closed pipe"])
+def test_a_change_whose_summary_cannot_be_shown_is_still_done(start, model, new, lost):
+    before = len(cfdiag.load(model).cases_)
+    reading, writing = os.pipe()
+    os.close(reading)
+    with Path("/dev/full").open("w") as full, os.fdopen(writing, "w") as pipe:
+        streams = {"stdout": pipe if "pipe" in lost else full}
+        streams |= {"stderr": full} if "stderr" in lost else {}
+        process = start("ingest", model, new[1], env={"PYTHONUNBUFFERED": ""}, **streams)
+        _, err = process.communicate()
+        listing = start("cases", model, env={"PYTHONUNBUFFERED": ""}, **streams)
+        listing.communicate()
+    assert (process.returncode, len(cfdiag.load(model).cases_)) == (0, before + 1)
+    assert err is None or ("was saved" in err and len(err.splitlines()) == 1)
+    assert listing.returncode == 1  # there, the output is the work
+
+
+@posix
+def test_a_loop_of_links_is_refused_with_the_cause(cli, simulated, model, tmp_path):
+    (tmp_path / "a").symlink_to("b")
+    (tmp_path / "b").symlink_to("a")
+    for command in ("cases", model), ("train", simulated / "train"):
+        ran = cli(*command, "-o", tmp_path / "a", "--force")
+        assert ran.code == 1 and "loop of links" in ran.err
+    assert cli("refit", tmp_path / "a").code == 1
+
+
+def test_a_model_saved_meanwhile_by_another_program_is_not_overwritten(cli, model, monkeypatch):
+    monkeypatch.setattr(cfdiag.Diagnoser, "refit", lambda _: model.write_bytes(b"newer"))
+    ran = cli("refit", model)
+    assert (ran.code, model.read_bytes()) == (1, b"newer") and "another program" in ran.err

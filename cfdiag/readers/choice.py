@@ -6,10 +6,11 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.clock import RATE_TOLERANCE
+from cfdiag.readers.clock import is_near, reading_at
 from cfdiag.readers.contents import Contents, Series
 from cfdiag.readers.roles import TIME, TOO_SHORT, is_ramp, set_pulses_aside
 from cfdiag.readers.spelling import plain, split_unit
+from cfdiag.readers.steps import RATE_TOLERANCE
 from cfdiag.recording import MAX_CHANNELS
 
 Channel = str | int | Sequence[str | int] | None
@@ -60,13 +61,18 @@ def stacked(chosen: list[Series]) -> np.ndarray:
 
 
 def settle_rate(chosen: list[Series], given: float | None) -> float:
+    """The recording's rate. Where a given one settles ambiguous times, their gaps follow it."""
+    for one in chosen:
+        one.clock = reading_at(one.clock, given)
     clock = next((one.clock for one in chosen if one.clock.rate), chosen[0].clock)
     if given is not None:
-        if clock.rate and abs(given / clock.rate - 1) > max(RATE_TOLERANCE, clock.slack):
+        if clock.rate and not is_near(clock, given):
             raise InputError(
                 f"states a sampling rate of {clock.rate:.8g} Hz, but {given:.8g} Hz was given; "
                 "leave the rate out, or correct it"
             )
+        if clock.readings and not (clock.rate or clock.is_suspect):
+            raise InputError(f"{given:.8g} Hz was given, but {clock.doubt}; give one of those")
         return given
     if clock.rate and clock.slack <= _COARSEST_RATE:
         return clock.rate

@@ -1,108 +1,108 @@
-"""The sampling rate and the gaps that a time column shows."""
+"""The sampling rate and the gaps that a time column, a counter and a title show together."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from cfdiag.readers.contents import Clock
 from cfdiag.readers.spelling import SECONDS, plain
+from cfdiag.readers.steps import RATE_TOLERANCE, Steps, steps_of
 
-RATE_TOLERANCE = 1e-3
 # With no unit, a number is in seconds or Hz only if that gives a rate that vibration is sampled at.
 USUAL_RATES = (99.9, 5e6)
-_MOST_GAPS = 0.02  # of the steps; beyond it the sampling is uneven, not broken
 
 
-def clock_of(name: str, times: np.ndarray, unit: str | None) -> Clock:
+def clock_of(name: str, times: np.ndarray, unit: str | None, is_padded: bool = False) -> Clock:
     """The clock of the time column `name`."""
     seconds = SECONDS.get(plain(unit or "")) or _epoch_unit(times)
-    step, slack, gaps = steps_of(times)
-    if step is None:
-        return Clock(gaps=gaps, doubt=f"the times in {name!r} do not rise evenly", is_suspect=True)
-    rate = _roundest(1 / (step * (seconds or 1.0)), min(slack, RATE_TOLERANCE / 2))
-    if seconds is None and not USUAL_RATES[0] <= rate <= USUAL_RATES[1]:
-        return Clock(gaps=gaps, doubt=f"{name!r} rises by {step:.6g} a sample, in no known unit")
-    return Clock(rate, slack, gaps)
+
+    def in_hertz(steps: Steps) -> Clock:
+        step, slack, gaps = steps
+        if step is None:
+            doubt = f"the times in {name!r} do not rise evenly, as when samples are lost"
+            return Clock(gaps=gaps, doubt=doubt, is_suspect=True)
+        rate = _roundest(1 / (step * (seconds or 1.0)), min(slack, RATE_TOLERANCE / 2))
+        if seconds is None and not USUAL_RATES[0] <= rate <= USUAL_RATES[1]:
+            doubt = f"{name!r} rises by {step:.6g} a sample, in no known unit"
+            return Clock(gaps=gaps, doubt=doubt)
+        return Clock(rate, slack, gaps)
+
+    evident, others = steps_of(times, is_padded)
+    clock, readings = in_hertz(evident), tuple(map(in_hertz, others))
+    if evident.step is None and len(readings) == 2:
+        lossy, rounded = readings
+        if not (lossy.rate and rounded.rate):
+            return replace(lossy, rate=None, doubt=lossy.doubt or rounded.doubt)
+        doubt = (
+            f"the times in {name!r} fit both {lossy.rate:g} Hz with lost samples "
+            f"and, if they are rounded, {rounded.rate:g} Hz"
+        )
+        clock = Clock(doubt=doubt)
+    return replace(clock, readings=readings) if readings else clock
 
 
-def steps_of(times: np.ndarray) -> tuple[float | None, float, tuple[int, ...]]:
-    """The mean step (None if uneven), its relative error, and where the steps break."""
-    if len(times) < 2:
-        return None, 0.0, ()
-    tick = _resolution(times)
-    times = times - times[0] if times.dtype.kind in "iu" and times.itemsize == 8 else times
-    times = times.astype(np.float64, copy=False)
-    with np.errstate(invalid="ignore"):
-        steps = np.diff(times)
-    least, most = steps.min(), steps.max()
-    if not np.isfinite([least, most]).all():  # a missing time says nothing of its neighbours
-        known = np.flatnonzero(np.isfinite(times))
-        if len(known) < max(2, len(times) / 2):
-            return None, 0.0, ()
-        step, slack, gaps = steps_of(np.interp(range(known[0], known[-1] + 1), known, times[known]))
-        return step, slack, tuple(at + int(known[0]) for at in gaps)
-    is_regular = 0 < least <= most < 1.4 * least
-    breaks = np.empty(0, dtype=np.intp) if is_regular else _breaks(steps, tick)
-    if len(breaks) > max(2, _MOST_GAPS * len(steps)):
-        span = times[-1] - times[0]
-        jitter = np.abs(times - np.linspace(times[0], times[-1], len(times))).max()
-        if span > 0 and jitter < 2 * span / len(steps):  # stamped late or early, but none lost
-            return float(span / len(steps)), max(float(2 * jitter / span), 1e-9), ()
-        long = np.abs(steps) > 10 * np.abs(steps).mean()
-        return None, 0.0, tuple((np.flatnonzero(long) + 1).tolist())
-    gaps = tuple((breaks + 1).tolist())
-
-    count, span = len(steps) - len(breaks), times[-1] - times[0] - steps[breaks].sum()
-    if count < 1 or not 0 < span < np.inf:
-        return None, 0.0, gaps
-    error = 0.0 if most - least < 1e-6 * most else tick * (len(breaks) + 1)
-    if not gaps and tick > 2 * span / count:
-        # A clock slower than the samples is exact only at the moments when it ticks.
-        ticks = np.flatnonzero(steps) + 1
-        if len(ticks) < 2:
-            return None, 0.0, gaps
-        count, span = ticks[-1] - ticks[0], times[ticks[-1]] - times[ticks[0]]
-        error = span / count
-    if not _is_steady(times, steps, breaks, span / count, tick):
-        return None, 0.0, gaps
-    return float(span / count), max(float(error / span), 1e-9), gaps
+def counter_gaps(counts: np.ndarray, is_named: bool) -> tuple[int, ...]:
+    """Where a counter skips. One with no name may be a rounded time, whose skips are no loss."""
+    head = np.diff(counts[:257].astype(np.float64))
+    if np.count_nonzero(head == 1) > len(head) / 3 and np.any(counts[1:] < counts[:-1]):
+        steps = np.diff(counts.astype(np.float64))
+        steps[steps < 0] += float(np.nanmax(counts)) - float(np.nanmin(counts)) + 1  # it wraps
+        counts = np.concatenate([[0], np.nancumsum(steps)])
+    evident, others = steps_of(counts, is_padded=is_named)
+    step, _, gaps = others[0] if evident.step is None and others else evident
+    if step is None:  # a counter has no jitter, so any step above its least is a loss
+        steps = np.diff(counts.astype(np.float64))
+        return tuple((np.flatnonzero(steps > 1) + 1).tolist()) if steps.min() == 1 else ()
+    wraps = np.any(counts[list(gaps)] < counts[[at - 1 for at in gaps]])
+    return () if wraps else gaps
 
 
-def _breaks(steps: np.ndarray, tick: float) -> np.ndarray:
-    """Steps that go back, or are longer than rounding to `tick` explains."""
-    rising = steps[steps > 0]
-    if not len(rising):
-        return np.arange(len(steps))
-    usual = np.median(rising[:: len(rising) // 10_000 * 2 + 1])
-    long = steps > 1.5 * usual
-    if long.sum() > max(2, len(steps) / 500):  # rounding recurs; a lost sample is rare
-        long &= steps > usual + 1.01 * tick
-    return np.flatnonzero(long | (steps < 0))
+def with_counter(timed: Clock, counts: np.ndarray, skips: tuple[int, ...]) -> Clock:
+    """A time column's clock, with the losses that a counter beside it shows."""
+    for reading in (timed, *timed.readings):
+        if reading.rate and set(skips) <= set(reading.gaps):
+            return reading
+    both = replace(timed, gaps=tuple(sorted({*timed.gaps, *skips})))
+    sizes = np.diff(counts.astype(np.float64))
+    unseen = sizes[[at - 1 for at in set(skips) - set(timed.gaps)]]
+    lost = np.nansum(np.maximum(unseen / np.nanmedian(sizes).clip(1) - 1, 0)) / len(sizes)
+    if not timed.rate or lost < RATE_TOLERANCE:
+        return both
+    # The times are either too coarse to show the losses, or were made from the row numbers.
+    counted = replace(both, rate=timed.rate * (1 + lost), slack=timed.slack + RATE_TOLERANCE)
+    doubt = (
+        f"its counter shows lost samples and its times do not, so it is {timed.rate:g} Hz "
+        f"or about {counted.rate:.4g} Hz"
+    )
+    return Clock(gaps=both.gaps, doubt=doubt, readings=(both, counted))
 
 
-def _is_steady(
-    times: np.ndarray, steps: np.ndarray, breaks: np.ndarray, step: float, tick: float
-) -> bool:
-    """Whether one rate holds from start to end."""
-    at = np.linspace(0, len(steps), 17).astype(int)
-    lost = np.concatenate([[0], np.cumsum(steps[breaks] - step)])[np.searchsorted(breaks, at)]
-    drift = np.abs(times[at] - times[0] - lost - at * step).max()
-    return bool(drift <= 2 * max(step, tick) + RATE_TOLERANCE * step * len(steps))
+def agreed(stated: Clock, measured: Clock) -> Clock:
+    """One clock from the rate in a header and the one that a time column shows."""
+    measured = reading_at(measured, stated.rate)
+    gaps = measured.gaps if measured.rate else (*stated.gaps, *measured.gaps)
+    if stated.rate is None or measured.rate is None:
+        is_stated = stated.rate or (stated.doubt and not (measured.rate or measured.doubt))
+        return replace(stated if is_stated else measured, gaps=gaps)
+    if is_near(measured, stated.rate, stated.slack):
+        return replace(min(stated, measured, key=lambda clock: clock.slack), gaps=gaps)
+    if stated.is_tentative:
+        return measured
+    doubt = f"it states {stated.rate:g} Hz, but its times show {measured.rate:g} Hz"
+    return Clock(gaps=gaps, doubt=doubt, is_suspect=True)
 
 
-def _resolution(times: np.ndarray) -> float:
-    """What the times were rounded to. The last are the coarsest where digits are limited."""
-    last = times[-200:][np.isfinite(times[-200:])]
-    if times.dtype.kind == "f" and len(last):
-        finest = float(np.spacing(np.abs(last).max()))
-    else:
-        last, finest = last - last[:1], 1.0
-    last = last.astype(np.float64)
-    for tick in 10.0 ** np.arange(9, -10, -1):
-        if tick < 8 * finest:
-            break
-        off_grid = np.abs(last - np.round(last / tick) * tick)
-        if np.all(off_grid <= (2 * finest if times.dtype.kind == "f" else 0)):
-            return float(tick)
-    return finest
+def reading_at(clock: Clock, rate: float | None) -> Clock:
+    """The reading of ambiguous times that a known rate picks out."""
+    if not (rate and clock.readings):
+        return clock
+    return next((one for one in (clock, *clock.readings) if is_near(one, rate)), clock)
+
+
+def is_near(clock: Clock, rate: float, slack: float = 0.0) -> bool:
+    if clock.rate is None:
+        return False
+    return abs(rate / clock.rate - 1) <= max(RATE_TOLERANCE, clock.slack + slack)
 
 
 def _epoch_unit(times: np.ndarray) -> float | None:

@@ -19,6 +19,8 @@ class Clock:
         gaps: indices of the samples that follow a break.
         doubt: why there is no rate, where the file seemed to offer one.
         is_suspect: whether that doubt is worth showing even when the caller gives a rate.
+        is_tentative: the rate has a name that may mean something else, so times overrule it.
+        readings: other rates and gaps that fit the times. A stated or given rate picks one.
     """
 
     rate: float | None = None
@@ -26,6 +28,8 @@ class Clock:
     gaps: tuple[int, ...] = ()
     doubt: str | None = None
     is_suspect: bool = False
+    is_tentative: bool = False
+    readings: tuple["Clock", ...] = ()
 
     @classmethod
     def of_step(cls, seconds: float | None, slack: float = 0.0) -> "Clock":
@@ -45,6 +49,8 @@ class Series:
         scope: the sheet or struct that holds it. A time column serves its own scope.
         aside: why it is not taken for vibration unless it is asked for.
         timed: the format keeps time apart from its channels, so this is no time column.
+        is_padded: it was written with more digits than it uses, so writing did not round it.
+        split: why it is only a part of a channel.
     """
 
     name: str
@@ -61,6 +67,8 @@ class Series:
     aside: str | None = None
     numeric: bool = True
     timed: bool = False
+    is_padded: bool = False
+    split: str | None = None
 
     @computed_once
     def values(self) -> np.ndarray:

@@ -1,14 +1,14 @@
 """Telling vibration from the time, counter and tachometer columns that come with it."""
 
 import re
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from cfdiag.errors import InputError
-from cfdiag.readers.clock import RATE_TOLERANCE, clock_of, steps_of
+from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain
+from cfdiag.readers.spelling import ANGLES, RATE_NAME, SECONDS, plain
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
@@ -31,6 +31,7 @@ _NAMES = {
     rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}",
     FREQUENCY: r"freq(?:uency|uenz|uencies|s)?(?: hz)?",
 }
+_SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
 _BY_UNIT = {
     **dict.fromkeys(SECONDS, TIME),
@@ -93,42 +94,45 @@ def _set_ramps_aside(peers: list[Series]) -> None:
 
 
 def _share_clocks(peers: list[Series]) -> None:
-    axes = [one for one in peers if one.aside == TIME]
-    axes = axes or [one for one in peers if one.aside == COUNTER]
-    clocks = {axis: _clock_of(axis) for axis in axes}
+    counters = [one for one in peers if one.aside == COUNTER]
+    skips = {one: counter_gaps(one.values, one.named) for one in counters}
+    clocks = {one: _clock_of(one) for one in peers if one.aside == TIME}
+    for axis, counter in product(clocks, counters):
+        if skips[counter] and counter.scope == axis.scope and _counts_samples(counter):
+            clocks[axis] = with_counter(clocks[axis], counter.values, skips[counter])
+    clocks = clocks or {one: Clock(gaps=gaps) for one, gaps in skips.items()}
     place = {one: at for at, one in enumerate(peers)}
     for one in peers:
-        serving = [axis for axis in axes if one.scope.startswith(axis.scope)]
+        serving = [axis for axis in clocks if one.scope.startswith(axis.scope)]
         serving = [axis for axis in serving if clocks[axis].rate] or serving
         if one.aside != TIME and serving:
             # Exports with a time column for each channel put it just before that channel.
             before = [axis for axis in serving if place[axis] < place[one]] or serving[:1]
-            nearest = max(reversed(before), key=lambda axis: (len(axis.scope), axis.named))
-            one.clock = _agreed(one.clock, clocks[nearest])
+            nearest = max(reversed(before), key=lambda axis: _claim(axis, clocks[axis]))
+            one.clock = agreed(one.clock, clocks[nearest])
+
+
+def _claim(axis: Series, clock: Clock) -> tuple[int, bool, bool]:
+    """Among counters, one that skips beats the row numbers that were added later."""
+    return len(axis.scope), axis.aside == COUNTER and bool(clock.gaps), axis.named
+
+
+def _counts_samples(counter: Series) -> bool:
+    """Whether it is called a counter and mostly rises by one. Others may count pulses or time."""
+    head = counter.values[:257]
+    by_one = np.count_nonzero(head[1:] == head[:-1] + 1) >= len(head) / 2 - 1
+    return bool(by_one) and bool(_SAMPLE_COUNTER.search(plain(counter.own_name)))
 
 
 def _clock_of(axis: Series) -> Clock:
-    if axis.aside == COUNTER:
-        step, _, gaps = steps_of(axis.values)
-        wraps = bool(np.any(axis.values[list(gaps)] < axis.values[[at - 1 for at in gaps]]))
-        return Clock(gaps=() if wraps or step is None else gaps)
-    return clock_of(axis.name, axis.values, axis.unit or _unit_in(axis.own_name))
+    if plain(axis.unit or "") in ANGLES:
+        return Clock(doubt=f"{axis.name!r} is an angle in {axis.unit}, not a time")
+    return clock_of(axis.name, axis.values, axis.unit or _unit_in(axis.own_name), axis.is_padded)
 
 
 def _unit_in(name: str) -> str:
     """The last word of a name like `time_ms` or `millis`."""
     return re.split(r"[\s_/]", name)[-1]
-
-
-def _agreed(stated: Clock, measured: Clock) -> Clock:
-    """One clock from the rate in a header and the one that a time column shows."""
-    gaps = measured.gaps if measured.rate else (*stated.gaps, *measured.gaps)
-    if stated.rate is None or measured.rate is None:
-        return replace(stated if stated.rate else measured, gaps=gaps)
-    if abs(measured.rate / stated.rate - 1) > max(RATE_TOLERANCE, stated.slack + measured.slack):
-        doubt = f"it states {stated.rate:g} Hz, but its times show {measured.rate:g} Hz"
-        return Clock(gaps=gaps, doubt=doubt, is_suspect=True)
-    return replace(min(stated, measured, key=lambda clock: clock.slack), gaps=gaps)
 
 
 def is_ramp(values: np.ndarray) -> bool:

@@ -117,5 +117,6 @@ def as_rate(rate: float | str | None) -> float | None:
 def _gap_note(gaps: tuple[int, ...]) -> list[str]:
     if not gaps:
         return []
-    count = "a gap in time" if len(gaps) == 1 else f"{len(gaps):,} gaps in time, the first"
-    return [f"{count} after sample {gaps[0]:,}"]
+    if len(gaps) == 1:
+        return [f"a gap in time after sample {gaps[0]:,}"]
+    return [f"{len(gaps):,} gaps in time, as from lost samples, the first after sample {gaps[0]:,}"]

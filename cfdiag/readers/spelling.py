@@ -16,6 +16,7 @@ HERTZ = {
     **dict.fromkeys(("", "hz", "s/s", "sa/s", "sps", "samples/s", "1/s"), 1.0),
     **dict.fromkeys(("k", "khz", "ks/s", "ksa/s", "ksps"), 1e3),
 }
+ANGLES = ("deg", "degree", "degrees", "°", "rad", "rev", "revs", "revolutions")
 RPM = {**dict.fromkeys(("", "rpm", "1/min", "/min", "r/min", "u/min", "min-1"), 1.0), "hz": 60.0}
 
 RATE_NAME = (

@@ -9,7 +9,7 @@ from itertools import pairwise
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import DATE, STAMP, is_value
-from cfdiag.readers.clock import RATE_TOLERANCE, USUAL_RATES
+from cfdiag.readers.clock import USUAL_RATES
 from cfdiag.readers.contents import Clock
 from cfdiag.readers.roles import TIME, role_by_name
 from cfdiag.readers.spelling import (
@@ -22,6 +22,7 @@ from cfdiag.readers.spelling import (
     quantity,
     split_unit,
 )
+from cfdiag.readers.steps import RATE_TOLERANCE
 
 Row = Sequence[str]
 NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
@@ -44,11 +45,13 @@ class Column:
         kind: what most of its cells are: NUMBERS, STAMPS, WORDS or, if blank, SPARSE.
         thousands: the mark that groups its digits, if any.
         has_decimal_comma: whether its numbers were seen with one.
+        is_padded: whether all of them end in a zero.
     """
 
     kind: str = SPARSE
     thousands: str | None = None
     has_decimal_comma: bool = False
+    is_padded: bool = False
     name: str | None = None
     unit: str | None = None
 
@@ -108,10 +111,12 @@ def _column(cells: list[str]) -> Column:
         return Column(SPARSE)
     if len(values) < len(typed) / 3 or any(map(DATE.fullmatch, values)):
         return Column(WORDS)
+    is_padded = all(cell.partition("e")[0].rstrip("z").endswith("0") for cell in values)
     if sum(STAMP.fullmatch(cell) is not None for cell in values) > len(values) / 2:
-        return Column(STAMPS)
+        return Column(STAMPS, is_padded=is_padded)
     thousands = next((mark for mark in ",." if _groups_thousands(mark, values)), None)
-    return Column(NUMBERS, thousands, thousands != "," and any("," in cell for cell in values))
+    has_decimal_comma = thousands != "," and any("," in cell for cell in values)
+    return Column(NUMBERS, thousands, has_decimal_comma, is_padded)
 
 
 def _groups_thousands(mark: str, numbers: list[str]) -> bool:

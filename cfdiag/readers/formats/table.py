@@ -50,7 +50,7 @@ def _series(
     if values is None:
         return unusable(name, length, "text", scope)
     one = Series(name, length, held(values), named=bool(column.name), unit=column.unit)
-    one.group, one.scope, one.clock = scope, scope, clock
+    one.group, one.scope, one.clock, one.is_padded = scope, scope, clock, column.is_padded
     if column.kind == STAMPS:
         one.aside, one.unit = TIME, "s"
     elif column.kind == SPARSE:

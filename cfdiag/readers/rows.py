@@ -26,7 +26,7 @@ _MOST_LISTED = 20
 
 def entries_of(path: Path, listing: Listing) -> list[Entry]:
     """An entry for each row, or one error that lists the rows at fault."""
-    rows = [(number, row) for number, row in listing.rows if not _is_comment(row)]
+    rows = [(number, row) for number, row in listing.rows if not _is_comment(row, listing.columns)]
     units = dict(listing.units)
     if rows and _is_units_row(first := dict(zip(listing.columns, rows[0][1], strict=False))):
         units |= {name: cell.strip("[]()") for name, cell in first.items() if cell.strip("-")}
@@ -37,7 +37,7 @@ def entries_of(path: Path, listing: Listing) -> list[Entry]:
         raise InputError("lists no recordings; add a row for each below the header")
     at = listing.columns.index("time") if "time" in listing.columns else None
     times = [] if at is None else [cell for _, row in rows for cell in row[at : at + 1]]
-    parser = _RowParser(path, listing, units, dates.day_comes_first(times))
+    parser = _RowParser(path, listing, units, dates.orders_in(times))
     entries, faults = [], []
     for number, row in rows:
         try:
@@ -55,9 +55,9 @@ def entries_of(path: Path, listing: Listing) -> list[Entry]:
 
 class _RowParser:
     def __init__(
-        self, path: Path, listing: Listing, units: dict[str, str], day_first: bool | None
+        self, path: Path, listing: Listing, units: dict[str, str], orders: frozenset[str]
     ) -> None:
-        self.path, self.listing, self.units, self.day_first = path, listing, units, day_first
+        self.path, self.listing, self.units, self.orders = path, listing, units, orders
         self.locator = Locator(path.absolute().parent)
         self.zoned: bool | None = None
 
@@ -100,7 +100,7 @@ class _RowParser:
         return number if is_free else positive(column, number)
 
     def _moment(self, text: str) -> datetime:
-        moment = dates.moment(text, self.day_first)
+        moment = dates.moment(text, self.orders)
         zoned = moment.tzinfo is not None
         if self.zoned not in (None, zoned):
             raise InputError("only some times have a time zone; give one in all rows or in none")
@@ -112,8 +112,10 @@ def _is_left_open(text: str) -> bool:
     return bool(MISSING.fullmatch(plain(text))) and not re.search("inf|∞|#(?!n/a)", plain(text))
 
 
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("# ")
+def _is_comment(row: list[str], columns: list[str]) -> bool:
+    """Whether it is marked as one, or is a note that stands under no heading."""
+    under_headings = [cell for cell, column in zip(row, columns, strict=False) if column]
+    return row[0].startswith("# ") or not any(under_headings)
 
 
 def _is_units_row(cells: dict[str, str]) -> bool:

@@ -127,6 +127,17 @@ def test_paths_written_on_windows(write, save):
         (["01/02/2024", "13/02/2024"], datetime(2024, 2, 1)),
         (["01/02/2024", "02/13/2024"], datetime(2024, 1, 2)),
         (["01.02.2024"], datetime(2024, 2, 1)),
+        (["01.02.2025", "12.25.2024"], datetime(2025, 1, 2)),
+        (["24-03-01", "99-03-15"], datetime(2024, 3, 1)),
+        (["15/03/24", "15/03/99"], datetime(2024, 3, 15)),
+        (["1. 2. 2024, 9:05 Uhr"], datetime(2024, 2, 1, 9, 5)),
+        (["2/13/2024 12:05:01.5 AM"], datetime(2024, 2, 13, 0, 5, 1, 500_000)),
+        (["February 1st, 2024 at 3 pm"], datetime(2024, 2, 1, 15)),
+        (["1-Feb-24", "2024-02-02"], datetime(2024, 2, 1)),
+        (["Thu Feb  1 09:05:00 2024"], datetime(2024, 2, 1, 9, 5)),
+        (["Thu, 01 Feb 2024 09:05:00 +0100"], datetime(2024, 2, 1, 8, 5, tzinfo=UTC)),
+        (["2024-02-01 09:05 UTC"], datetime(2024, 2, 1, 9, 5, tzinfo=UTC)),
+        (["2024年2月1日 9:05"], datetime(2024, 2, 1, 9, 5)),
         (["2024/2/1 9:05"], datetime(2024, 2, 1, 9, 5)),
         (["2004.02.12.10.32.39"], datetime(2004, 2, 12, 10, 32, 39)),
         (["45323.5"], datetime(2024, 2, 1, 12)),
@@ -135,7 +146,7 @@ def test_paths_written_on_windows(write, save):
     ],
 )
 def test_dates(write, times, first):
-    manifest = read_manifest(write(["file,time", *(f"a.wav,{time}" for time in times)]))
+    manifest = read_manifest(write(["file,time", *(f'a.wav,"{time}"' for time in times)]))
     assert manifest.recordings.sources[0].time == first
 
 
@@ -146,6 +157,11 @@ def test_dates(write, times, first):
         (["file;rate", "a;12,000"], "row 2.*thousands or decimals"),
         (["file,rpm", "a,1.750"], "row 2.*thousands or decimals"),
         (["file,time", "a,01/02/2024"], "row 2.*day or the month"),
+        (["file,time", "a,24-03-01"], "row 2.*the year, the day or the month"),
+        (["file,time", "a,24.03.01", "b,24.03.15"], "row 2.*the year, the day or the month"),
+        (["file,time", "a,13/02/2024", "b,02/13/2024"], "row 2.*differ in their order"),
+        (["file,time", "a,13/02/2024", "b,31/02/2024"], "row 3.*not a date"),
+        (["file,time", "a,2024-02-01 25:00"], "row 2.*not a time of day"),
         (["file,time", "a,March"], "row 2.*lacks the day"),
         (["file,time", "a,2024-01-01", "b,2024-01-02T00:00Z"], "row 3.*time zone"),
         (["file,label", ",inner"], "row 2: names no file"),

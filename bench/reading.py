@@ -95,8 +95,9 @@ def uff(path: Path, signal: np.ndarray) -> Library:
     fixed = {"type": 58, "binary": 1, "func_type": 1, "abscissa_spacing": 1, **nodes}
     fixed |= {"abscissa_spec_data_type": 17, "x": np.arange(len(signal)) / RATE}
     sets = [fixed | {"rsp_dir": at, "data": values} for at, values in enumerate(signal.T, 1)]
-    library.UFF(str(path)).write_sets(sets, mode="add")
-    return lambda: library.UFF(str(path)).read_sets()
+    noun = "datasets" if hasattr(library.UFF, "read_datasets") else "sets"  # renamed in 2.8
+    getattr(library.UFF(str(path)), f"write_{noun}")(sets, mode="add")
+    return lambda: getattr(library.UFF(str(path)), f"read_{noun}")()
 
 
 def lvm(path: Path, signal: np.ndarray) -> Library:

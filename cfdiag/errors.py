@@ -32,18 +32,17 @@ class MissingExtraError(Error, ImportError):
 
 
 @contextmanager
-def importing(purpose: str, requirement: str) -> Iterator[None]:
-    """Blame a failed import on the installation. `requirement` is what pip takes to mend it."""
+def importing(purpose: str, requirement: str | None = None) -> Iterator[None]:
+    """Blame a failed import on the installation. `requirement` is what pip takes to add it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"{purpose} needs a further package ({error.name}): pip install {requirement}"
-        ) from error
+        remedy = f"pip install {requirement or error.name}"
+        raise MissingExtraError(f"{purpose} needs a further package: {remedy}") from error
     except Exception as error:  # a build for another NumPy raises ValueError; a lost DLL, OSError
         raise MissingExtraError(
-            f"{purpose} needs a package that is installed, but fails to import "
-            f"({type(error).__name__}: {error}): pip install --upgrade {requirement}"
+            f"{purpose} needs a package that is installed but fails to import "
+            f"({type(error).__name__}: {error}); upgrade or reinstall {requirement or 'it'}"
         ) from error
 
 

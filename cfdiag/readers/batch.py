@@ -15,6 +15,7 @@ from cfdiag.readers.manifest import Entry, Manifest
 from cfdiag.readers.paths import manifest_in, signal_files
 from cfdiag.readers.rows import entries_of
 from cfdiag.readers.source import FilePath, FileSource, as_rate
+from cfdiag.readers.spelling import legible
 
 
 def read_manifest(
@@ -96,7 +97,7 @@ def _held(folder: Path, named_from: Path | None = None, labelled: bool = True) -
     for path in signal_files(folder):
         parts = path.relative_to(folder).parts
         name = path.relative_to(named_from).as_posix() if named_from else str(path)
-        label = parts[0] if labelled and len(parts) > 1 else None
+        label = legible(parts[0]) if labelled and len(parts) > 1 else None
         entries.append(Entry(FileSource(str(path), name), {"label": label}))
     return entries
 

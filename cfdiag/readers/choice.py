@@ -32,7 +32,7 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
             f"holds {len(chosen)} channels, over the limit of {MAX_CHANNELS}; "
             f"choose with channel among {_listed(chosen)}"
         )
-    if not _same_sampling(chosen):
+    if not _same_sampling(chosen) or len({one.group for one in chosen if one.split}) > 1:
         raise InputError(f"{_listed(chosen)} differ in length or rate; choose one with channel")
     limits.check_samples(chosen[0].length)
     if not names:
@@ -105,6 +105,9 @@ def _find(name: str, everything: list[Series]) -> list[Series]:
     if not found:  # a matrix, struct or sheet stands for its channels
         inside = (f"{key}.", f"{key}/")
         found = [one for one in everything if plain(one.path).startswith(inside) and not one.aside]
+    parts = [one for one in everything if one.split and plain(one.name).startswith(f"{key}.")]
+    if not found and parts:
+        raise InputError(f"{parts[0].split}; choose with channel among {_listed(parts)}")
     if not found:
         raise InputError(f"has no channel {name!r}; it holds {_listed(everything)}")
     if not found[0].numeric:
@@ -119,8 +122,9 @@ def _evident(everything: list[Series]) -> list[Series]:
         found = f", only {_listed(everything)}{hint}" if everything else ""
         raise InputError(f"holds no vibration signal{found}")
     if len({one.group for one in candidates}) > 1 or not _same_sampling(candidates):
+        cause = next((f"{one.split}, so it " for one in candidates if one.split), "")
         raise InputError(
-            f"holds several signals that may not be one recording: {_listed(candidates)}; "
+            f"{cause}holds several signals that may not be one recording: {_listed(candidates)}; "
             "choose with channel, joining several by +"
         )
     return candidates

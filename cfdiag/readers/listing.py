@@ -11,7 +11,10 @@ from pathlib import Path
 from cfdiag.errors import InputError
 from cfdiag.readers import cells, limits
 from cfdiag.readers.formats import TEXT, WORKBOOK, format_of
+from cfdiag.readers.sheets import sheets
 from cfdiag.readers.spelling import RATE_NAME, plain
+
+NumberedRow = tuple[int, list[str]]
 
 ORDERS = ("bpfo", "bpfi", "bsf", "ftf")
 _KNOWN = {
@@ -42,7 +45,7 @@ class Listing:
 
     columns: list[str]
     units: dict[str, str]
-    rows: list[tuple[int, list[str]]]
+    rows: list[NumberedRow]
     decimal: str | None
 
 
@@ -74,35 +77,35 @@ def _best(path: Path, peek: bool) -> Listing | None:
     most, best = (0, 0), None
     for decimal, rows in _readings(path, peek):
         top = list(islice(rows, _TITLE_ROWS))
-        for at, row in enumerate(top):
+        for at, (_, row) in enumerate(top):
             known = {_known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
             if "file" in known and (len(known), len(row)) > most:
                 most, best = (len(known), len(row)), (decimal, at, top, rows)
     if best is None:
         return None
     decimal, at, top, rows = best
-    limits.check_columns(len(top[at]))
-    headings = _headings(top[at])
-    body = enumerate([*top[at + 1 :], *rows], at + 2)
+    header, body = top[at][1], [*top[at + 1 :], *rows]
+    limits.check_columns(len(header))
+    headings = _headings(header)
     stripped = ((number, [cell.strip() for cell in row]) for number, row in body)
-    typed = [(number, row) for number, row in stripped if any(row) and row != top[at]]
+    typed = [(number, row) for number, row in stripped if any(row) and row != header]
     columns = [name for name, _ in headings]
     return Listing(columns, dict(headings), typed, decimal or _decimal_mark(typed))
 
 
-def _decimal_mark(rows: list[tuple[int, list[str]]]) -> str | None:
+def _decimal_mark(rows: list[NumberedRow]) -> str | None:
     """The mark in the numbers where it cannot be grouping thousands, if they agree."""
     matches = (_PLAINLY_DECIMAL.fullmatch(cell) for _, row in rows for cell in row)
     marks = {match[1] or match[2] for match in matches if match}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[list[str]]]]:
+def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[NumberedRow]]]:
     """The ways to see a file as rows, each with its decimal mark."""
     kind = format_of(path)
     if kind is WORKBOOK:
-        for _, rows in cells.sheets(path, unmerge=not peek):
-            yield ".", ([*map(cells.as_text, row)] for row in (rows[:200] if peek else rows))
+        for _, numbers, rows in sheets(path, 200 if peek else None, unmerge=not peek):
+            yield ".", zip(numbers, ([*map(cells.as_text, row)] for row in rows), strict=True)
     elif kind is TEXT:
         if not peek:
             limits.check_bytes(path.stat().st_size, limits.MAX_MANIFEST_BYTES)
@@ -111,7 +114,7 @@ def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[lis
         for separator in reversed(cells.SEPARATORS):
             lines = io.StringIO(text, newline=None)
             rows_read = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            yield "." if separator == "," else None, rows_read
+            yield "." if separator == "," else None, enumerate(rows_read, 1)
 
 
 def _known(heading: str) -> tuple[str | None, str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from cfdiag.readers.formats import BY_SUFFIX
-from cfdiag.readers.spelling import plain
+from cfdiag.readers.spelling import legible, plain
 
 _NOT_SIGNALS = re.compile(r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?", re.IGNORECASE)
 
@@ -52,7 +52,7 @@ class Locator:
             self._listings[folder] = {}
             _, folders, files = next(os.walk(folder), ("", [], []))
             for name in (*folders, *files):
-                self._listings[folder].setdefault(plain(name), []).append(name)
+                self._listings[folder].setdefault(plain(legible(name)), []).append(name)
         return self._listings[folder]
 
 

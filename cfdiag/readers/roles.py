@@ -1,23 +1,24 @@
 """Telling vibration from the time, counter and tachometer columns that come with it."""
 
 import re
-from itertools import product
+from itertools import product, takewhile
 
 import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import ANGLES, RATE_NAME, SECONDS, plain
+from cfdiag.readers.spelling import ANGLES, FREQUENCIES, RATE_NAME, SECONDS, plain
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
-TOO_SHORT = "too short"
+SPECTRUM, TOO_SHORT = "a spectrum", "too short"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
 )
+_FREQUENCY_WORD = r"fr[eé]q(?:uency|uenz|uencies|uence|uenza|uentie|s)?|frecuencia|частота|频率"
 _NAMES = {
     TIME: r"t(?: [mμun]?s)?|ts|x value"
     r"|date time|seconds|millis|micros|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
@@ -29,15 +30,21 @@ _NAMES = {
     r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?|rpm .*",
     PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|target|status|marker"
     rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}",
-    FREQUENCY: r"freq(?:uency|uenz|uencies|s)?(?: hz)?",
+    FREQUENCY: rf"(?:{_FREQUENCY_WORD})(?: (?:in )?(?:{'|'.join(FREQUENCIES)}))?",
+    SPECTRUM: r"(?:.* )?(?:fft|psd|spectrum|spektrum|autopower)(?: ?\d+| .*)?",
 }
 _SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
+# Names that mean frequency only over a column that rises.
+_FREQUENCY_AXIS = re.compile(
+    rf"(?<![a-z])(?:{_FREQUENCY_WORD}|k?hz|k?cpm|orders|ordnung|bins?)(?![a-z])|^(?:f|order)$"
+)
+_PART_OF_SPECTRUM = re.compile(r"(?<![a-z])(?:mag(?:nitude)?|phase|real|imag\w*|db)(?![a-z])")
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
 _BY_UNIT = {
     **dict.fromkeys(SECONDS, TIME),
     **dict.fromkeys(("rpm", "1/min"), TACHOMETER),
     **dict.fromkeys(("°c", "°f", "degc", "%"), PROCESS),
-    **dict.fromkeys(("hz", "khz"), FREQUENCY),
+    **dict.fromkeys(FREQUENCIES, FREQUENCY),
 }
 
 
@@ -60,8 +67,14 @@ def assign_roles(everything: list[Series]) -> None:
             beside.setdefault(one.length, []).append(one)
     for length, peers in beside.items():
         if len(peers) > 1 and length >= min(SHORTEST, longest):
+            _set_spectra_aside(peers)
             _set_ramps_aside(peers)
             _share_clocks(peers)
+    spectra = [one for one in everything if one.aside == SPECTRUM]
+    if spectra and all(one.aside for one in everything):
+        axis = next((one for one in everything if one.aside == FREQUENCY), None)
+        over = f" over {axis.name!r}" if axis else ""
+        raise InputError(f"holds a spectrum{over}, not a time history; export the waveform")
 
 
 def set_pulses_aside(channels: list[Series]) -> None:
@@ -72,12 +85,50 @@ def set_pulses_aside(channels: list[Series]) -> None:
             one.aside = TACHOMETER
 
 
+def unit_of_axis(axis: Series) -> str | None:
+    """Its own, or the last word of a name like `time_ms` or `millis`."""
+    last_word = re.split(r"[\s_/]", axis.own_name)[-1]
+    return axis.unit or (last_word if plain(last_word) in SECONDS else None)
+
+
+def _set_spectra_aside(peers: list[Series]) -> None:
+    """Mark each frequency axis, and the columns from there to the next time column."""
+    for at, axis in enumerate(peers):
+        if not _is_frequency_axis(axis):
+            continue
+        axis.aside = FREQUENCY
+        before = [one for one in peers[:at] if one.scope == axis.scope]
+        after = takewhile(lambda one: one.aside != TIME, peers[at + 1 :])
+        values = [one for one in after if one.aside is None and one.scope == axis.scope]
+        if any(one.aside == TIME or one.timed for one in before):
+            # In a run-up, the drive's frequency rises beside the waveform.
+            follows_waveform = axis.values[0] == 0 and any(one.aside is None for one in before)
+            values = [one for one in values if follows_waveform or _is_like_spectrum(one)]
+        elif not values:  # arrays come in any order
+            values = [one for one in before if one.aside is None and _is_like_spectrum(one)]
+        for one in values:
+            one.aside = SPECTRUM
+
+
+def _is_frequency_axis(one: Series) -> bool:
+    name = plain(one.own_name) if one.named else ""
+    is_named = one.aside == FREQUENCY or (
+        one.aside in (None, TACHOMETER, SPECTRUM) and _FREQUENCY_AXIS.search(name)
+    )
+    if not (is_named and is_ramp(one.values)):
+        return False
+    return name != "order" or bool(np.any(one.values[:10] % 1))  # or it numbers the rows
+
+
+def _is_like_spectrum(one: Series) -> bool:
+    """Whether it is named as a part of one, or keeps its sign as amplitudes and levels do."""
+    if _PART_OF_SPECTRUM.search(plain(f"{one.own_name} {one.unit}")):
+        return True
+    return not (np.any(one.values < 0) and np.any(one.values > 0))
+
+
 def _set_ramps_aside(peers: list[Series]) -> None:
     for at, one in enumerate(peers):
-        if one.aside == FREQUENCY and is_ramp(one.values) and at == 0:
-            raise InputError(
-                f"holds a spectrum over {one.name!r}, not a time history; export the waveform"
-            )
         if one.aside is not None or one.timed or not is_ramp(one.values):
             continue
         is_the_last = all(other.aside for other in peers if other is not one)
@@ -127,12 +178,7 @@ def _counts_samples(counter: Series) -> bool:
 def _clock_of(axis: Series) -> Clock:
     if plain(axis.unit or "") in ANGLES:
         return Clock(doubt=f"{axis.name!r} is an angle in {axis.unit}, not a time")
-    return clock_of(axis.name, axis.values, axis.unit or _unit_in(axis.own_name), axis.is_padded)
-
-
-def _unit_in(name: str) -> str:
-    """The last word of a name like `time_ms` or `millis`."""
-    return re.split(r"[\s_/]", name)[-1]
+    return clock_of(axis.name, axis.values, unit_of_axis(axis), axis.is_padded)
 
 
 def is_ramp(values: np.ndarray) -> bool:

@@ -7,12 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cfdiag.bearing import Bearing
 from cfdiag.errors import Error, InputError, positive
 from cfdiag.readers.choice import Channel, choose, settle_rate, stacked
 from cfdiag.readers.contents import Contents, Series
 from cfdiag.readers.formats import opened
-from cfdiag.readers.spelling import HERTZ, quantity
+from cfdiag.readers.spelling import HERTZ, legible, quantity
 from cfdiag.recording import Recording
 
 FilePath = str | os.PathLike[str]
@@ -60,15 +62,16 @@ def recording_of(
     gaps = tuple(sorted({at for one in chosen for at in one.clock.gaps}))
     doubts = {one.clock.doubt for one in chosen if one.clock.is_suspect and one.clock.doubt}
     units = [one.unit or "?" for one in chosen]
+    signal = stacked(chosen)
     return Recording(
-        stacked(chosen),
+        signal,
         rate,
         rpm=chosen[0].rpm if rpm is None else rpm,
-        name=name or Path(path).name,
+        name=name or legible(Path(path).name),
         channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
         unit=chosen[0].unit if len(set(units)) == 1 else ", ".join(units),
         gaps=gaps,
-        notes=(*contents.notes, *sorted(doubts), *_gap_note(gaps)),
+        notes=(*contents.notes, *sorted(doubts), *_gap_note(gaps), *_copy_notes(chosen, signal)),
         **known,
     )
 
@@ -93,6 +96,7 @@ class FileSource:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", str(Path(self.path).absolute()))
+        object.__setattr__(self, "name", legible(self.name))
 
     def read(self) -> Recording:
         try:
@@ -100,7 +104,7 @@ class FileSource:
         except Error as error:
             if self.origin is None:
                 raise
-            raise type(error)(f"{self.origin}: {error}") from error
+            raise type(error)(f"{legible(self.origin)}: {error}") from error
 
 
 def as_rate(rate: float | str | None) -> float | None:
@@ -120,3 +124,17 @@ def _gap_note(gaps: tuple[int, ...]) -> list[str]:
     if len(gaps) == 1:
         return [f"a gap in time after sample {gaps[0]:,}"]
     return [f"{len(gaps):,} gaps in time, as from lost samples, the first after sample {gaps[0]:,}"]
+
+
+def _copy_notes(chosen: list[Series], signal: np.ndarray) -> list[str]:
+    """A copied channel looks like a second sensor that agrees with the first."""
+    notes, alike = [], dict[bytes, list[int]]()
+    probe = signal[:: len(signal) // 16 + 1]  # which tells nearly all channels apart
+    for at, one in enumerate(chosen if len(chosen) > 1 and len(signal) else ()):
+        earlier = alike.setdefault(probe[:, at].tobytes(), [])
+        same = (k for k in earlier if np.array_equal(signal[:, k], signal[:, at], equal_nan=True))
+        if (first := next(same, None)) is None:
+            earlier.append(at)
+        else:
+            notes.append(f"channel {one.name!r} is a copy of {chosen[first].name!r}")
+    return notes

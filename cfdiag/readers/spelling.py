@@ -13,21 +13,26 @@ SECONDS = {
     **dict.fromkeys(("min", "minutes"), 60.0),
 }
 HERTZ = {
-    **dict.fromkeys(("", "hz", "s/s", "sa/s", "sps", "samples/s", "1/s"), 1.0),
+    **dict.fromkeys(("", "hz", "s/s", "sa/s", "sps", "samples/s", "samples/sec", "1/s"), 1.0),
     **dict.fromkeys(("k", "khz", "ks/s", "ksa/s", "ksps"), 1e3),
 }
 ANGLES = ("deg", "degree", "degrees", "°", "rad", "rev", "revs", "revolutions")
+FREQUENCIES = ("hz", "khz", "cpm", "kcpm", "order", "orders", "xrpm")
 RPM = {**dict.fromkeys(("", "rpm", "1/min", "/min", "r/min", "u/min", "min-1"), 1.0), "hz": 60.0}
 
 RATE_NAME = (
     r"fs|sr|f_?samp|(?:sampl(?:e|ing)|scan)[ _]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)"
 )
-STEP_NAME = r"dt|delta[ _]?t|(?:sampl(?:e|ing)|time)[ _]?(?:interval|period|step)"
+STEP_NAME = (
+    r"dt|delta[ _]?t|(?:sampl(?:e|ing)|time)[ _]?(?:interval|period|step|increment)"
+    r"|[tx][ _]?inc(?:rement|r)?|t_?interval"
+)
 
 _UNIT = re.compile(
-    r"-|%|1/min|rpm|k?hz|°[cf]|degc|n|nm|k?pa|bar|db|counts?|lsb|m?v|volts?|m?g|g's|gs|ips|mils?"
-    r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|" + "|".join(SECONDS)
+    r"-|%|1/min|rpm|°[cf]|degc|n|nm|k?pa|bar|db|counts?|lsb|m?v|volts?|m?g|g's|gs|ips|mils?"
+    r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|" + "|".join([*SECONDS, *FREQUENCIES, *ANGLES])
 )
+_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 _BRACKETED = re.compile(r"(.*?)\s*[\[(（［]([^\[\]()]*)[\])）］]")
 _QUANTITY = re.compile(r"([-+]?[.,]?\d(?:[\d.,']|\s(?=\d{3}))*(?:e[-+]?\d+)?)\s*(.*)")
 _ONE_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -37,6 +42,11 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 def plain(text: str) -> str:
     """`text` without differences of case, outer spaces or typography."""
     return unicodedata.normalize("NFKC", text).replace("−", "-").strip().casefold()
+
+
+def legible(name: str) -> str:
+    """A file's name as text that can be saved. Bytes that are no UTF-8 are taken for Latin-1."""
+    return name if name.isascii() else name.translate(_STRAY_BYTES)
 
 
 def is_unit(text: str) -> bool:

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import struct
 import subprocess
 import sys
@@ -207,6 +208,7 @@ def test_tdms(tmp_path, signal, monkeypatch, whole_below):
         read(tmp_path / "a.tdms", channel="y+slow/x")
 
 
+@pytest.mark.filterwarnings("error:UFF.*deprecated")
 @pytest.mark.parametrize("binary", [0, 1])
 def test_uff(tmp_path, signal, binary):
     pyuff = pytest.importorskip("pyuff")
@@ -221,14 +223,21 @@ def test_uff(tmp_path, signal, binary):
             "ordinate_axis_units_lab": "g",
         }
 
-    pyuff.UFF(str(tmp_path / "a.uff")).write_sets([function(1, 1), function(2, 1)], mode="add")
+    def save(name, *functions):
+        file = pyuff.UFF(str(tmp_path / name))
+        (getattr(file, "write_datasets", None) or file.write_sets)(list(functions), mode="add")
+
+    save("a.uff", function(1, 1), function(2, 1))
+    for name in "a.uff.txt", "a.dat", "a.ufb", "a":
+        copy = shutil.copy(tmp_path / "a.uff", tmp_path / name)
+        np.testing.assert_allclose(read(copy).signal, signal[:, 1:])
     recording = read(tmp_path / "a.uff")
     np.testing.assert_allclose(recording.signal, signal[:, 1:])
     assert (recording.rate, recording.channels, recording.unit) == (2000, ("7X", "7Y"), "g")
     assert recording.notes == ()
     (tmp_path / "a.uff").write_bytes((tmp_path / "a.uff").read_bytes()[:-500])
     assert "cut short" in read(tmp_path / "a.uff").notes[0]
-    pyuff.UFF(str(tmp_path / "psd.uff")).write_sets([function(1, 9)], mode="add")
+    save("psd.uff", function(1, 9))
     with pytest.raises(cfdiag.Error, match=r"spectrum.*not a time history"):
         read(tmp_path / "psd.uff")
 

@@ -42,7 +42,8 @@ def test_manifests_give_the_samples_that_the_benchmarks_use(data, name):
 )
 def test_files_that_state_their_rate(files, name, shape, rate, first):
     recording = read(files / name)
-    assert (recording.signal.shape, recording.gaps, recording.notes) == (shape, (), ())
+    notes = ("channel '2' is a copy of '1'",) if "2ch-32bit" in name else ()
+    assert (recording.signal.shape, recording.gaps, recording.notes) == (shape, (), notes)
     assert recording.rate == pytest.approx(rate, abs=0.1)
     assert recording.signal[0, 0] == pytest.approx(first, abs=1e-6)
 
@@ -90,6 +91,8 @@ def test_awkward_files_hold_the_same_tones(files, name, options, unit):
         ("traps/two_records.mat", "X098_DE_time.*X099_DE_time"),
         ("traps/lfs_pointer.mat", "Git LFS pointer"),
         ("traps/truncated.mat", "cut short"),
+        ("loggers/spectrum_cpm_rate.csv", "spectrum"),
+        ("loggers/tdms_rate_changes.tdms", "from 8000 Hz to 4000 Hz"),
     ],
 )
 def test_files_that_are_refused(files, name, cause):

@@ -4,15 +4,17 @@
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from cfdiag.errors import FileError, InputError, MissingExtraError
+from cfdiag.errors import FileError, InputError, MissingExtraError, importing
 from cfdiag.readers.contents import Contents
 from cfdiag.readers.roles import assign_roles
+from cfdiag.readers.spelling import legible
 
 
 class Format(NamedTuple):
@@ -25,19 +27,22 @@ class Format(NamedTuple):
 
 TEXT = Format("text", "text", (".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab"))
 WORKBOOK = Format("Excel", "workbook", (".xlsx", ".xlsm", ".xls"), (b"PK\x03\x04",))
+UFF = Format("UFF", "uff", (".uff", ".unv", ".uff58", ".ufb", ".buff", ".bunv"), (), "uff")
 FORMATS = (
     Format("WAV", "audio", (".wav", ".wave", ".w64", ".rf64"), (b"RIFF", b"RIFX", b"RF64")),
     Format("FLAC", "audio", (".flac",), (b"fLaC",)),
     Format("MAT", "mat", (".mat",), (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")),
     Format("NumPy", "npy", (".npy", ".npz"), (b"\x93NUMPY",)),
     Format("Parquet", "parquet", (".parquet", ".pq"), (b"PAR1",), "parquet"),
-    Format("UFF", "uff", (".uff", ".unv", ".uff58"), (), "uff"),
+    UFF,
     Format("TDMS", "tdms", (".tdms",), (b"TDSm",), "tdms"),
     Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), "lvm"),
     WORKBOOK,
     TEXT,
 )
 BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
+# A line of -1 and a line with the data set's number, each six characters wide.
+_UFF_OPENING = re.compile(rb" {4}-1 *\r?\n(?: {4}\d\d| {3}\d{3}|  \d{4})(?:[bB]| *\r?\n)")
 
 
 def format_of(path: Path) -> Format:
@@ -45,15 +50,23 @@ def format_of(path: Path) -> Format:
     if path.exists() and not path.is_file():
         raise InputError("is a folder, not a file" if path.is_dir() else "is not a regular file")
     with path.open("rb", buffering=0) as file:
-        start = file.read(64)
+        start = file.read(1024)
     if not start:
         raise InputError("is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
     kind = BY_SUFFIX.get(path.suffix.lower(), TEXT)
+    if kind is TEXT and _is_uff(start):
+        return UFF
     if kind is TEXT:
         return next((other for other in FORMATS if start.startswith(other.magic)), TEXT)
     return kind
+
+
+def _is_uff(start: bytes) -> bool:
+    """A column of whole numbers may begin in the same way, but has nothing else."""
+    opening = _UFF_OPENING.search(start)
+    return bool(opening and re.search(rb"[A-Za-z]|\d +-?\d", start[opening.start() :]))
 
 
 @contextmanager
@@ -61,10 +74,14 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turns whatever goes wrong with a file into an error that names it."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not a {type(path).__name__}")
+    path = legible(str(path))
     try:
         yield
     except (FileError, MissingExtraError):
         raise
+    except ImportError:  # a library may load others as it reads
+        with importing(f"reading {path}"):
+            raise
     except InputError as error:
         raise FileError(f"{path}: {error}") from error
     except FileNotFoundError as error:
@@ -86,13 +103,9 @@ def opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, Contents]]:
     with blaming(path), ExitStack() as stack:
         file = Path(path)
         kind = format_of(file)
-        try:
+        requirement = f"'cfdiag[{kind.extra}]'" if kind.extra else None
+        with importing(f"reading {kind.name}, as in {legible(str(path))},", requirement):
             module = import_module(f"{__name__}.{kind.module}")
-        except ImportError as error:
-            remedy = f"'cfdiag[{kind.extra}]'" if kind.extra else error.name
-            raise MissingExtraError(
-                f"{path}: reading {kind.name} needs a further package: pip install {remedy}"
-            ) from error
         contents = module.scan(file, stack)
         assign_roles(contents.series)
         yield kind.name, contents

@@ -1,33 +1,89 @@
 """WAV and FLAC, through libsndfile. Integer samples are scaled to ±1."""
 
+import io
+import os
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
+from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.contents import Clock, Contents, Series
+from cfdiag.readers.contents import Clock, Contents, Series, held
+from cfdiag.readers.formats.riff import extent_of
+
+_UNKNOWN_LENGTH = 2**63 - 1  # SF_COUNT_MAX
+_BLOCK_FRAMES = 2**18
+_SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_SAMPLE_BYTES |= {"ULAW": 1, "ALAW": 1}
+
+
+class _Stream(soundfile.SoundFile):
+    """soundfile seeks after each read, which fails at the end of a FLAC file of unknown length."""
+
+    def seekable(self) -> bool:
+        return False
 
 
 def scan(path: Path, stack: ExitStack) -> Contents:
-    raw = stack.enter_context(path.open("rb", buffering=0))
-    start, size = raw.read(8), raw.seek(0, 2)
-    sound = stack.enter_context(soundfile.SoundFile(path))
-    limits.check_samples(sound.frames)
-    limits.check_bytes(sound.frames * sound.channels * 4)
+    try:
+        # As bytes, since soundfile cannot encode a name that is not in the system's encoding.
+        sound = stack.enter_context(_Stream(path if sys.platform == "win32" else os.fsencode(path)))
+    except soundfile.LibsndfileError as error:
+        raise InputError(
+            f"has a header that cannot be read ({error.error_string}); export it again"
+        ) from error
+    if sound.frames == _UNKNOWN_LENGTH:
+        samples = _to_the_end(sound)
+        return Contents(_series(sound, len(samples), held(samples)))
+    file = stack.enter_context(path.open("rb"))
+    width = _SAMPLE_BYTES.get(sound.subtype)
+    extent = extent_of(file, sound.frames, width and width * sound.channels)
+    notes = ["the file is shorter than its header says"] if extent.is_cut else []
+    if extent.runs_on:
+        stated, sound = sound.frames, stack.enter_context(_headless(sound, file, extent.start))
+        notes = [f"its header counts {stated:,} samples, but {sound.frames:,} follow and were read"]
+    _check_size(sound.frames, sound.channels)
+    load = cache(lambda: sound.read(sound.frames, dtype="float32", always_2d=True))
+    return Contents(_series(sound, sound.frames, load), notes)
 
-    @cache
-    def load() -> np.ndarray:
-        return sound.read(dtype="float32", always_2d=True)
 
+def _series(
+    sound: soundfile.SoundFile, length: int, load: Callable[[], np.ndarray]
+) -> list[Series]:
     clock = Clock(float(sound.samplerate))
-    series = [
-        Series(str(at + 1), sound.frames, load, column=at, named=False, clock=clock, timed=True)
+    return [
+        Series(str(at + 1), length, load, column=at, named=False, clock=clock, timed=True)
         for at in range(sound.channels)
     ]
-    # libsndfile reads a cut file without a word. Recorders that stream write a size of 2³² - 1.
-    promised = int.from_bytes(start[4:], "little")
-    is_cut = start.startswith(b"RIFF") and size < promised < 2**32 - 1
-    return Contents(series, ["the file is shorter than its header says"] if is_cut else [])
+
+
+def _headless(sound: soundfile.SoundFile, file: BinaryIO, start: int) -> soundfile.SoundFile:
+    """Everything from `start` on, as samples of the kind that the header names."""
+    if sound.subtype not in _SAMPLE_BYTES:
+        raise InputError("has a header that counts fewer samples than follow; export it again")
+    frame_bytes = _SAMPLE_BYTES[sound.subtype] * sound.channels
+    _check_size((file.seek(0, 2) - start) // frame_bytes, sound.channels)
+    file.seek(0)
+    order = "BIG" if file.read(4) == b"RIFX" else "LITTLE"
+    file.seek(start)
+    kind = sound.samplerate, sound.channels, sound.subtype, order, "RAW"
+    return soundfile.SoundFile(io.BytesIO(file.read()), "r", *kind)
+
+
+def _to_the_end(sound: soundfile.SoundFile) -> np.ndarray:
+    blocks: list[np.ndarray] = []
+    while not blocks or len(blocks[-1]) == _BLOCK_FRAMES:
+        _check_size(len(blocks) * _BLOCK_FRAMES, sound.channels)
+        blocks.append(sound.read(_BLOCK_FRAMES, dtype="float32", always_2d=True))
+    return np.concatenate(blocks)
+
+
+def _check_size(frames: int, channels: int) -> None:
+    limits.check_samples(frames)
+    limits.check_bytes(frames * channels * 4)

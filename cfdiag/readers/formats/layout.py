@@ -2,39 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 
-from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import DATE, STAMP, is_value
-from cfdiag.readers.clock import USUAL_RATES
-from cfdiag.readers.contents import Clock
+from cfdiag.readers.formats.statements import Row, Statements, statements_in, states_a_unit
 from cfdiag.readers.roles import TIME, role_by_name
-from cfdiag.readers.spelling import (
-    HERTZ,
-    RATE_NAME,
-    SECONDS,
-    STEP_NAME,
-    is_unit,
-    plain,
-    quantity,
-    split_unit,
-)
-from cfdiag.readers.steps import RATE_TOLERANCE
+from cfdiag.readers.spelling import is_unit, plain, split_unit
 
-Row = Sequence[str]
 NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
 _SAMPLE_ROWS = 32
 _NAME_OR_UNIT = ("seconds", "millis", "micros", "counts", "rpm", "n", "v", "g")
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-_STATEMENT = re.compile(
-    rf"(?:^[#%/\s]*|[\t:]\s*|[,;]\s+)(?:(?P<rate>{RATE_NAME})|{STEP_NAME})"
-    r"(?:[ _]?[\[(]?(?P<unit>[a-zμ/]+)[\])]?)??[\s:=,;]+"
-    r"(?P<number>\.?\d+(?:[.,']\d+| \d{3}\b)*(?:e[-+]?\d+)?)"
-    rf"(?: *(?P<beside>[a-zμ/]+)|\t(?P<next_cell>{'|'.join(filter(None, HERTZ | SECONDS))})\b)?"
-)
 
 
 @dataclass
@@ -58,11 +37,17 @@ class Column:
 
 @dataclass
 class Layout:
-    """`start` is the index of the first row of samples."""
+    """`start` is the index of the first row of samples, and `above` the rows before it."""
 
     start: int
     columns: list[Column]
-    clock: Clock
+    above: list[Row]
+    spaced: bool
+
+    def statements(self, remarks: Sequence[Row] = ()) -> Statements:
+        """What the title says, with the `remarks` that stand among or below the samples."""
+        decimal = "," if any(column.has_decimal_comma for column in self.columns) else "."
+        return statements_in([*self.above, [], *remarks], " " if self.spaced else "\t", decimal)
 
 
 def sample_of(count: int) -> list[int]:
@@ -92,8 +77,7 @@ def find_layout(rows: Sequence[Row], spaced: bool = False) -> Layout | None:
     if headings and len(headings[-1]) == filled[-1] and row_names == ["1", "2"]:
         headings[-1] = ["", *headings[-1]]  # R leaves out the heading of its row numbers
     _name_columns(columns, filled, headings)
-    decimal = "," if any(column.has_decimal_comma for column in columns) else "."
-    return Layout(start, columns, _stated_clock(above, " " if spaced else "\t", decimal))
+    return Layout(start, columns, above, spaced)
 
 
 def _cell(row: Row, at: int) -> str:
@@ -138,7 +122,12 @@ def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
 
     def lacks_a_cell(at: int) -> bool:
         values, is_wide = values_in(at), len(rows[at]) > filled[-1]
-        return is_wide and (values[0] or (any(values) and not rows[at][filled[0]]))
+        if not is_wide:
+            return False
+        first, *others = (rows[at][column] for column in filled)
+        if values[0] and not re.search(r"\d", first):  # a heading may look like a missing number
+            return not others or not all(others) or any(values[1:])
+        return values[0] or (any(values) and not first)
 
     def is_heading(at: int) -> bool:
         return not any(values_in(at)) and all(_cell(rows[at], column) for column in filled[-2:])
@@ -154,7 +143,9 @@ def _first_sample(rows: Sequence[Row], filled: list[int]) -> int | None:
         start = next_full(heading) or start
     while start and lacks_a_cell(start - 1):
         start -= 1
-    return start + _is_numbered_header(rows, start)
+    above = next((at for at in reversed(range(start)) if any(rows[at])), None)
+    has_header = above is not None and is_heading(above)
+    return start + (not has_header and _is_numbered_header(rows, start))
 
 
 def _is_numbered_header(rows: Sequence[Row], at: int) -> bool:
@@ -164,8 +155,22 @@ def _is_numbered_header(rows: Sequence[Row], at: int) -> bool:
     if cells != [str(count) for count in range(len(cells))] or at + 1 == len(rows):
         return False
     below = rows[at + 1][has_index:]
+    if not has_index and _goes_on_from_zero(
+        [_cell(rows[row], 0) for row in range(at + 1, min(at + 3, len(rows)))]
+    ):
+        return False
     has_fractions = len(cells) > 1 and all(re.search(r"[.,]\d", cell) for cell in below)
     return has_fractions or (has_index and _cell(rows[at + 1], 0) == "0")
+
+
+def _goes_on_from_zero(cells: list[str]) -> bool:
+    """Whether two cells are the first and second step of a time column."""
+    if len(cells) < 2 or not all(
+        re.fullmatch(r"\d*[.,]?\d+(?:e-?\d+)?", plain(cell)) for cell in cells
+    ):
+        return False
+    first, second = (float(cell.replace(",", ".")) for cell in cells)
+    return first > 0 and abs(second / first - 2) < 0.05
 
 
 def _rejoined(words: Row, width: int) -> Row:
@@ -180,10 +185,14 @@ def _name_columns(columns: list[Column], filled: list[int], above: list[Row]) ->
     units: Row = []
     names: Row = []
     for row in reversed(above):
-        row = [re.sub(r"^(?:#|%|//)\s*(?=\S)", "", row[0]), *row[1:]]
+        is_comment = row[0].startswith(("#", "%", "//")) and not _cell(row, filled[-1])
+        if is_comment or states_a_unit(row):  # either may stand right above the samples
+            continue
+        row = [re.sub(r"^(?:#+|%|//)\s*(?=[^\s#])", "", row[0]), *row[1:]]
         cells = [_cell(row, at) for at in filled]
         typed = [cell for cell in cells if cell]
-        if any(map(is_value, typed)) and role_by_name(*split_unit(cells[0])) != TIME:
+        has_numbers = any(is_value(cell) and not cell.isalpha() for cell in typed)
+        if has_numbers and role_by_name(*split_unit(cells[0])) != TIME:
             continue
         if not units and typed and _are_units(typed):
             units = row
@@ -206,26 +215,3 @@ def _are_units(cells: list[str]) -> bool:
     known = [cell for cell in cells if is_unit(cell) or cell[0] + cell[-1] in ("[]", "()")]
     could_be_names = all(plain(cell) in _NAME_OR_UNIT for cell in known)
     return len(known) == len(cells) or (len(known) >= len(cells) / 2 and not could_be_names)
-
-
-def _stated_clock(above: list[Row], joint: str, decimal: str) -> Clock:
-    """The rate in lines like `Sample rate: 25.6 kHz` or `dt [ms],0.125`."""
-    # A comma inside a number may have been taken for the end of its cell.
-    lines = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(row)) for row in above]
-    # Settings may also stand as a row of names over a row of values.
-    for names, values in pairwise(above):
-        if not any(map(is_value, names)):
-            lines += [f"{name}\t{value}" for name, value in zip(names, values, strict=False)]
-    rates = set()
-    for match in (match for line in lines for match in _STATEMENT.finditer(plain(line))):
-        unit = match["unit"] or ""
-        text = match["number"] + (match["beside"] or match["next_cell"] or "")
-        with suppress(InputError, ZeroDivisionError):
-            number = quantity(text, HERTZ if match["rate"] else SECONDS | {"": 1.0}, unit, decimal)
-            rate = number if match["rate"] else 1 / number
-            has_unit = unit or text != match["number"]
-            if rate >= USUAL_RATES[0] or (has_unit and rate):
-                rates.add(rate)
-    if rates and max(rates) / min(rates) > 1 + RATE_TOLERANCE:
-        return Clock(doubt=f"its title states both {min(rates):g} and {max(rates):g} Hz")
-    return Clock.of_step(1 / max(rates)) if rates else Clock()

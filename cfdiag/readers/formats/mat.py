@@ -9,9 +9,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, importing
 from cfdiag.readers import limits
 from cfdiag.readers.contents import Contents, held
+from cfdiag.readers.formats import testlab
 from cfdiag.readers.formats.arrays import Array, contents_of
 
 _HEADER_BYTES = 128
@@ -22,19 +23,27 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     file = stack.enter_context(path.open("rb"))
     header = file.read(_HEADER_BYTES)
     if header[-4:] in (b"\x00\x02IM", b"\x02\x00MI"):
-        import h5py
+        with importing("reading MATLAB 7.3", "h5py"):
+            import h5py
 
         root = stack.enter_context(h5py.File(file, "r"))
-        return contents_of(dict(_hdf5_arrays("", root, root)))
+        return _contents(dict(_hdf5_arrays("", root, root)))
 
-    from scipy.io import loadmat
+    with importing("reading MAT", "scipy"):
+        from scipy.io import loadmat
 
     order = {b"IM": "<", b"MI": ">"}.get(header[-2:])  # version 4 has no such mark
     limits.check_bytes(_unpacked_size(file, order) if order else path.stat().st_size)
     file.seek(0)
     variables = loadmat(file, simplify_cells=True)
     named = {name: value for name, value in variables.items() if not name.startswith("__")}
-    return contents_of(dict(_arrays("", named)))
+    return _contents(dict(_arrays("", named)))
+
+
+def _contents(arrays: dict[str, Array]) -> Contents:
+    contents = contents_of(arrays)
+    testlab.annotate(contents, arrays)
+    return contents
 
 
 def _unpacked_size(file: BinaryIO, order: str) -> int:
@@ -96,4 +105,5 @@ def _hdf5_arrays(name: str, node: Any, root: Any) -> Iterator[tuple[str, Array]]
             yield name, Array((), text.dtype, held(text))
     else:
         dtype = np.dtype(complex) if node.dtype.names else node.dtype
-        yield name, Array(node.shape, dtype, lambda: np.asarray(node[()]))
+        # MATLAB stores columns first, so HDF5 sees each matrix transposed.
+        yield name, Array(node.shape[::-1], dtype, lambda: np.asarray(node[()]).T)

@@ -1,6 +1,7 @@
 """Parquet, through pyarrow. Only the columns that are needed are read."""
 
 import json
+import os
 import re
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -17,7 +18,7 @@ from cfdiag.readers.spelling import RATE_NAME, split_unit
 
 
 def scan(path: Path, stack: ExitStack) -> Contents:
-    file = stack.enter_context(ParquetFile(stack.enter_context(pa.OSFile(str(path)))))
+    file = stack.enter_context(ParquetFile(stack.enter_context(pa.OSFile(os.fsencode(path)))))
     schema, length = file.schema_arrow, file.metadata.num_rows
     limits.check_samples(length)
     limits.check_columns(len(schema))

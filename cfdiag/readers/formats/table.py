@@ -10,12 +10,14 @@ import pandas as pd
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.cells import CLOCK_TIME, NUMBER, as_text, is_value
-from cfdiag.readers.contents import Clock, Contents, Series, held, unusable
+from cfdiag.readers.contents import Contents, Series, held, unusable
 from cfdiag.readers.formats.layout import NUMBERS, SPARSE, STAMPS, WORDS, Column, Layout
-from cfdiag.readers.roles import TIME
-from cfdiag.readers.spelling import plain, quantity
+from cfdiag.readers.formats.statements import Row, Statements
+from cfdiag.readers.roles import COUNTER, SPECTRUM, TIME, is_ramp, role_by_name, unit_of_axis
+from cfdiag.readers.spelling import FREQUENCIES, SECONDS, plain, quantity
 
 _HALF_DAY = 43_200.0
+_MOST_REMARKS = 40  # rows searched for statements, at each end of a block
 
 
 def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "") -> Contents:
@@ -24,12 +26,13 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
     for block in blocks:
         table.add(block)
     length = table.finish()
-    clock = replace(layout.clock, gaps=tuple(table.gaps))
     found = (
-        _series(at, column, length, table.take(at, length), clock, scope)
+        _series(at, column, length, table.take(at, length), scope)
         for at, column in enumerate(layout.columns)
     )
-    return Contents([one for one in found if one], table.notes)
+    series = [one for one in found if one]
+    _apply(layout.statements(table.remarks), series, tuple(table.gaps))
+    return Contents(series, table.notes)
 
 
 def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
@@ -37,20 +40,47 @@ def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
     matrix.flags.writeable = True  # pandas lends its arrays read-only
     load, series = held(matrix), []
     for at, column in enumerate(layout.columns):
-        if one := _series(at, column, len(matrix), matrix[:, at], layout.clock):
+        if one := _series(at, column, len(matrix), matrix[:, at]):
             one.load, one.column = load, at
             series.append(one)
+    _apply(layout.statements(), series)
     return Contents(series)
 
 
+def _apply(stated: Statements, series: list[Series], gaps: tuple[int, ...] = ()) -> None:
+    """Give the columns what the lines around them say. Their own headings take precedence."""
+    series = [one for one in series if one.numeric]
+    timed = [one for one in series if role_by_name(one.name, one.unit) == TIME or one.aside == TIME]
+    axis = next(iter(timed), None)
+    if stated.axis_unit:
+        axis = axis or next((one for one in series[:2] if _is_axis(one, stated)), None)
+        if axis and not unit_of_axis(axis):
+            axis.unit = stated.axis_unit
+    is_spectrum = not timed and (stated.is_spectrum or stated.axis_unit in FREQUENCIES)
+    for one in series:
+        one.clock, one.rpm = replace(stated.clock, gaps=gaps), stated.rpm
+        if is_spectrum:
+            one.aside = SPECTRUM
+        elif stated.signal_unit and not one.unit and one is not axis:
+            one.unit = None if role_by_name(one.name) or is_ramp(one.values) else stated.signal_unit
+
+
+def _is_axis(one: Series, stated: Statements) -> bool:
+    """Whether it is what a title calls the x axis. Beside a stated step, row numbers are not."""
+    if role_by_name(one.name) == COUNTER or not is_ramp(one.values):
+        return False
+    is_row_numbers = np.all(np.diff(one.values[:10]) == 1)
+    return not (is_row_numbers and (stated.clock.rate or SECONDS.get(stated.axis_unit or "") == 1))
+
+
 def _series(
-    at: int, column: Column, length: int, values: np.ndarray | None, clock: Clock, scope: str = ""
+    at: int, column: Column, length: int, values: np.ndarray | None, scope: str = ""
 ) -> Series | None:
     name = column.name or str(at + 1)
     if values is None:
         return unusable(name, length, "text", scope)
     one = Series(name, length, held(values), named=bool(column.name), unit=column.unit)
-    one.group, one.scope, one.clock, one.is_padded = scope, scope, clock, column.is_padded
+    one.group, one.scope, one.is_padded = scope, scope, column.is_padded
     if column.kind == STAMPS:
         one.aside, one.unit = TIME, "s"
     elif column.kind == SPARSE:
@@ -76,12 +106,14 @@ class _Table:
         self.notes: list[str] = []
         self.worded: list[tuple[int, int]] = []  # samples with a word for a number, and their lines
         self.incomplete: list[int] = []
+        self.remarks: list[Row] = []
 
     def add(self, block: pd.DataFrame) -> None:
         parsed = {at: _parse(block[at], self.columns[at]) for at in self.parts}
         values = {at: numbers for at, (numbers, _, _) in parsed.items()}
         kept = len(block)
         if any(parsed[at][1].any() for at in self.filled):
+            self._keep_remarks(block, np.any([parsed[at][1] for at in self.filled], axis=0))
             keep = self._sort_rows(
                 *(np.array([parsed[at][i] for at in self.filled]) for i in (1, 2))
             )
@@ -91,6 +123,12 @@ class _Table:
         self.line, self.length = self.line + len(block), self.length + kept
         limits.check_samples(self.length)
         limits.check_bytes(self.length * len(self.filled) * 8)
+
+    def _keep_remarks(self, block: pd.DataFrame, is_lacking: np.ndarray) -> None:
+        rows = np.flatnonzero(is_lacking)
+        rows = np.union1d(rows[:_MOST_REMARKS], rows[-_MOST_REMARKS:])
+        for cells in block.iloc[rows].itertuples(index=False):
+            self.remarks.append(["" if pd.isna(cell) else as_text(cell) for cell in cells])
 
     def _sort_rows(self, lacking: np.ndarray, words: np.ndarray) -> np.ndarray:
         """Which rows are samples. A row of words alone, like a repeated header, is a break."""

@@ -24,8 +24,12 @@ _DIRECTIONS = {1: "X", 2: "Y", 3: "Z", 4: "RX", 5: "RY", 6: "RZ"}
 def scan(path: Path, stack: ExitStack) -> Contents:
     limits.check_bytes(path.stat().st_size)
     file = pyuff.UFF(str(path))
-    kinds = [int(kind) for kind in file.get_set_types()]
-    sets = [file.read_sets(at) for at, kind in enumerate(kinds) if kind == _FUNCTION]
+    if hasattr(file, "read_datasets"):  # the names from pyuff 2.8, which needs Python 3.13
+        list_types, read_set = file.get_dataset_types, file.read_datasets
+    else:
+        list_types, read_set = file.get_set_types, file.read_sets
+    kinds = [int(kind) for kind in list_types()]
+    sets = [read_set(at) for at, kind in enumerate(kinds) if kind == _FUNCTION]
     if not sets:
         found = ", ".join(map(str, sorted(set(kinds)))) or "none that is whole"
         raise InputError(f"holds no time history: that is data set 58, and it has {found}")

@@ -1,0 +1,182 @@
+"""What the title, comments and footer of an export say of its samples."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from cfdiag.errors import InputError
+from cfdiag.readers.cells import is_value
+from cfdiag.readers.clock import USUAL_RATES
+from cfdiag.readers.contents import Clock
+from cfdiag.readers.spelling import (
+    ANGLES,
+    FREQUENCIES,
+    HERTZ,
+    RATE_NAME,
+    RPM,
+    SECONDS,
+    STEP_NAME,
+    is_unit,
+    plain,
+    quantity,
+)
+from cfdiag.readers.steps import RATE_TOLERANCE
+
+Row = Sequence[str]
+
+# A bare `rate` may be the shaft's, unless few shafts turn so fast.
+_FASTEST_SHAFT_HZ, _FASTEST_SHAFT_RPM = 499, 3999
+_AXIS_UNITS = "|".join([*SECONDS, *FREQUENCIES, *ANGLES])
+# A name counts at the start of a statement only: a `tacho sample rate` is not the signal's.
+_START = r"(?:^[#%/;*!\s{]*|[\t:,;|({]\s*)[\"']?"
+_QUALIFIER = r"(?:(?:adc|daq|acc\w*|vib\w*|sensor|logger|actual|nominal|effective|output)[ _])?"
+_IS = r"[\"']?[\s:=,;]+[\"']?"
+_NUMBER = r"(?P<number>\.?\d+(?:[.,']\d+| \d{3}\b)*(?:e[-+]?\d+)?)"
+_UNITS = "|".join(sorted(filter(None, HERTZ | SECONDS | RPM), key=len, reverse=True))
+
+
+def _stating(names: str, start: str = _START + _QUALIFIER) -> re.Pattern[str]:
+    """A name and its number, with a unit after either."""
+    return re.compile(
+        rf"{start}(?P<name>{names})(?:[ _]?(?:in )?[\[(]?(?P<unit>{_UNITS}|[a-zμ/]+)[\])]?)??{_IS}"
+        rf"{_NUMBER}(?:[ \t]*[\[(]?(?P<beside>{_UNITS})(?![\w/])"
+        r"| *(?P<other>[a-zμ/]+\b(?! ?[=:])))?"
+    )
+
+
+_RATE, _STEP = _stating(RATE_NAME), _stating(STEP_NAME)
+_LIKELY_RATES = (
+    _stating(r"(?:data|acquisition|record(?:ing)?)[ _]?rate|odr|sps|samples[ _]per[ _]second"),
+    _stating(r"sampl(?:ed|ing)(?: at)?", start=r"\b"),
+    _stating(rf"(?:{RATE_NAME}|data_?rate|odr)(?=\w*=)", start=" "),
+)
+_LIKELY_STEP = _stating(r"increment|interval|delta[ _]?x|horizontal interval")
+_BARE_RATE = _stating("rate")
+_SPEED = _stating(
+    r"(?:(?:sample|shaft|running|machine|motor|rotor|rotation(?:al)?)[ _])?(?:speed|rpm)|drehzahl"
+)
+_AXIS_UNIT = re.compile(
+    rf"{_START}(?:x|time|horizontal|abscissa)(?:[-_ ]?axis|(?:[-_ ]?axis)?[-_ ]?units?(?:_label)?)"
+    rf"{_IS}(?:[a-z]+\s*(?:in |[\[(]))?[\[(]?({_AXIS_UNITS})(?![\w/])"
+    rf"|\btime(?:stamp)?s? (?:is |are )?in ({'|'.join(SECONDS)})\b"
+)
+_SIGNAL_UNIT = re.compile(
+    rf"{_START}(?:(?:y|vertical|amplitude|signal)(?:[-_ ]?axis)?[-_ ]?)?units?(?:_label)?{_IS}"
+    r"[\[(]?([^\s,;\])\"']+)[\])\"']?\s*$",
+    re.IGNORECASE,
+)
+_SPECTRUM = re.compile(
+    rf"{_START}(?:(?:(?:data|plot|measurement|signal|trace)[ _]?)?type|domain|x[-_ ]?axis){_IS}"
+    r"(?:\w+ )?(?:spectrum|fft|psd|frequency)\b"
+)
+
+
+@dataclass(frozen=True)
+class Statements:
+    """`axis_unit` is that of the column that the samples are laid out along."""
+
+    clock: Clock
+    axis_unit: str | None
+    signal_unit: str | None
+    rpm: float | None
+    is_spectrum: bool
+
+
+def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
+    """From lines like `Sample rate: 25.6 kHz`, `dt [ms],0.125` or `X-Axis Unit,ms`."""
+    # A comma inside a number may have been taken for the end of its cell.
+    typed = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(row)) for row in rows]
+    # Settings may also stand as a row of names over a row of values.
+    for names, values in pairwise(rows):
+        if not any(map(is_value, names)):
+            typed += [f"{name}\t{value}" for name, value in zip(names, values, strict=False)]
+    lines = [*map(plain, typed)]
+    numbered = [line for line in lines if re.search(r"\d", line)]
+    axis_units = {match[1] or match[2] for line in lines if (match := _AXIS_UNIT.search(line))}
+    axis_unit = axis_units.pop() if len(axis_units) == 1 else None
+    units = {
+        match[1] for line in typed if "nit" in line.lower() and (match := _SIGNAL_UNIT.search(line))
+    }
+    units = {
+        unit
+        for unit in units
+        if is_unit(unit) and not re.fullmatch(f"-|{_AXIS_UNITS}", plain(unit))
+    }
+    speeds = set(_speeds(numbered, decimal))
+    return Statements(
+        _clock(numbered, axis_unit if axis_unit and axis_unit in SECONDS else "", decimal),
+        axis_unit,
+        re.sub("^um", "µm", units.pop()) if len(units) == 1 else None,
+        speeds.pop() if len(speeds) == 1 else None,
+        any(map(_SPECTRUM.search, lines)),
+    )
+
+
+def states_a_unit(row: Row) -> bool:
+    """Whether it is a setting like `X-Axis Unit,ms`, which looks like a header of two columns."""
+    name, line = plain(row[0]), plain("\t".join(row))
+    if re.fullmatch(r".+[-_ ]units?:?", name):
+        return any(map(is_unit, row[1:2]))
+    return bool(_AXIS_UNIT.search(line)) and not _AXIS_UNIT.search(name)
+
+
+def _clock(lines: list[str], time_unit: str, decimal: str) -> Clock:
+    if rates := _rates(lines, [_RATE], _STEP, time_unit, decimal):
+        return _single(rates)
+    rates, doubt = _rates(lines, _LIKELY_RATES, _LIKELY_STEP, time_unit, decimal), None
+    for rate, unit, match in () if rates else _quantities(_BARE_RATE, lines, HERTZ, decimal):
+        is_of_samples = unit not in ("", "hz", "1/s") or re.search(
+            "sample|overflow|overrun", match.string
+        )
+        least = (
+            USUAL_RATES[0] if is_of_samples else _FASTEST_SHAFT_HZ if unit else _FASTEST_SHAFT_RPM
+        )
+        if rate > least:
+            rates.add(rate)
+        else:
+            doubt = f"it states a rate of {rate:g}, which may be the shaft's"
+    return replace(_single(rates), is_tentative=True) if rates else Clock(doubt=doubt)
+
+
+def _rates(
+    lines: list[str],
+    as_rate: Sequence[re.Pattern[str]],
+    as_step: re.Pattern[str],
+    time_unit: str,
+    decimal: str,
+) -> set[float]:
+    found = [one[:2] for name in as_rate for one in _quantities(name, lines, HERTZ, decimal)]
+    seconds = SECONDS | {"": SECONDS.get(time_unit, 1.0)}
+    for step, unit, _ in _quantities(as_step, lines, seconds, decimal):
+        found.append((1 / step, unit or time_unit))
+    # Under a name like `interval`, a slow rate is rather that of whole recordings.
+    is_sure = as_step is _STEP
+    return {rate for rate, unit in found if rate >= USUAL_RATES[0] or (unit and is_sure)}
+
+
+def _single(rates: set[float]) -> Clock:
+    if max(rates) / min(rates) > 1 + RATE_TOLERANCE:
+        doubt = f"it states both {min(rates):g} and {max(rates):g} Hz"
+        return Clock(doubt=doubt, is_suspect=True)
+    return Clock.of_step(1 / max(rates))
+
+
+def _speeds(lines: list[str], decimal: str) -> Iterator[float]:
+    for rpm, unit, match in _quantities(_SPEED, lines, RPM, decimal):
+        is_shafts = re.match("shaft|running|rot", match["name"])  # a drive's Hz are the supply's
+        if is_shafts if unit == "hz" else unit or match["name"].endswith("rpm"):
+            yield rpm
+
+
+def _quantities(
+    pattern: re.Pattern[str], lines: list[str], units: dict[str, float], decimal: str
+) -> Iterator[tuple[float, str, re.Match[str]]]:
+    """Each number above zero that `pattern` finds in one of `units`, and its unit as written."""
+    for match in (match for line in lines for match in pattern.finditer(line)):
+        unit, number = match["beside"] or match["other"] or match["unit"] or "", 0.0
+        with suppress(InputError):
+            number = quantity(match["number"], units, unit, decimal)
+        if number > 0:
+            yield number, unit, match

@@ -8,7 +8,7 @@ import numpy as np
 from cfdiag.errors import InputError
 from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import ANGLES, FREQUENCIES, RATE_NAME, SECONDS, plain
+from cfdiag.readers.spelling import FREQUENCIES, RATE_NAME, SECONDS, plain
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
@@ -36,7 +36,8 @@ _NAMES = {
 _SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
 # Names that mean frequency only over a column that rises.
 _FREQUENCY_AXIS = re.compile(
-    rf"(?<![a-z])(?:{_FREQUENCY_WORD}|k?hz|k?cpm|orders|ordnung|bins?)(?![a-z])|^(?:f|order)$"
+    rf"(?<![a-z\d])(?<!\d )(?:{_FREQUENCY_WORD}|k?hz|k?cpm|orders|ordnung|bins?)(?![a-z])"
+    r"|^(?:f|order)$"
 )
 _PART_OF_SPECTRUM = re.compile(r"(?<![a-z])(?:mag(?:nitude)?|phase|real|imag\w*|db)(?![a-z])")
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
@@ -97,16 +98,18 @@ def _set_spectra_aside(peers: list[Series]) -> None:
         if not _is_frequency_axis(axis):
             continue
         axis.aside = FREQUENCY
-        before = [one for one in peers[:at] if one.scope == axis.scope]
-        after = takewhile(lambda one: one.aside != TIME, peers[at + 1 :])
-        values = [one for one in after if one.aside is None and one.scope == axis.scope]
-        if any(one.aside == TIME or one.timed for one in before):
+        table = [one for one in peers if one.scope == axis.scope and one.aside in (None, TIME)]
+        signals = [one for one in table if one.aside is None]
+        until_time = takewhile(lambda one: one.aside != TIME, peers[at + 1 :])
+        after = [one for one in until_time if one in signals]
+        has_waveform = any(one not in after and not _is_like_spectrum(one) for one in signals)
+        has_time = any(one.aside == TIME or one.timed for one in table)
+        if has_time and not (has_waveform and axis.values[0] == 0):
             # In a run-up, the drive's frequency rises beside the waveform.
-            follows_waveform = axis.values[0] == 0 and any(one.aside is None for one in before)
-            values = [one for one in values if follows_waveform or _is_like_spectrum(one)]
-        elif not values:  # arrays come in any order
-            values = [one for one in before if one.aside is None and _is_like_spectrum(one)]
-        for one in values:
+            after = [*filter(_is_like_spectrum, after)]
+        # Arrays come in any order, so the amplitudes may stand before their axis.
+        before = [one for one in peers[max(at - 1, 0) : at] if one in signals]
+        for one in after or filter(_is_like_spectrum, before if has_time else signals):
             one.aside = SPECTRUM
 
 
@@ -176,8 +179,8 @@ def _counts_samples(counter: Series) -> bool:
 
 
 def _clock_of(axis: Series) -> Clock:
-    if plain(axis.unit or "") in ANGLES:
-        return Clock(doubt=f"{axis.name!r} is an angle in {axis.unit}, not a time")
+    if axis.unit and plain(axis.unit) not in SECONDS and role_by_name(axis.own_name) != TIME:
+        return Clock(doubt=f"{axis.name!r} is in {axis.unit}, which is no known unit of time")
     return clock_of(axis.name, axis.values, unit_of_axis(axis), axis.is_padded)
 
 

@@ -129,9 +129,10 @@ def test_the_title_gives_the_unit_and_the_speed_unless_others_do(write, signal):
     assert (recording.rate, recording.unit, recording.rpm) == (8000, "g", 1000)
 
 
-def test_an_axis_of_revolutions_gives_no_rate(write, signal):
-    with pytest.raises(cfdiag.Error, match="an angle in revs"):
-        read(write(["X-Axis Unit,revs", "x,y", *rows_of(AT / 128, signal[:, 0])]))
+@pytest.mark.parametrize("unit", ["revs", "ticks"])
+def test_an_axis_in_another_unit_gives_no_rate(write, signal, unit):
+    with pytest.raises(cfdiag.Error, match="no known unit of time"):
+        read(write([f"X-Axis Unit,{unit}", "x,y", *rows_of(AT / 128, signal[:, 0])]))
 
 
 @pytest.mark.parametrize(
@@ -170,6 +171,8 @@ def test_a_spectrum_is_refused_though_it_states_a_rate(write, signal, top, numbe
         "time,acc,CPM,Amplitude,Angle",
         "Frequency [Hz],Amplitude,time,acc",
         "time,acc,FFT",
+        "Amplitude,Frequency [Hz],acc,time",
+        "CPM,Angle,time,acc",
         "acc,Orders,Amplitude",
     ],
 )
@@ -197,6 +200,7 @@ def test_a_spectrum_among_arrays_is_left_out(tmp_path, signal):
 def test_a_run_up_and_a_force_are_no_spectra(write, signal):
     rows = rows_of(AT / 8000, AT / 12, *signal.T[:2])
     assert read(write(["time,Frequency [Hz],acc,F", *rows])).channels == ("acc", "F")
+    assert read(write(["t at 8000 Hz,acc", *rows_of(AT / 8000, signal[:, 0])])).rate == 8000
 
 
 @pytest.mark.parametrize("heading", ["#time,x,y", "# time,x,y", "##time,x,y", "#t,x,y", "NA,x,y"])

@@ -62,9 +62,11 @@ _AXIS_UNIT = re.compile(
     rf"{_IS}(?:[a-z]+\s*(?:in |[\[(]))?[\[(]?({_AXIS_UNITS})(?![\w/])"
     rf"|\btime(?:stamp)?s? (?:is |are )?in ({'|'.join(SECONDS)})\b"
 )
+_AXIS_UNIT_NAME = re.compile(r"\b(?:x[-_ ]?axis|abscissa)[-_ ]?unit")
+_NO_SIGNAL_UNIT = re.compile(f"-|{_AXIS_UNITS}")
 _SIGNAL_UNIT = re.compile(
     rf"{_START}(?:(?:y|vertical|amplitude|signal)(?:[-_ ]?axis)?[-_ ]?)?units?(?:_label)?{_IS}"
-    r"[\[(]?([^\s,;\])\"']+)[\])\"']?\s*$",
+    r"[\[(]?([^\s,;\])\"']+)[\])\"']?[\s,;]*([^\s,;]*)",
     re.IGNORECASE,
 )
 _SPECTRUM = re.compile(
@@ -94,24 +96,30 @@ def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
             typed += [f"{name}\t{value}" for name, value in zip(names, values, strict=False)]
     lines = [*map(plain, typed)]
     numbered = [line for line in lines if re.search(r"\d", line)]
-    axis_units = {match[1] or match[2] for line in lines if (match := _AXIS_UNIT.search(line))}
-    axis_unit = axis_units.pop() if len(axis_units) == 1 else None
-    units = {
-        match[1] for line in typed if "nit" in line.lower() and (match := _SIGNAL_UNIT.search(line))
-    }
-    units = {
-        unit
-        for unit in units
-        if is_unit(unit) and not re.fullmatch(f"-|{_AXIS_UNITS}", plain(unit))
-    }
+    axis_unit = _axis_unit(lines)
     speeds = set(_speeds(numbered, decimal))
     return Statements(
         _clock(numbered, axis_unit if axis_unit and axis_unit in SECONDS else "", decimal),
         axis_unit,
-        re.sub("^um", "µm", units.pop()) if len(units) == 1 else None,
+        _signal_unit(typed),
         speeds.pop() if len(speeds) == 1 else None,
         any(map(_SPECTRUM.search, lines)),
     )
+
+
+def _axis_unit(lines: list[str]) -> str | None:
+    units = {match[1] or match[2] for line in lines if (match := _AXIS_UNIT.search(line))}
+    if len(units) == 1:
+        return units.pop()
+    # A unit that is stated, but not understood, must not be taken for seconds.
+    return "the title's unit" if units or any(map(_AXIS_UNIT_NAME.search, lines)) else None
+
+
+def _signal_unit(lines: list[str]) -> str | None:
+    matches = (_SIGNAL_UNIT.search(line.replace("\xa0", " ")) for line in lines)
+    units = {match[1] for match in matches if match and not is_unit(match[2] or "")}
+    units = {unit for unit in units if is_unit(unit) and not _NO_SIGNAL_UNIT.fullmatch(plain(unit))}
+    return re.sub("^um", "µm", units.pop()) if len(units) == 1 else None
 
 
 def states_a_unit(row: Row) -> bool:

@@ -53,8 +53,12 @@ def _apply(stated: Statements, series: list[Series], gaps: tuple[int, ...] = ())
     timed = [one for one in series if role_by_name(one.name, one.unit) == TIME or one.aside == TIME]
     axis = next(iter(timed), None)
     if stated.axis_unit:
-        axis = axis or next((one for one in series[:2] if _is_axis(one, stated)), None)
-        if axis and not unit_of_axis(axis):
+        axis = axis or next((one for one in series if _is_axis(one, stated)), None)
+        if (
+            axis
+            and not unit_of_axis(axis)
+            and stated.axis_unit not in (FREQUENCIES if timed else ())
+        ):
             axis.unit = stated.axis_unit
     is_spectrum = not timed and (stated.is_spectrum or stated.axis_unit in FREQUENCIES)
     for one in series:

@@ -2,17 +2,16 @@
 
 import glob
 import os
-import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from cfdiag.access import copy_access
 from cfdiag.errors import FileError
 
 _TOKEN_BYTES = 4
-_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
@@ -52,24 +51,6 @@ def require_writable(path: str | os.PathLike[str]) -> None:
     else:
         return
     raise FileError(f"{path}: cannot be written: {cause}")
-
-
-def copy_access(source: Path, file: BinaryIO) -> None:
-    """Give a new file the owner, group and permissions of `source`, as far as the system allows."""
-    if sys.platform == "win32" or not source.exists():  # Windows takes them from the folder
-        return
-    wanted, descriptor = source.stat(), file.fileno()
-    # Apart, since a colleague may keep the group, but only root may keep the owner.
-    for owner, group in (-1, wanted.st_gid), (wanted.st_uid, -1):
-        with suppress(OSError):
-            os.fchown(descriptor, owner, group)
-    if sys.platform == "linux":
-        with suppress(OSError):  # most files have no list
-            os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
-    mode = stat.S_IMODE(wanted.st_mode)
-    if os.fstat(descriptor).st_gid != wanted.st_gid:  # another group gets only what anyone has
-        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
-    os.fchmod(descriptor, mode)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cfdiag.atomic import copy_access
+from cfdiag.access import copy_access
 from cfdiag.cli.terminal import remark
 from cfdiag.errors import FileError
 

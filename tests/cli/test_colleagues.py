@@ -85,7 +85,7 @@ def test_a_group_that_cannot_be_kept_passes_its_rights_to_no_other(forget_as, sh
     assert access(shared) == access(lock_of(shared)) == (OWNER, OWNER, 0o600)
 
 
-def test_an_access_list_is_kept(forget_as, shared):
+def test_an_access_list_is_kept_and_gains_the_former_owner(forget_as, shared):
     nobody = 2**32 - 1  # entries are tag, rights and id: owner, a user, group, mask and others
     entries = (1, 6, nobody), (2, 6, COLLEAGUE), (4, 0, nobody), (16, 6, nobody), (32, 0, nobody)
     listed = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
@@ -96,3 +96,4 @@ def test_an_access_list_is_kept(forget_as, shared):
     assert forget_as(OWNER) == 0
     assert os.getxattr(shared, "system.posix_acl_access") == listed
     assert forget_as(COLLEAGUE, groups=()) == 0
+    assert forget_as(OWNER, groups=()) == 0

@@ -7,6 +7,7 @@ from cfdiag.readers.choice import Channel, choose
 from cfdiag.readers.contents import Series
 from cfdiag.readers.formats import opened
 from cfdiag.readers.source import FilePath, as_rate, recording_of
+from cfdiag.readers.spelling import legible
 from cfdiag.recording import Recording
 
 
@@ -72,4 +73,4 @@ def describe(
         for one in contents.series
     )
     notes = recording.notes if recording else tuple(contents.notes)
-    return Description(str(path), kind, signals, notes, recording, problem)
+    return Description(legible(str(path)), kind, signals, notes, recording, problem)

@@ -69,6 +69,7 @@ def test_a_footer_in_a_sheet(tmp_path, signal):
         ("Rate,1797", "may be the shaft's"),
         ("Rate: 25 Hz", "may be the shaft's"),
         ("Rate: 6000 rpm", "does not state it"),
+        ("Sampling,4096", "does not state it"),
         ("Baud rate: 115200", "does not state it"),
         ("Data rate: 115200 bps", "does not state it"),
         ("Tacho sample rate: 1000", "does not state it"),

@@ -49,7 +49,7 @@ def _stating(names: str, start: str = _START + _QUALIFIER) -> re.Pattern[str]:
 _RATE, _STEP = _stating(RATE_NAME), _stating(STEP_NAME)
 _LIKELY_RATES = (
     _stating(r"(?:data|acquisition|record(?:ing)?)[ _]?rate|odr|sps|samples[ _]per[ _]second"),
-    _stating(r"sampl(?:ed|ing)(?: at)?", start=r"\b"),
+    _stating(r"sampl(?:ed|ing)(?: at)?(?=[\s:=]+[\d.,]+ ?k?(?:hz|sps|sa?/s))", start=r"\b"),
     _stating(rf"(?:{RATE_NAME}|data_?rate|odr)(?=\w*=)", start=" "),
 )
 _LIKELY_STEP = _stating(r"increment|interval|delta[ _]?x|horizontal interval")
@@ -89,11 +89,12 @@ class Statements:
 def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
     """From lines like `Sample rate: 25.6 kHz`, `dt [ms],0.125` or `X-Axis Unit,ms`."""
     # A comma inside a number may have been taken for the end of its cell.
-    typed = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(row)) for row in rows]
+    typed = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(filter(None, row))) for row in rows]
     # Settings may also stand as a row of names over a row of values.
     for names, values in pairwise(rows):
         if not any(map(is_value, names)):
-            typed += [f"{name}\t{value}" for name, value in zip(names, values, strict=False)]
+            pairs = zip(names, values, strict=False)
+            typed += [f"{name}\t{value}" for name, value in pairs if name and value]
     lines = [*map(plain, typed)]
     numbered = [line for line in lines if re.search(r"\d", line)]
     axis_unit = _axis_unit(lines)
@@ -133,19 +134,21 @@ def states_a_unit(row: Row) -> bool:
 def _clock(lines: list[str], time_unit: str, decimal: str) -> Clock:
     if rates := _rates(lines, [_RATE], _STEP, time_unit, decimal):
         return _single(rates)
-    rates, doubt = _rates(lines, _LIKELY_RATES, _LIKELY_STEP, time_unit, decimal), None
-    for rate, unit, match in () if rates else _quantities(_BARE_RATE, lines, HERTZ, decimal):
-        is_of_samples = unit not in ("", "hz", "1/s") or re.search(
-            "sample|overflow|overrun", match.string
-        )
-        least = (
-            USUAL_RATES[0] if is_of_samples else _FASTEST_SHAFT_HZ if unit else _FASTEST_SHAFT_RPM
-        )
-        if rate > least:
-            rates.add(rate)
-        else:
-            doubt = f"it states a rate of {rate:g}, which may be the shaft's"
-    return replace(_single(rates), is_tentative=True) if rates else Clock(doubt=doubt)
+    if rates := _rates(lines, _LIKELY_RATES, _LIKELY_STEP, time_unit, decimal):
+        return replace(_single(rates), is_tentative=True)
+    bare = list(_quantities(_BARE_RATE, lines, HERTZ, decimal))
+    if rates := {rate for rate, unit, match in bare if rate > _least_rate(unit, match.string)}:
+        return replace(_single(rates), is_tentative=True)
+    if bare:
+        return Clock(doubt=f"it states a rate of {bare[0][0]:g}, which may be the shaft's")
+    return Clock()
+
+
+def _least_rate(unit: str, line: str) -> float:
+    """Above it, a bare `rate` on this line is that of the samples."""
+    if unit not in ("", "hz", "1/s") or re.search("samples|overflow|overrun", line):
+        return USUAL_RATES[0]
+    return _FASTEST_SHAFT_HZ if unit else _FASTEST_SHAFT_RPM
 
 
 def _rates(

@@ -2,13 +2,13 @@
 
 import glob
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from cfdiag.access import copy_access
 from cfdiag.errors import FileError
 
 _TOKEN_BYTES = 4
@@ -18,12 +18,11 @@ _TOKEN_BYTES = 4
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file to write to, which takes the place of `path` once it is complete and on disk."""
     require_writable(path)
-    target = Path(path).resolve()  # write through a link, not over it
+    target = Path(os.path.realpath(path))  # write through a link, not over it
     try:
         _remove_abandoned_drafts(target)
         with _draft(target) as (draft, file):
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
+            copy_access(target, file)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -39,7 +38,9 @@ def require_writable(path: str | os.PathLike[str]) -> None:
     """Raise what can be known in advance of why `path` cannot be replaced."""
     target = Path(os.path.realpath(path))
     exists = os.access(target, os.F_OK)
-    if exists and not target.is_file():
+    if os.path.islink(target):  # noqa: PTH114  # Path.is_symlink raises where access is denied
+        cause = "it is a loop of links"
+    elif exists and not target.is_file():
         cause = "it is a folder" if target.is_dir() else "it is not a regular file"
     elif exists and not os.access(target, os.W_OK):
         cause = "it is read-only"

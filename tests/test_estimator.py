@@ -32,7 +32,6 @@ CANNOT_APPLY = {
     "check_estimator_sparse_matrix": OWN_WORDS,
     "check_fit2d_predict1d": OWN_WORDS,
     "check_requires_y_none": OWN_WORDS,
-    "check_estimators_unfitted": "the error is cfdiag's, which does not import scikit-learn",
     "check_supervised_y_2d": "a column of labels is taken without scikit-learn's own warning",
     "check_classifiers_regression_target": "any number may name a condition, such as 0.007",
 }
@@ -76,9 +75,8 @@ def test_check_estimator():
     assert {name: error for name, error in failed.items() if name not in CANNOT_APPLY} == {}
     for name in failed:
         if CANNOT_APPLY[name] == OWN_WORDS:
-            assert isinstance(failed[name].__cause__ or failed[name].__context__, cfdiag.Error), (
-                name
-            )
+            error = failed[name]  # scikit-learn 1.6 raises some again as they are
+            assert isinstance(error.__cause__ or error.__context__ or error, cfdiag.Error), name
     assert sum(one["status"] == "passed" for one in results) >= 30
 
 

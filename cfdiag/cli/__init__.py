@@ -2,11 +2,11 @@
 
 import gc
 import io
+import os
 import sys
 from typing import NoReturn
 
 from cfdiag.cli.app import run
-from cfdiag.memory import reuse_freed_memory
 
 
 def main() -> NoReturn:
@@ -16,7 +16,16 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     # Imports make objects that live to the end. Searching them for garbage only takes time.
     gc.set_threshold(200_000)
-    reuse_freed_memory()
     code = run(sys.argv[1:])
     gc.freeze()
+    _drop_unwritten()
     sys.exit(code)
+
+
+def _drop_unwritten() -> None:
+    """Python would try a full or closed stream again as it exits, and make the exit code 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

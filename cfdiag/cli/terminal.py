@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -13,7 +13,10 @@ Progress = Callable[[int, int], None]
 
 _LOG_SECONDS = 10
 _MOST_NAMED = 20
-_COMPILING = "Compiling numeric kernels for this computer. It takes up to 20 s, and is done once."
+_COMPILING = (
+    "Compiling numeric kernels for this computer. It takes up to 20 s. "
+    "If every run does it, set NUMBA_CACHE_DIR to a writable folder."
+)
 _REMEDIES = {
     "with channel": "with --channel",
     "give the rate in Hz": "give the rate in Hz, with --rate or in a manifest",
@@ -28,7 +31,8 @@ def say(line: str = "") -> None:
 
 def remark(line: str) -> None:
     """A line beside the result, on stderr."""
-    print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for sys.stderr
+    with suppress(OSError):  # there is nowhere left to report it, and the work is unharmed
+        print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for stderr
 
 
 def warn(line: str) -> None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from cfdiag.errors import Error, InputError
-from cfdiag.memory import reuse_freed_memory
 from cfdiag.threads import serial_blas
 
 Result = TypeVar("Result")
@@ -30,7 +29,7 @@ def on_cluster(
         raise Error(
             "Dask workers died again and again on the same recordings; give each more memory"
         ) from error
-    except (CancelledError, OSError, RuntimeError) as error:
+    except Exception as error:  # a client without its scheduler raises every kind
         if client.status == "running" and not isinstance(error, CancelledError):
             raise
         raise Error("the Dask scheduler was lost, or cancelled the work; run it again") from error
@@ -66,6 +65,5 @@ def _unwrap(wrapped: _Opaque) -> Any:
 
 
 def _work_through(values: _Opaque, function: Callable[[Any], Result]) -> list[Result]:
-    reuse_freed_memory()
     with serial_blas():
         return list(map(function, values.content))

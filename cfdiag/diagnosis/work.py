@@ -1,7 +1,7 @@
 """Spreading a job over runs of recordings, on local threads or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -10,8 +10,7 @@ import pandas as pd
 
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.cluster import on_cluster
-from cfdiag.errors import Error, InputError
-from cfdiag.memory import prime_allocator
+from cfdiag.errors import Error, InputError, MissingExtraError
 from cfdiag.recording import LazyRecordings, Recording
 from cfdiag.threads import inner_threads, mapped, serial_blas, thread_count
 
@@ -65,6 +64,8 @@ def opened(recordings: Sequence[Recording]) -> Iterator[Recording | Unreadable]:
     for source in recordings.sources:
         try:
             yield source.read()
+        except MissingExtraError:
+            raise
         except Error as error:
             yield Unreadable(source.name, str(error))
 
@@ -95,7 +96,7 @@ def run_by_run(
 ) -> Iterator[Result]:
     """`in_runs`, for results that are too large to hold all at once."""
     runs, done = _runs(recordings), 0
-    prime_allocator()
+    _prime_allocator()
     each = thread_count(n_jobs) // max(len(runs), 1) if client is None else 1
     work = partial(_on_opened, job, max(each, 1))
     with serial_blas():
@@ -105,6 +106,15 @@ def run_by_run(
             if progress:
                 progress(done, len(recordings))
             yield result
+
+
+@cache
+def _prime_allocator() -> None:
+    """Once glibc has freed a large block, it keeps smaller ones for reuse.
+
+    Fresh pages for every batch cost half as much time again.
+    """
+    bytes(31 * 2**20)
 
 
 def _on_opened(job: Job[Result], threads: int, run: Sequence[Recording]) -> Result:

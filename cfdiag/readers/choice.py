@@ -6,10 +6,11 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.clock import RATE_TOLERANCE
+from cfdiag.readers.clock import is_near, reading_at
 from cfdiag.readers.contents import Contents, Series
 from cfdiag.readers.roles import TIME, TOO_SHORT, is_ramp, set_pulses_aside
 from cfdiag.readers.spelling import plain, split_unit
+from cfdiag.readers.steps import RATE_TOLERANCE
 from cfdiag.recording import MAX_CHANNELS
 
 Channel = str | int | Sequence[str | int] | None
@@ -31,7 +32,7 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
             f"holds {len(chosen)} channels, over the limit of {MAX_CHANNELS}; "
             f"choose with channel among {_listed(chosen)}"
         )
-    if not _same_sampling(chosen):
+    if not _same_sampling(chosen) or len({one.group for one in chosen if one.split}) > 1:
         raise InputError(f"{_listed(chosen)} differ in length or rate; choose one with channel")
     limits.check_samples(chosen[0].length)
     if not names:
@@ -60,13 +61,18 @@ def stacked(chosen: list[Series]) -> np.ndarray:
 
 
 def settle_rate(chosen: list[Series], given: float | None) -> float:
+    """The recording's rate. Where a given one settles ambiguous times, their gaps follow it."""
+    for one in chosen:
+        one.clock = reading_at(one.clock, given)
     clock = next((one.clock for one in chosen if one.clock.rate), chosen[0].clock)
     if given is not None:
-        if clock.rate and abs(given / clock.rate - 1) > max(RATE_TOLERANCE, clock.slack):
+        if clock.rate and not is_near(clock, given):
             raise InputError(
                 f"states a sampling rate of {clock.rate:.8g} Hz, but {given:.8g} Hz was given; "
                 "leave the rate out, or correct it"
             )
+        if clock.readings and not (clock.rate or clock.is_suspect):
+            raise InputError(f"{given:.8g} Hz was given, but {clock.doubt}; give one of those")
         return given
     if clock.rate and clock.slack <= _COARSEST_RATE:
         return clock.rate
@@ -99,6 +105,9 @@ def _find(name: str, everything: list[Series]) -> list[Series]:
     if not found:  # a matrix, struct or sheet stands for its channels
         inside = (f"{key}.", f"{key}/")
         found = [one for one in everything if plain(one.path).startswith(inside) and not one.aside]
+    parts = [one for one in everything if one.split and plain(one.name).startswith(f"{key}.")]
+    if not found and parts:
+        raise InputError(f"{parts[0].split}; choose with channel among {_listed(parts)}")
     if not found:
         raise InputError(f"has no channel {name!r}; it holds {_listed(everything)}")
     if not found[0].numeric:
@@ -113,8 +122,9 @@ def _evident(everything: list[Series]) -> list[Series]:
         found = f", only {_listed(everything)}{hint}" if everything else ""
         raise InputError(f"holds no vibration signal{found}")
     if len({one.group for one in candidates}) > 1 or not _same_sampling(candidates):
+        cause = next((f"{one.split}, so it " for one in candidates if one.split), "")
         raise InputError(
-            f"holds several signals that may not be one recording: {_listed(candidates)}; "
+            f"{cause}holds several signals that may not be one recording: {_listed(candidates)}; "
             "choose with channel, joining several by +"
         )
     return candidates

@@ -1,23 +1,24 @@
 """Telling vibration from the time, counter and tachometer columns that come with it."""
 
 import re
-from dataclasses import replace
+from itertools import product, takewhile
 
 import numpy as np
 
 from cfdiag.errors import InputError
-from cfdiag.readers.clock import RATE_TOLERANCE, clock_of, steps_of
+from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import RATE_NAME, SECONDS, plain
+from cfdiag.readers.spelling import FREQUENCIES, RATE_NAME, SECONDS, plain
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
-TOO_SHORT = "too short"
+SPECTRUM, TOO_SHORT = "a spectrum", "too short"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
 )
+_FREQUENCY_WORD = r"fr[eé]q(?:uency|uenz|uencies|uence|uenza|uentie|s)?|frecuencia|частота|频率"
 _NAMES = {
     TIME: r"t(?: [mμun]?s)?|ts|x value"
     r"|date time|seconds|millis|micros|elapsed|(?:(?:rel|abs|elapsed|sample|unix|utc)\w* )?"
@@ -29,14 +30,22 @@ _NAMES = {
     r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?|rpm .*",
     PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|target|status|marker"
     rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}",
-    FREQUENCY: r"freq(?:uency|uenz|uencies|s)?(?: hz)?",
+    FREQUENCY: rf"(?:{_FREQUENCY_WORD})(?: (?:in )?(?:{'|'.join(FREQUENCIES)}))?",
+    SPECTRUM: r"(?:.* )?(?:fft|psd|spectrum|spektrum|autopower)(?: ?\d+| .*)?",
 }
+_SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
+# Names that mean frequency only over a column that rises.
+_FREQUENCY_AXIS = re.compile(
+    rf"(?<![a-z\d])(?<!\d )(?:{_FREQUENCY_WORD}|k?hz|k?cpm|orders|ordnung|bins?)(?![a-z])"
+    r"|^(?:f|order)$"
+)
+_PART_OF_SPECTRUM = re.compile(r"(?<![a-z])(?:mag(?:nitude)?|phase|real|imag\w*|db)(?![a-z])")
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
 _BY_UNIT = {
     **dict.fromkeys(SECONDS, TIME),
     **dict.fromkeys(("rpm", "1/min"), TACHOMETER),
     **dict.fromkeys(("°c", "°f", "degc", "%"), PROCESS),
-    **dict.fromkeys(("hz", "khz"), FREQUENCY),
+    **dict.fromkeys(FREQUENCIES, FREQUENCY),
 }
 
 
@@ -59,8 +68,14 @@ def assign_roles(everything: list[Series]) -> None:
             beside.setdefault(one.length, []).append(one)
     for length, peers in beside.items():
         if len(peers) > 1 and length >= min(SHORTEST, longest):
+            _set_spectra_aside(peers)
             _set_ramps_aside(peers)
             _share_clocks(peers)
+    spectra = [one for one in everything if one.aside == SPECTRUM]
+    if spectra and all(one.aside for one in everything):
+        axis = next((one for one in everything if one.aside == FREQUENCY), None)
+        over = f" over {axis.name!r}" if axis else ""
+        raise InputError(f"holds a spectrum{over}, not a time history; export the waveform")
 
 
 def set_pulses_aside(channels: list[Series]) -> None:
@@ -71,12 +86,52 @@ def set_pulses_aside(channels: list[Series]) -> None:
             one.aside = TACHOMETER
 
 
+def unit_of_axis(axis: Series) -> str | None:
+    """Its own, or the last word of a name like `time_ms` or `millis`."""
+    last_word = re.split(r"[\s_/]", axis.own_name)[-1]
+    return axis.unit or (last_word if plain(last_word) in SECONDS else None)
+
+
+def _set_spectra_aside(peers: list[Series]) -> None:
+    """Mark each frequency axis, and the columns from there to the next time column."""
+    for at, axis in enumerate(peers):
+        if not _is_frequency_axis(axis):
+            continue
+        axis.aside = FREQUENCY
+        table = [one for one in peers if one.scope == axis.scope and one.aside in (None, TIME)]
+        signals = [one for one in table if one.aside is None]
+        until_time = takewhile(lambda one: one.aside != TIME, peers[at + 1 :])
+        after = [one for one in until_time if one in signals]
+        has_waveform = any(one not in after and not _is_like_spectrum(one) for one in signals)
+        has_time = any(one.aside == TIME or one.timed for one in table)
+        if has_time and not (has_waveform and axis.values[0] == 0):
+            # In a run-up, the drive's frequency rises beside the waveform.
+            after = [*filter(_is_like_spectrum, after)]
+        # Arrays come in any order, so the amplitudes may stand before their axis.
+        before = [one for one in peers[max(at - 1, 0) : at] if one in signals]
+        for one in after or filter(_is_like_spectrum, before if has_time else signals):
+            one.aside = SPECTRUM
+
+
+def _is_frequency_axis(one: Series) -> bool:
+    name = plain(one.own_name) if one.named else ""
+    is_named = one.aside == FREQUENCY or (
+        one.aside in (None, TACHOMETER, SPECTRUM) and _FREQUENCY_AXIS.search(name)
+    )
+    if not (is_named and is_ramp(one.values)):
+        return False
+    return name != "order" or bool(np.any(one.values[:10] % 1))  # or it numbers the rows
+
+
+def _is_like_spectrum(one: Series) -> bool:
+    """Whether it is named as a part of one, or keeps its sign as amplitudes and levels do."""
+    if _PART_OF_SPECTRUM.search(plain(f"{one.own_name} {one.unit}")):
+        return True
+    return not (np.any(one.values < 0) and np.any(one.values > 0))
+
+
 def _set_ramps_aside(peers: list[Series]) -> None:
     for at, one in enumerate(peers):
-        if one.aside == FREQUENCY and is_ramp(one.values) and at == 0:
-            raise InputError(
-                f"holds a spectrum over {one.name!r}, not a time history; export the waveform"
-            )
         if one.aside is not None or one.timed or not is_ramp(one.values):
             continue
         is_the_last = all(other.aside for other in peers if other is not one)
@@ -93,42 +148,40 @@ def _set_ramps_aside(peers: list[Series]) -> None:
 
 
 def _share_clocks(peers: list[Series]) -> None:
-    axes = [one for one in peers if one.aside == TIME]
-    axes = axes or [one for one in peers if one.aside == COUNTER]
-    clocks = {axis: _clock_of(axis) for axis in axes}
+    counters = [one for one in peers if one.aside == COUNTER]
+    skips = {one: counter_gaps(one.values, one.named) for one in counters}
+    clocks = {one: _clock_of(one) for one in peers if one.aside == TIME}
+    for axis, counter in product(clocks, counters):
+        if skips[counter] and counter.scope == axis.scope and _counts_samples(counter):
+            clocks[axis] = with_counter(clocks[axis], counter.values, skips[counter])
+    clocks = clocks or {one: Clock(gaps=gaps) for one, gaps in skips.items()}
     place = {one: at for at, one in enumerate(peers)}
     for one in peers:
-        serving = [axis for axis in axes if one.scope.startswith(axis.scope)]
+        serving = [axis for axis in clocks if one.scope.startswith(axis.scope)]
         serving = [axis for axis in serving if clocks[axis].rate] or serving
         if one.aside != TIME and serving:
             # Exports with a time column for each channel put it just before that channel.
             before = [axis for axis in serving if place[axis] < place[one]] or serving[:1]
-            nearest = max(reversed(before), key=lambda axis: (len(axis.scope), axis.named))
-            one.clock = _agreed(one.clock, clocks[nearest])
+            nearest = max(reversed(before), key=lambda axis: _claim(axis, clocks[axis]))
+            one.clock = agreed(one.clock, clocks[nearest])
+
+
+def _claim(axis: Series, clock: Clock) -> tuple[int, bool, bool]:
+    """Among counters, one that skips beats the row numbers that were added later."""
+    return len(axis.scope), axis.aside == COUNTER and bool(clock.gaps), axis.named
+
+
+def _counts_samples(counter: Series) -> bool:
+    """Whether it is called a counter and mostly rises by one. Others may count pulses or time."""
+    head = counter.values[:257]
+    by_one = np.count_nonzero(head[1:] == head[:-1] + 1) >= len(head) / 2 - 1
+    return bool(by_one) and bool(_SAMPLE_COUNTER.search(plain(counter.own_name)))
 
 
 def _clock_of(axis: Series) -> Clock:
-    if axis.aside == COUNTER:
-        step, _, gaps = steps_of(axis.values)
-        wraps = bool(np.any(axis.values[list(gaps)] < axis.values[[at - 1 for at in gaps]]))
-        return Clock(gaps=() if wraps or step is None else gaps)
-    return clock_of(axis.name, axis.values, axis.unit or _unit_in(axis.own_name))
-
-
-def _unit_in(name: str) -> str:
-    """The last word of a name like `time_ms` or `millis`."""
-    return re.split(r"[\s_/]", name)[-1]
-
-
-def _agreed(stated: Clock, measured: Clock) -> Clock:
-    """One clock from the rate in a header and the one that a time column shows."""
-    gaps = measured.gaps if measured.rate else (*stated.gaps, *measured.gaps)
-    if stated.rate is None or measured.rate is None:
-        return replace(stated if stated.rate else measured, gaps=gaps)
-    if abs(measured.rate / stated.rate - 1) > max(RATE_TOLERANCE, stated.slack + measured.slack):
-        doubt = f"it states {stated.rate:g} Hz, but its times show {measured.rate:g} Hz"
-        return Clock(gaps=gaps, doubt=doubt, is_suspect=True)
-    return replace(min(stated, measured, key=lambda clock: clock.slack), gaps=gaps)
+    if axis.unit and plain(axis.unit) not in SECONDS and role_by_name(axis.own_name) != TIME:
+        return Clock(doubt=f"{axis.name!r} is in {axis.unit}, which is no known unit of time")
+    return clock_of(axis.name, axis.values, unit_of_axis(axis), axis.is_padded)
 
 
 def is_ramp(values: np.ndarray) -> bool:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from cfdiag import modelfile
 from cfdiag.errors import BadDataError, InputError, positive, whole
 from cfdiag.estimator import Estimator
 from cfdiag.labels import label_key
-from cfdiag.softmax import log_softmax
 from cfdiag.vsf import supervised
 from cfdiag.vsf.filtering import learn_filters
 from cfdiag.vsf.inputs import UNLABELLED, as_labels, as_spectra, encode
@@ -125,7 +125,7 @@ class VSFBP(Estimator):
         silent = np.flatnonzero(~spectra.any(axis=1))
         if len(silent):
             raise BadDataError(f"spectrum {silent[0]} is all zeros; check its sensor")
-        return np.exp(log_softmax(affine(self.softmax_, self._features(spectra))))
+        return softmax(affine(self.softmax_, self._features(spectra)).astype(float), axis=1)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The likeliest class of each spectrum."""

@@ -4,9 +4,9 @@ A layer is one array, (outputs, inputs + 1), with its biases in the last column.
 """
 
 import numpy as np
+from scipy.special import log_softmax
 
 from cfdiag.jit import kernel
-from cfdiag.softmax import log_softmax
 from cfdiag.vsf.filtering import EPSILON
 from cfdiag.vsf.lbfgs import Objective, minimize
 from cfdiag.vsf.span import Span
@@ -106,7 +106,7 @@ def _cross_entropy(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The cost, its gradient along the layer, and its slope along each score."""
     rows = np.arange(len(targets))
-    logs = log_softmax(affine(softmax, features))
+    logs = log_softmax(affine(softmax, features).astype(float), axis=1)
     errors = np.exp(np.maximum(logs, -40))  # smaller ones would be slow subnormals in float32
     errors[rows, targets] -= 1
     errors = (errors / len(rows)).astype(features.dtype)

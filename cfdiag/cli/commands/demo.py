@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cfdiag.cli import options
+from cfdiag.cli.exits import mark_saved
 from cfdiag.cli.output import Output
 from cfdiag.cli.terminal import counted, say, working
 from cfdiag.cli.verdicts import rows_of
@@ -53,6 +54,7 @@ def command(folder: Path | None, jobs: int | None) -> None:
     if folder:
         _write(folder / _TAUGHT, taught, labels, _FIRST_DAY)
         _write(folder / _NEW, new, truth, _FIRST_DAY + timedelta(len(taught)))
+        mark_saved(folder)
 
     say(f"Trained on {counted(len(taught), 'simulated recording')} of three machines.")
     say(f"The diagnosis of {len(new)} new ones, also simulated:")

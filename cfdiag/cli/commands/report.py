@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.exits import Exit, exit_for
+from cfdiag.cli.exits import Exit, exit_for, mark_saved
 from cfdiag.cli.output import require_free
 from cfdiag.cli.terminal import counted, say, working
 from cfdiag.cli.verdicts import tally
@@ -53,6 +53,7 @@ def command(
 
         model, manifest = models.load(model_path, jobs), gather(paths, **facts)
         machines = write_report(model, manifest, output, title=title, progress=progress)
+    mark_saved(output)
     verdicts = machines["verdict"].tolist()
     say(tally(verdicts, "machine"))
     say(f"Wrote {output}, on {counted(len(manifest), 'recording')}.")

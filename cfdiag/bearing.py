@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 from cfdiag.errors import InputError, positive
@@ -18,6 +18,9 @@ _CATALOGUE = {
 _MAKER = r"(?:SKF|FAG|INA|NSK|NTN|SNR|KOYO|JTEKT|NACHI|TIMKEN|ZKL|NKE|LDK|MB|REXNORD)"
 # Seals, shields and clearance leave the rolling elements as they are. Other suffixes may not.
 _SUFFIX = r"(?:2?R[SZ][HLR12]?|2?ZR?|ZZ|DDU?|DU|VV|LL[BHU]|2?NSE9?|C[2-5MN]|JEM)"
+ORDERS = "bpfo", "bpfi", "bsf", "ftf"
+_FASTEST_CAGE = 0.7  # shaft orders: it is over a half only where the outer ring turns
+_SURELY_HZ = 2.0
 _LEAST_FILL = 0.1  # share of the pitch circle under balls; inches over millimetres gives under 0.04
 
 
@@ -27,18 +30,21 @@ class Bearing:
 
     `bpfo` and `bpfi` are the ball-pass orders of the outer and inner race and `ftf` is the cage's.
     `bsf` is the ball's spin order: a ball defect strikes twice a spin, at `2 * bsf`.
+    `note` is shown with each result, and says what is amiss with the bearing's description.
     """
 
     bpfo: float | None = None
     bpfi: float | None = None
     bsf: float | None = None
     ftf: float | None = None
+    _: KW_ONLY
+    note: str | None = None
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if (order := getattr(self, field.name)) is not None:
-                object.__setattr__(self, field.name, positive(field.name, order))
-        if self.ftf is not None and self.ftf >= 1:
+        for name in ORDERS:
+            if (order := getattr(self, name)) is not None:
+                object.__setattr__(self, name, positive(name, order))
+        if self.ftf is not None and self.ftf >= _SURELY_HZ:
             raise InputError(
                 f"ftf is {self.ftf:g}, but a cage turns slower than its shaft; "
                 "give shaft orders (Hz divided by the shaft's Hz), such as 0.4"
@@ -48,6 +54,16 @@ class Bearing:
                 f"bpfo is {self.bpfo:g} and bpfi {self.bpfi:g}, but the outer race's order is "
                 "never the higher; check whether they are swapped"
             )
+
+        if self.ftf is not None and self.ftf > _FASTEST_CAGE:
+            note = f"the cage order {self.ftf:g} is no cage's, and is not used"
+            vars(self).update(ftf=None, note=self.note or note)
+
+    @property
+    def orders(self) -> tuple[float, float, float, float]:
+        """BPFO, BPFI, BSF and FTF, with NaN for what is not known."""
+        nan = math.nan
+        return self.bpfo or nan, self.bpfi or nan, self.bsf or nan, self.ftf or nan
 
     @classmethod
     def from_geometry(

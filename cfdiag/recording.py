@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
+from cfdiag.units import Sensitivity, Unit, physical_unit
 
 MAX_CHANNELS = 64
+MOUNTINGS = "rigid", "flexible"
 _NONE = ()
 
 
@@ -21,13 +24,19 @@ class Recording:
     Attributes:
         signal: (samples,) or (samples, channels). It is kept 2-D, as float32 or float64.
         rate: samples a second. It is required, and never guessed.
-        rpm: the shaft's speed.
+        rpm: the shaft's speed. A nameplate's is enough: it may be 5% off.
+        tacho: (samples,), a tachometer's signal, with one pulse a turn.
         bearing: the defect orders of the bearing nearest the sensor.
+        other_bearings: those of any further bearings near it, in orders of the same shaft.
         teeth: tooth counts of the gears on the shaft that `rpm` belongs to.
+        line_hz: the frequency that a drive feeds the motor with. By default, mains at 50 or 60.
         machine: the physical unit that was measured.
+        point: where on it the sensor was.
+        kw, mounting: the machine's rated power, and `"rigid"` or `"flexible"`.
         name: what results call this recording.
         channels: a name for each channel.
         unit: the signal's physical unit, where the source states one.
+        sensitivity: the sensor's, for a signal in volts or counts, as in `"100 mV/g"`.
         time: when it was measured.
         gaps: indices of the samples that follow a break in time. No window spans one.
         notes: what the reader noticed, to be shown with the result.
@@ -37,12 +46,19 @@ class Recording:
     rate: float = None  # type: ignore[assignment]  # so that leaving it out gets our own error
     _: KW_ONLY
     rpm: float | None = None
+    tacho: np.ndarray | None = None
     bearing: Bearing | None = None
+    other_bearings: tuple[Bearing, ...] = _NONE
     teeth: tuple[int, ...] = _NONE
+    line_hz: float | None = None
     machine: str | None = None
+    point: str | None = None
+    kw: float | None = None
+    mounting: str | None = None
     name: str | None = None
     channels: tuple[str, ...] | None = None
     unit: str | None = None
+    sensitivity: Sensitivity | str | None = None
     time: datetime | None = None
     gaps: tuple[int, ...] = _NONE
     notes: tuple[str, ...] = ()
@@ -60,6 +76,12 @@ class Recording:
                 tidy[field] = None if _is_blank(tidy[field]) else tidied(tidy[field])
         if self.teeth is not _NONE:
             tidy["teeth"] = _tooth_counts(self.teeth)
+        if self.tacho is not None:
+            tidy["tacho"] = _pulses(self.tacho, len(signal))
+        if self.other_bearings is not _NONE:
+            tidy["other_bearings"] = _bearings(self.other_bearings)
+        if self.sensitivity is not None:
+            self.physical_unit  # noqa: B018  (it must agree with the unit)
         if self.channels is not None:
             tidy["channels"] = _channel_names(self.channels, signal.shape[1])
         if self.gaps is not _NONE:
@@ -70,6 +92,18 @@ class Recording:
     def duration(self) -> float:
         """Seconds of signal."""
         return len(self.signal) / self.rate
+
+    @property
+    def physical_unit(self) -> Unit | None:
+        """What one step of the signal stands for, if that is known."""
+        if self.unit is None and self.sensitivity is None:
+            return None
+        sensitivity = Sensitivity.parse(self.sensitivity) if self.sensitivity else None
+        return physical_unit(self.unit, sensitivity)
+
+    @property
+    def bearings(self) -> tuple[Bearing, ...]:
+        return (self.bearing, *self.other_bearings) if self.bearing else self.other_bearings
 
     def __repr__(self) -> str:
         samples, channels = self.signal.shape
@@ -149,6 +183,29 @@ def _tooth_counts(teeth: Any) -> tuple[int, ...]:
     return tuple(map(int, counts))
 
 
+def _pulses(tacho: Any, samples: int) -> np.ndarray:
+    pulses = np.asarray(tacho)
+    if pulses.dtype.kind not in "biuf" or pulses.shape not in ((samples,), (samples, 1)):
+        raise InputError(
+            f"tacho has shape {pulses.shape} and holds {pulses.dtype}; give the tachometer's "
+            f"signal, with one number for each of the {samples:,} samples"
+        )
+    return pulses.reshape(samples)
+
+
+def _bearings(given: Any) -> tuple[Bearing, ...]:
+    bearings = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    if not all(isinstance(one, Bearing) for one in bearings):
+        raise InputError(f"other_bearings is {given!r}; give a list of cfdiag.Bearing")
+    return bearings
+
+
+def _mounting(text: Any) -> str:
+    if (mounting := str(text).strip().casefold()) not in MOUNTINGS:
+        raise InputError(f"mounting is {text!r}; give rigid or flexible")
+    return mounting
+
+
 def _gap_indices(gaps: Any, samples: int) -> tuple[int, ...]:
     try:
         return tuple(sorted({int(at) for at in gaps if 0 < at < samples}))
@@ -173,6 +230,12 @@ def _moment(time: Any) -> datetime:
 _OPTIONAL: tuple[tuple[str, Callable[[Any], object]], ...] = (
     ("rpm", _speed),
     ("machine", lambda machine: str(machine).strip()),
+    ("point", lambda point: str(point).strip()),
+    ("line_hz", partial(positive, "line_hz")),
+    ("kw", partial(positive, "kw")),
+    ("mounting", _mounting),
+    ("unit", lambda unit: str(unit).strip()),
+    ("sensitivity", Sensitivity.parse),
     ("name", str),
     ("time", _moment),
 )

@@ -242,7 +242,7 @@ def constants(bearing: Bearing | None, teeth: tuple[int, ...]) -> tuple[float, .
     gears = (*teeth, nan, nan)[:GEARS]
     if bearing is None:
         return nan, nan, nan, nan, *gears
-    return bearing.bpfo or nan, bearing.bpfi or nan, bearing.bsf or nan, bearing.ftf or nan, *gears
+    return *bearing.orders, *gears
 
 
 def _arranged(piece: np.ndarray, picks: tuple[int, ...] | None) -> np.ndarray:

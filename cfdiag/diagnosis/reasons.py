@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -124,7 +123,7 @@ class Reasons:
         layout = self._layout
         order, defects = layout.orders.copy(), layout.span("defects")[:, : len(PARTS)]
         if recording.bearing and defects.size:
-            order[defects] = strike_orders(np.array(astuple(recording.bearing), float))
+            order[defects] = strike_orders(np.array(recording.bearing.orders))
         shaft_hz = (recording.rpm or np.nan) / 60
         own = recording.channels if layout.channel_count == 1 else None
         channels = own or [layout.channel_name(at) for at in range(layout.channel_count)]

@@ -1,6 +1,6 @@
 """The charts of one channel of one recording."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -109,7 +109,7 @@ def envelope_spectrum(recording: Recording, channel: int, taught: Layout | None 
         raise BadDataError(f"{recording.name or 'the recording'}: {cause}")
     shaft_hz, orders = _shaft_hz(recording), np.full(len(_DEFECTS), np.nan)
     if recording.rpm and recording.bearing:
-        orders = strike_orders(np.array(astuple(recording.bearing), float))
+        orders = strike_orders(np.array(recording.bearing.orders))
     reach = shaft_hz * float(np.fmax.reduce(3.3 * orders, initial=12))
     power = np.concatenate([envelope_power(one, shaft_hz, reach) for one in batches])
     heights = np.sqrt(power.mean(axis=0))[:, 1:]

@@ -1,12 +1,12 @@
 import csv
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from cfdiag.bearing import ORDERS
 from cfdiag.cli import options
 from cfdiag.cli.exits import mark_saved
 from cfdiag.cli.output import Output
@@ -90,7 +90,9 @@ def _write(
         file = f"simulated-{recording.machine}-{at + 1:02}.wav"
         with manifest.with_name(file).open("xb") as wav:
             soundfile.write(wav, recording.signal, round(recording.rate), "FLOAT", format="WAV")
-        orders = asdict(recording.bearing) if recording.bearing else {}
+        orders = (
+            dict(zip(ORDERS, recording.bearing.orders, strict=True)) if recording.bearing else {}
+        )
         rows.append({
             "file": file,
             "label": label,

@@ -21,6 +21,7 @@ def recordings(clips: Iterable[Clip], named: bool = False) -> list[cfdiag.Record
             clip.rate,
             rpm=clip.rpm,
             bearing=_bearing(**clip.orders) if clip.orders else None,
+            tacho=clip.tacho,
             machine=clip.machine if named else None,
         )
         for clip in clips

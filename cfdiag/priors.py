@@ -33,6 +33,22 @@ OTHER_LOAD_LOSS = 9.0
 # Powers of the speed. Broadband power grows with the cube, and that of imbalance with the sixth.
 SPEED_LAW = 3.0
 
+# Share of the speed. A nameplate is up to 5% off, and a little room is needed to see a peak there.
+SPEED_TOLERANCE = 0.065
+# Summed heights of harmonics. About one plain line more than any other speed can show.
+SPEED_EVIDENCE = 5.0
+
+# --- Impacts ---
+
+# Share of a defect order. Balls slip, and makers' geometries differ.
+ORDER_TOLERANCE = 0.035
+# Mean log height of a comb's lines. Noise reaches this in one of many bands.
+COMB_CHANCE = 2.4
+# Shares of the envelope. A sound bearing's lines reach the first; a defect's pass the second.
+IMPACT_DEPTHS = 0.08, 0.14
+# Kurtosis of an envelope, where noise has 2. Passing blades stir it less than this.
+BLADE_KURTOSIS = 4.0
+
 # --- From losses to odds ---
 
 # Log odds for a unit of log loss, at a misfit of a half. It falls as the misfit grows.

@@ -21,7 +21,8 @@ class Case:
 
     Attributes:
         id: a digest of its samples and rate, so that the same recording is one case.
-        rig: its bearing's four orders and two tooth counts, NaN where not known.
+        rpm: as measured, or else as stated.
+        rig: as stated: its bearing's four orders, two tooth counts and rpm, NaN where not known.
         layout: the index of the layout that its `ratings` are in.
         ratings: float16 (windows, columns), of a few windows spread over the recording.
         fitted: whether the factors were fitted with it, or it was ingested later.
@@ -72,7 +73,7 @@ class Identity(NamedTuple):
                 piece = np.ascontiguousarray(recording.signal[start : start + 2**18], np.float32)
             digest.update(piece.data)
         time = recording.time.isoformat() if recording.time else None
-        rig = constants(recording.bearing, recording.teeth)
+        rig = *constants(recording.bearing, recording.teeth), recording.rpm or math.nan
         return cls(digest.hexdigest()[:16], time, recording.rate, rig)
 
 

@@ -115,7 +115,7 @@ def _corrections(old: Case, new: Case) -> dict[str, Any]:
     news: dict[str, Any] = {}
     if new.machine and new.machine_key != old.machine_key:
         news["machine"] = new.machine
-    facts = list(zip((old.rpm, *old.rig), (new.rpm, *new.rig), strict=True))
+    facts = list(zip(old.rig, new.rig, strict=True))
     if any(not math.isnan(given) and given != kept for kept, given in facts):
         if any(math.isnan(given) and not math.isnan(kept) for kept, given in facts):
             raise InputError(

@@ -11,7 +11,7 @@ from cfdiag.modelfile import State, checked
 
 _LISTED = "id", "name", "machine", "time", "label", "fitted", "retired"
 _NUMBERS = "severity", "rpm", "rate"
-RIG_WIDTH = 6
+RIG_WIDTH = 7
 
 
 def cases_state(cases: Sequence[Case], widths: Sequence[int]) -> State:

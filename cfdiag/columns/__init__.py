@@ -2,7 +2,8 @@
 
 from cfdiag.columns.channels import match_channels
 from cfdiag.columns.choice import Outline, home_of, new_layouts, ranked
-from cfdiag.columns.defects import PARTS, Defects, envelope_power, strike_orders
+from cfdiag.columns.findings import IMPACTS, Defects, Impacts, Shaft, plainness
+from cfdiag.columns.measuring import Measurement, live_samples
 from cfdiag.columns.envelope import Envelope, Impulsiveness
 from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.layout import FEWEST_SAMPLES, Layout
@@ -24,13 +25,14 @@ from cfdiag.columns.windows import ENVELOPE_BANDS, Windows
 
 DEFAULT_FAMILIES = (
     "wavelet", "spectrum", "floor", "impulsiveness", "envelope", "orders", "mesh", "defects",
+    "impacts", "shaft",
 )  # fmt: skip
 
 __all__ = [
-    "DEFAULT_FAMILIES", "ENVELOPE_BANDS", "FEWEST_SAMPLES", "PARTS", "Column", "Defects",
+    "DEFAULT_FAMILIES", "ENVELOPE_BANDS", "FEWEST_SAMPLES", "IMPACTS", "Impacts", "Shaft", "Measurement", "Column", "Defects",
     "Envelope", "Family", "Floor", "GearMesh", "Impulsiveness", "Layout", "LearnedFeatures",
     "Orders", "Outline", "Rated", "Readings", "Spectrum", "Transfer", "Unreadable", "Wavelet",
-    "Windows", "absolute", "constants", "envelope_power", "hiss_variances", "home_of", "is_hiss",
+    "Windows", "absolute", "constants", "live_samples", "hiss_variances", "home_of", "is_hiss",
     "match_channels", "new_layouts", "ranked", "rate", "rate_in", "rms", "sound_windows",
-    "strike_orders",
+    "plainness",
 ]  # fmt: skip

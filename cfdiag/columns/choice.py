@@ -13,6 +13,7 @@ from cfdiag.columns.layout import FEWEST_SAMPLES, MOST_WINDOW_SAMPLES, Layout
 from cfdiag.errors import BadDataError, InputError, positive
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
+from cfdiag.units import G
 
 _WINDOW_SECONDS = 1.0
 _WINDOW_TURNS = 20
@@ -35,7 +36,8 @@ class Outline(NamedTuple):
         samples, count = one.signal.shape
         longest = int(np.diff([0, *one.gaps, samples]).max()) if one.gaps else samples
         machine = label_key(one.machine or "")
-        return cls(one.rate, longest / one.rate, one.rpm, count, one.channels, one.unit, machine)
+        unit = G.name if one.physical_unit else one.unit
+        return cls(one.rate, longest / one.rate, one.rpm, count, one.channels, unit, machine)
 
     @property
     def is_long_enough(self) -> bool:

@@ -25,8 +25,10 @@ def plan(
     length, starts, short = _cut(
         layout.seconds, layout.fewest_seconds, recording.rate, samples, recording.gaps
     )
-    if recording.unit and layout.unit and recording.unit != layout.unit:
-        notes += (f"its unit is {recording.unit}, the model's {layout.unit}",)
+    if recording.unit and recording.unit != layout.unit and not recording.physical_unit:
+        notes += (f"its unit, {recording.unit}, is not one of vibration, and is not converted",)
+    if recording.other_bearings or (recording.bearing and recording.bearing.note):
+        notes += tuple(one.note for one in recording.bearings if one.note)
     return picks, length, starts, recording.notes + notes + short
 
 

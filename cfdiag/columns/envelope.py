@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from cfdiag.columns.family import Column, Family, Transfer
+from cfdiag.columns.family import Column, Family
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import ENVELOPE_BANDS, Windows, squared_magnitude
 from cfdiag.jit import kernel
@@ -58,7 +58,6 @@ class Envelope(Family):
                 steady=True,
                 weight=weight,
                 log=True,
-                transfer=Transfer.ALIKE if order in (1, 2) else Transfer.NONE,
             )
             for order in orders
         ]

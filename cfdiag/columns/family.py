@@ -20,6 +20,8 @@ class Transfer(IntEnum):
     NONE = 0  # it fingerprints one machine
     ALIKE = 1  # on machines built like the taught ones
     ANY = 2
+    LINE = 3  # as ALIKE, but an absolute power: it counts by how much more it rose than the FLOOR
+    FLOOR = 4
 
 
 @dataclass(frozen=True)

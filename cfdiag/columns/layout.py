@@ -11,6 +11,7 @@ from cfdiag.columns.family import Column, Family
 from cfdiag.errors import InputError, positive
 from cfdiag.modelfile import State
 from cfdiag.recording import MAX_CHANNELS
+from cfdiag.units import G, Unit, unit_named
 
 FEWEST_SAMPLES = 256
 MOST_WINDOW_SAMPLES = 2**20
@@ -40,6 +41,11 @@ class Layout:
     @cached_property
     def fewest_seconds(self) -> float:
         return max(self.seconds / 16, min(self.seconds, 2 * FEWEST_SAMPLES / self.rate))
+
+    @cached_property
+    def physical_unit(self) -> Unit:
+        """What recordings that state a unit are converted to."""
+        return unit_named(self.unit) or G
 
     @cached_property
     def _described(self) -> list[tuple[str, Column]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cfdiag.columns.family import Column, Family, Transfer
+from cfdiag.columns.family import Column, Family
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import GEARS, Windows
 from cfdiag.priors import WEIGHTS
@@ -25,7 +25,6 @@ class Orders(Family):
                 f"spectrum at {order:g}x",
                 order=order,
                 weight=WEIGHTS["shaft orders"] if order in _SHAFT_FAULT_ORDERS else 1.0,
-                transfer=Transfer.ALIKE if order in _SHAFT_FAULT_ORDERS else Transfer.NONE,
                 relative=True,
             )
             for order in (half / 2 for half in range(1, _HALF_ORDERS + 1))
@@ -51,7 +50,7 @@ class GearMesh(Family):
             for column in (
                 Column(f"gear {gear} mesh x{harmonic}", relative=True),
                 Column(
-                    f"gear {gear} mesh x{harmonic} sidebands", transfer=Transfer.ALIKE, log=True
+                    f"gear {gear} mesh x{harmonic} sidebands", log=True
                 ),
             )
         ]

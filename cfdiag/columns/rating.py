@@ -11,6 +11,8 @@ import numpy as np
 
 from cfdiag.bearing import Bearing
 from cfdiag.columns.cutting import plan
+from cfdiag.columns.findings import ABSOLUTE, WIDTH
+from cfdiag.columns.measuring import Measurement, measure
 from cfdiag.columns.flaws import without_flaws
 from cfdiag.columns.layout import Layout
 from cfdiag.columns.screening import Flaw, screen
@@ -72,7 +74,8 @@ class Readings:
     """A run of recordings, rated. The lists have one entry for each.
 
     Attributes:
-        rpm: NaN if it is not known.
+        rpm: as measured, or else as stated, or else NaN.
+        measured: what was measured on the whole of a recording, by position.
         bearings: what tells one bearing from another: its first known order, or else 0.
         homes: the layout that suits it best, or -1 if it was rated in none.
         rated: by layout.
@@ -84,6 +87,7 @@ class Readings:
     rpm: list[float] = field(default_factory=list)
     bearings: list[float] = field(default_factory=list)
     homes: list[int] = field(default_factory=list)
+    measured: dict[int, Measurement] = field(default_factory=dict)
     rated: dict[int, Rated] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)
 
@@ -111,7 +115,8 @@ class _Batch:
     def __init__(self, layout: int, rate: float, length: int) -> None:
         self.layout, self.rate, self.length = layout, rate, length
         self.stretches: list[tuple[np.ndarray, int, int]] = []  # a signal, and from where to where
-        self.facts: list[tuple[float, ...]] = []  # shaft Hz, defect orders, teeth
+        self.facts: list[tuple[float, ...]] = []  # shaft Hz, defect orders, teeth, log gain
+        self.findings: dict[int, np.ndarray] = {}  # by owner
         self.owners: list[int] = []
 
     def add(self, signal: np.ndarray, start: int, facts: tuple[float, ...], owner: int) -> None:
@@ -131,8 +136,14 @@ class _Batch:
         samples, rms, flaws = screen(np.ascontiguousarray(raw).reshape(-1, length))
         facts = np.array(self.facts).repeat(channels, axis=0)
         band = layout.rate, layout.top, layout.limit(self.rate)
-        shaft_hz, orders, teeth = facts[:, 0].copy(), facts[:, 1:5], facts[:, 5:]
-        return Windows(samples, length, self.rate, *band, shaft_hz, orders, teeth), rms, flaws
+        shaft_hz, orders, teeth = facts[:, 0].copy(), facts[:, 1:5], facts[:, 5:7]
+        findings = None
+        if self.findings:
+            none = np.full((channels, WIDTH), np.nan, np.float32)
+            findings = np.concatenate([self.findings.get(owner, none) for owner in self.owners])
+            findings[:, ABSOLUTE] += 2 * facts[:, 7:]
+        windows = Windows(samples, length, self.rate, *band, shaft_hz, orders, teeth, findings)
+        return windows, rms * np.exp(facts[:, 7]), flaws
 
 
 def rate(
@@ -205,10 +216,15 @@ def _batches(
             readings.add(recording.name, None, math.nan, 0.0, ())
             readings.problems[position] = recording.cause
             continue
-        chosen, signal, bearing = choose(recording), recording.signal, recording.bearing
-        rpm, race = recording.rpm or math.nan, (bearing and (bearing.bpfo or bearing.bpfi)) or 0.0
+        chosen, bearing, unit = choose(recording), recording.bearing, recording.physical_unit
+        rpm, findings = recording.rpm or math.nan, None
+        if chosen and recording.rpm != 0:
+            recording, found = measure(recording, unit, layouts[chosen[0]].physical_unit.kind)
+            if found:
+                readings.measured[position], rpm, findings = found, found.rpm, found.findings
+        race = (bearing and (bearing.bpfo or bearing.bpfi)) or 0.0
         readings.add(recording.name, recording.machine, rpm, race, chosen)
-        facts = (rpm / 60, *constants(bearing, recording.teeth))
+        signal, rig = recording.signal, constants(bearing, recording.teeth)
         for index in chosen:
             layout, rated = layouts[index], readings.rated.get(index)
             if rated is None:
@@ -222,9 +238,12 @@ def _batches(
             if notes:
                 rated.notes[position] += notes
             key, size = (index, recording.rate, length), length * layout.channel_count
+            facts = rpm / 60, *rig, math.log(unit.size / layout.physical_unit.size) if unit else 0.0
             as_it_is = picks is None and signal.dtype == np.float32
             for start in starts if most is None else starts[:: -(-len(starts) // most)]:
                 batch = waiting.get(key) or waiting.setdefault(key, _Batch(*key))
+                if findings is not None:
+                    batch.findings[position] = findings if picks is None else _picked(findings.T, picks).T
                 if as_it_is:
                     batch.add(signal, start, facts, position)
                 else:
@@ -250,10 +269,13 @@ def _arranged(piece: np.ndarray, picks: tuple[int, ...] | None) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         if piece.dtype != np.float32:  # a large offset would take up float32's digits
             piece = (piece - np.where(np.isfinite(piece[0]), piece[0], 0)).astype(np.float32)
-    if picks is not None:
-        piece = piece[:, picks]
-        piece[:, np.less(picks, 0)] = np.nan
-    return piece
+    return piece if picks is None else _picked(piece, picks)
+
+
+def _picked(values: np.ndarray, picks: tuple[int, ...]) -> np.ndarray:
+    values = values[:, picks]
+    values[:, np.less(picks, 0)] = np.nan
+    return values
 
 
 def _columns(layout: Layout, windows: Windows, rms: np.ndarray) -> np.ndarray:

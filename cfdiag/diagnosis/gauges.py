@@ -35,7 +35,8 @@ class Gauges:
         self._line_starts = np.unique((2 ** (steps / _LINES_AN_OCTAVE)).astype(int) - 1)
         self.line_hz = layout.hz[self._spectrum[self._line_starts]]
         in_orders = np.flatnonzero(layout.orders[: layout.width // layout.channel_count] > 0)
-        self._orders = in_orders[layout.relative[in_orders] | layout.log[in_orders]]
+        is_level = (layout.relative | layout.log) & (layout.weights > 0)
+        self._orders = in_orders[is_level[in_orders]]
 
         rows = [("the level", BAND_RISE, SPEED_LAW)]
         for kind, columns in ("the band", self._spectrum), ("the floor", self._floor):

@@ -156,6 +156,7 @@ def columns_of(layout: Layout, first: Layout) -> Columns:
     shared = np.flatnonzero(layout.transfer).reshape(layout.channel_count, -1).T
     if len(shared) != len(shared_names(first)):
         raise InputError("a column family must give as many columns that transfer at every rate")
+    kinds = layout.transfer[shared[:, 0]]
     return Columns(
         layout.weights,
         layout.steady,
@@ -164,5 +165,7 @@ def columns_of(layout: Layout, first: Layout) -> Columns:
         layout.levels,
         layout.span("spectrum"),
         shared,
-        layout.transfer[shared[:, 0]] == Transfer.ALIKE,
+        kinds != Transfer.ANY,
+        kinds == Transfer.LINE,
+        kinds == Transfer.FLOOR,
     )

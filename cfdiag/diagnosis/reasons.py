@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Case
-from cfdiag.columns import PARTS, absolute, strike_orders
+from cfdiag.columns import absolute
+from cfdiag.signals import PARTS, strike_orders
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.model import fold_in_marks
@@ -36,7 +37,8 @@ class Reasons:
         [apart] = np.diff(absolute(layout, np.vstack([usual, self._row])), axis=0)
         scale = self._block.factors.scale
         spread = np.divide(layout.weights, scale, out=np.full(len(scale), np.nan), where=scale > 0)
-        spread[layout.span("defects")] = IMPACT_SPREAD
+        shared = self._block.columns.shared
+        spread[shared] = np.sqrt(knowledge.marks.variances)[:, None]
         self.spreads = apart / spread
         is_level = (layout.relative | layout.log) & self.has_baseline
         self.places = self._places(recording).assign(change=np.where(is_level, DB * apart, np.nan))
@@ -123,8 +125,8 @@ class Reasons:
         layout = self._layout
         order, defects = layout.orders.copy(), layout.span("defects")[:, : len(PARTS)]
         if recording.bearing and defects.size:
-            order[defects] = strike_orders(np.array(recording.bearing.orders))
-        shaft_hz = (recording.rpm or np.nan) / 60
+            order[defects] = strike_orders(recording.bearing)
+        shaft_hz = np.exp(self._group.rows.log_rpm[0]) / 60
         own = recording.channels if layout.channel_count == 1 else None
         channels = own or [layout.channel_name(at) for at in range(layout.channel_count)]
         return pd.DataFrame({

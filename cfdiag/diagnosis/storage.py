@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfdiag.cases import Case, cases_from_state, cases_state, condition_key, spellings_of
-from cfdiag.columns import Layout
+from cfdiag.columns import Impacts, Layout, Shaft
 from cfdiag.diagnosis.knowledge import Knowledge, columns_of
 from cfdiag.diagnosis.learning import Learner
 from cfdiag.errors import InputError
@@ -52,9 +52,16 @@ def _from_format_1(state: State, settings: Settings) -> Learner:
     """Its factors belong to another model, so today's is fitted from its cases' ratings."""
     layout, old = Layout.from_state(state["layout"]), state["cases"]
     count = len(old["id"])
-    rig = np.full((count, 6), np.nan)
+    rig = np.full((count, 7), np.nan)
     rig[:, 0] = np.where((bpfo := checked(old["bearing"], float, count)) > 0, bpfo, np.nan)
-    added = {"rig": rig, "layout": np.zeros(count, np.int32), "other_ratings": []}
+    rig[:, -1] = checked(old["rpm"], float, count, missing=True)
+    ratings = checked(old["ratings"], np.float16, None, layout.width, missing=True)
+    if layout.span("defects").size:  # its cases have no ratings in the families that came since
+        layout = layout.with_families([*layout.families, Impacts(), Shaft()])
+        lacked = np.isin(layout.family_of, [Impacts.name, Shaft.name])
+        ratings, kept = np.full((len(ratings), layout.width), np.nan, np.float16), ratings
+        ratings[:, ~lacked] = kept
+    added = {"rig": rig, "layout": np.zeros(count, np.int32), "ratings": ratings, "other_ratings": []}
     flags = {"fitted": [True] * count, "retired": [False] * count}
     cases = cases_from_state(old | added | flags, [layout.width])
     spellings, noise = _spellings(state, cases), bool(state["settings"]["noise_regimes"])

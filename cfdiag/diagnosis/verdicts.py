@@ -83,6 +83,12 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     is_new = scores.familiar[each, scores.pair[:, 0]] < 0.5
     where = "new on this machine" if group.rows.machine else "unfamiliar machine or fault"
     remarks.add(named & is_new, f"{where}: named from its defect frequencies alone")
+    for row, position in enumerate(group.positions.tolist() if readings.measured else ()):
+        measured = readings.measured.get(position)
+        if measured and measured.may_be_hum and named[row] and not _has_impacts(knowledge, group, row):
+            remarks.doubt(row, "its line at the mains' frequency is in step on all channels, as hum is")
+        if measured and condition[row] == "bearing" and measured.order > 0:
+            remarks.add(row, f"impacts repeat {measured.order:.2f} times a turn")
     remarks.add(paired, "these faults were not taught together")
     remarks.add(found.noisy & ~healthy, "matched as a recording with added noise")
     remarks.add(found.beyond > 2 * SPEED_STEP, "its speed is outside those taught")
@@ -111,6 +117,10 @@ def best_guesses(knowledge: Knowledge, group: Assessment) -> tuple[np.ndarray, n
         coarser = (confidence < SURE_OF_FAULT) & (together >= SURE_OF_FAULT)
         best[coarser], confidence[coarser] = part, together[coarser]
     return best, confidence
+
+
+def _has_impacts(knowledge: Knowledge, group: Assessment, row: int) -> bool:
+    return bool((group.scores.rises[row, ~knowledge.marks.needs_baseline] > 0.5).any())
 
 
 def _rival(knowledge: Knowledge, group: Assessment, row: int, best: int) -> str:

@@ -56,10 +56,11 @@ class Machine:
     tallies: Tallies
     healthy: str
     trend: np.ndarray
+    columns: Columns
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tallies, self.healthy, self.trend)
+        return type(self), (self.tallies, self.healthy, self.trend, self.columns)
 
     @computed_once
     def conditions(self) -> set[str]:
@@ -87,6 +88,11 @@ class Machine:
             found.append((key.condition, own, base))
         return found
 
+    @computed_once
+    def evidence(self) -> list[np.ndarray]:
+        """The same two rows of each profile, in the shared columns."""
+        return [self.columns.evidence(np.array(rows)) for _, *rows in self.marks]
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -111,7 +117,7 @@ class Block:
             arrivals[case.machine_key].append((Key.of(case), case))
         for name, own in arrivals.items():
             before = machines[name].tallies if name in machines else None
-            machines[name] = Machine(tallied(own, before), self.healthy, self.factors.trend)
+            machines[name] = Machine(tallied(own, before), self.healthy, self.factors.trend, self.columns)
         return replace(self, machines=machines)
 
     def has_baseline(self, machine: str) -> bool:

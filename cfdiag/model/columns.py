@@ -14,6 +14,7 @@ class Columns(NamedTuple):
         spectrum: (channels, bands), where the log spectrum lies.
         shared: (shared columns, channels), where those lie that mean the same on every machine.
         needs_baseline: for each shared column, whether its healthy value differs between machines.
+        is_line, is_floor: which of those are absolute powers, and which is the floor under them.
     """
 
     weights: np.ndarray
@@ -24,7 +25,11 @@ class Columns(NamedTuple):
     spectrum: np.ndarray
     shared: np.ndarray
     needs_baseline: np.ndarray
+    is_line: np.ndarray
+    is_floor: np.ndarray
 
     def evidence(self, ratings: np.ndarray) -> np.ndarray:
-        """(rows, shared columns): each on the channel where it is highest."""
-        return np.fmax.reduce(ratings[:, self.shared], axis=2).astype(float)
+        """(rows, shared columns). Impacts count on whichever channel shows them. A shaft's lines
+        are a mean over the channels, since a change of load can move any one of them far."""
+        own = ratings[:, self.shared].astype(float)
+        return np.where(self.needs_baseline, own.mean(axis=2), np.fmax.reduce(own, axis=2))

@@ -17,6 +17,7 @@ BUILT_IN = {
         "cage modulation (FTF)": 0.3,
     },
     "cage": {"cage modulation (FTF)": 1.0},
+    "bearing": {"impacts at another order": 1.0},
 }
 """The conditions that every model knows, with their stated marks."""
 
@@ -35,7 +36,8 @@ class Marks:
     """
 
     def __init__(self, blocks: Sequence[Block], names: Sequence[str], healthy: str) -> None:
-        self.needs_baseline = blocks[0].columns.needs_baseline
+        self._columns = blocks[0].columns
+        self.needs_baseline = self._columns.needs_baseline
         conditions, shown, baselines = _profiles(blocks, len(names))
         self.taught = sorted(set(conditions))
         self.conditions = sorted({*self.taught, *BUILT_IN})
@@ -71,8 +73,13 @@ class Marks:
         self.kind = self._kinds(stated, is_stated)
 
     def rise(self, shown: np.ndarray, baselines: np.ndarray) -> np.ndarray:
-        """Evidence over its baseline. Bearing impacts need none: no healthy machine has them."""
-        return shown - np.where(self.needs_baseline, baselines, 0)
+        """Evidence over its baseline. Bearing impacts need none: no healthy machine has them.
+
+        A line counts by how much more it rose than the floor, which gain and load move as well.
+        """
+        rises, columns = shown - np.where(self.needs_baseline, baselines, 0), self._columns
+        floor = np.fmax.reduce(rises[:, columns.is_floor], axis=1, initial=0, keepdims=True)
+        return np.where(columns.is_floor, np.nan, rises - floor * columns.is_line)
 
     def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
         impacts = self.marks * ~self.needs_baseline
@@ -107,9 +114,7 @@ def _profiles(blocks: Iterable[Block], width: int) -> tuple[list[str], np.ndarra
     for block in blocks:
         marks = [one for name in sorted(block.machines) for one in block.machines[name].marks]
         if marks:
-            shared = block.columns.shared
             conditions += [condition for condition, _, _ in marks]
-            values = np.array([(own[shared], base[shared]) for _, own, base in marks], float)
-            found.append(np.fmax.reduce(values, axis=3).swapaxes(0, 1))
+            found.append(np.array([one for name in sorted(block.machines) for one in block.machines[name].evidence]).swapaxes(0, 1))
     shown, baselines = np.concatenate(found, axis=1)
     return conditions, shown, baselines

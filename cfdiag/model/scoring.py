@@ -47,6 +47,8 @@ def score(marks: Marks, found: Match, evidence: np.ndarray, machine: str | None)
     baselines = np.vstack([solved.baselines for _, solved in found.parts])
     rises, precisions = _over_baseline(marks, found, evidence, baselines, machine)
     own_marks = marks.rise(shown, baselines)
+    if marks.healthy is not None:  # the healthy label never hides impacts
+        own_marks[condition_of == marks.healthy] = 0
     unrated = np.isnan(own_marks)
     own_marks = np.where(unrated, marks.marks[condition_of], own_marks)
 
@@ -140,8 +142,6 @@ def _second(
     gains = _shown(fold_in_marks(left, 1 / variances, np.maximum(marks.marks, 0))[1])
     possible = marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
     possible[:, _spoken_for(marks)] = False
-    if "cage" not in marks.taught:  # the cage modulates the impacts of the other parts
-        possible[:, marks.index["cage"]] = False
     gains = np.where(possible, gains, _NEVER)
     return gains.argmax(axis=1), gains.max(axis=1)
 

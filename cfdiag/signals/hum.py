@@ -1,0 +1,44 @@
+"""Mains hum: a tone at 50 or 60 Hz that the cable picked up, and that no machine made."""
+
+import numpy as np
+
+from cfdiag.signals.spectra import Spectra
+
+MAINS_HZ = 50.0, 60.0
+_WANDER_HZ = 0.15  # a grid stays this close to its frequency
+_LOUD = 0.01  # of a channel's power
+_OVER_THE_FLOOR = 10.0
+
+
+def hum_in(spectra: Spectra) -> float | None:
+    """The frequency of a loud tone at the mains' own, if there is one."""
+    power = spectra.power
+    for mains in MAINS_HZ:
+        at = round(mains / spectra.bin_hz)
+        if not 2 < at < power.shape[1] - 3:
+            continue
+        shares = power[:, at - 1 : at + 2].sum(axis=1) / spectra.mean_squares
+        channel = int(shares.argmax())
+        if shares[channel] > _LOUD:
+            peak = at - 1 + int(power[channel, at - 1 : at + 2].argmax())
+            before, here, after = spectra.spectrum[channel, peak - 1 : peak + 2]
+            hz = (peak + ((before - after) / (2 * here - before - after)).real) * spectra.bin_hz
+            floor = np.median(power[channel, at // 2 : 2 * at])
+            is_line = power[channel, peak] > _OVER_THE_FLOOR * floor
+            if is_line and abs(hz - mains) < _WANDER_HZ + 0.1 * spectra.bin_hz:
+                return float(hz)
+    return None
+
+
+def tone_at(samples: np.ndarray, cycles_a_sample: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's complex amplitude at one frequency, and that tone as (channels, samples)."""
+    angle = (2 * np.pi * (cycles_a_sample * np.arange(samples.shape[1]) % 1)).astype(np.float32)
+    waves = np.array([np.cos(angle), np.sin(angle)])
+    centred = samples - samples.mean(axis=1, keepdims=True)
+    amplitudes = np.linalg.solve(waves @ waves.T, waves @ centred.T).T
+    return amplitudes @ [1, -1j], amplitudes @ waves
+
+
+def is_pick_up(amplitudes: np.ndarray) -> bool:
+    """Whether a tone is in step on several channels. A shaft whirls, so its tone is not."""
+    return len(amplitudes) > 1 and abs(np.sum(amplitudes**2)) > 0.9 * np.sum(abs(amplitudes) ** 2)

@@ -1,0 +1,99 @@
+"""Overall values, the zones of ISO 10816-3, and one kind of unit as another."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from cfdiag.recording import Recording
+from cfdiag.units import ACCELERATION, GRAVITY, VELOCITY
+
+_BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
+_USABLE = 0.78  # of Nyquist: analysers sample at 2.56 times their band
+_CYCLES, _FEWEST_CYCLES = 20, 4  # of the band's lowest frequency, in a segment
+_EDGE_BINS = 1.8  # a tone on the band's edge spreads this far under a Hann taper
+_LOWEST_HZ = 2.0  # that a signal is integrated from
+_ZONE_RPM, _LEAST_KW, _MEDIUM_KW = (120, 15_000), 15, 300
+_ZONE_LIMITS = (1.4, 2.8, 4.5), (2.3, 4.5, 7.1), (3.5, 7.1, 11.0)
+"""A/B, B/C and C/D in mm/s: medium and rigid; medium and flexible or large and rigid; the rest."""
+
+
+class Overall(NamedTuple):
+    """Each of the worst channel, and NaN or None where it cannot be known.
+
+    Attributes:
+        velocity: mm/s RMS.
+        acceleration, peak: g, about the mean.
+        crest: peak over RMS, which needs no unit.
+    """
+
+    velocity: float = math.nan
+    zone: str | None = None
+    acceleration: float = math.nan
+    peak: float = math.nan
+    crest: float = math.nan
+
+
+def overall(recording: Recording, rpm: float) -> Overall:
+    """`rpm` is the measured speed, or NaN."""
+    unit, rate = recording.physical_unit, recording.rate
+    stretches = [one for one in np.split(recording.signal, recording.gaps) if len(one) > 1]
+    stretches = [(one - one.mean(axis=0, dtype=float)).T.astype("f", order="C") for one in stretches]
+    velocity, zone = math.nan, None
+    if unit:
+        low, high = _SLOW_BAND_HZ if rpm < _SLOW_RPM else _BAND_HZ
+        velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
+        if rate / 2 * _USABLE >= high * 0.995 and velocity >= 0:
+            zone = zone_of(velocity, rpm, recording.kw, recording.mounting)
+        stretches = [in_kind(one, rate, unit.kind, ACCELERATION) for one in stretches]
+    squares = sum(np.einsum("ij,ij->i", one, one, dtype=float) for one in stretches)
+    rms = np.sqrt(squares / sum(one.shape[1] for one in stretches))
+    peaks = np.max([np.maximum(one.max(axis=1), -one.min(axis=1)) for one in stretches], axis=0)
+    crest = np.fmax.reduce(peaks / np.where(rms > 0, rms, np.nan))
+    in_g = unit.size / GRAVITY if unit else math.nan
+    return Overall(velocity, zone, *(in_g * np.fmax.reduce([rms, peaks], axis=1)), crest)
+
+
+def zone_of(velocity: float, rpm: float, kw: float | None, mounting: str | None) -> str | None:
+    if not kw or not mounting or kw < _LEAST_KW or not _ZONE_RPM[0] <= rpm <= _ZONE_RPM[1]:
+        return None
+    limits = _ZONE_LIMITS[(kw > _MEDIUM_KW) + (mounting == "flexible")]
+    return "ABCD"[sum(velocity > limit for limit in limits)]
+
+
+def in_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndarray:
+    """(channels, samples), differentiated or integrated in seconds from one kind to another."""
+    if kind == wanted:
+        return samples
+    # Mirrored about its ends, the signal joins up with neither a step nor a kink.
+    count, room = samples.shape[1], min(samples.shape[1] - 1, 4096)
+    padded = np.pad(samples.astype(float), ((0, 0), (room, room)), "reflect", reflect_type="odd")
+    padded -= samples.mean(axis=1, keepdims=True)
+    ramp = np.sin(np.pi / 2 * np.arange(room) / room) ** 2
+    padded[:, :room] *= ramp
+    padded[:, -room:] *= ramp[::-1]
+    points = scipy.fft.next_fast_len(padded.shape[1], real=True)
+    hz = scipy.fft.rfftfreq(points, 1 / rate)
+    kept = hz > (_LOWEST_HZ if wanted < kind else 0)
+    response = kept * (2j * np.pi * np.where(kept, hz, 1)) ** (wanted - kind)
+    changed = scipy.fft.irfft(scipy.fft.rfft(padded, points) * response, points)
+    return changed[:, room : room + count].astype(np.float32)
+
+
+def _velocity(stretches: list[np.ndarray], rate: float, kind: int, low: float, high: float) -> float:
+    """The RMS within a band, from the mean spectrum of overlapping segments."""
+    length = min(round(_CYCLES * rate / low), max(one.shape[1] for one in stretches))
+    if length < _FEWEST_CYCLES * rate / low:
+        return math.nan
+    taper, power, segments = np.hanning(length).astype(np.float32), 0.0, 0
+    points = scipy.fft.next_fast_len(length, real=True)
+    hz, edge = scipy.fft.rfftfreq(points, 1 / rate), _EDGE_BINS * rate / length
+    inside = np.flatnonzero((hz >= low - edge) & (hz <= high + edge))
+    for one in (one for one in stretches if one.shape[1] >= length):
+        for start in np.linspace(0, one.shape[1] - length, -(-3 * one.shape[1] // (2 * length)) - 1, dtype=int):
+            segment = one[:, start : start + length]
+            segment = (segment - segment.mean(axis=1, keepdims=True)) * taper
+            power, segments = power + abs(scipy.fft.rfft(segment, points)[:, inside]) ** 2, segments + 1
+    squares = (power * (2 * np.pi * hz[inside]) ** (2 * (VELOCITY - kind))).sum(axis=1)
+    return math.sqrt(np.fmax.reduce(squares) * 2 / (segments * points * float(taper @ taper)))

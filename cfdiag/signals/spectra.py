@@ -1,0 +1,128 @@
+"""The spectrum of a stretch of signal, and the envelope spectra of its bands."""
+
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from cfdiag.signals.peaks import Peaks, floor_of
+from cfdiag.threads import computed_once
+
+_WHITENING_HZ = 100.0
+_TONE = 2.0  # times the floor: what is left of a tone, so that two of them cannot beat like impacts
+_BAND_COUNTS = 2, 8, 32
+_NARROWEST_ORDERS = 12  # a band must hold a few harmonics of what it is to show
+_USABLE = 0.8  # of a band's width: its envelope has next to nothing above this
+_CHANCE_HEIGHT = 2.5
+_TRACED_CHANNELS = 2
+_TAPERED = 1 / 40  # of a stretch, at each end
+
+
+class Spectra:
+    """Of float32 (channels, samples), for a shaft at about `shaft_hz`.
+
+    Attributes:
+        power: (channels, bins), which add up to the mean square.
+        highest: the last bin of the envelope spectra.
+    """
+
+    def __init__(self, samples: np.ndarray, rate: float, shaft_hz: float, orders: float) -> None:
+        self.length = length = fast_length(samples.shape[1])
+        tapered = samples[:, :length] - samples[:, :length].mean(axis=1, keepdims=True)
+        ramp = _ramp(length)
+        tapered[:, : len(ramp)] *= ramp
+        tapered[:, -len(ramp) :] *= ramp[::-1]
+        self.bin_hz = rate / length
+        self.spectrum = scipy.fft.rfft(tapered, overwrite_x=True)
+        self.spectrum *= np.float32((2 / (1 - 1.25 * _TAPERED)) ** 0.5 / length)
+        self.power = self.spectrum.real**2 + self.spectrum.imag**2
+        self._turn = shaft_hz / self.bin_hz
+        self.highest = int(orders * self._turn)
+
+    def lines(self, bins: float) -> Peaks:
+        """The peaks of the spectrum itself, up to this bin."""
+        return Peaks.of(self.spectrum[:, : max(int(bins), 4)], 2 * self._turn)
+
+    @computed_once
+    def envelopes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each way to cut the spectrum into bands: the complex envelope spectra, as shares of
+        the mean envelope, and their kurtoses. Both go band by band within each channel."""
+        white = self._white
+        counts = [n for n in _BAND_COUNTS if white.shape[1] / n >= _NARROWEST_ORDERS * self._turn]
+        return [self._demodulated(white, count) for count in counts or [1]]
+
+    @computed_once
+    def beats(self) -> Peaks:
+        """The peaks of all the envelope spectra."""
+        return Peaks.joined([Peaks.of(spectra, 2 * self._turn) for spectra, _ in self.envelopes])
+
+    @computed_once
+    def bands(self) -> np.ndarray:
+        """For each envelope spectrum: its channel, its band's edges in Hz, and its kurtosis."""
+        rows, top = [], self.bin_hz * (self.power.shape[1] - 1)
+        for _, kurtoses in self.envelopes:
+            count = len(kurtoses) // len(self.power)
+            channel, band = np.divmod(np.arange(len(kurtoses)), count)
+            rows.append(np.column_stack([channel, band * top / count, (band + 1) * top / count, kurtoses]))
+        return np.concatenate(rows)
+
+    @computed_once
+    def mean_squares(self) -> np.ndarray:
+        return np.einsum("ij->i", self.power)
+
+    @computed_once
+    def sharpness(self) -> float:
+        """How much stands out as lines, in the spectrum's low orders and in the envelopes."""
+        heights = np.concatenate([self.lines(self.highest).height, self.beats.height])
+        return float(np.maximum(heights - _CHANCE_HEIGHT, 0).sum())
+
+    def traces(self, bins: int) -> np.ndarray:
+        """The first channels' signals and envelopes, with only so many bins kept."""
+        bins = min(bins, self.power.shape[1] - 1)
+        points = scipy.fft.next_fast_len(int(2.4 * bins), real=True)
+        envelope = abs(scipy.fft.ifft(self._white[:_TRACED_CHANNELS], self.length // 2))
+        beats = scipy.fft.rfft(envelope)[:, :bins]
+        beats[:, 0] = 0
+        return np.vstack([scipy.fft.irfft(one, points) for one in (self.spectrum[:_TRACED_CHANNELS, :bins], beats)])
+
+    @computed_once
+    def _white(self) -> np.ndarray:
+        floors, block = floor_of(self.power, _WHITENING_HZ / self.bin_hz)
+        floors = floors.repeat(block, axis=1)[:, : self.power.shape[1]]
+        return self.spectrum * (1 / np.sqrt(np.maximum(floors, self.power * np.float32(1 / _TONE))))
+
+    def _demodulated(self, white: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        width = white.shape[1] // count
+        bins = max(min(self.highest, int(_USABLE * width)), 4)
+        points = scipy.fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
+        envelopes = abs(scipy.fft.ifft(white[:, : width * count].reshape(-1, width), points))
+        squares = envelopes**2
+        kurtoses = points * np.einsum("ij,ij->i", squares, squares) / np.einsum("ij->i", squares) ** 2
+        taper, totals = _taper(points), np.einsum("ij->i", envelopes)[:, None]
+        envelopes *= 1 / totals
+        envelopes -= taper
+        return scipy.fft.rfft(envelopes, overwrite_x=True)[:, :bins], kurtoses
+
+
+@lru_cache(maxsize=256)
+def fast_length(samples: int) -> int:
+    """The most samples, up to these, that the FFT is quick on."""
+    return max(
+        length << (samples // length).bit_length() - 1
+        for length in (3**threes * 5**fives for threes in range(6) for fives in range(6))
+        if length <= samples
+    )
+
+
+@lru_cache(maxsize=32)
+def _ramp(length: int) -> np.ndarray:
+    count = max(int(_TAPERED * length), 1)
+    return np.sin(np.pi / 2 * (np.arange(count, dtype=np.float32) + 0.5) / count) ** 2
+
+
+@lru_cache(maxsize=32)
+def _taper(points: int) -> np.ndarray:
+    """The shape that the taper leaves in an envelope, with a sum of 1."""
+    taper, ramp = np.ones(points, np.float32), _ramp(points)
+    taper[: len(ramp)], taper[-len(ramp) :] = ramp, ramp[::-1]
+    return taper / taper.sum()

@@ -1,6 +1,7 @@
 """Simulated recordings of machines with known faults."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -9,15 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cfdiag.datasets.simulator_machine import DIRECTIONS, Machine, seed_of
-from cfdiag.datasets.simulator_physics import FAULTS, Rig
+from cfdiag.datasets.simulator_physics import FAULTS, Rig, Site, tacho_pulses
 from cfdiag.errors import InputError, positive, whole
 from cfdiag.labels import label_key
 from cfdiag.recording import MAX_CHANNELS, Recording
 
-CONDITIONS = ("normal", *FAULTS)
+CONDITIONS = ("normal", "inner", "outer", "ball", "gear", "imbalance", "misalignment")
 MAX_VALUES = 10**9  # 4 GB of float32
 _MAX_RPM = 100_000
 _MAX_LEVEL = 1000
+_MAX_RAMP = 0.9
+_NOISE = 0.3
+_SLOW_RPM = 120  # a slower shaft is measured with a more sensitive sensor
 
 
 def simulate(
@@ -30,7 +34,13 @@ def simulate(
     channels: int = 1,
     rpm: ArrayLike | None = None,
     severity: ArrayLike = 1.0,
-    noise: ArrayLike = 0.3,
+    noise: ArrayLike | None = None,
+    ramp: float = 0,
+    tacho: bool = False,
+    hum: float | bool = False,
+    spikes: bool = False,
+    blades: int | None = None,
+    drive: float | bool = False,
     random_state: int | np.random.Generator | None = None,
 ) -> tuple[list[Recording], list[str]]:
     """Simulated accelerometer recordings and their labels, by machine and then by condition.
@@ -40,7 +50,8 @@ def simulate(
     recordings says nothing of a score on real ones.
 
     Args:
-        conditions: any of `CONDITIONS`, or faults joined as in `"inner+outer"`.
+        conditions: any of `CONDITIONS`, `looseness`, `electrical` and `cage`, or faults joined
+            as in `"inner+outer"`.
         per_condition: recordings of each condition on each machine.
         machines: their names, or a count for `machine-1`, `machine-2` and so on. A machine's
             resonances, gain, bearing, gear and speed follow from its name alone.
@@ -50,6 +61,14 @@ def simulate(
         rpm: the shaft's speed. By default, within 1% of the machine's own.
         severity: scales a fault's vibration. 0 is no fault, 0.2 a faint one and 1 a plain one.
         noise: the RMS of white sensor noise, where a healthy machine's vibration is about 1.
+            By default 0.3, and in proportion less under 120 rpm.
+        ramp: the share by which the speed swings about `rpm`, its mean, along a smooth curve.
+        tacho: adds a tachometer, with one pulse a turn.
+        hum: mains pick-up on every channel: 50 or 60 Hz, or True for the machine's own mains.
+        spikes: adds electrical spikes at twice the mains frequency, which are no fault.
+        blades: the number of blades or vanes. Their passing adds tones, and modulates the noise.
+        drive: the frequency that a drive feeds the motor with, or True for the one that suits
+            `rpm`. It adds a switching carrier with sidebands, and is the recording's `line_hz`.
         random_state: another seed gives new recordings of the same machines.
 
     `rpm`, `severity` and `noise` each take one number, or one a recording.
@@ -75,24 +94,33 @@ def simulate(
         )
     speeds = None if rpm is None else _each("rpm", rpm, total, 1, _MAX_RPM)
     severities = _each("severity", severity, total, 0, _MAX_LEVEL)
-    noises = _each("noise", noise, total, 0, _MAX_LEVEL)
+    noises = None if noise is None else _each("noise", noise, total, 0, _MAX_LEVEL)
+    site = _site(ramp, hum, spikes, blades, drive)
     entropy = _entropy(random_state)
 
     recordings: list[Recording] = []
     labels: list[str] = []
     for name in names:
         machine = Machine.named(name)
-        rig = Rig(machine, rate, round(samples), channels)
+        if hum in (50, 60):
+            machine = replace(machine, hum_hz=2.0 * hum)
+        rig = Rig(machine, rate, round(samples), channels, site)
         for number, (label, _) in enumerate(product(taught, range(repeats)), start=1):
             at = len(recordings)
             # No two recordings share noise, even from two calls with one seed and other conditions.
             rng = np.random.default_rng([entropy, seed_of(name), seed_of(label), at])
             usual = round(machine.rpm * rng.uniform(0.99, 1.01), 1)
             speed = usual if speeds is None else speeds[at]
+            if drive is True:
+                rig.site = site._replace(feed_hz=machine.hum_hz / 2 * speed / machine.rpm)
+            hiss = _NOISE * min(speed / _SLOW_RPM, 1) if noises is None else noises[at]
+            signal, turns = rig.record(faults[label], severities[at], speed, np.float64(hiss), rng)
             recording = Recording(
-                rig.record(faults[label], severities[at], speed, noises[at], rng),
+                signal,
                 rate,
                 rpm=speed,
+                tacho=tacho_pulses(turns) if tacho else None,
+                line_hz=rig.site.feed_hz,
                 bearing=machine.bearing,
                 teeth=(machine.teeth,),
                 machine=name,
@@ -103,6 +131,18 @@ def simulate(
             recordings.append(recording)
             labels.append(label)
     return recordings, labels
+
+
+def _site(ramp: Any, hum: Any, spikes: bool, blades: Any, drive: Any) -> Site:
+    if hum not in (None, False, True, 50, 60):
+        raise InputError(f"hum is {hum!r}; give 50 or 60, in Hz")
+    return Site(
+        ramp=float(_each("ramp", ramp, 1, 0, _MAX_RAMP)[0]),
+        hum=bool(hum),
+        spikes=bool(spikes),
+        blades=0 if blades is None else _count("blades", blades, 1000),
+        feed_hz=None if drive in (None, False, True) else positive("drive", drive),
+    )
 
 
 def _faults(label: str) -> list[str]:

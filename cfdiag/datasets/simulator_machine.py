@@ -34,6 +34,7 @@ class Machine:
     damping: np.ndarray
     shaft_levels: np.ndarray  # 1x, 2x and 3x of the healthy machine
     mesh_levels: np.ndarray  # the first three harmonics of the gear mesh
+    carrier_hz: float  # at which its drive would switch
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -52,6 +53,7 @@ class Machine:
             damping=rng.uniform(0.02, 0.05, len(_RESONANCE_RANGES_HZ)),
             shaft_levels=rng.uniform(0.7, 1.3, 3) * [0.4, 0.15, 0.06],
             mesh_levels=rng.uniform(0.6, 1.4, 3) * [0.6, 0.3, 0.12],
+            carrier_hz=float(rng.choice([2000, 2500, 4000])),
         )
 
     def housing_response(self, hz: np.ndarray, channel: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 
 from cfdiag import Error
 from cfdiag.datasets import CONDITIONS, simulate
+from cfdiag.datasets.simulator_machine import Machine
 
 MACHINES = ["machine-1", "machine-2", "fan", "pump-7"]
 on_every_machine = pytest.mark.parametrize("machine", MACHINES)
@@ -119,7 +120,7 @@ def test_a_compound_shows_both_faults():
     assert line(rec, 1)[0] > 4 * line(one("normal"), 1)[0]
 
 
-@pytest.mark.parametrize("fault", CONDITIONS[1:])
+@pytest.mark.parametrize("fault", [*CONDITIONS[1:], "looseness", "electrical", "cage"])
 def test_vibration_grows_with_severity_from_that_of_a_healthy_machine(fault):
     recordings, _ = simulate(conditions=fault, machines=1, severity=[0, 1, 2, 4], random_state=0)
     levels = [rec.signal.std() for rec in recordings]
@@ -130,6 +131,75 @@ def test_vibration_grows_with_severity_from_that_of_a_healthy_machine(fault):
 def test_noise_is_in_units_of_the_healthy_level():
     clean, noisy = (one("normal", noise=noise).signal for noise in (0, 2))
     assert (noisy - clean).std() / clean.std() == pytest.approx(2, rel=0.4)
+
+
+def at_hz(rec, hz, values=None, within=0.6):
+    shaft_hz = rec.rpm / 60
+    return line(rec, hz / shaft_hz, values, within / shaft_hz)
+
+
+@on_every_machine
+def test_looseness_gives_a_run_of_harmonics_and_half_orders(machine):
+    healthy, loose = one("normal", machine), one("looseness", machine)
+    assert all(line(loose, k)[0] > 4 * line(healthy, k)[0] for k in (0.5, 1.5, 7, 8, 9, 10))
+
+
+@on_every_machine
+def test_a_cage_fault_knocks_at_the_cage_order(machine):
+    rec = one("cage", machine, duration=4)
+    values = envelope(rec)
+    assert line(rec, rec.bearing.ftf, values)[1] > 10
+
+
+def test_an_electrical_fault_pulls_and_buzzes_at_twice_the_line_frequency():
+    healthy, faulty = (one(c, "pump-7", hum=50, duration=8) for c in ("normal", "electrical"))
+    pull = at_hz(faulty, 100)[0]
+    assert pull > 5 * at_hz(healthy, 100)[0]
+    assert all(0.15 < at_hz(faulty, hz, within=1)[0] / pull < 0.3 for hz in (98, 102))
+    assert at_hz(faulty, 100, envelope(faulty))[1] > 20
+
+
+def test_a_ramp_swings_the_speed_about_its_mean_and_the_tacho_follows():
+    rec = one("imbalance", rpm=1500, ramp=0.15, tacho=True, duration=4)
+    edges = np.flatnonzero((rec.tacho[1:] > 2.5) & (rec.tacho[:-1] <= 2.5))
+    assert len(edges) == pytest.approx(100, abs=1)
+    assert np.abs(rec.rate / np.diff(edges) / 25 - 1).max() == pytest.approx(0.15, abs=0.02)
+    samples = np.arange(edges[0], edges[-1])
+    turns = np.interp(samples, edges, np.arange(len(edges)))
+    tracked = abs(np.mean(rec.signal[samples, 0] * np.exp(2j * np.pi * turns)))
+    steady = one("imbalance", rpm=1500, duration=4)
+    assert tracked == pytest.approx(2 * line(steady, 1)[0], rel=0.1)
+    assert line(rec, 1, within=0.2)[0] < 0.7 * line(steady, 1)[0]
+
+
+@pytest.mark.parametrize("hz", [50, 60])
+def test_hum_is_alike_on_all_channels(hz):
+    rec = one("normal", hum=hz, channels=3, rpm=1300)
+    heights = [at_hz(rec, hz, channel) for channel in rec.signal.T]
+    assert heights[0][1] > 100 and heights[2][0] == pytest.approx(heights[0][0], rel=0.02)
+
+
+def test_spikes_come_at_twice_the_mains_frequency():
+    spiky, clean = (one("normal", hum=60, spikes=spikes) for spikes in (True, False))
+    assert at_hz(spiky, 120, envelope(spiky))[1] > 10 > at_hz(clean, 120, envelope(clean))[1]
+
+
+def test_blades_give_tones_and_modulate_the_noise():
+    rec = one("normal", blades=7)
+    assert min(line(rec, 7)[1], line(rec, 14)[1], envelope_line(rec, 7)) > 10
+
+
+def test_a_drive_puts_sidebands_at_twice_its_feed_around_a_carrier():
+    rec = one("normal", drive=37)
+    carrier = Machine.named("fan").carrier_hz
+    assert rec.line_hz == 37 and all(at_hz(rec, carrier + hz)[1] > 10 for hz in (-74, 0, 74))
+
+
+@pytest.mark.parametrize("fault", ["inner", "outer", "ball"])
+def test_impacts_stand_out_on_a_slow_shaft(fault):
+    rec = one(fault, rpm=30, duration=40)
+    assert np.abs(rec.signal).max() > 12 * rec.signal.std()
+    assert line(rec, defect_orders(rec)[fault], envelope(rec) ** 2)[1] > 5
 
 
 def band_levels(rec):
@@ -155,14 +225,17 @@ def test_the_sampling_rate_does_not_change_the_machine():
     "options", [{"rate": 50}, {"duration": 0.001}, {"rpm": 1}, {"rpm": 90000}, {"channels": 5}]
 )
 def test_extreme_settings_stay_finite(options):
-    recordings, _ = simulate(machines=1, per_condition=1, random_state=0, **options)
+    options = {"machines": 1, "per_condition": 1, "random_state": 0, **options}
+    site = {"ramp": 0.9, "tacho": True, "hum": 50, "spikes": True, "blades": 7, "drive": True}
+    recordings = simulate(**options)[0]
+    recordings += simulate(conditions="looseness+electrical+cage", **options, **site)[0]
     assert all(np.isfinite(rec.signal).all() and rec.signal.std() > 0 for rec in recordings)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"conditions": ["cage"]}, "inner, outer"),
+        ({"conditions": ["rust"]}, "inner, outer"),
         ({"conditions": ["normal+inner"]}, "cannot be simulated"),
         ({"conditions": []}, "conditions"),
         ({"machines": 0}, "machines"),
@@ -176,6 +249,10 @@ def test_extreme_settings_stay_finite(options):
         ({"severity": -1}, "severity is -1"),
         ({"noise": np.nan}, "noise"),
         ({"rpm": 0}, "rpm"),
+        ({"ramp": 1}, "ramp is 1"),
+        ({"hum": 55}, "50 or 60"),
+        ({"blades": 2.5}, "blades"),
+        ({"drive": -1}, "drive"),
         ({"random_state": "x"}, "random_state"),
     ],
 )

@@ -16,6 +16,7 @@ _HOMES = {
     "VSFBP": "vsf",
     "evaluate": "evaluation",
     "load": "loading",
+    "pretrained": "diagnosis",
     "read": "readers",
     "read_manifest": "readers",
 }

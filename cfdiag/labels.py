@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+POINT_MARK = "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}"  # it reads well, and nobody types it
+
 
 def label_key(text: object) -> str:
     """What all spellings of a label have in common."""
@@ -20,3 +22,8 @@ def unify_labels(labels: Iterable[str | None]) -> list[str | None]:
 def printable(text: object) -> str:
     """Text with its control characters spelt out, so that it cannot steer a terminal."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in str(text))
+
+
+def place_key(machine: str | None, point: str | None) -> str:
+    """What names one measuring point of one machine. It is empty if neither is named."""
+    return label_key(machine or "") + (f"{POINT_MARK}{label_key(point)}" if point else "")

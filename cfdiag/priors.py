@@ -45,7 +45,9 @@ ORDER_TOLERANCE = 0.035
 # Mean log height of a comb's lines. Noise reaches this in one of many bands.
 COMB_CHANCE = 2.4
 # Shares of the envelope. A sound bearing's lines reach the first; a defect's pass the second.
-IMPACT_DEPTHS = 0.08, 0.14
+IMPACT_DEPTHS = 0.07, 0.125
+# Share of the envelope. At an order that is no known bearing's, more is needed.
+OTHER_ORDER_DEPTH = 0.025
 # Kurtosis of an envelope, where noise has 2. Passing blades stir it less than this.
 BLADE_KURTOSIS = 4.0
 
@@ -97,6 +99,15 @@ CHANCE_SPREADS = 3.5
 ENOUGH_HZ = 4500.0
 # dB under its quietest taught level. No load makes a running machine a tenth as loud.
 STOPPED_FALL = 20.0
+
+# --- Priority ---
+
+# dB over the baseline. Three times the amplitude calls for a repair, and five for one at once.
+PLAN_RISE = 10.0
+ACT_RISE = 14.0
+# Of evidence from 0 to 1. Impacts above the first are worth watching, and above the second plain.
+FAINT_IMPACTS = 0.4
+PLAIN_IMPACTS = 0.85
 
 # --- The say of each family's columns, against 1, once all have unit spread ---
 

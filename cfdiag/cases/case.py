@@ -11,7 +11,7 @@ import pandas as pd
 
 from cfdiag.cases.conditions import Label, condition_key
 from cfdiag.columns import Readings, Unreadable, constants
-from cfdiag.labels import label_key
+from cfdiag.labels import place_key
 from cfdiag.recording import Recording
 
 
@@ -32,6 +32,7 @@ class Case:
     id: str
     name: str | None
     machine: str | None
+    point: str | None
     time: str | None
     rpm: float
     rate: float
@@ -48,8 +49,8 @@ class Case:
         return None if self.label is None else condition_key(self.label)
 
     @property
-    def machine_key(self) -> str:
-        return label_key(self.machine or "")
+    def place(self) -> str:
+        return place_key(self.machine, self.point)
 
     @property
     def bearing(self) -> float:
@@ -61,6 +62,8 @@ class Identity(NamedTuple):
     """What a case keeps of a recording, beside what its `Readings` hold."""
 
     id: str
+    machine: str | None
+    point: str | None
     time: str | None
     rate: float
     rig: tuple[float, ...]
@@ -74,7 +77,7 @@ class Identity(NamedTuple):
             digest.update(piece.data)
         time = recording.time.isoformat() if recording.time else None
         rig = *constants(recording.bearing, recording.teeth), recording.rpm or math.nan
-        return cls(digest.hexdigest()[:16], time, recording.rate, rig)
+        return cls(digest.hexdigest()[:16], recording.machine, recording.point, time, recording.rate, rig)
 
 
 def cases_of(
@@ -88,9 +91,9 @@ def cases_of(
         elif identity is None or home < 0:
             cases.append(None)
         else:
-            digest, time, rate, rig = identity
+            digest, machine, point, time, rate, rig = identity
             rows = spread_rows(readings.rated[home].windows(at), most_windows).astype(np.float16)
-            about = readings.names[at], readings.machines[at], time, readings.rpm[at]
+            about = readings.names[at], machine, point, time, readings.rpm[at]
             cases.append(Case(digest, *about, rate, rig, home, rows))
     return cases
 
@@ -103,5 +106,6 @@ def spread_rows(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def case_table(cases: Collection[Case]) -> pd.DataFrame:
-    fields = "id", "name", "machine", "time", "label", "severity", "rpm", "fitted", "retired"
+    fields = "id", "name", "machine", "time", "label", "severity", "rpm", "fitted"
+    fields = *fields, "point", "retired"
     return pd.DataFrame({name: [getattr(case, name) for case in cases] for name in fields})

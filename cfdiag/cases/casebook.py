@@ -12,6 +12,7 @@ import pandas as pd
 from cfdiag.cases.case import Case
 from cfdiag.cases.conditions import Label, condition_key
 from cfdiag.errors import InputError
+from cfdiag.labels import label_key
 
 
 class Casebook:
@@ -25,7 +26,7 @@ class Casebook:
     def __iter__(self) -> Iterator[Case]:
         return iter(self.by_id.values())
 
-    def of_machine(self, key: str) -> Iterable[Case]:
+    def at_place(self, key: str) -> Iterable[Case]:
         return self._by_machine.get(key, {}).values()
 
     def find(self, wanted: str) -> Case:
@@ -44,11 +45,11 @@ class Casebook:
     def change(self, new: Iterable[Case] = (), dropped: Iterable[Case] = ()) -> None:
         """Put cases in, in place of any with the same id, and drop others."""
         for case in dropped:
-            del self.by_id[case.id], self._by_machine[case.machine_key][case.id]
+            del self.by_id[case.id], self._by_machine[case.place][case.id]
         for case in new:
             if old := self.by_id.get(case.id):
-                del self._by_machine[old.machine_key][case.id]
-            self.by_id[case.id] = self._by_machine[case.machine_key][case.id] = case
+                del self._by_machine[old.place][case.id]
+            self.by_id[case.id] = self._by_machine[case.place][case.id] = case
 
 
 def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
@@ -75,7 +76,7 @@ def balanced_sample(cases: Sequence[Case], most_windows: int, seed: int | None) 
         return list(cases)
     by_condition: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for at in np.random.default_rng(seed).permutation(len(cases)).tolist():
-        by_condition[cases[at].label][cases[at].machine_key].append(at)
+        by_condition[cases[at].label][cases[at].place].append(at)
     turn = np.empty(len(cases))
     for machines in by_condition.values():
         # A machine's cases come four at a time, since one alone says nothing of their spread.
@@ -111,10 +112,11 @@ def _blanks_filled(old: Case, new: Case) -> dict[str, Any]:
 
 
 def _corrections(old: Case, new: Case) -> dict[str, Any]:
-    """A machine, speed, bearing or tooth count that is given anew replaces the old one."""
+    """A machine, point, speed, bearing or tooth count that is given anew replaces the old one."""
     news: dict[str, Any] = {}
-    if new.machine and new.machine_key != old.machine_key:
-        news["machine"] = new.machine
+    for name in "machine", "point":
+        if (given := getattr(new, name)) and label_key(given) != label_key(getattr(old, name)):
+            news[name] = given
     facts = list(zip(old.rig, new.rig, strict=True))
     if any(not math.isnan(given) and given != kept for kept, given in facts):
         if any(math.isnan(given) and not math.isnan(kept) for kept, given in facts):

@@ -9,7 +9,7 @@ from cfdiag.cases.conditions import Label
 from cfdiag.errors import InputError
 from cfdiag.modelfile import State, checked
 
-_LISTED = "id", "name", "machine", "time", "label", "fitted", "retired"
+_LISTED = "id", "name", "machine", "point", "time", "label", "fitted", "retired"
 _NUMBERS = "severity", "rpm", "rate"
 RIG_WIDTH = 7
 

@@ -11,7 +11,7 @@ from cfdiag.columns.cutting import plan
 from cfdiag.columns.family import Family
 from cfdiag.columns.layout import FEWEST_SAMPLES, MOST_WINDOW_SAMPLES, Layout
 from cfdiag.errors import BadDataError, InputError, positive
-from cfdiag.labels import label_key
+from cfdiag.labels import label_key, place_key
 from cfdiag.recording import Recording
 from cfdiag.units import G
 
@@ -35,7 +35,7 @@ class Outline(NamedTuple):
     def of(cls, one: Recording) -> Self:
         samples, count = one.signal.shape
         longest = int(np.diff([0, *one.gaps, samples]).max()) if one.gaps else samples
-        machine = label_key(one.machine or "")
+        machine = place_key(one.machine, one.point)
         unit = G.name if one.physical_unit else one.unit
         return cls(one.rate, longest / one.rate, one.rpm, count, one.channels, unit, machine)
 

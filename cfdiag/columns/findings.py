@@ -8,7 +8,7 @@ import numpy as np
 
 from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.windows import Windows
-from cfdiag.priors import IMPACT_DEPTHS
+from cfdiag.priors import IMPACT_DEPTHS, OTHER_ORDER_DEPTH
 from cfdiag.signals import LINES, PARTS, Analysis, Comb
 
 _DEFECTS = (
@@ -72,7 +72,8 @@ class Shaft(_Findings):
 def plainness(comb: Comb) -> float:
     """From 0, where chance or a sound bearing could give it, to 1, where it is plain."""
     sound, plain = IMPACT_DEPTHS
-    return min(comb.excess, 1.0) * min(max((comb.depth - sound) / (plain - sound), 0.0), 1.0)
+    depth = comb.depth - OTHER_ORDER_DEPTH * (comb.part is None)
+    return max(min(comb.excess, (depth - sound) / (plain - sound), 1.0), 0.0)
 
 
 def findings_of(found: Analysis) -> np.ndarray | None:

@@ -22,6 +22,7 @@ class Measurement(NamedTuple):
         rpm: as measured if it is `confirmed`, and else as stated.
         findings: (channels, columns), or None.
         order: that of its plainest impacts, or NaN.
+        kurtosis: that of its most impulsive band's envelope, where noise has 2.
         may_be_hum: whether a loud shaft line may be mains hum instead.
     """
 
@@ -29,6 +30,7 @@ class Measurement(NamedTuple):
     confirmed: bool = False
     findings: np.ndarray | None = None
     order: float = math.nan
+    kurtosis: float = 2.0
     may_be_hum: bool = False
 
 
@@ -86,4 +88,5 @@ def _measurement(found: Analysis, live: np.ndarray) -> Measurement:
         findings[live] = own
     order = max(found.combs, key=plainness).order if found.combs else math.nan
     rpm = 60 * found.speed.hz if found.speed.confirmed else found.recording.rpm or math.nan
-    return Measurement(rpm, found.speed.confirmed, findings, order, found.may_be_hum)
+    kurtosis = float(found.spectra.bands[:, 3].max()) if found.spectra else 2.0
+    return Measurement(rpm, found.speed.confirmed, findings, order, kurtosis, found.may_be_hum)

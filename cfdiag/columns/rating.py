@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from cfdiag.columns.layout import Layout
 from cfdiag.columns.screening import Flaw, screen
 from cfdiag.columns.windows import GEARS, Windows
 from cfdiag.errors import BadDataError, InputError
+from cfdiag.labels import place_key
 from cfdiag.recording import Recording
 from cfdiag.threads import computed_once, inner_threads, mapped
 
@@ -30,6 +32,9 @@ class Unreadable(NamedTuple):
 
     name: str | None
     cause: str
+    machine: str | None = None
+    point: str | None = None
+    time: datetime | None = None
 
 
 Choose = Callable[[Recording], Sequence[int]]
@@ -74,39 +79,34 @@ class Readings:
     """A run of recordings, rated. The lists have one entry for each.
 
     Attributes:
+        places: its machine and point, as `place_key` gives them.
         rpm: as measured, or else as stated, or else NaN.
         measured: what was measured on the whole of a recording, by position.
         bearings: what tells one bearing from another: its first known order, or else 0.
         homes: the layout that suits it best, or -1 if it was rated in none.
-        rated: by layout.
+        rated: by index in `layouts`.
         problems: why a recording is bad data, by position.
     """
 
     names: list[str | None] = field(default_factory=list)
-    machines: list[str | None] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
     rpm: list[float] = field(default_factory=list)
     bearings: list[float] = field(default_factory=list)
     homes: list[int] = field(default_factory=list)
     measured: dict[int, Measurement] = field(default_factory=dict)
     rated: dict[int, Rated] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)
+    layouts: Sequence[Layout] = ()
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def add(
-        self,
-        name: str | None,
-        machine: str | None,
-        rpm: float,
-        bearing: float,
-        tried: Sequence[int],
-    ) -> None:
+    def add(self, name: str | None, place: str, rpm: float, bearing: float, home: int) -> None:
         self.names.append(name)
-        self.machines.append(machine)
+        self.places.append(place)
         self.rpm.append(rpm)
         self.bearings.append(bearing)
-        self.homes.append(tried[0] if tried else -1)
+        self.homes.append(home)
 
 
 class _Batch:
@@ -150,7 +150,7 @@ def rate(
     layouts: Sequence[Layout], recordings: Iterable[Recording | Unreadable], choose: Choose
 ) -> Readings:
     """Rate recordings as they come, holding few signals at a time."""
-    readings, parts = Readings(), defaultdict(list)
+    readings, parts = Readings(layouts=layouts), defaultdict(list)
     batches = _batches(layouts, recordings, choose, readings)
     for batch, *found in mapped(partial(_rate_batch, layouts), batches, inner_threads.get()):
         parts[batch.layout].append((*found, batch.owners))
@@ -213,7 +213,7 @@ def _batches(
     held = 0
     for position, recording in enumerate(recordings):
         if isinstance(recording, Unreadable):
-            readings.add(recording.name, None, math.nan, 0.0, ())
+            readings.add(recording.name, "", math.nan, 0.0, -1)
             readings.problems[position] = recording.cause
             continue
         chosen, bearing, unit = choose(recording), recording.bearing, recording.physical_unit
@@ -223,7 +223,8 @@ def _batches(
             if found:
                 readings.measured[position], rpm, findings = found, found.rpm, found.findings
         race = (bearing and (bearing.bpfo or bearing.bpfi)) or 0.0
-        readings.add(recording.name, recording.machine, rpm, race, chosen)
+        place = place_key(recording.machine, recording.point)
+        readings.add(recording.name, place, rpm, race, chosen[0] if chosen else -1)
         signal, rig = recording.signal, constants(bearing, recording.teeth)
         for index in chosen:
             layout, rated = layouts[index], readings.rated.get(index)
@@ -281,7 +282,7 @@ def _picked(values: np.ndarray, picks: tuple[int, ...]) -> np.ndarray:
 def _columns(layout: Layout, windows: Windows, rms: np.ndarray) -> np.ndarray:
     """(rows, one channel's columns)."""
     with np.errstate(divide="ignore", invalid="ignore"):  # flawed rows are dropped later
-        in_band = np.einsum("ij->i", windows.power) / (windows.length * windows.samples.shape[1])
+        in_band = windows.in_band if layout.weights.any() else 0.5
         level = np.log(rms * np.sqrt(in_band))[:, None]
         parts = [family.transform(windows) for family in layout.families]
     block = np.concatenate([*parts, level], axis=1, dtype=np.float32)

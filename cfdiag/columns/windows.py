@@ -85,6 +85,11 @@ class Windows:
         _power(self.spectrum.view(np.float32), np.float32(_POWER_FLOOR * self.length), power)
         return power
 
+    @property
+    def in_band(self) -> np.ndarray:
+        """The share of each window's power that is left once it is tapered, one-sided and cut."""
+        return np.einsum("ij->i", self.power) / (self.length * self.samples.shape[1])
+
     @computed_once
     def log_power(self) -> np.ndarray:
         return np.log(self.power)

@@ -1,6 +1,8 @@
 """From recordings to verdicts: `Diagnoser` and `Stream`. docs/how-it-works.md follows the path."""
 
-from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model
+from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model, pretrained
+from cfdiag.diagnosis.findings import diagnosed, is_stopped
+from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
 from cfdiag.diagnosis.explanation import Explanation, place_of
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
@@ -13,6 +15,6 @@ from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, 
 __all__ = [
     "BAD_DATA", "FAULT", "NORMAL", "UNKNOWN", "VERDICTS", "Diagnoser", "Explanation", "Intake",
     "Knowledge", "Progress", "Quality", "Stream", "as_recordings", "bad_data", "channel_quality",
-    "fitted_model", "in_runs", "joint_rows", "place_of", "run_by_run", "select", "verdict_frame",
+    "fitted_model", "pretrained", "diagnosed", "is_stopped", "ACT", "OK", "PLAN", "PRIORITIES", "WATCH", "in_runs", "joint_rows", "place_of", "run_by_run", "select", "verdict_frame",
     "verdict_table", "windows_kept",
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.columns import Readings, is_hiss
-from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.knowledge import Knowledge, columns_of
 from cfdiag.labels import label_key
 from cfdiag.model import Match, Rows, Scores, match, score, speed_step
 from cfdiag.priors import CLOSE, DB, STOPPED_FALL
@@ -29,20 +29,25 @@ class Assessment(NamedTuple):
 
 def assess(knowledge: Knowledge, readings: Readings) -> Iterator[Assessment]:
     rpm, bearings = np.array(readings.rpm), np.round(readings.bearings, 2)
+    knocks = np.full(len(rpm), 2.0)
+    knocks[list(readings.measured)] = [one.kurtosis for one in readings.measured.values()]
     for (machine, home, step, *patterns), own in _alike(knowledge, readings).items():
         at = np.array(own)
         rated = {i: r for (i, r), one in zip(readings.rated.items(), patterns, strict=True) if one}
+        means = {i: one.means if len(at) == len(rpm) else one.means[at] for i, one in rated.items()}
+        tried = [index for index in rated if index < len(knowledge.blocks)]
         rows = Rows(
-            {i: one.means if len(at) == len(rpm) else one.means[at] for i, one in rated.items()},
-            {i: one.counts[at] for i, one in rated.items()},
+            {index: means[index] for index in tried},
+            {index: rated[index].counts[at] for index in tried},
             machine,
             step,
             np.log(rpm[at]),
             bearings[at] * (machine is None),
+            knocks[at],
         )
         found = match(knowledge.blocks, rows, knowledge.noise)
-        evidence = knowledge.blocks[home].columns.evidence(rows.means[home])
-        scores = score(knowledge.marks, found, evidence, machine)
+        evidence = columns_of(readings.layouts[home], knowledge.layouts[0]).evidence(means[home])
+        scores = score(knowledge.marks, found, rows, evidence)
         group = Assessment(at, home, rows, found, scores, {})
         yield group._replace(problems=_problems(knowledge, readings, group))
 
@@ -56,9 +61,8 @@ def _alike(knowledge: Knowledge, readings: Readings) -> dict[tuple, list[int]]:
         patterns.append(
             [row if n else None for row, n in zip(rows, rated.counts.tolist(), strict=True)]
         )
-    keys = {name: label_key(name or "") for name in set(readings.machines)}
-    known = {name: key if knowledge.has_baseline(key) else None for name, key in keys.items()}
-    facts = map(known.get, readings.machines), readings.homes, map(speed_step, readings.rpm)
+    known = {place: place for place in set(readings.places) if knowledge.has_baseline(place)}
+    facts = map(known.get, readings.places), readings.homes, map(speed_step, readings.rpm)
     groups = defaultdict(list)
     for at, key in enumerate(zip(*facts, *patterns, strict=True)):
         if at not in readings.problems:
@@ -67,6 +71,8 @@ def _alike(knowledge: Knowledge, readings: Readings) -> dict[tuple, list[int]]:
 
 
 def _problems(knowledge: Knowledge, readings: Readings, group: Assessment) -> dict[int, str]:
+    if group.home not in group.rows.means:
+        return {}
     layout, block = knowledge.layouts[group.home], knowledge.blocks[group.home]
     means = group.rows.means[group.home]
     if not (~np.isnan(means[0]) & (layout.weights + layout.transfer > 0)).any():
@@ -80,7 +86,7 @@ def _problems(knowledge: Knowledge, readings: Readings, group: Assessment) -> di
     levels, stopped = means[:, layout.levels], {}
     quiet = 2 * DB * np.fmin.reduce(np.fmax.reduce(np.vstack(taught)) - levels[rows], axis=1)
     for row in rows[quiet > STOPPED_FALL].tolist():
-        machine = label_key(readings.machines[group.positions[row]] or "")
+        machine = readings.places[group.positions[row]]
         known = bool(machine) and machine in block.machines
         # Another machine's sensor may just have less gain, unless it hears nothing but hiss.
         if known or is_hiss(layout, means[row]):

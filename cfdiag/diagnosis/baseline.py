@@ -22,8 +22,7 @@ from cfdiag.priors import (
     CHANCE_SPREADS,
     CLOSE,
     DB,
-    LINE_RISE,
-    SLIP,
+    LINE_RISE, PLAN_RISE, SLIP,
     SPEED_LAW,
     SPEED_LEVER,
     SPEED_STEP,
@@ -97,6 +96,13 @@ class Baseline:
             if sizes[row, witness[row], at] > 1:
                 found[row] = self._described(at, rises[row, witness[row]].flat[at])
         return found
+
+    def rises(self, rows: Readout, step: int) -> np.ndarray:
+        """dB over the median case, of the gauge that rose most among those that are steady."""
+        over = rows.levels - _median(self._expected(self._near(step), step))
+        wide = ~self._gauges.is_tone & (self._gauges.laws > 0) & (self._allowed < PLAN_RISE / DB)
+        wide[..., 0] = True
+        return DB * np.fmax.reduce(np.where(wide, over, np.nan).reshape(len(over), -1), axis=1)
 
     def disowned(self, cases: Sequence[Case], typical: float) -> dict[str, str]:
         """Which of the machine's own healthy cases it does not vouch for, by id, with why."""
@@ -193,7 +199,7 @@ def odd_cases(layout: Layout, block: Block, cases: Sequence[Case]) -> dict[str, 
     by_machine, odd = defaultdict(list), dict[str, str]()
     for case in cases:
         if case.condition == block.healthy:
-            by_machine[case.machine_key or case.bearing].append(case)
+            by_machine[case.place or case.bearing].append(case)
     for own in by_machine.values():
         if len(own) > 1:
             samples = (tally.sample for tally in tallied((Key.of(c), c) for c in own).values())

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from cfdiag.cases import Case, Label, case_table, conditions_of, merged, tidy_gr
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.explanation import Explanation, explain
+from cfdiag.diagnosis.findings import findings
 from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.learning import Learner
@@ -141,7 +142,7 @@ class Diagnoser(Estimator):
         with learner.lock:
             known, cases = learner.snapshot()
             cases = [case if case.fitted else replace(case, fitted=True) for case in cases]
-            settings = self._settings(), bool(self.noise_regimes), known.spellings
+            settings = self._settings(), bool(self.noise_regimes), known.spellings, known.pretrained
             learner.knowledge = Knowledge.fit(known.layouts, cases, known.healthy_label, *settings)
             learner.book.change(cases)
         return self
@@ -183,7 +184,7 @@ class Diagnoser(Estimator):
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """
-        return results.verdict_frame(self._scored(verdict_table, recordings, client, progress)[1])
+        return results.verdict_frame(self._scored(findings, recordings, client, progress)[1])
 
     def predict(self, recordings: Any, *, client: Any = None) -> np.ndarray:
         """The best of the taught labels for each recording. It raises on bad data."""
@@ -349,10 +350,25 @@ class Diagnoser(Estimator):
         progress: Progress | None = None,
     ) -> tuple[Knowledge, Table]:
         knowledge = self._fitted().knowledge
-        job = partial(results.tabulated, tabulate, knowledge)
+        job = partial(tabulate, knowledge)
         recordings = work.as_recordings(recordings, self.rate)
         tables = work.in_runs(job, recordings, self.n_jobs, client, progress) or [job([])]
         return knowledge, {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
+
+
+def pretrained() -> Diagnoser:
+    """A `Diagnoser` with the built-in conditions and no cases. It can ingest, and be saved."""
+    model = Diagnoser()
+    model._learner = Learner(_built_in_knowledge(), [], windows_kept(1))
+    return model
+
+
+@cache
+def _built_in_knowledge() -> Knowledge:
+    """Its one layout holds no case. It says what columns the first cases are to be rated in."""
+    model = Diagnoser()
+    layout = Layout(12000.0, 6000.0, 1.0, 1, None, "g", tuple(model.intake().families))
+    return replace(model.learn([layout], []), pretrained=True)
 
 
 def fitted_model(model: Any) -> Diagnoser:

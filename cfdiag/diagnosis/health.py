@@ -19,6 +19,9 @@ def check_health(
 ) -> None:
     """For `normal`, a baseline must vouch for a recording, and no check may be skipped."""
     found, keys = group.found, group.found.keys
+    if not keys:
+        remarks.doubt(rows, "it has no baseline")
+        return
     healthy = (
         np.array([knowledge.marks.index[key.condition] for key in keys]) == knowledge.marks.healthy
     )
@@ -29,13 +32,9 @@ def check_health(
     for profile in set(found.nearest[rows].tolist()):
         own = np.flatnonzero(rows & (found.nearest == profile))
         index, solved, place = found.locate(profile)
-        layout, key, rated = knowledge.layouts[index], keys[profile], readings.rated[index]
+        layout, key = knowledge.layouts[index], keys[profile]
         baseline = baseline_of(layout, knowledge.blocks[index], key.machine, key.bearing)
-        counts = rated.counts[group.positions[own]]
-        windows = rated.ratings[
-            np.repeat(np.bincount(group.positions[own], minlength=len(readings)) > 0, rated.counts)
-        ]
-        readout = Readout.of(layout, windows, counts, group.rows.log_rpm[own])
+        readout = _readout(readings, group, index, own)
         objections = baseline.objections(readout, group.rows.step, solved.candidates.typical(place))
         for row, objection in objections.items():
             remarks.doubt(own[row], objection)
@@ -46,11 +45,35 @@ def check_health(
             remarks.add(own, "faint bearing faults need rpm, bearing and ten turns to show")
         _check_band(knowledge, group, key, _top(layout, taught & heard), own, remarks)
         for row in own.tolist():
-            machine = label_key(readings.machines[group.positions[row]] or "")
+            machine = readings.places[group.positions[row]]
             if key.machine and machine not in ("", key.machine):
                 remarks.add(
                     row, f"it has no baseline of its own, and is held to that of {key.machine}"
                 )
+
+
+def rises(knowledge: Knowledge, readings: Readings, group: Assessment) -> np.ndarray:
+    """dB over each row's own baseline, of the wide band or the shaft line that rose most."""
+    found, keys, result = group.found, group.found.keys, np.full(len(group.positions), np.nan)
+    profiles = group.scores.profile[:, knowledge.marks.healthy]
+    for profile in set(profiles.tolist()) - {-1}:
+        key, own = keys[profile], profiles == profile
+        if group.rows.machine is None:  # it must be unnamed, and seem to be that very machine
+            same = np.array([one.machine == key.machine for one in keys])[found.nearest]
+            named = np.array([bool(readings.places[at]) for at in group.positions.tolist()])
+            own &= same & np.isfinite(found.misfit) & ~(named & bool(key.machine))
+        if own.any():
+            index, rows = found.locate(profile)[0], np.flatnonzero(own)
+            layout, block = knowledge.layouts[index], knowledge.blocks[index]
+            baseline = baseline_of(layout, block, key.machine, key.bearing)
+            result[rows] = baseline.rises(_readout(readings, group, index, rows), group.rows.step)
+    return result
+
+
+def _readout(readings: Readings, group: Assessment, layout: int, rows: np.ndarray) -> Readout:
+    rated, at = readings.rated[layout], group.positions[rows]
+    windows = rated.ratings[np.repeat(np.bincount(at, minlength=len(readings)) > 0, rated.counts)]
+    return Readout.of(readings.layouts[layout], windows, rated.counts[at], group.rows.log_rpm[rows])
 
 
 def _check_band(

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from cfdiag.cases import Case, Label, condition_key, parts_of, spellings_of
-from cfdiag.columns import Layout, Readings, Transfer, Unreadable, hiss_variances, ranked, rate
+from cfdiag.columns import Layout, Outline, Readings, Transfer, Unreadable, hiss_variances, ranked, rate
 from cfdiag.diagnosis.baseline import odd_cases
 from cfdiag.errors import InputError
-from cfdiag.labels import label_key
+from cfdiag.labels import label_key, place_key
+from cfdiag.units import G
 from cfdiag.model import Block, Columns, Factors, Marks, Settings, fitted
 from cfdiag.recording import Recording
 from cfdiag.threads import computed_once, serial_blas
@@ -28,6 +30,7 @@ class Knowledge:
         spellings: each taught condition's label, as it was first written.
         healthy_label: the label of a healthy machine, whether or not it has been taught.
         noise: whether to fall back on added noise.
+        pretrained: whether it began with no cases, and so has the built-in conditions as classes.
         odd: the healthy cases that `fit` found to contradict their baselines, by id, with why.
     """
 
@@ -36,6 +39,7 @@ class Knowledge:
     spellings: Mapping[str, Label]
     healthy_label: Label
     noise: bool
+    pretrained: bool = False
     odd: Mapping[str, str] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,8 +54,9 @@ class Knowledge:
         settings: Settings,
         noise: bool,
         spellings: Mapping[str, Label] | None = None,
+        pretrained: bool = False,
     ) -> Self:
-        blank = cls((), (), spellings or spellings_of(cases), healthy_label, noise)
+        blank = cls((), (), spellings or spellings_of(cases), healthy_label, noise, pretrained)
         blank = blank.with_layouts(layouts, settings)
         blocks, odd = [], dict[str, str]()
         with serial_blas():
@@ -94,14 +99,21 @@ class Knowledge:
     @computed_once
     def labels(self) -> list[Label]:
         """In the order of `marks.conditions`, the built-in ones among them."""
-        return [self.spellings.get(condition, condition) for condition in self.marks.conditions]
+        spelt = {condition_key(self.healthy_label): self.healthy_label, **self.spellings}
+        return [spelt.get(condition, condition) for condition in self.marks.conditions]
+
+    @computed_once
+    def classes(self) -> Mapping[str, Label]:
+        """The conditions that `predict` chooses among, with their labels."""
+        every = dict(zip(self.marks.conditions, self.labels, strict=True))
+        return every if self.pretrained else self.spellings
 
     @computed_once
     def parts(self) -> dict[str, Label]:
         """The single conditions that were taught, alone or in a compound, as written."""
-        labels = self.spellings.values()
+        labels = self.classes.values()
         written = {label_key(part): part for label in labels for part in parts_of(label)}
-        return {key: self.spellings.get(key, written[key]) for key in sorted(written)}
+        return {key: self.classes.get(key, written[key]) for key in sorted(written)}
 
     def pair_label(self, pair: np.ndarray) -> Label:
         """Two conditions as a compound: as it was taught, if it was."""
@@ -112,22 +124,57 @@ class Knowledge:
         return bool(machine) and any(block.has_baseline(machine) for block in self.blocks)
 
     def read(self, recordings: Iterable[Recording | Unreadable]) -> Readings:
-        """Each recording, rated in the layouts of the machines that it may come from."""
-        return rate(self.layouts, recordings, self.choose)
+        """Each recording, rated in the layouts of the machines that it may come from.
 
-    def choose(self, recording: Recording) -> Sequence[int]:
-        if len(self.in_use) == 1:
-            return self.in_use
-        return ranked(self.layouts, self.among(label_key(recording.machine or "")), recording)
+        A new machine that is like none of them is rated in the shared columns alone.
+        """
+        layouts, bare = list(self.layouts), dict[Layout, int]()
+
+        def choose(recording: Recording) -> Sequence[int]:
+            chosen, own = self._choose(recording)
+            if own is None:
+                return chosen
+            if own not in bare:
+                bare[own] = len(layouts)
+                layouts.append(own)
+            return [bare[own], *chosen]
+
+        return rate(layouts, recordings, choose)
+
+    def evidence(self, recordings: Sequence[Recording]) -> np.ndarray:
+        """(recordings, shared columns)."""
+        readings, rows = self.read(recordings), []
+        for at, home in enumerate(readings.homes):
+            columns = columns_of(readings.layouts[home], self.layouts[0])
+            rows.append(columns.evidence(readings.rated[home].means[[at]]))
+        return np.vstack(rows)
+
+    def home(self, recording: Recording) -> int:
+        """The layout that suits a recording best."""
+        place = place_key(recording.machine, recording.point)
+        return ranked(self.layouts, self.among(place) or [0], recording)[0]
+
+    def _choose(self, recording: Recording) -> tuple[Sequence[int], Layout | None]:
+        count, chosen = recording.signal.shape[1], self.in_use
+        if len(chosen) > 1:
+            among = self.among(place_key(recording.machine, recording.point))
+            chosen = among if len(among) < 2 else ranked(self.layouts, among, recording)
+        if chosen and (self.layouts[chosen[0]].channel_count == count or not self._is_new(recording)):
+            return chosen, None
+        unit = self.layouts[chosen[0]].physical_unit if chosen else G
+        seconds = Outline.of(recording).window()
+        own = _bare_layout(self.layouts[0], recording.rate, seconds, count, unit.name)
+        return [index for index in chosen if self.layouts[index].channel_count >= count], own
+
+    def _is_new(self, recording: Recording) -> bool:
+        place = place_key(recording.machine, recording.point)
+        return bool(place) and not any(place in block.machines for block in self.blocks)
 
     def among(self, machine: str) -> list[int]:
         """The layouts that a machine's recordings are tried in: its own, if it has a baseline."""
         if not self.has_baseline(machine):
             return self.in_use
         return [index for index in self.in_use if machine in self.blocks[index].machines]
-
-    def layout_for(self, recording: Recording) -> Layout:
-        return self.layouts[self.choose(recording)[0]]
 
     @computed_once
     def in_use(self) -> list[int]:
@@ -137,7 +184,7 @@ class Knowledge:
     @computed_once
     def main(self) -> int:
         """The layout of the most machines."""
-        return max(self.in_use, key=lambda index: len(self.blocks[index].machines))
+        return max(self.in_use, key=lambda index: len(self.blocks[index].machines), default=0)
 
     def _by_layout(self, cases: Iterable[Case]) -> list[list[Case]]:
         found = defaultdict(list)
@@ -152,6 +199,14 @@ def shared_names(layout: Layout) -> list[str]:
     return [column.name for column in own if column.transfer]
 
 
+@lru_cache(maxsize=64)
+def _bare_layout(like: Layout, rate: float, seconds: float, channels: int, unit: str) -> Layout:
+    shared = set(like.family_of[like.transfer > 0].tolist())
+    families = tuple(family for family in like.families if family.name in shared)
+    return Layout(rate, rate / 2, seconds, channels, None, unit, families)
+
+
+@lru_cache(maxsize=64)
 def columns_of(layout: Layout, first: Layout) -> Columns:
     shared = np.flatnonzero(layout.transfer).reshape(layout.channel_count, -1).T
     if len(shared) != len(shared_names(first)):

@@ -14,7 +14,7 @@ from cfdiag.cases import Case, Casebook, condition_key, merged
 from cfdiag.diagnosis.baseline import baseline_of
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.errors import InputError
-from cfdiag.labels import label_key
+from cfdiag.labels import POINT_MARK, label_key
 from cfdiag.model import BUILT_IN, Key, unexplained
 
 _RECENT = 200
@@ -58,16 +58,16 @@ class Learner:
     ) -> None:
         """Put cases in, in place of any with the same id, and drop others: all or nothing."""
         old = [*dropped, *(self.book.by_id[c.id] for c in new if c.id in self.book.by_id)]
-        gone, machines = {c.id for c in old}, {c.machine_key for c in old if c.label is not None}
-        staying = [c for name in machines for c in self.book.of_machine(name) if c.id not in gone]
+        gone, machines = {c.id for c in old}, {c.place for c in old if c.label is not None}
+        staying = [c for name in machines for c in self.book.at_place(name) if c.id not in gone]
         knowledge = (knowledge or self.knowledge).taught([*staying, *new], machines)
-        if not knowledge.spellings:
+        if not (knowledge.spellings or knowledge.pretrained):
             raise InputError("that would leave the model with no labelled case")
         self.book.change(new, dropped)
         self.knowledge = knowledge
 
     def reset_baseline(self, knowledge: Knowledge, machine: str, cases: Sequence[Case]) -> None:
-        names = {name for block in knowledge.blocks for name in block.machines} - {""}
+        names = _machines(knowledge)
         if label_key(machine) not in names:
             listed = ", ".join(sorted(names)[:20]) or "none with a name"
             raise InputError(f"the model knows no machine {machine!r}; it knows {listed}")
@@ -75,8 +75,9 @@ class Learner:
             raise InputError(f"give the recordings that are the new baseline of {machine!r}")
         changed = {
             case.id: replace(case, label=None, retired=True)
-            for case in self.book.of_machine(label_key(machine))
-            if case.condition == condition_key(knowledge.healthy_label)
+            for case in self.book
+            if label_key(case.machine or "") == label_key(machine)
+            and case.condition == condition_key(knowledge.healthy_label)
         }
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
         merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked
@@ -114,7 +115,7 @@ class Learner:
         new = {case.label for case in cases if case.condition not in {*known, None}}
         if not new:
             return
-        names = {_bare(name): name for block in self.knowledge.blocks for name in block.machines}
+        names = {_bare(name): name for name in _machines(self.knowledge)}
         for label in new:
             if name := names.get(_bare(label)):
                 raise InputError(
@@ -122,6 +123,11 @@ class Learner:
                     "name is taken as the label: give the files themselves, with their machine and "
                     "their condition, or list them in a manifest"
                 )
+
+
+def _machines(knowledge: Knowledge) -> set[str]:
+    places = (place for block in knowledge.blocks for place in block.machines)
+    return {place.partition(POINT_MARK)[0] for place in places} - {""}
 
 
 def _bare(name: object) -> str:

@@ -12,20 +12,14 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.verdicts import Table
 from cfdiag.recording import Recording
 
-Tabulate = Callable[[Knowledge, Readings], Table]
+Tabulate = Callable[[Knowledge, Iterable[Recording | Unreadable]], Table]
 
 _OTHER_CONDITION = 0.01  # the paper's small rating, for a condition that a sample does not have
 
 
-def tabulated(
-    tabulate: Tabulate, knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
-) -> Table:
-    return tabulate(knowledge, knowledge.read(recordings))
-
-
 def classes(knowledge: Knowledge) -> tuple[np.ndarray, list[int]]:
     """The taught labels as scikit-learn sorts them, and the condition that each is."""
-    spelt = sorted(knowledge.spellings.items(), key=lambda one: (isinstance(one[1], str), one[1]))
+    spelt = sorted(knowledge.classes.items(), key=lambda one: (isinstance(one[1], str), one[1]))
     has_text = any(isinstance(label, str) for _, label in spelt)
     labels = np.array([label for _, label in spelt], object if has_text else None)
     return labels, [knowledge.marks.index[key] for key, _ in spelt]

@@ -22,6 +22,7 @@ def state_of(learner: Learner) -> State:
         "labels": [knowledge.spellings[key] for key in sorted(knowledge.spellings)],
         "healthy": knowledge.healthy_label,
         "noise": knowledge.noise,
+        "pretrained": knowledge.pretrained,
         "windows_kept": learner.windows_kept,
         "cases": cases_state(cases, [layout.width for layout in knowledge.layouts]),
     }
@@ -43,7 +44,7 @@ def learner_of(state: State, settings: Settings) -> Learner:
         for layout, own in zip(layouts, state["blocks"], strict=True)
     )
     blank = Knowledge(
-        layouts, blocks, _spellings(state, cases), state["healthy"], bool(state["noise"])
+        layouts, blocks, _spellings(state, cases), state["healthy"], bool(state["noise"]), bool(state["pretrained"])
     )
     return Learner(blank.taught(cases), cases, max(int(state["windows_kept"]), 1))
 
@@ -62,7 +63,7 @@ def _from_format_1(state: State, settings: Settings) -> Learner:
         ratings, kept = np.full((len(ratings), layout.width), np.nan, np.float16), ratings
         ratings[:, ~lacked] = kept
     added = {"rig": rig, "layout": np.zeros(count, np.int32), "ratings": ratings, "other_ratings": []}
-    flags = {"fitted": [True] * count, "retired": [False] * count}
+    flags = {"fitted": [True] * count, "retired": [False] * count, "point": [None] * count}
     cases = cases_from_state(old | added | flags, [layout.width])
     spellings, noise = _spellings(state, cases), bool(state["settings"]["noise_regimes"])
     knowledge = Knowledge.fit([layout], cases, state["healthy"], settings, noise, spellings)
@@ -71,6 +72,6 @@ def _from_format_1(state: State, settings: Settings) -> Learner:
 
 def _spellings(state: State, cases: list[Case]) -> State:
     spellings = {condition_key(label): label for label in state["labels"]}
-    if not spellings or spellings.keys() != spellings_of(cases).keys():
+    if not (spellings or state.get("pretrained")) or spellings.keys() != spellings_of(cases).keys():
         raise InputError("its labels are not those of its cases")
     return spellings

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.diagnosis.diagnoser import Diagnoser
+from cfdiag.diagnosis.findings import findings
 from cfdiag.diagnosis.results import verdict_frame
 from cfdiag.diagnosis.verdicts import NORMAL, verdict_table
 from cfdiag.errors import InputError, whole
@@ -44,7 +45,7 @@ class Stream:
         width = len(channels) if isinstance(channels, list | tuple) else 1
         blank = Recording(np.empty((0, width)), rate, **about)
         self.rate = blank.rate
-        self._length = max(round(model.knowledge_.layout_for(blank).seconds * self.rate), 1)
+        self._length = max(round(model.layouts_[model.knowledge_.home(blank)].seconds * self.rate), 1)
         self._held: list[np.ndarray] = []
         self._held_samples = self._windows_done = self._streak = 0
         self._nothing = self._diagnosed([]).copy()  # a copy has fewer blocks, and copies faster
@@ -81,7 +82,7 @@ class Stream:
         return table
 
     def _diagnosed(self, windows: list[Recording]) -> pd.DataFrame:
-        table = self.model._scored(verdict_table, windows, None)[1]
+        table = self.model._scored(findings, windows, None)[1]
         alarms = np.empty(len(windows), bool)
         for at, verdict in enumerate(table["verdict"].tolist()):
             self._streak = self._streak + 1 if (verdict != NORMAL) != self.alarm else 0

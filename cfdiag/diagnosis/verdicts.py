@@ -1,16 +1,18 @@
 """From rated recordings to a table of chances, or of verdicts with their notes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cfdiag.columns import Readings
+from cfdiag.columns import Readings, Unreadable
+from cfdiag.recording import Recording
 from cfdiag.diagnosis.assessment import Assessment, assess
-from cfdiag.diagnosis.health import check_health
+from cfdiag.diagnosis.health import check_health, rises
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import BUILT_IN
-from cfdiag.priors import SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.priors import PLAIN_IMPACTS, SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
 
 VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad data"
 _SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
@@ -18,8 +20,9 @@ _SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must
 Table = dict[str, np.ndarray]
 
 
-def chances(knowledge: Knowledge, readings: Readings) -> Table:
+def chances(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
     """Each recording's `chances` and `pair` as in `Scores`, its `name` and any `problem`."""
+    readings = knowledge.read(recordings)
     logs = np.full((len(readings), len(knowledge.labels) + 1), np.nan)
     pair, problem = np.zeros((len(readings), 2), int), np.full(len(readings), None, object)
     for position, cause in readings.problems.items():
@@ -32,7 +35,7 @@ def chances(knowledge: Knowledge, readings: Readings) -> Table:
 
 
 def verdict_table(knowledge: Knowledge, readings: Readings) -> Table:
-    """The columns of `diagnose`."""
+    """The first columns of `diagnose`, and then what a priority is set from."""
     count = len(readings)
     table: Table = {
         "name": _objects(readings.names),
@@ -40,6 +43,9 @@ def verdict_table(knowledge: Knowledge, readings: Readings) -> Table:
         "condition": np.full(count, None, object),
         **{name: np.full(count, np.nan) for name in ("confidence", "novelty", "severity")},
         "note": np.full(count, "", object),
+        "rise": np.full(count, np.nan),
+        "impacts": np.zeros(count),
+        "is_new": np.zeros(count, bool),
     }
     problems = dict(readings.problems)
     for group in assess(knowledge, readings):
@@ -68,7 +74,8 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     for row in np.flatnonzero(paired).tolist():
         condition[row] = knowledge.pair_label(scores.pair[row])
 
-    remarks = Remarks(len(best))
+    remarks, rise = Remarks(len(best)), rises(knowledge, readings, group)
+    impacts = scores.rises[:, ~marks.needs_baseline].max(axis=1, initial=0)
     if healthy.any():
         check_health(knowledge, readings, group, healthy, remarks)
     unsure = confidence < np.where(healthy, SURE_OF_HEALTH, SURE_OF_FAULT)
@@ -82,10 +89,11 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     named = ~healthy & ~remarks.doubted
     is_new = scores.familiar[each, scores.pair[:, 0]] < 0.5
     where = "new on this machine" if group.rows.machine else "unfamiliar machine or fault"
-    remarks.add(named & is_new, f"{where}: named from its defect frequencies alone")
+    if found.parts:
+        remarks.add(named & is_new, f"{where}: named from its fault frequencies alone")
     for row, position in enumerate(group.positions.tolist() if readings.measured else ()):
         measured = readings.measured.get(position)
-        if measured and measured.may_be_hum and named[row] and not _has_impacts(knowledge, group, row):
+        if measured and measured.may_be_hum and named[row] and impacts[row] < PLAIN_IMPACTS:
             remarks.doubt(row, "its line at the mains' frequency is in step on all channels, as hum is")
         if measured and condition[row] == "bearing" and measured.order > 0:
             remarks.add(row, f"impacts repeat {measured.order:.2f} times a turn")
@@ -99,6 +107,9 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
         "novelty": found.novelty,
         "severity": scores.severity,
         "note": remarks.text,
+        "rise": rise,
+        "impacts": impacts,
+        "is_new": np.where(named, is_new, np.isnan(rise) & ~found.familiar),
     }
 
 
@@ -117,10 +128,6 @@ def best_guesses(knowledge: Knowledge, group: Assessment) -> tuple[np.ndarray, n
         coarser = (confidence < SURE_OF_FAULT) & (together >= SURE_OF_FAULT)
         best[coarser], confidence[coarser] = part, together[coarser]
     return best, confidence
-
-
-def _has_impacts(knowledge: Knowledge, group: Assessment, row: int) -> bool:
-    return bool((group.scores.rises[row, ~knowledge.marks.needs_baseline] > 0.5).any())
 
 
 def _rival(knowledge: Knowledge, group: Assessment, row: int, best: int) -> str:

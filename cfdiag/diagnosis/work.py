@@ -67,7 +67,8 @@ def opened(recordings: Sequence[Recording]) -> Iterator[Recording | Unreadable]:
         except MissingExtraError:
             raise
         except Error as error:
-            yield Unreadable(source.name, str(error))
+            about = (getattr(source, name, None) for name in Unreadable._fields[2:])
+            yield Unreadable(source.name, str(error), *about)
 
 
 def select(recordings: Sequence[Recording], positions: Sequence[int]) -> Sequence[Recording]:

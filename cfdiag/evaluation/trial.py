@@ -110,7 +110,7 @@ class Trial:
     def _judged(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
         readings, tried = Readings(), []
         for number, (at, case) in enumerate(held.items()):
-            among = knowledge.among(case.machine_key)
+            among = knowledge.among(case.place)
             tried.append([index for index in self._places[at] if index in among])
             readings.add(case.name, case.machine, case.rpm, case.bearing, tried[-1])
             if not tried[-1]:

@@ -12,14 +12,14 @@ other machines, and `factors` the third. `scoring` folds a row in, and gives its
 from cfdiag.model.block import Block, Guide
 from cfdiag.model.columns import Columns
 from cfdiag.model.factors import Factors, FoldIn
-from cfdiag.model.marks import BUILT_IN, Marks, fold_in_marks
+from cfdiag.model.marks import BUILT_IN, MARKS_FILE, Marks, fold_in_marks
 from cfdiag.model.matching import Match, Rows, match, other_load
 from cfdiag.model.profiles import NO_SPEED, Key, Profiles, log_rpm_of, speed_step, tallied
 from cfdiag.model.scoring import Scores, score
 from cfdiag.model.training import Settings, fitted, unexplained
 
 __all__ = [
-    "BUILT_IN",
+    "BUILT_IN", "MARKS_FILE",
     "NO_SPEED",
     "Block",
     "Columns",

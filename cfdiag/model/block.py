@@ -114,7 +114,7 @@ class Block:
         for name in forgotten:
             machines.pop(name, None)
         for case in cases:
-            arrivals[case.machine_key].append((Key.of(case), case))
+            arrivals[case.place].append((Key.of(case), case))
         for name, own in arrivals.items():
             before = machines[name].tallies if name in machines else None
             machines[name] = Machine(tallied(own, before), self.healthy, self.factors.trend, self.columns)

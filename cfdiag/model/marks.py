@@ -1,6 +1,8 @@
 """Marks: what each condition shows on any machine, in the columns that all machines share."""
 
+import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,19 +10,11 @@ from cfdiag.cases import parts_of
 from cfdiag.model.block import Block
 from cfdiag.priors import DB, IMPACT_SPREAD, MACHINE_SPREAD, ORDER_SPREAD, RATING_SPREAD
 
-BUILT_IN = {
-    "outer": {"outer-race impacts (BPFO)": 1.0},
-    "inner": {"inner-race impacts (BPFI)": 1.0, "shaft sidebands of BPFI": 0.5},
-    "ball": {
-        "ball impacts (2 BSF)": 1.0,
-        "cage sidebands of 2 BSF": 0.3,
-        "cage modulation (FTF)": 0.3,
-    },
-    "cage": {"cage modulation (FTF)": 1.0},
-    "bearing": {"impacts at another order": 1.0},
-}
-"""The conditions that every model knows, with their stated marks."""
+MARKS_FILE = Path(__file__).with_name("marks.json")
+BUILT_IN: dict[str, dict[str, float]] = json.loads(MARKS_FILE.read_text("utf-8"))
+"""The conditions that every model knows, with their marks as `datasets.pretraining` fitted them."""
 
+_IN_A_BEARING = "outer", "inner", "ball", "cage", "bearing"
 _UNEXPLAINED = 30.0  # squared spreads
 _SAME_KIND = 0.8  # the cosine between two marks
 
@@ -40,9 +34,10 @@ class Marks:
         self.needs_baseline = self._columns.needs_baseline
         conditions, shown, baselines = _profiles(blocks, len(names))
         self.taught = sorted(set(conditions))
-        self.conditions = sorted({*self.taught, *BUILT_IN})
+        self.conditions = sorted({*self.taught, *BUILT_IN, healthy})
         self.index = {condition: at for at, condition in enumerate(self.conditions)}
-        self.healthy = self.index.get(healthy)
+        self.healthy, self.names = self.index[healthy], names
+        self.is_taught = np.isin(self.conditions, self.taught)
 
         stated = np.array(
             [[BUILT_IN.get(one, {}).get(name, 0.0) for name in names] for one in self.conditions]
@@ -50,16 +45,15 @@ class Marks:
         is_stated = np.array([one in BUILT_IN and one != healthy for one in self.conditions])
         rises = self.rise(shown, baselines)
         totals, counts = stated * is_stated[:, None], is_stated[:, None] * (0 * stated + 1)
-        totals, counts = totals * ~self.needs_baseline, counts * ~self.needs_baseline
         which = np.array([self.index[one] for one in conditions], int)
         np.add.at(totals, which, np.nan_to_num(rises))
         np.add.at(counts, which, ~np.isnan(rises))
-        self.marks = totals / np.maximum(counts, 1)
-        if self.healthy is not None:
-            self.marks[self.healthy] = 0
+        self.marks = np.maximum(totals / np.maximum(counts, 1), 0)  # a fault adds energy
+        self.marks[self.healthy] = 0
         # A fault with impacts of its own is known by them: others move the shaft's orders too.
-        impacts = self.marks[:, ~self.needs_baseline].max(axis=1, initial=0) > 3 * IMPACT_SPREAD
-        self.marks[impacts[:, None] & self.needs_baseline] = 0
+        impacts = self.marks[:, ~self.needs_baseline].max(axis=1, initial=0)
+        self.has_impacts = (impacts > 3 * IMPACT_SPREAD) | np.isin(self.conditions, _IN_A_BEARING)
+        self.marks[self.has_impacts[:, None] & self.needs_baseline] = 0
 
         known = np.ma.masked_invalid(shown[which == self.healthy])
         self.usual = np.ma.filled(known.mean(axis=0), np.nan) if len(known) else stated[0] * np.nan
@@ -82,10 +76,11 @@ class Marks:
         return np.where(columns.is_floor, np.nan, rises - floor * columns.is_line)
 
     def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
-        impacts = self.marks * ~self.needs_baseline
-        lengths = np.linalg.norm(impacts, axis=1)[:, None] * np.linalg.norm(stated, axis=1)
-        cosines = impacts @ stated.T / np.maximum(lengths, 1e-9)
-        plain = impacts.max(axis=1, initial=0) > 3 * IMPACT_SPREAD
+        stated = stated * ~(self.has_impacts[:, None] & self.needs_baseline)
+        marks, stated = (one / np.sqrt(self.variances) for one in (self.marks, stated))
+        lengths = np.linalg.norm(marks, axis=1)[:, None] * np.linalg.norm(stated, axis=1)
+        cosines = marks @ stated.T / np.maximum(lengths, 1e-9)
+        plain = marks.max(axis=1, initial=0) > 3
         alike = self.single & ~is_stated & plain & (cosines.max(axis=1) > _SAME_KIND)
         return np.where(alike, cosines.argmax(axis=1), np.arange(len(stated)))
 

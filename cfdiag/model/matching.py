@@ -33,6 +33,7 @@ class Rows(NamedTuple):
         means: by block, (rows, columns), the mean of each one's windows.
         windows: by block, how many windows each has.
         machine: their machine, if it has a baseline. Otherwise they are tried against all.
+        knocks: the kurtosis of each one's most impulsive band, where noise has 2.
         bearings: as in a `Key`, and 0 where the bearing should rule nothing out.
     """
 
@@ -42,6 +43,7 @@ class Rows(NamedTuple):
     step: int
     log_rpm: np.ndarray
     bearings: np.ndarray
+    knocks: np.ndarray
 
 
 @dataclass
@@ -93,6 +95,9 @@ def match(blocks: Sequence[Block], rows: Rows, noise: bool) -> Match:
         for index, means in rows.means.items()
         for candidates in blocks[index].candidates(rows.machine)
     ]
+    if not parts:
+        none, far = np.zeros(len(rows.log_rpm), bool), np.full(len(rows.log_rpm), np.inf)
+        return Match([], np.empty((len(far), 0)), none - 1, far * np.nan, far, 0.0 * none, none, none)
     losses = np.hstack([solved.losses(rows.means[index]) for index, solved in parts])
     losses = np.minimum(losses, _WORST_LOSS)
     bearings = np.concatenate([solved.candidates.bearings for _, solved in parts])

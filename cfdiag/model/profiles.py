@@ -36,7 +36,7 @@ class Key(NamedTuple):
         # Grades within a factor of about 1.4 share a profile.
         size = abs(case.severity)
         grade = f"{case.severity > 0} {round(2 * math.log2(size))}" if size > 0 else f"{size}"
-        return cls(case.condition or "", case.machine_key, round(case.bearing, 2), grade)
+        return cls(case.condition or "", case.place, round(case.bearing, 2), grade)
 
 
 class Tally(NamedTuple):

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfdiag.model.marks import Marks, fold_in_marks
-from cfdiag.model.matching import Match
-from cfdiag.priors import NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
+from cfdiag.model.matching import Match, Rows
+from cfdiag.priors import BLADE_KURTOSIS, NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
 
 _NEVER = -1e9
 
@@ -39,49 +39,49 @@ class Scores:
     precisions: np.ndarray
 
 
-def score(marks: Marks, found: Match, evidence: np.ndarray, machine: str | None) -> Scores:
-    """For rows with this `evidence`. A `machine` is given if it has a baseline."""
-    each, count = np.arange(len(evidence)), len(marks.conditions)
-    condition_of = np.array([marks.index[key.condition] for key in found.keys])
-    shown = np.vstack([solved.evidence for _, solved in found.parts])
-    baselines = np.vstack([solved.baselines for _, solved in found.parts])
-    rises, precisions = _over_baseline(marks, found, evidence, baselines, machine)
-    own_marks = marks.rise(shown, baselines)
-    if marks.healthy is not None:  # the healthy label never hides impacts
-        own_marks[condition_of == marks.healthy] = 0
+def score(marks: Marks, found: Match, rows: Rows, evidence: np.ndarray) -> Scores:
+    each, none = np.arange(len(evidence)), np.full((1, evidence.shape[1]), np.nan)
+    condition_of = np.array([marks.index[key.condition] for key in found.keys], int)
+    # A last row of nothing stands for the profile -1.
+    shown = np.vstack([*(solved.evidence for _, solved in found.parts), none])
+    baselines = np.vstack([*(solved.baselines for _, solved in found.parts), none])
+    rises, precisions, has_baseline = _over_baseline(marks, found, rows, evidence, baselines)
+    own_marks = marks.rise(shown, baselines).clip(min=0)
+    own_marks[:-1][condition_of == marks.healthy] = 0  # the healthy label never hides impacts
     unrated = np.isnan(own_marks)
-    own_marks = np.where(unrated, marks.marks[condition_of], own_marks)
+    own_marks = np.where(unrated, marks.marks[[*condition_of, marks.healthy]], own_marks)
 
-    # A profile's spectrum has spoken for its shaft orders already.
+    # A profile's spectrum has spoken for its shaft's lines already.
     of_impacts = precisions * ~marks.needs_baseline
-    odds = found.odds + fold_in_marks(rises, of_impacts, own_marks)[1]
-    taught, profile = np.full((len(each), count), _NEVER), np.full((len(each), count), -1)
-    as_it_was = np.zeros(len(each))
+    odds = found.odds + fold_in_marks(rises, of_impacts, own_marks[:-1])[1]
+    taught = np.full((len(each), len(marks.conditions)), _NEVER)
+    profile = np.full(taught.shape, -1)
     for condition in set(condition_of.tolist()):
         own = np.flatnonzero(condition_of == condition)
         profile[:, condition] = best = own[odds[:, own].argmax(axis=1)]
         taught[:, condition] = odds[each, best]
-        if condition == marks.healthy:  # a faint fault leaves the spectrum nearly as it was
-            as_it_was = np.logaddexp(0, found.odds[each, best])
 
+    # Machines differ too much for a built-in shaft fault to show without a baseline.
+    can_show = has_baseline[:, None] | marks.is_taught | marks.has_impacts
     gains = fold_in_marks(rises, of_impacts, marks.marks)[1]
-    with_orders = np.maximum(fold_in_marks(rises, precisions, marks.marks)[1], gains)
-    gains = np.where(_taught_there(found, condition_of, count, machine), gains, with_orders)
-    new = as_it_was[:, None] + _shown(gains) - NEW_FAULT_COST
-    new[:, _spoken_for(marks)] = _NEVER
-    if marks.healthy is not None:
-        new[:, marks.healthy] = -NEW_FAULT_COST / 2
+    # What the nearest taught fault raises as well is no sign of another.
+    theirs = fold_in_marks(rises, precisions - of_impacts, own_marks)[1][each, found.nearest]
+    lines = fold_in_marks(rises, precisions, marks.marks)[1]
+    lines -= (theirs.clip(min=0) * found.familiar)[:, None]
+    by_lines = can_show & ~marks.has_impacts & ~_taught_there(marks, found, condition_of)
+    gains = np.where(by_lines, lines, gains)
+    new = _as_new(marks, gains, taught[:, marks.healthy], rows.knocks)
     singles = np.logaddexp(taught, new)
 
     first = singles.argmax(axis=1)
-    by_profile = (taught > new)[each, first, None]
-    first_marks = np.where(by_profile, own_marks[profile[each, first]], marks.marks[first])
-    trusted = precisions * ~(by_profile & unrated[profile[each, first]] & ~marks.needs_baseline)
-    second, gain = _second(marks, rises, trusted, first, first_marks)
+    by_profile, at = (taught > new)[each, first, None], profile[each, first]
+    first_marks = np.where(by_profile, own_marks[at], marks.marks[first])
+    trusted = precisions * ~(by_profile & unrated[at])
+    second, gain = _second(marks, rises, trusted, first, first_marks, can_show)
     chances = np.column_stack([singles, singles[each, first] + gain - SECOND_FAULT_COST])
 
     # The fewer faults were taught, the likelier it is that a row has none of them.
-    faults = max(len(marks.taught) - (marks.healthy is not None), 1)
+    faults = max(marks.is_taught.sum() - marks.is_taught[marks.healthy], 1)
     chances -= np.logaddexp.reduce(chances, axis=1, initial=-np.log(faults), keepdims=True)
     familiar = np.exp(taught - singles)
     severity = _severity(found, odds, condition_of == first[:, None])
@@ -91,28 +91,39 @@ def score(marks: Marks, found: Match, evidence: np.ndarray, machine: str | None)
 
 
 def _over_baseline(
-    marks: Marks, found: Match, evidence: np.ndarray, baselines: np.ndarray, machine: str | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Evidence over its machine's baseline or, with less weight, over that of the mean machine."""
-    if machine is None:
-        own = np.where(found.familiar[:, None], baselines[found.nearest], np.nan)
+    marks: Marks, found: Match, rows: Rows, evidence: np.ndarray, baselines: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Evidence over its own baseline or, with less weight, over that of the mean machine; its
+    precision; and which rows have their own."""
+    if rows.machine is None:
+        own = baselines[np.where(found.familiar, found.nearest, -1)]
     else:
         own = np.tile(baselines[(~np.isnan(baselines)).sum(axis=1).argmax()], (len(evidence), 1))
-    rises = marks.rise(evidence, np.where(np.isnan(own), marks.usual, own))
-    doubt = np.isnan(own) * marks.between + (SPEED_LAW * found.beyond[:, None]) ** 2
+    has_baseline = (marks.needs_baseline & ~np.isnan(own)).any(axis=1)
+    rises = marks.rise(evidence, np.where(has_baseline[:, None], own, marks.usual))
+    doubt = ~has_baseline[:, None] * marks.between + (SPEED_LAW * found.beyond[:, None]) ** 2
     precisions = ~np.isnan(rises) / (marks.variances + marks.needs_baseline * doubt)
-    return np.nan_to_num(rises), precisions
+    return np.nan_to_num(rises).clip(min=0), precisions, has_baseline
 
 
-def _taught_there(
-    found: Match, condition_of: np.ndarray, count: int, machine: str | None
-) -> np.ndarray:
+def _as_new(marks: Marks, gains: np.ndarray, healthy: np.ndarray, knocks: np.ndarray) -> np.ndarray:
+    """The odds of each condition as one that the row's machine was never taught."""
+    shown = _shown(gains)
+    # A faint fault leaves the spectrum nearly as it was, and a taught one may leave no mark at all.
+    new = np.logaddexp(healthy[:, None] + shown, np.where(marks.is_taught, gains, shown))
+    new -= NEW_FAULT_COST
+    new[:, _spoken_for(marks)] = _NEVER
+    new[:, marks.healthy] = -NEW_FAULT_COST * np.interp(knocks, (2, BLADE_KURTOSIS), (0.25, 1.5))
+    return new
+
+
+def _taught_there(marks: Marks, found: Match, condition_of: np.ndarray) -> np.ndarray:
     """(rows, conditions): those that were taught on the machine that each row seems to be from."""
-    homes = np.unique([key.machine or str(key.bearing) for key in found.keys], return_inverse=True)[
-        1
-    ]
+    if not found.parts:
+        return np.zeros((len(found.nearest), len(marks.conditions)), bool)
+    homes = np.unique([key.machine or str(key.bearing) for key in found.keys], return_inverse=True)[1]
     own = np.concatenate([np.full(len(s.expected), not s.candidates.cost) for _, s in found.parts])
-    taught = np.zeros((homes.max() + 1, count), bool)
+    taught = np.zeros((homes.max() + 1, len(marks.conditions)), bool)
     taught[homes[own], condition_of[own]] = True
     return taught[homes[found.nearest]] & found.familiar[:, None]
 
@@ -131,7 +142,7 @@ def _spoken_for(marks: Marks) -> np.ndarray:
 
 
 def _second(
-    marks: Marks, rises: np.ndarray, precisions: np.ndarray, first: np.ndarray, own: np.ndarray
+    marks: Marks, rises: np.ndarray, precisions: np.ndarray, first: np.ndarray, own: np.ndarray, can_show: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The fault that best explains what each row's first leaves over, and its log odds."""
     size = np.einsum("ij,ij->i", precisions, own**2)
@@ -139,15 +150,16 @@ def _second(
     left = rises - np.minimum(rating, 1)[:, None] * own
     # Where the first fault shows, its own swings are no sign of another.
     variances = 1 / np.maximum(precisions, 1e-12) + (RATING_SPREAD * own) ** 2
-    gains = _shown(fold_in_marks(left, 1 / variances, np.maximum(marks.marks, 0))[1])
+    gains = _shown(fold_in_marks(left, 1 / variances, marks.marks)[1])
     possible = marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
+    possible &= can_show
     possible[:, _spoken_for(marks)] = False
     gains = np.where(possible, gains, _NEVER)
     return gains.argmax(axis=1), gains.max(axis=1)
 
 
 def _severity(found: Match, odds: np.ndarray, own: np.ndarray) -> np.ndarray:
-    grades = np.concatenate([solved.candidates.profiles.severity for _, solved in found.parts])
+    grades = np.concatenate([[], *(one.candidates.profiles.severity for _, one in found.parts)])
     graded = ~np.isnan(grades)
     if not graded.any():
         return np.full(len(odds), np.nan)

@@ -94,7 +94,7 @@ def _guide(
     """
     by_machine = defaultdict(list)
     for case in unlabelled:
-        by_machine[case.machine_key].append(case)
+        by_machine[case.place].append(case)
     groups = []
     for name, cases in by_machine.items():
         if block.machines and (name in block.machines or not name):

@@ -46,7 +46,7 @@ def plot_spectrum(
     past = None
     if model is not None:
         knowledge, cases = fitted_model(model).snapshot()
-        past = Past(knowledge, cases, knowledge.choose(recording)[0])
+        past = Past(knowledge, cases, knowledge.home(recording))
     return draw(signals.spectrum(recording, at, past), ax)
 
 

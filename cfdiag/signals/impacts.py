@@ -19,11 +19,19 @@ PARTS = "outer", "inner", "ball", "cage"
 HARMONICS = 4
 FREE_ORDERS = 2.2, 13.0  # where the defects of common bearings strike
 _OUTER, _INNER, _BALL, _CAGE = range(4)
-_MOST_COMBS = 3
+_MOST_COMBS, _SIDEBANDS, _USUAL_CAGE = 3, 4, 0.4
 _AS_GOOD = 0.75  # of the best comb's score: enough for one at a known order, or at a lower pitch
 _SEARCH_COST = 0.4  # chance gives this much more over all orders, or among the cage's low ones
 _ON_A_LINE_BINS, _ON_A_LINE_SHARE = 0.4, 0.0005
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
+
+
+class _Defect(NamedTuple):
+    """Where one part strikes, and how far apart its sidebands lie, in bins."""
+
+    part: int
+    pitch: float
+    spacing: float
 
 
 class Comb(NamedTuple):
@@ -68,37 +76,51 @@ def combs_of(
         _less_the_shaft(peaks, turn)
     slack = ORDER_TOLERANCE + (0 if speed.confirmed else SPEED_TOLERANCE)
     known = [
-        (part, order * turn, one.ftf or 0.4)
+        _Defect(part, order * turn, turn * ((one.ftf or _USUAL_CAGE) if part == _BALL else 1))
         for one in bearings
         for part, order in enumerate(strike_orders(one).tolist())
         if order > 0
     ]
     found: list[Comb] = []
     for _ in range(_MOST_COMBS):
-        score, pitch, band = _any_comb(peaks, turn)
-        part, cage, chance = None, 0.4, COMB_CHANCE + _SEARCH_COST
-        tried = [
-            (*peaks.best_comb(at * (1 - slack), at * (1 + slack), HARMONICS), own, ftf)
-            for own, at, ftf in known
-            if own != _CAGE or not found
-        ]
-        best = max(tried, key=lambda one: one[0] - _SEARCH_COST * (one[3] == _CAGE), default=None)
-        if best and best[0] > COMB_CHANCE and (best[0] > _AS_GOOD * score or score < chance):
-            score, pitch, band, part, cage = best
-            chance = COMB_CHANCE + 2 * _SEARCH_COST * (part == _CAGE)
-        if score <= chance:
+        # The cage modulates the impacts of the other parts, so it counts only alone.
+        sought = [one for one in known if one.part != _CAGE or not found]
+        excess, pitch, band, at_a_defect = _next_comb(peaks, turn, sought, slack)
+        if excess <= 0:
             break
-        lines, spacing = pitch * np.arange(1, HARMONICS + 1), turn * (cage if part == _BALL else 1)
+        fitting = [one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < 1.2 * slack]
+        defect = min(fitting, key=lambda one: abs(pitch / one.pitch - 1), default=None)
+        part, spacing = (defect.part, defect.spacing) if defect else (None, turn)
+        lines = pitch * np.arange(1, HARMONICS + 1)
         heights, powers = peaks.near(np.concatenate([lines, lines - spacing, lines + spacing]))
-        depth = float(np.sqrt(powers[band, :HARMONICS].sum()))
-        off_the_shaft = abs(pitch - round(pitch / turn) * turn) * HARMONICS > 1 + 0.002 * pitch * HARMONICS
+        apart = abs(pitch - round(pitch / turn) * turn)
+        on_the_shaft = speed.confirmed and apart < 1 / HARMONICS + 0.002 * pitch
         # Blades and teeth stir the noise a whole number of times a turn, but they do not knock.
-        if off_the_shaft or not speed.confirmed or spectra.bands[band, 3] > BLADE_KURTOSIS:
-            beside = float(heights[band, HARMONICS:].mean())
-            found.append(Comb(part, pitch / turn, score - chance, depth, beside, band))
-        reach = 0 if part == _CAGE else 1 if part == _OUTER else 4
+        if not on_the_shaft or spectra.bands[band, 3] > BLADE_KURTOSIS:
+            # At a speed that is not known, the nearest of two orders is only a guess.
+            is_sure = speed.confirmed or len({one.part for one in fitting}) == 1
+            sizes = powers[band, :HARMONICS].sum() ** 0.5, heights[band, HARMONICS:].mean()
+            found.append(Comb(part if is_sure else None, pitch / turn, excess, *sizes, band))
+        reach = 0 if part == _CAGE else 1 if part == _OUTER else _SIDEBANDS
         _erase(peaks, pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
     return found
+
+
+def _next_comb(
+    peaks: Peaks, turn: float, defects: Sequence[_Defect], slack: float
+) -> tuple[float, float, int, bool]:
+    """The best comb's score over chance, its pitch and band, and whether it is at a defect's order.
+
+    That one comes first unless another is far better: the two may share most of their lines.
+    """
+    score, pitch, band = _any_comb(peaks, turn)
+    best = score - COMB_CHANCE - _SEARCH_COST, pitch, band, False
+    for one in defects:
+        own, pitch, band = peaks.best_comb(one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS)
+        excess = own - COMB_CHANCE - 2 * _SEARCH_COST * (one.part == _CAGE)
+        if excess > max(best[0] * best[3], 0) and (best[0] <= 0 or own > _AS_GOOD * score):
+            best = excess, pitch, band, True
+    return best
 
 
 def _any_comb(peaks: Peaks, turn: float) -> tuple[float, float, int]:

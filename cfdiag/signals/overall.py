@@ -1,12 +1,15 @@
 """Overall values, the zones of ISO 10816-3, and one kind of unit as another."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
+from cfdiag.jit import kernel
 from cfdiag.recording import Recording
+from cfdiag.signals.tacho import NoPulses, pulses_of
 from cfdiag.units import ACCELERATION, GRAVITY, VELOCITY
 
 _BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
@@ -35,24 +38,49 @@ class Overall(NamedTuple):
     crest: float = math.nan
 
 
-def overall(recording: Recording, rpm: float) -> Overall:
-    """`rpm` is the measured speed, or NaN."""
-    unit, rate = recording.physical_unit, recording.rate
-    stretches = [one for one in np.split(recording.signal, recording.gaps) if len(one) > 1]
-    stretches = [(one - one.mean(axis=0, dtype=float)).T.astype("f", order="C") for one in stretches]
+def overall(recording: Recording) -> Overall:
+    unit, rate, signal = recording.physical_unit, recording.rate, recording.signal
     velocity, zone = math.nan, None
-    if unit:
+    if unit and len(signal) > 1 + len(recording.gaps):
+        rpm = recording.rpm or _by_tacho(recording)
         low, high = _SLOW_BAND_HZ if rpm < _SLOW_RPM else _BAND_HZ
+        stretches = [one.T for one in np.split(signal, recording.gaps) if len(one) > 1]
         velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
         if rate / 2 * _USABLE >= high * 0.995 and velocity >= 0:
             zone = zone_of(velocity, rpm, recording.kw, recording.mounting)
-        stretches = [in_kind(one, rate, unit.kind, ACCELERATION) for one in stretches]
-    squares = sum(np.einsum("ij,ij->i", one, one, dtype=float) for one in stretches)
-    rms = np.sqrt(squares / sum(one.shape[1] for one in stretches))
-    peaks = np.max([np.maximum(one.max(axis=1), -one.min(axis=1)) for one in stretches], axis=0)
-    crest = np.fmax.reduce(peaks / np.where(rms > 0, rms, np.nan))
+        if unit.kind != ACCELERATION:
+            signal = np.hstack([in_kind(one, rate, unit.kind, ACCELERATION) for one in stretches]).T
+    samples = np.ascontiguousarray(signal.T).view()
+    samples.setflags(write=False)  # or read-only input would compile the kernel a second time
+    rms, peak, crest = _swing(samples)
     in_g = unit.size / GRAVITY if unit else math.nan
-    return Overall(velocity, zone, *(in_g * np.fmax.reduce([rms, peaks], axis=1)), crest)
+    return Overall(velocity, zone, in_g * rms, in_g * peak, crest)
+
+
+@kernel(fastmath={"reassoc", "contract", "nsz"})
+def _swing(samples: np.ndarray) -> tuple[float, float, float]:
+    """The largest RMS, peak and crest factor among channels, each about its mean."""
+    rms = peak = crest = 0.0
+    for channel in samples:
+        mean = squares = largest = 0.0
+        for value in channel:
+            mean += value
+        mean /= len(channel)
+        for value in channel:
+            squares += (value - mean) ** 2
+        for value in channel:
+            largest = max(largest, abs(value - mean))
+        if squares > 0:
+            own = np.sqrt(squares / len(channel))
+            rms, peak, crest = max(rms, own), max(peak, largest), max(crest, largest / own)
+    return rms, peak, crest
+
+
+def _by_tacho(recording: Recording) -> float:
+    with suppress(NoPulses):
+        if recording.tacho is not None:
+            return 60 * recording.rate / np.diff(pulses_of(recording.tacho).at).mean()
+    return math.nan
 
 
 def zone_of(velocity: float, rpm: float, kw: float | None, mounting: str | None) -> str | None:
@@ -69,7 +97,7 @@ def in_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndar
     # Mirrored about its ends, the signal joins up with neither a step nor a kink.
     count, room = samples.shape[1], min(samples.shape[1] - 1, 4096)
     padded = np.pad(samples.astype(float), ((0, 0), (room, room)), "reflect", reflect_type="odd")
-    padded -= samples.mean(axis=1, keepdims=True)
+    padded -= padded[:, room:-room].mean(axis=1, keepdims=True)
     ramp = np.sin(np.pi / 2 * np.arange(room) / room) ** 2
     padded[:, :room] *= ramp
     padded[:, -room:] *= ramp[::-1]
@@ -93,7 +121,7 @@ def _velocity(stretches: list[np.ndarray], rate: float, kind: int, low: float, h
     for one in (one for one in stretches if one.shape[1] >= length):
         for start in np.linspace(0, one.shape[1] - length, -(-3 * one.shape[1] // (2 * length)) - 1, dtype=int):
             segment = one[:, start : start + length]
-            segment = (segment - segment.mean(axis=1, keepdims=True)) * taper
+            segment = (segment - segment.mean(axis=1, keepdims=True)).astype(np.float32) * taper
             power, segments = power + abs(scipy.fft.rfft(segment, points)[:, inside]) ** 2, segments + 1
     squares = (power * (2 * np.pi * hz[inside]) ** (2 * (VELOCITY - kind))).sum(axis=1)
     return math.sqrt(np.fmax.reduce(squares) * 2 / (segments * points * float(taper @ taper)))

@@ -7,7 +7,7 @@ import numpy as np
 from cfdiag.priors import SPEED_EVIDENCE, SPEED_TOLERANCE
 from cfdiag.signals.spectra import Spectra
 
-_HARMONICS, _ENVELOPE_HARMONICS = 10, 3
+_HARMONICS, _ENVELOPE_HARMONICS = 16, 3
 _CHANCE, _MOST = 1.0, 4.0  # of a line's height: what chance gives, and the most that it may add
 _SAME_SPEED = 0.012
 

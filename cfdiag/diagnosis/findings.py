@@ -1,0 +1,79 @@
+"""The table that `diagnose` returns: verdicts, priorities, overall values, and where and when."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from cfdiag.columns import Readings, Unreadable
+from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.priorities import action_of, priority_of
+from cfdiag.diagnosis.verdicts import BAD_DATA, Table, verdict_table
+from cfdiag.recording import Recording
+from cfdiag.signals import Overall, overall
+
+_STOPPED = "The machine was stopped: measure it again when it runs."
+_BROKEN = "No valid data: check the sensor, its cable and the file, and measure again."
+_UNCONFIRMED = "its speed is not confirmed by the signal"
+
+
+class _Seen(NamedTuple):
+    machine: str | None = None
+    point: str | None = None
+    time: datetime | None = None
+    overall: Overall = Overall()
+
+
+def findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
+    return diagnosed(knowledge, recordings)[0]
+
+
+def diagnosed(
+    knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
+) -> tuple[Table, Readings]:
+    """The table, and the ratings that it was made from."""
+    seen: list[_Seen] = []
+
+    def looked_at() -> Iterator[Recording | Unreadable]:
+        for one in recordings:
+            values = overall(one) if isinstance(one, Recording) else Overall()
+            seen.append(_Seen(one.machine, one.point, one.time, values))
+            yield one
+
+    readings = knowledge.read(looked_at())
+    table = verdict_table(knowledge, readings)
+    sound = (table["verdict"] != BAD_DATA).tolist()
+    values = [one.overall if ok else Overall() for one, ok in zip(seen, sound, strict=True)]
+    priority, action = np.full((2, len(seen)), None, object)
+    facts = (table[name].tolist() for name in ("verdict", "condition", "rise"))
+    kinds = table.pop("impacts").tolist(), table.pop("is_new").tolist()
+    for at, (verdict, condition, rise, *kind) in enumerate(zip(*facts, *kinds, strict=True)):
+        if sound[at]:
+            velocity, zone, *_ = values[at]
+            priority[at] = priority_of(verdict, rise, zone, *kind)
+            action[at] = action_of(priority[at], verdict, condition, rise, velocity, zone)
+        else:
+            action[at] = _STOPPED if is_stopped(table["note"][at]) else _BROKEN
+    for at, measured in readings.measured.items():
+        if sound[at] and not measured.confirmed and not math.isnan(measured.rpm):
+            table["note"][at] = "; ".join(filter(None, [table["note"][at], _UNCONFIRMED]))
+    rises = table.pop("rise")
+    where_and_when = {k: np.array([getattr(one, k) for one in seen], object) for k in _Seen._fields[:3]}
+    levels = {k: np.array([getattr(one, k) for one in values], float) for k in Overall._fields[2:]}
+    return table | {
+        "priority": priority,
+        "action": action,
+        "rise": rises,
+        "velocity": np.array([one.velocity for one in values], float),
+        "zone": np.array([one.zone for one in values], object),
+        "rpm": np.array(readings.rpm, float),
+        **where_and_when,
+        **levels,
+    }, readings
+
+
+def is_stopped(note: str) -> bool:
+    """Whether a row of bad data is that of a machine at rest, and not of a broken sensor."""
+    return note.startswith("stopped machine:")

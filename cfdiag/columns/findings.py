@@ -8,7 +8,7 @@ import numpy as np
 
 from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.windows import Windows
-from cfdiag.priors import IMPACT_DEPTHS, OTHER_ORDER_DEPTH
+from cfdiag.priors import FAINT_IMPACTS, IMPACT_DEPTHS, OTHER_ORDER_DEPTH
 from cfdiag.signals import LINES, PARTS, Analysis, Comb
 
 _DEFECTS = (
@@ -61,7 +61,7 @@ class Shaft(_Findings):
     name, _span = "shaft", slice(_LINES, WIDTH)
 
     def columns(self, rate: float, top: float) -> list[Column]:
-        kinds = [*[Transfer.LINE] * (len(LINES) - 3), Transfer.FLOOR, *[Transfer.ALIKE] * 2]
+        kinds = [*[Transfer.LINE] * (len(LINES) - 4), *[Transfer.FLOOR] * 2, *[Transfer.ALIKE] * 2]
         orders = [1, 2, 3, *[np.nan] * (len(LINES) - 3)]
         return [
             Column(name, order=order, weight=0.0, transfer=kind, log=True)
@@ -85,9 +85,10 @@ def findings_of(found: Analysis) -> np.ndarray | None:
         known |= ~np.isnan(bearing.orders)
     rows[:, :_OTHER] = np.where(known[[0, 1, 2, 3, 1, 2]], 0, np.nan)
     rows[:, _LINES:] = found.lines
+    named = [plainness(comb) for comb in found.combs if comb.part is not None]
     for number, comb in enumerate(found.combs):
         # Whatever one fault's comb leaves behind is no sign of a second.
-        if comb.part is None and number:
+        if comb.part is None and (number or max(named, default=0) > FAINT_IMPACTS):
             continue
         own, at = rows[int(found.spectra.bands[comb.band, 0])], _OTHER if comb.part is None else comb.part
         own[at] = max(own[at], plainness(comb))

@@ -143,7 +143,7 @@ class Baseline:
         sizes = rises.copy()
         sizes[..., 0] = abs(rises[..., 0])  # the overall level may not fall either
         gap = apart[:, :, None, None].astype(np.float32)
-        swing = self._gauges.is_tone * np.float32(LINE_RISE / DB)
+        swing = self._gauges.swings
         sizes /= self._allowed + SPEED_LAW / 2 * gap + swing * (gap / (gap + SLIP))
         sizes = np.fmax(sizes, 0, out=sizes).reshape(*apart.shape, -1)
         shapes = self._losses(rows.means, cases, typical) / (CLOSE * other_load(apart))

@@ -21,6 +21,7 @@ class Gauges:
 
     Attributes:
         allowed: how far each may rise, in log power.
+        swings: how much further each may rise at another load.
         laws: the power of the speed that each is expected to follow.
         lines: those of narrow bands, in which tones move with the speed, and `line_hz` their Hz.
     """
@@ -34,9 +35,7 @@ class Gauges:
         steps = np.arange(_LINES_AN_OCTAVE * np.log2(max(len(self._spectrum), 1)))
         self._line_starts = np.unique((2 ** (steps / _LINES_AN_OCTAVE)).astype(int) - 1)
         self.line_hz = layout.hz[self._spectrum[self._line_starts]]
-        in_orders = np.flatnonzero(layout.orders[: layout.width // layout.channel_count] > 0)
-        is_level = (layout.relative | layout.log) & (layout.weights > 0)
-        self._orders = in_orders[is_level[in_orders]]
+        self._orders = layout.span("orders")[0, 1:2]  # 1x
 
         rows = [("the level", BAND_RISE, SPEED_LAW)]
         for kind, columns in ("the band", self._spectrum), ("the floor", self._floor):
@@ -44,14 +43,13 @@ class Gauges:
                 rows.append((f"{kind} from {low:.0f} to {high:.0f} Hz", BAND_RISE, SPEED_LAW))
         rows += [(layout.columns[at].name, KURTOSIS_RISE, 0) for at in self._knocks]
         self._single = slice(len(rows) - len(self._knocks), len(rows) + len(self._orders))
-        for at in self._orders:
-            name, law = layout.columns[at].name, SPEED_LAW * layout.relative[at]
-            is_imbalance = layout.relative[at] and layout.orders[at] == 1
-            rows.append((name, BAND_RISE, 2 * law) if is_imbalance else (name, LINE_RISE, law))
+        rows += [(layout.columns[at].name, BAND_RISE, 2 * SPEED_LAW) for at in self._orders]
         self.lines = slice(len(rows), None)
         rows += [(f"a tone near {hz:.0f} Hz", LINE_RISE, 0) for hz in self.line_hz]
         self.names, allowed, laws = zip(*rows, strict=True)
         self.allowed, self.laws = np.array(allowed) / DB, np.array(laws)
+        swings = [LINE_RISE if one == LINE_RISE else BAND_RISE / 2 for one in allowed]
+        self.swings = (np.array(swings) * (self.laws <= SPEED_LAW) / DB).astype(np.float32)
         self.is_tone = np.array(allowed) == LINE_RISE
 
     def chance(self, variances: np.ndarray) -> np.ndarray:

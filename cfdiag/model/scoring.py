@@ -11,7 +11,7 @@ import numpy as np
 
 from cfdiag.model.marks import Marks, fold_in_marks
 from cfdiag.model.matching import Match, Rows
-from cfdiag.priors import BLADE_KURTOSIS, NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
+from cfdiag.priors import BLADE_KURTOSIS, FAINT_IMPACTS, NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
 
 _NEVER = -1e9
 
@@ -68,7 +68,8 @@ def score(marks: Marks, found: Match, rows: Rows, evidence: np.ndarray) -> Score
     theirs = fold_in_marks(rises, precisions - of_impacts, own_marks)[1][each, found.nearest]
     lines = fold_in_marks(rises, precisions, marks.marks)[1]
     lines -= (theirs.clip(min=0) * found.familiar)[:, None]
-    by_lines = can_show & ~marks.has_impacts & ~_taught_there(marks, found, condition_of)
+    knocking = (rises[:, ~marks.needs_baseline] > FAINT_IMPACTS).any(axis=1, keepdims=True)
+    by_lines = can_show & (marks.is_taught | ~knocking) & ~marks.has_impacts & ~_taught_there(marks, found, condition_of)
     gains = np.where(by_lines, lines, gains)
     new = _as_new(marks, gains, taught[:, marks.healthy], rows.knocks)
     singles = np.logaddexp(taught, new)
@@ -151,7 +152,9 @@ def _second(
     # Where the first fault shows, its own swings are no sign of another.
     variances = 1 / np.maximum(precisions, 1e-12) + (RATING_SPREAD * own) ** 2
     gains = _shown(fold_in_marks(left, 1 / variances, marks.marks)[1])
-    possible = marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
+    # Impacts put lines among the low orders too, so it takes a taught fault to show beside them.
+    beside = marks.has_impacts[first, None] & ~marks.is_taught & ~marks.has_impacts
+    possible = ~beside & marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
     possible &= can_show
     possible[:, _spoken_for(marks)] = False
     gains = np.where(possible, gains, _NEVER)

@@ -101,7 +101,7 @@ def combs_of(
             is_sure = speed.confirmed or len({one.part for one in fitting}) == 1
             sizes = powers[band, :HARMONICS].sum() ** 0.5, heights[band, HARMONICS:].mean()
             found.append(Comb(part if is_sure else None, pitch / turn, excess, *sizes, band))
-        reach = 0 if part == _CAGE else 1 if part == _OUTER else _SIDEBANDS
+        reach = 0 if part == _CAGE else _SIDEBANDS
         _erase(peaks, pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
     return found
 

@@ -17,6 +17,7 @@ LINES = (
     "gear mesh",
     "mesh sidebands",
     "floor below 10x",
+    "floor of the whole band",
     "knocks once a turn",
     "buzz at twice the line frequency",
 )
@@ -38,20 +39,21 @@ def lines_of(
     found = np.full((len(power), len(LINES)), np.nan)
     orders = np.log(_around(power, _ORDERS * turn, half))
     found[:, :3], found[:, 3], found[:, 4] = orders[:, :3], *(_mean(orders[:, at]) for at in np.s_[3:10, 10:])
-    low = power[:, int(0.3 * turn) : int(10.5 * turn)]
-    found[:, 8] = np.log(low + 1e-30).mean(axis=1) + np.log(2 * half)
+    low, step = power[:, int(0.3 * turn) : int(10.5 * turn)], max(power.shape[1] // 2048, 1)
+    for at, own in (8, low), (9, power[:, 1 : power.shape[1] * 4 // 5 : step]):
+        found[:, at] = np.log(own + 1e-30).mean(axis=1) + np.log(2 * half)
 
     buzz = np.array(buzz_hz) / spectra.bin_hz
     # On a shaft harmonic, or too near one to be told from it, a line says nothing of the motor.
-    buzz = buzz[abs(buzz - np.rint(buzz / turn) * turn) > 2 * _HALF_WIDTH_BINS]
+    is_clear = (abs(buzz - np.rint(buzz / turn) * turn) > 2 * _HALF_WIDTH_BINS).all()
     widest = len(spectra.envelopes[0][1])
-    if len(buzz):
+    if is_clear and speed.confirmed:
         found[:, 5] = np.log(np.fmax.reduce(_around(power, buzz, _HALF_WIDTH_BINS), axis=1))
         depths = spectra.beats.near(np.outer(buzz, [1, 2, 3]).ravel())[1][:widest]
-        found[:, 10] = _log_depth(depths.reshape(widest, -1, 3).sum(axis=2).max(axis=1), len(power))
+        found[:, 11] = _log_depth(depths.reshape(widest, -1, 3).sum(axis=2).max(axis=1), len(power))
     if speed.confirmed:
         depths = spectra.beats.near(_KNOCK_HARMONICS * turn)[1][:widest]
-        found[:, 9] = _log_depth(depths.sum(axis=1), len(power))
+        found[:, 10] = _log_depth(depths.sum(axis=1), len(power))
         if teeth:
             mesh = np.outer(teeth, _MESH_HARMONICS).ravel()
             beside = (mesh[:, None] + _SIDEBANDS).ravel()

@@ -12,12 +12,15 @@ _HOMES = {
     "Factorization": "factor",
     "PaperDiagnoser": "papers.collaborative",
     "Recording": "recording",
+    "Register": "register",
     "Stream": "diagnosis.stream",
     "VSFBP": "vsf",
     "evaluate": "evaluation",
     "load": "loading",
     "read": "readers",
+    "read_catalogue": "readers",
     "read_manifest": "readers",
+    "read_register": "readers",
 }
 _SUBMODULES = ("columns", "datasets", "errors", "report")
 __all__ = [*_HOMES, *_SUBMODULES]

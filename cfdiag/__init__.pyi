@@ -13,8 +13,11 @@ from cfdiag.factor import Factorization as Factorization
 from cfdiag.loading import load as load
 from cfdiag.papers.collaborative import PaperDiagnoser as PaperDiagnoser
 from cfdiag.readers import read as read
+from cfdiag.readers import read_catalogue as read_catalogue
 from cfdiag.readers import read_manifest as read_manifest
+from cfdiag.readers import read_register as read_register
 from cfdiag.recording import Recording as Recording
+from cfdiag.register import Register as Register
 from cfdiag.vsf import VSFBP as VSFBP
 
 __version__: str

@@ -2,8 +2,10 @@
 
 import math
 import re
-from dataclasses import KW_ONLY, dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from cfdiag.errors import InputError, positive
 
@@ -18,6 +20,9 @@ _CATALOGUE = {
 _MAKER = r"(?:SKF|FAG|INA|NSK|NTN|SNR|KOYO|JTEKT|NACHI|TIMKEN|ZKL|NKE|LDK|MB|REXNORD)"
 # Seals, shields and clearance leave the rolling elements as they are. Other suffixes may not.
 _SUFFIX = r"(?:2?R[SZ][HLR12]?|2?ZR?|ZZ|DDU?|DU|VV|LL[BHU]|2?NSE9?|C[2-5MN]|JEM)"
+_DESIGNATION = re.compile(r"[A-Z]*\d*[A-Z]*\d{3}[A-Z\d]*|[A-Z]{1,4}\d\d[A-Z\d]*|R\d[A-Z\d]*")
+_LONGEST_DESIGNATION = 40
+_SAME_WITHIN = 0.03  # makers' orders for one designation differ by about this much
 ORDERS = "bpfo", "bpfi", "bsf", "ftf"
 _FASTEST_CAGE = 0.7  # shaft orders: it is over a half only where the outer ring turns
 _SURELY_HZ = 2.0
@@ -31,6 +36,7 @@ class Bearing:
     `bpfo` and `bpfi` are the ball-pass orders of the outer and inner race and `ftf` is the cage's.
     `bsf` is the ball's spin order: a ball defect strikes twice a spin, at `2 * bsf`.
     `note` is shown with each result, and says what is amiss with the bearing's description.
+    It and `designation` are no fields: a bearing's `astuple`, `asdict` and `==` are its orders'.
     """
 
     bpfo: float | None = None
@@ -38,9 +44,15 @@ class Bearing:
     bsf: float | None = None
     ftf: float | None = None
     _: KW_ONLY
-    note: str | None = None
+    if TYPE_CHECKING:  # which would take an InitVar for no attribute
+        note: str | None = None
+        designation: str | None = None
+    else:
+        note: InitVar[str | None] = None
+        designation: InitVar[str | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, *about: Any) -> None:
+        vars(self).update(zip(("note", "designation"), about, strict=True))
         for name in ORDERS:
             if (order := getattr(self, name)) is not None:
                 object.__setattr__(self, name, positive(name, order))
@@ -54,7 +66,6 @@ class Bearing:
                 f"bpfo is {self.bpfo:g} and bpfi {self.bpfi:g}, but the outer race's order is "
                 "never the higher; check whether they are swapped"
             )
-
         if self.ftf is not None and self.ftf > _FASTEST_CAGE:
             note = f"the cage order {self.ftf:g} is no cage's, and is not used"
             vars(self).update(ftf=None, note=self.note or note)
@@ -64,6 +75,17 @@ class Bearing:
         """BPFO, BPFI, BSF and FTF, with NaN for what is not known."""
         nan = math.nan
         return self.bpfo or nan, self.bpfi or nan, self.bsf or nan, self.ftf or nan
+
+    def may_be(self, other: "Bearing") -> bool:
+        """Whether the two may describe one bearing, by the orders they share or else by name."""
+        pairs = [pair for pair in zip(self.orders, other.orders, strict=True) if sum(pair) > 0]
+        if pairs or not (self.designation and other.designation):
+            return all(math.isclose(*pair, rel_tol=_SAME_WITHIN) for pair in pairs)
+        return bool(_name(self.designation).cores & _name(other.designation).cores)
+
+    def __str__(self) -> str:
+        orders = (f"{name}={order:.4g}" for name in ORDERS if (order := getattr(self, name)))
+        return self.designation or ",".join(orders) or repr(self)
 
     @classmethod
     def from_geometry(
@@ -101,7 +123,9 @@ class Bearing:
         )
 
     @classmethod
-    def from_designation(cls, designation: str | int) -> Self:
+    def from_designation(
+        cls, designation: str | int, catalogue: Mapping[str, "Bearing"] | None = None
+    ) -> "Bearing":
         """The orders of a catalogued bearing, as in `"6205"` or `"SKF 6205-2RS/C3"`.
 
         A designation fixes a bearing's outer dimensions only. The size and even the number of its
@@ -110,16 +134,58 @@ class Bearing:
         The catalogue holds the bearings of public test rigs, as the descriptions of their data
         are quoted: SKF 6203 and 6205 (Case Western Reserve University), MB ER-16K (Gareth Forbes,
         Curtin University), LDK UER204 (XJTU-SY) and Rexnord ZA-2115 (IMS, University of
-        Cincinnati).
+        Cincinnati). A `catalogue` of your own, from `cfdiag.read_catalogue`, comes before it.
+        A designation that is in neither gives a bearing with no orders, and a `note`.
         """
-        text = re.sub(r"[\s./_-]", "", str(designation)).upper()
-        for name, geometry in _CATALOGUE.items():
-            if re.fullmatch(f"{_MAKER}?{name.replace('-', '')}{_SUFFIX}{{0,4}}", text):
-                return cls.from_geometry(*geometry)
+        typed = re.sub(r"^(\d+)\.0$", r"\1", str(designation).strip())  # a column of floats
+        for known in catalogue or {}, _BUILT_IN:
+            if found := _looked_up(typed, known):
+                return replace(found, designation=typed)
+        name = _name(typed)
+        is_decimal = re.fullmatch(r"-?\d*[.,]\d+|-\d+", typed)
+        if is_decimal or len(typed) > _LONGEST_DESIGNATION or not _DESIGNATION.fullmatch(name.rest):
+            raise InputError(
+                f"bearing {designation!r} is not in the catalogue, and is no designation like "
+                f"{', '.join(_CATALOGUE)}; give its bpfo, bpfi, bsf and ftf from the maker's data, "
+                "or use Bearing.from_geometry"
+            )
+        note = f"bearing {typed} is not in the catalogue, so impacts are searched for at any order"
+        return cls(note=note, designation=typed)
+
+
+class _Name(NamedTuple):
+    """`cores` are what is left of `rest` as each seal, shield or clearance is taken off its end."""
+
+    maker: str
+    rest: str
+    cores: frozenset[str]
+
+
+@lru_cache(maxsize=2**16)
+def _name(designation: str) -> _Name:
+    text = re.sub(r"[\s./_\u2010-\u2015-]", "", designation).upper()
+    maker = found[0] if (found := re.match(_MAKER, text)) else ""
+    rest = text.removeprefix(maker)
+    ends = range(min(2, len(rest)), len(rest) + 1)
+    cores = (rest[:end] for end in ends if re.fullmatch(f"{_SUFFIX}{{0,4}}", rest[end:]))
+    return _Name(maker, rest, frozenset(cores))
+
+
+def _looked_up(designation: str, catalogue: Mapping[str, Bearing]) -> Bearing | None:
+    """The entry of the same maker before one of no maker, and then the one spelt alike."""
+    wanted = _name(designation)
+    ranks = {
+        key: (name.maker == wanted.maker, not name.maker, name.rest == wanted.rest)
+        for key in catalogue
+        if (name := _name(str(key))).cores & wanted.cores
+    }
+    best = [key for key, rank in ranks.items() if rank == max(ranks.values())]
+    if len({catalogue[key] for key in best}) > 1:
         raise InputError(
-            f"bearing {designation!r} is not in the catalogue, which has {', '.join(_CATALOGUE)}; "
-            "give its bpfo, bpfi, bsf and ftf from the maker's data, or use Bearing.from_geometry"
+            f"bearing {designation!r} may be any of {', '.join(map(str, best))}, whose orders "
+            "differ; give its whole name"
         )
+    return catalogue[best[0]] if best else None
 
 
 def _radians(contact_angle: float) -> float:
@@ -130,3 +196,6 @@ def _radians(contact_angle: float) -> float:
     if not 0 <= degrees <= 90:
         raise InputError(f"contact_angle is {contact_angle!r}; give degrees from 0 to 90")
     return math.radians(degrees)
+
+
+_BUILT_IN = {name: Bearing.from_geometry(*geometry) for name, geometry in _CATALOGUE.items()}

@@ -1,6 +1,6 @@
 """A vibration signal with what is known about it, in memory or read on demand."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 
 from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
-from cfdiag.units import Sensitivity, Unit, physical_unit
+from cfdiag.units import Sensitivity, Unit, in_full_scale, physical_unit
 
 MAX_CHANNELS = 64
 MOUNTINGS = "rigid", "flexible"
@@ -37,6 +37,8 @@ class Recording:
         channels: a name for each channel.
         unit: the signal's physical unit, where the source states one.
         sensitivity: the sensor's, for a signal in volts or counts, as in `"100 mV/g"`.
+        bits: for an audio file, whose samples are read as shares of full scale, their depth, or
+            0 if they are floats. A sensitivity in counts is turned into one of full scale.
         time: when it was measured.
         gaps: indices of the samples that follow a break in time. No window spans one.
         notes: what the reader noticed, to be shown with the result.
@@ -59,6 +61,7 @@ class Recording:
     channels: tuple[str, ...] | None = None
     unit: str | None = None
     sensitivity: Sensitivity | str | None = None
+    bits: int | None = None
     time: datetime | None = None
     gaps: tuple[int, ...] = _NONE
     notes: tuple[str, ...] = ()
@@ -66,8 +69,8 @@ class Recording:
     def __post_init__(self) -> None:
         if self.rate is None:
             raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
-        if not (self.bearing is None or isinstance(self.bearing, Bearing)):
-            raise InputError(f"bearing is {self.bearing!r}; give a cfdiag.Bearing")
+        if self.bearing is not None:
+            _bearing(self.bearing)
         tidy = vars(self)  # what was left out is skipped: a clip takes microseconds to diagnose
         tidy["signal"] = signal = _as_columns(self.signal)
         tidy["rate"] = positive("rate", self.rate)
@@ -80,6 +83,9 @@ class Recording:
             tidy["tacho"] = _pulses(self.tacho, len(signal))
         if self.other_bearings is not _NONE:
             tidy["other_bearings"] = _bearings(self.other_bearings)
+        if self.bits is not None:
+            scale = in_full_scale(self.unit, tidy["sensitivity"], self.bits)
+            tidy["unit"], tidy["sensitivity"] = scale
         if self.sensitivity is not None:
             self.physical_unit  # noqa: B018  (it must agree with the unit)
         if self.channels is not None:
@@ -144,6 +150,16 @@ class LazyRecordings(Sequence[Recording]):
         return f"LazyRecordings({len(self)} recordings)"
 
 
+def stated_facts(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments of `Recording`, checked and tidied as it would, without those that are blank."""
+    tidied = (
+        (name, _TIDIERS[name](value) if name in _TIDIERS else value)
+        for name, value in given.items()
+        if not _is_blank(value)
+    )
+    return {name: value for name, value in tidied if value is not _NONE}
+
+
 def _as_columns(values: Any) -> np.ndarray:
     try:
         signal = np.asarray(values)
@@ -193,6 +209,12 @@ def _pulses(tacho: Any, samples: int) -> np.ndarray:
     return pulses.reshape(samples)
 
 
+def _bearing(given: Any) -> Bearing:
+    if not isinstance(given, Bearing):
+        raise InputError(f"bearing is {given!r}; give a cfdiag.Bearing")
+    return given
+
+
 def _bearings(given: Any) -> tuple[Bearing, ...]:
     bearings = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
     if not all(isinstance(one, Bearing) for one in bearings):
@@ -239,3 +261,4 @@ _OPTIONAL: tuple[tuple[str, Callable[[Any], object]], ...] = (
     ("name", str),
     ("time", _moment),
 )
+_TIDIERS = dict(_OPTIONAL, teeth=_tooth_counts, bearing=_bearing, other_bearings=_bearings)

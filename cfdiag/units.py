@@ -22,9 +22,12 @@ class Unit(NamedTuple):
 
 G = Unit("g", ACCELERATION, GRAVITY)
 _LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "µm": 1e-6, "in": _INCH, "mil": _INCH / 1000}
+_LENGTHS["ft"] = 12 * _INCH
 _UNITS = {
     "g": G,
     "mg": Unit("mg", ACCELERATION, GRAVITY / 1000),
+    "ug": Unit("µg", ACCELERATION, GRAVITY / 1e6),
+    "gal": Unit("cm/s²", ACCELERATION, 1e-2),
     **{
         (name + per).replace("µ", "u").replace("²", "2"): Unit(name + per, kind, size)
         for name, size in _LENGTHS.items()
@@ -32,24 +35,32 @@ _UNITS = {
     },
 }
 _RESPELT = [
-    (r"^[\[(]|[\])]$|[\s^*·.'’_]", ""),
-    (r"μ|micro(?=met)", "u"),
-    (r"milli", "m"),
+    (r"^[\[(]|[\])]$|[\s^*·⋅.'’_]", ""),
+    (r"(?<![-k])(pk|peak)$", ""),  # a waveform's values are peak values; RMS ones are not
+    (r"μ|micro-?(?=met|g)", "u"),
+    (r"milli-?", "m"),
     (r"microns?", "um"),
     (r"met(er|re)s?", "m"),
     (r"inch(es)?", "in"),
+    (r"f(oo|ee)t", "ft"),
     (r"^(mils|thou)", "mil"),
     (r"per", "/"),
-    (r"sec(ond)?s?", "s"),
+    (r"sec(ond)?(s(?!q))?", "s"),
     (r"squared$|/s(?<=/s/s)$", "2"),
     (r"/?s[-−]1$", "/s"),
     (r"/?s[-−]2$", "/s2"),
     (r"^ips$", "in/s"),
     (r"^g[sn]$", "g"),
 ]
-_SIGNALS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3}
-_COUNTS = "count", "counts", "lsb"
+_VOLTS = {"V": 1.0, "mV": 1e-3, "µV": 1e-6}
 FULL_SCALE = "FS"
+_OUTPUTS = {
+    **dict.fromkeys(("v", "volt", "volts"), "V"),
+    **dict.fromkeys(("mv", "mvolt", "millivolt", "millivolts"), "mV"),
+    **dict.fromkeys(("uv", "μv", "microvolt", "microvolts"), "µV"),
+    **dict.fromkeys(("count", "counts", "adc counts", "lsb"), "counts"),
+    **dict.fromkeys(("fs", "full scale"), FULL_SCALE),
+}
 
 
 @lru_cache(maxsize=256)
@@ -59,6 +70,31 @@ def unit_named(text: str | None) -> Unit | None:
     for pattern, plain in _RESPELT:
         spelt = re.sub(pattern, plain, spelt)
     return _UNITS.get(spelt)
+
+
+def plain_unit(text: str | None) -> str | None:
+    """The one spelling of a unit of vibration, or of what a sensor gives. None if it is neither."""
+    if known := unit_named(text):
+        return known.name
+    return _OUTPUTS.get(unicodedata.normalize("NFKC", text or "").strip("[]() ").casefold())
+
+
+def checked_unit(text: str) -> str:
+    """A unit that the user gave, in its plain spelling."""
+    if unit := plain_unit(text):
+        return unit
+    raise InputError(
+        f"unit is {text!r}, which is not known; give one of g, mg, m/s², mm/s², in/s², "
+        "mm/s, m/s, in/s, µm, mm, mil, or else V, mV or counts"
+    )
+
+
+def conversion(unit: str | None, target: str | None) -> float | None:
+    """What turns values in `unit` into values in `target`, if the two are of one kind."""
+    if (one := unit_named(unit)) and (other := unit_named(target)):
+        return one.size / other.size if one.kind == other.kind else None
+    (gives, scale), (wanted, size) = _output(unit), _output(target)
+    return scale / size if gives and gives == wanted else None
 
 
 class Sensitivity(NamedTuple):
@@ -73,12 +109,13 @@ class Sensitivity(NamedTuple):
         """As on a data sheet: `100 mV/g`, `4 mV/(mm/s)`, `3277 counts/g`, or `50 g/FS`."""
         if isinstance(text, cls):
             return text
-        number = r"\s*(\d[\d.,]*(?:e[-+]?\d+)?)\s*"
-        if found := re.fullmatch(rf"{number}([a-z]+)\s*/(.+)", str(text), re.IGNORECASE):
+        typed = re.sub(r"(?i)\s+per\s+", "/", unicodedata.normalize("NFKC", str(text)))
+        number = r"\s*([.\d][\d.,]*(?:e[-+]?\d+)?)\s*"
+        if found := re.fullmatch(rf"{number}([a-zμ]+)\s*/(.+)", typed, re.IGNORECASE):
             (gives, scale), unit = _output(found[2]), unit_named(found[3].strip())
             if gives and unit:
                 return cls(_number(found[1]) * scale, gives, unit)
-        if found := re.fullmatch(rf"{number}(.+)/\s*([a-z]+)\s*", str(text), re.IGNORECASE):
+        if found := re.fullmatch(rf"{number}(.+)/\s*([a-zμ]+)\s*", typed, re.IGNORECASE):
             (gives, scale), unit = _output(found[3]), unit_named(found[2].strip())
             if gives and unit:
                 return cls(scale / _number(found[1]), gives, unit)
@@ -86,6 +123,11 @@ class Sensitivity(NamedTuple):
             f"sensitivity is {text!r}; give it with its units, as in 100 mV/g, 4 mV/(mm/s), "
             "3277 counts/g, or 50 g/FS for the full scale of a WAV file"
         )
+
+    def __str__(self) -> str:
+        """Text that `parse` reads as the same sensitivity."""
+        unit = f"({self.unit.name})" if "/" in self.unit.name else self.unit.name
+        return f"{self.output!r} {self.gives}/{unit}"
 
 
 def physical_unit(unit: str | None, sensitivity: Sensitivity | None) -> Unit | None:
@@ -104,11 +146,41 @@ def physical_unit(unit: str | None, sensitivity: Sensitivity | None) -> Unit | N
     return sensitivity.unit._replace(size=sensitivity.unit.size * scale / sensitivity.output)
 
 
-def _output(text: str) -> tuple[str | None, float]:
-    key = text.strip().casefold()
-    if key in _SIGNALS:
-        return "V", _SIGNALS[key]
-    return "counts" if key in _COUNTS else FULL_SCALE if key == "fs" else None, 1.0
+def in_full_scale(
+    unit: str | None, sensitivity: Sensitivity | None, bits: int
+) -> tuple[str | None, Sensitivity | None]:
+    """The unit and sensitivity of audio samples, which are read as shares of full scale.
+
+    `bits` is their depth in the file, or 0 if they were not stored as whole numbers.
+    """
+    if bits and plain_unit(unit) == "counts":
+        unit = FULL_SCALE
+    if sensitivity is None:
+        return unit, None
+    if bits and unit_named(unit):
+        raise InputError(
+            f"the unit {unit} says that full scale is 1 {unit}, but there is a sensitivity too; "
+            "leave the unit out"
+        )
+    if bits and sensitivity.gives == "V" and unit in (None, FULL_SCALE):
+        raise InputError(
+            "an audio file does not say how many volts its full scale is, so a sensitivity in "
+            "volts cannot be used; give one like 50 g/FS or 655 counts/g"
+        )
+    if sensitivity.gives != "counts" or (unit and not bits):
+        return unit, sensitivity
+    if not bits:
+        raise InputError(
+            "its samples are not stored as counts; give a sensitivity like 50 g/FS, "
+            "or the unit counts if that is what they are"
+        )
+    return unit, Sensitivity(sensitivity.output / 2 ** (bits - 1), FULL_SCALE, sensitivity.unit)
+
+
+def _output(text: str | None) -> tuple[str | None, float]:
+    """Whether it is volts, counts or full scale, and how many of those one of it is."""
+    unit = None if unit_named(text) else plain_unit(text)
+    return ("V", _VOLTS[unit]) if unit in _VOLTS else (unit, 1.0)
 
 
 def _number(text: str) -> float:

@@ -1,4 +1,5 @@
-from dataclasses import astuple
+import pickle
+from dataclasses import asdict, astuple, replace
 
 import pytest
 
@@ -25,10 +26,36 @@ def test_maker_seals_and_case_do_not_matter(typed):
     assert Bearing.from_designation(typed) == Bearing.from_designation("6205")
 
 
-@pytest.mark.parametrize("other", ["62052", "16205", "62205", "NU6205", "6205 ETN9", "", None])
-def test_another_bearing_is_not_taken_for_a_known_one(other):
+@pytest.mark.parametrize(
+    "other",
+    ["62052", "16205", "NU6205", "6205 ETN9", 6309, "22220 E", "NU210", "608-2Z", "R8", "ER-12K"],
+)
+def test_another_bearing_has_no_orders_and_says_so(other):
+    bearing = Bearing.from_designation(other)
+    assert astuple(bearing) == (None,) * 4
+    assert f"{other} is not in the catalogue" in bearing.note and "any order" in bearing.note
+
+
+@pytest.mark.parametrize("text", ["", None, "drive end", "3.585", "bearing 1", "SKF", "62", -6309])
+def test_text_that_is_no_designation_is_refused(text):
     with pytest.raises(Error, match="6203, 6205"):
-        Bearing.from_designation(other)
+        Bearing.from_designation(text)
+
+
+def test_an_odd_cage_order_is_noted_and_the_note_is_no_field():
+    bearing = Bearing(8.25, 12, 3.75, 0.83)
+    assert asdict(bearing) == {"bpfo": 8.25, "bpfi": 12, "bsf": 3.75, "ftf": None}
+    for copy in bearing, pickle.loads(pickle.dumps(bearing)), replace(bearing, bsf=4):
+        assert "cage order 0.83" in copy.note
+
+
+def test_a_catalogue_of_ones_own_comes_first_and_tells_makers_apart():
+    own = {"6205": Bearing(3.5), "SKF 6309": Bearing(3.04), "FAG 6309-2RS": Bearing(3.08)}
+    typed = ["6205ZZ", "skf6309/C3", "FAG 6309", 6203.0]
+    found = [Bearing.from_designation(name, own).bpfo for name in typed]
+    assert found == [3.5, 3.04, 3.08, pytest.approx(3.053, abs=1e-3)]
+    with pytest.raises(Error, match="SKF 6309, FAG 6309-2RS"):
+        Bearing.from_designation("6309 C3", own)
 
 
 def test_geometry_works_in_any_unit():

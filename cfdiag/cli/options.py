@@ -1,6 +1,5 @@
 """Arguments and options that several commands share. Each group arrives as one parameter."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -10,14 +9,12 @@ import click
 
 from cfdiag.cli.output import FORMATS, Output
 from cfdiag.cli.workers import Workers
-from cfdiag.errors import InputError, positive
+from cfdiag.errors import InputError
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a file
-_ORDERS = {"bpfo", "bpfi", "bsf", "ftf"}
-_GEOMETRY = {"balls", "ball_diameter", "pitch_diameter"}
 
 
 def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
@@ -37,85 +34,80 @@ def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decora
     return decorate
 
 
-def _rate(text: str) -> float | None:
-    from cfdiag.readers.source import as_rate
+def _typed(name: str, metavar: str, help: str) -> Decorator:
+    """An option that is read as a manifest's cell of the same name is."""
 
-    return as_rate(text)
+    def fact(text: str) -> Any:
+        from cfdiag.readers.facts import parsed
 
+        if (value := parsed(name, text)) == 0:
+            raise InputError(f"{name} is {text!r}; it must be a number above zero")
+        return value
 
-def _rpm(text: str) -> float:
-    from cfdiag.readers.spelling import RPM, quantity
-
-    try:
-        return positive("it", quantity(text, RPM))
-    except InputError as error:
-        raise InputError(f"{text!r}: {error}") from None
-
-
-def _bearing(text: str) -> Any:
-    from cfdiag.bearing import Bearing
-
-    if "=" not in text:
-        return Bearing.from_designation(text)
-    parts = re.split(r"[,;\s]+", re.sub(r"\s*=\s*", "=", text.lower().strip(",; ")))
-    given: dict[str, Any] = dict(part.partition("=")[::2] for part in parts)
-    if len(given) == len(parts) and given.keys() <= _ORDERS:
-        return Bearing(**given)
-    if len(given) == len(parts) and given.keys() - {"contact_angle"} == _GEOMETRY:
-        return Bearing.from_geometry(**given)
-    raise InputError(
-        f"{text!r}: give orders like bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4, "
-        "or a geometry like balls=9,ball_diameter=7.94,pitch_diameter=39.04,contact_angle=0"
-    )
-
-
-def _teeth(text: str) -> tuple[int, ...]:
-    counts = re.split(r"[+,\s]+", text.strip())
-    if not all(count.isdecimal() and int(count) for count in counts):
-        raise InputError(f"{text!r}: give whole numbers, as in 23+41")
-    return tuple(map(int, counts))
+    return click.option(f"--{name.replace('_', '-')}", type=fact, metavar=metavar, help=help)
 
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _facts(channel: tuple[str, ...], **others: Any) -> dict[str, Any]:
-    return _given(channel=channel[0] if len(channel) == 1 else channel or None, **others)
+def _facts(
+    channel: tuple[str, ...], bearing: tuple[str, ...] = (), **others: Any
+) -> dict[str, Any]:
+    """Arguments for the readers. `machines` is a `Register`, which a model can be given too."""
+    from cfdiag.readers import read_catalogue, read_register
+    from cfdiag.readers.facts import bearings_in
+    from cfdiag.register import bearing_facts
+
+    facts = _given(channel=channel[0] if len(channel) == 1 else channel or None, **others)
+    if "catalogue" in facts:
+        facts["catalogue"] = read_catalogue(facts["catalogue"])
+    if "machines" in facts:
+        facts["machines"] = read_register(facts["machines"], catalogue=facts.get("catalogue"))
+    try:
+        return facts | bearing_facts(bearings_in(bearing, facts.get("catalogue")))
+    except InputError as error:
+        context = click.get_current_context()
+        raise click.BadParameter(str(error), context, param_hint="'--bearing'") from None
 
 
 _READING = {
-    "rate": click.option(
-        "--rate", type=_rate, metavar="HZ", help="Sampling rate, as in 12000 or 25.6kHz."
-    ),
+    "rate": _typed("rate", "HZ", "Sampling rate, as in 12000 or 25.6kHz."),
     "channel": click.option(
         "--channel",
         multiple=True,
         metavar="NAME",
         help="Signal to read, by name or by position from 1. Join several with +.",
     ),
-    "rpm": click.option("--rpm", type=_rpm, metavar="RPM", help="Shaft speed."),
+    "tacho": _typed("tacho", "CHANNEL", "The tachometer's channel, with one pulse a turn."),
+    "unit": _typed("unit", "UNIT", "The signal's unit, as in g, m/s2, mm/s, V or counts."),
+    "sensitivity": _typed("sensitivity", "S", "The sensor's, as in '100 mV/g' or '50 g/FS'."),
+    "rpm": _typed("rpm", "RPM", "Shaft speed."),
+    "kw": _typed("kw", "POWER", "The machine's rated power, as in 55 or 75hp."),
+    "mounting": _typed("mounting", "KIND", "The machine's mounting: rigid or flexible."),
+    "point": click.option("--point", metavar="NAME", help="Where on the machine the sensor was."),
+    "machines": click.option(
+        "--machines", type=PATH, metavar="FILE", help="A table of each machine's facts."
+    ),
+    "catalogue": click.option(
+        "--catalogue", type=PATH, metavar="FILE", help="A table of your own bearings."
+    ),
 }
-reading = _group("facts", _facts, **_READING)
 _RIG = {
     "bearing": click.option(
         "--bearing",
-        type=_bearing,
+        multiple=True,
         metavar="BEARING",
-        help="A designation (6205), or shaft orders (bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4).",
+        help="A designation (6205), or shaft orders (bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4). "
+        "Join several with +.",
     ),
-    "teeth": click.option(
-        "--teeth", type=_teeth, metavar="N+N", help="Tooth counts of the gears on the shaft."
-    ),
+    "teeth": _typed("teeth", "N+N", "Tooth counts of the gears on the shaft."),
+    "line_hz": _typed("line_hz", "HZ", "The frequency that the motor is fed with."),
 }
+_MACHINE = click.option("--machine", metavar="NAME", help="The machine that was measured.")
+reading = _group("facts", _facts, **_READING, machine=_MACHINE)
 facts_but_machine = _group("facts", _facts, **_READING, **_RIG)
-facts = _group(
-    "facts",
-    _facts,
-    **_READING,
-    **_RIG,
-    machine=click.option("--machine", metavar="NAME", help="The machine that was measured."),
-)
+facts = _group("facts", _facts, **_READING, **_RIG, machine=_MACHINE)
 
 settings = _group(
     "settings",

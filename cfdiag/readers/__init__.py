@@ -1,7 +1,9 @@
 """Recordings from the files that people have, one at a time or listed in a manifest."""
 
 from cfdiag.readers.batch import gather, read_manifest
+from cfdiag.readers.catalogue import read_catalogue
 from cfdiag.readers.description import Description, FoundSignal, describe
+from cfdiag.readers.machines import read_register
 from cfdiag.readers.manifest import Manifest
 from cfdiag.readers.source import FileSource, read
 
@@ -13,5 +15,7 @@ __all__ = [
     "describe",
     "gather",
     "read",
+    "read_catalogue",
     "read_manifest",
+    "read_register",
 ]

@@ -4,72 +4,74 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from cfdiag.bearing import Bearing
 from cfdiag.errors import FileError, InputError
 from cfdiag.readers.choice import Channel
+from cfdiag.readers.facts import Catalogue
 from cfdiag.readers.formats import blaming
-from cfdiag.readers.listing import is_manifest, read_listing
+from cfdiag.readers.listing import MANIFEST, is_manifest, listing_of
 from cfdiag.readers.manifest import Entry, Manifest
+from cfdiag.readers.options import Given, Options
 from cfdiag.readers.paths import manifest_in, signal_files
 from cfdiag.readers.rows import entries_of
 from cfdiag.readers.source import FilePath, FileSource, as_rate
 from cfdiag.readers.spelling import legible
+from cfdiag.register import lacking
+
+_NOT_IN_TABLE = "bearing", "other_bearings"
 
 
 def read_manifest(
     path: FilePath,
     *,
     rate: float | str | None = None,
-    rpm: float | None = None,
     channel: Channel = None,
+    **options: Unpack[Options],
 ) -> Manifest:
     """The recordings listed in a CSV or xlsx table, or held in a folder.
 
     A folder has one subfolder a condition, unless it holds a `manifest.csv` or `manifest.xlsx`.
-    `rate`, `rpm` and `channel` fill in what rows lack. No signal file is opened until its
-    recording is asked for.
+    The options are those of `read`. They fill in what rows lack, and the register of `machines`
+    what is lacking then. No signal file is opened until its recording is asked for.
     """
+    given = Given.of(options)
     with blaming(path):
         place = Path(path)
         table = manifest_in(place) if place.is_dir() else place
-        entries = _listed(table) if table else _held(place, named_from=place)
+        entries = _listed(table, given.catalogue) if table else _held(place, named_from=place)
         if not entries:
             raise InputError("holds no signal files, and no manifest.csv")
-    return _filled(entries, rate=as_rate(rate), rpm=rpm, channel=channel)
+    return _filled(entries, given, rate=as_rate(rate), channel=channel)
 
 
 def gather(
     paths: FilePath | Iterable[FilePath],
     *,
     rate: float | str | None = None,
-    rpm: float | None = None,
     channel: Channel = None,
-    bearing: Bearing | None = None,
-    teeth: Iterable[int] = (),
-    machine: str | None = None,
+    **options: Unpack[Options],
 ) -> Manifest:
     """The recordings in any mix of signal files, folders and manifests, in the order given.
 
     The options fill in what manifests' rows lack. A signal file that is missing or unreadable
     fails only when its recording is read, so that a batch can go on.
     """
+    given = Given.of(options)
     entries: list[Entry] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         with blaming(path):
-            entries += _found_at(Path(path))
-    known = {"bearing": bearing, "teeth": tuple(teeth), "machine": machine}
-    return _filled(entries, rate=as_rate(rate), rpm=rpm, channel=channel, **known)
+            entries += _found_at(Path(path), given.catalogue)
+    return _filled(entries, given, rate=as_rate(rate), channel=channel)
 
 
-def _found_at(path: Path) -> list[Entry]:
+def _found_at(path: Path, catalogue: Catalogue | None) -> list[Entry]:
     if not os.path.isdir(path):  # noqa: PTH112  # Path.is_dir raises where access is denied
-        return (
-            _listed(path) if is_manifest_file(path) else [Entry(FileSource(str(path), str(path)))]
-        )
+        if is_manifest_file(path):
+            return _listed(path, catalogue)
+        return [Entry(FileSource(str(path), str(path)))]
     table = manifest_in(path)
-    entries = _listed(table) if table else []
+    entries = _listed(table, catalogue) if table else []
     listed = {os.path.normpath(entry.source.path) for entry in entries}
     held = _held(path, labelled=table is None)
     entries += [entry for entry in held if os.path.normpath(entry.source.path) not in listed]
@@ -86,9 +88,9 @@ def is_manifest_file(path: Path) -> bool:
         return False
 
 
-def _listed(path: Path) -> list[Entry]:
-    with blaming(path):
-        return entries_of(path, read_listing(path))
+def _listed(path: Path, catalogue: Catalogue | None) -> list[Entry]:
+    with listing_of(path, MANIFEST) as (_, listing):
+        return entries_of(path, listing, catalogue)
 
 
 def _held(folder: Path, named_from: Path | None = None, labelled: bool = True) -> list[Entry]:
@@ -102,16 +104,22 @@ def _held(folder: Path, named_from: Path | None = None, labelled: bool = True) -
     return entries
 
 
-def _filled(entries: list[Entry], **options: Any) -> Manifest:
-    given = {key: value for key, value in options.items() if not _is_lacking(value)}
+def _filled(entries: list[Entry], given: Given, **reading: Any) -> Manifest:
+    options = given.facts | {key: value for key, value in reading.items() if value is not None}
 
     def filled(entry: Entry) -> Entry:
-        lacked = {key: given[key] for key in given if _is_lacking(getattr(entry.source, key))}
-        shown = {key: value for key, value in lacked.items() if key != "bearing"}
-        return Entry(replace(entry.source, **lacked), entry.cells | shown) if lacked else entry
+        lacked = lacking(vars(entry.source), options)
+        shown = dict(lacked)
+        if given.register is not None:
+            own = vars(entry.source) | lacked
+            lacked["machines"] = register = given.register.only(own["machine"], own["point"])
+            with blaming(entry.source.origin or entry.source.name):
+                shown |= register.agreed(own)  # a contradiction is told before any file is read
+            if "rpm" not in lacked:
+                shown.pop("rpm", None)  # the file's own would come before the register's
+        cells = entry.cells | {key: shown[key] for key in shown if key not in _NOT_IN_TABLE}
+        if cells.get("sensitivity"):
+            cells["sensitivity"] = str(cells["sensitivity"])
+        return Entry(replace(entry.source, **lacked) if lacked else entry.source, cells)
 
     return Manifest(map(filled, entries))
-
-
-def _is_lacking(value: Any) -> bool:
-    return value is None or (isinstance(value, tuple) and not value)

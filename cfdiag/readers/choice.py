@@ -1,6 +1,7 @@
 """Which of a file's series make the recording, and at what rate."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.clock import is_near, reading_at
 from cfdiag.readers.contents import Contents, Series
-from cfdiag.readers.roles import TIME, TOO_SHORT, is_ramp, set_pulses_aside
+from cfdiag.readers.roles import TACHOMETER, TIME, TOO_SHORT, is_ramp, set_pulses_aside
 from cfdiag.readers.spelling import plain, split_unit
 from cfdiag.readers.steps import RATE_TOLERANCE
+from cfdiag.readers.tacho import take_tacho
 from cfdiag.recording import MAX_CHANNELS
 
 Channel = str | int | Sequence[str | int] | None
@@ -18,9 +20,13 @@ _MOST_LISTED = 40
 _COARSEST_RATE = 0.005  # a rate known less well than this is asked for
 
 
-def choose(contents: Contents, channel: Channel) -> list[Series]:
-    """The series that `channel` names or, without it, the file's one recording."""
+def choose(contents: Contents, channel: Channel, tacho: str | int | None = None) -> list[Series]:
+    """The series that `channel` names or, without it, the file's one recording.
+
+    Their tachometer, which `tacho` names or else is recognised, is left in `contents`.
+    """
     everything = contents.series
+    named = None if tacho is None else _named_tacho(str(tacho), everything)
     names = _names(channel, everything)
     chosen = [one for name in names for one in _find(name, everything)] or _evident(everything)
     if len(set(chosen)) < len(chosen):
@@ -37,8 +43,11 @@ def choose(contents: Contents, channel: Channel) -> list[Series]:
     limits.check_samples(chosen[0].length)
     if not names:
         set_pulses_aside(chosen)
-        contents.notes += _left_out(everything)
         chosen = [one for one in chosen if one.aside is None]
+    candidates = _tachometers(everything, chosen, named)
+    taken = take_tacho(contents, candidates, named is not None) if candidates else []
+    if not names:
+        contents.notes += _left_out([one for one in everything if one not in (*taken, named)])
         if len(chosen) == 1 and is_ramp(chosen[0].values):
             contents.notes.append("the signal only rises, as a time or a counter does")
     return chosen
@@ -113,6 +122,38 @@ def _find(name: str, everything: list[Series]) -> list[Series]:
     if not found[0].numeric:
         raise InputError(f"channel {name!r} cannot be a signal: it is {found[0].aside}")
     return found
+
+
+def _named_tacho(name: str, everything: list[Series]) -> Series:
+    try:
+        found = _find(name, everything)
+    except InputError as error:
+        raise InputError(f"tacho is {name!r}: {error}") from None
+    if len(found) > 1 or found[0].aside == TIME:
+        raise InputError(f"tacho is {name!r}, which is {_listed(found)}; name a channel of pulses")
+    found[0].aside = TACHOMETER
+    return found[0]
+
+
+def _tachometers(
+    everything: list[Series], chosen: list[Series], named: Series | None
+) -> list[Series]:
+    """Those that were recorded along with the chosen series."""
+    if named and named in chosen:
+        raise InputError(f"{named.name!r} is given both as tacho and as channel; choose one")
+    if named and not _same_sampling([*chosen, named]):
+        sampled = _listed([replace(named, aside=None), chosen[0]])
+        raise InputError(f"the tacho must be sampled with the signal, but they are {sampled}")
+    if named:
+        return [named]
+    return [
+        one
+        for one in everything
+        if one.aside == TACHOMETER
+        and one not in chosen
+        and chosen[0].scope.startswith(one.scope)
+        and _same_sampling([*chosen, one])
+    ]
 
 
 def _evident(everything: list[Series]) -> list[Series]:

@@ -87,8 +87,13 @@ class Series:
 
 @dataclass
 class Contents:
+    """`bits` is an audio file's depth. `tacho` and `rpm` go with the series that were chosen."""
+
     series: list[Series]
     notes: list[str] = field(default_factory=list)
+    bits: int | None = None
+    tacho: np.ndarray | None = None
+    rpm: float | None = None
 
     def __post_init__(self) -> None:
         seen: Counter[str] = Counter()

@@ -1,14 +1,17 @@
 """What a file holds, for a person to look at before choosing."""
 
 from dataclasses import dataclass
+from typing import Unpack
 
 from cfdiag.errors import InputError
 from cfdiag.readers.choice import Channel, choose
 from cfdiag.readers.contents import Series
 from cfdiag.readers.formats import opened
+from cfdiag.readers.options import Given, Options
 from cfdiag.readers.source import FilePath, as_rate, recording_of
 from cfdiag.readers.spelling import legible
 from cfdiag.recording import Recording
+from cfdiag.units import plain_unit
 
 
 @dataclass(frozen=True)
@@ -49,24 +52,25 @@ def describe(
     *,
     rate: float | str | None = None,
     channel: Channel = None,
-    rpm: float | None = None,
+    **options: Unpack[Options],
 ) -> Description:
     """What `read` finds in a file. Only a file that cannot be parsed at all is an error."""
     with opened(path) as (kind, contents):
-        given = as_rate(rate)
+        hertz, given = as_rate(rate), Given.of(options)
         chosen: list[Series] = []
         recording, problem = None, None
         try:
-            chosen = choose(contents, channel)
-            recording = recording_of(path, contents, chosen, rate=given, rpm=rpm)
+            chosen = choose(contents, channel, given.facts.get("tacho"))
+            recording = recording_of(path, contents, chosen, hertz, given)
         except InputError as error:
             problem = str(error)
+    unit = recording.unit if recording and plain_unit(recording.unit) else None
     signals = tuple(
         FoundSignal(
             one.name,
             one.length,
-            one.clock.rate or (given if one.numeric else None),
-            one.unit,
+            one.clock.rate or (hertz if one.numeric else None),
+            (one in chosen and unit) or one.unit,
             None if one in chosen else one.aside,
             one in chosen,
         )

@@ -1,40 +1,84 @@
-"""Finding a manifest's table in a CSV file or a workbook."""
+"""Finding the table of a manifest, a register or a catalogue in a CSV file or a workbook."""
 
 import csv
 import io
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from cfdiag.bearing import ORDERS
 from cfdiag.errors import InputError
 from cfdiag.readers import cells, limits
-from cfdiag.readers.formats import TEXT, WORKBOOK, format_of
+from cfdiag.readers.formats import TEXT, WORKBOOK, blaming, format_of
 from cfdiag.readers.sheets import sheets
-from cfdiag.readers.spelling import RATE_NAME, plain
+from cfdiag.readers.spelling import RATE_NAME, legible, plain
 
 NumberedRow = tuple[int, list[str]]
+Readings = Iterable[tuple[str | None, Iterator[NumberedRow]]]
 
-ORDERS = ("bpfo", "bpfi", "bsf", "ftf")
-_KNOWN = {
-    "file": r"file(?: ?(?:name|path))?|path",
-    "label": r"labels?",
-    "rate": rf"rate|{RATE_NAME}",
-    "channel": r"channels?",
-    **{name: name for name in ("rpm", "machine", "time", "severity", "bearing", "teeth", *ORDERS)},
+FACT_HEADINGS = {
+    **{name: name for name in ("machine", "point", "rpm", "teeth", *ORDERS)},
+    **{name: name for name in ("sensitivity", "kw", "mounting")},
+    "bearing": r"bearings?",
+    "unit": r"units?",
+    "line_hz": r"line(?: hz| freq(?:uency)?|(?= ?[\[(]hz))",
 }
-_HEADING = re.compile(
-    "(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _KNOWN.items()) + ")"
-    r"(?: ?[\[(](?P<unit>[^\])]*)[\])]| (?P<suffix>k?hz))?:?"
-)
 _PLAINLY_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+(?:[.,]\d{3})?([.,])(?:\d\d?|\d{4,}))")
 _TITLE_ROWS = 50  # the header is looked for this far down
 
 
+class Headings:
+    """A pattern for each column that a kind of table knows. The first column must be there."""
+
+    def __init__(self, kind: str, example: str, **known: str) -> None:
+        self.kind, self.example, self.names, self.key = kind, example, [*known], next(iter(known))
+        self._pattern = (
+            "(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in known.items()) + ")"
+            r"(?: ?[\[(](?P<bracketed>.*)[\])]| (?P<suffix>k?hz|rpm|kw|hp|mm|mv/g))?:?"
+        )
+
+    def known(self, heading: str) -> tuple[str | None, str]:
+        """The column that a heading means, and the unit that it states."""
+        match = re.fullmatch(self._pattern, re.sub(r"[\s_-]+", " ", plain(heading)).strip("# "))
+        if match is None:
+            return None, ""
+        name = next(name for name in self.names if match[name])
+        return name, match["bracketed"] or match["suffix"] or ""
+
+    def of(self, row: list[str]) -> list[tuple[str, str]]:
+        """Each column's name and unit. Beside `file` itself, a `path` is just a further column."""
+        exact = {plain(cell) for cell in row}
+        headings = []
+        for cell in row:
+            name, unit = self.known(cell)
+            if name is None or (name in exact and plain(cell) != name):
+                name = cell.strip()
+            headings.append((name, unit))
+        return headings
+
+
+MANIFEST = Headings(
+    "manifest",
+    "file,label,rate",
+    file=r"file(?: ?(?:name|path))?|path",
+    label=r"labels?",
+    rate=rf"rate|{RATE_NAME}",
+    channel=r"channels?",
+    tacho=r"tacho(?: channel)?",
+    time="time",
+    severity="severity",
+    **FACT_HEADINGS,
+)
+
+
 @dataclass(frozen=True)
 class Listing:
-    """A manifest's cells as typed.
+    """A table's cells as typed.
 
     Attributes:
         columns: the known ones under their own names, further ones as typed, blank if unnamed.
@@ -51,7 +95,7 @@ class Listing:
 
 def is_manifest(path: Path) -> bool:
     """Whether a `file` heading has names below it. In an export's title, numbers follow."""
-    listing = _best(path, peek=True)
+    listing = _best(_readings(path, peek=True), MANIFEST)
     if listing is None:
         return False
     at = listing.columns.index("file")
@@ -59,12 +103,36 @@ def is_manifest(path: Path) -> bool:
     return sum(map(cells.is_value, below)) <= len(below) / 2 and bool(below or not listing.rows)
 
 
-def read_listing(path: Path) -> Listing:
-    listing = _best(path, peek=False)
+@contextmanager
+def listing_of(source: Any, headings: Headings) -> Iterator[tuple[str, Listing]]:
+    """The name and the table of a file or a DataFrame. Errors in using them name the file."""
+    if isinstance(source, str | os.PathLike):
+        with blaming(source):
+            yield legible(str(source)), _checked(_readings(Path(source), peek=False), headings)
+    elif hasattr(source, "itertuples"):
+        try:
+            yield f"the {headings.kind}", _checked([(".", _frame_rows(source))], headings)
+        except InputError as error:
+            raise InputError(f"the {headings.kind}: {error}") from None
+    else:
+        kind = type(source).__name__
+        raise InputError(f"a {headings.kind} is a path or a DataFrame, not a {kind}")
+
+
+def _frame_rows(frame: Any) -> Iterator[NumberedRow]:
+    """Rows are numbered from 1, below the header."""
+    is_key = any(name not in (None, *frame.columns) for name in frame.index.names)
+    frame = (frame.reset_index() if is_key else frame).astype(object)
+    rows = frame.where(frame.notna(), "").itertuples(index=False)
+    return enumerate([*map(cells.as_text, row)] for row in (frame.columns, *rows))
+
+
+def _checked(readings: Readings, headings: Headings) -> Listing:
+    listing = _best(readings, headings)
     if listing is None:
         raise InputError(
-            "is not a manifest: it has no `file` column; "
-            "give a CSV or xlsx table with a header such as file,label,rate"
+            f"is not a {headings.kind}: it has no `{headings.key}` column; "
+            f"give a CSV or xlsx table with a header such as {headings.example}"
         )
     named = [column for column in listing.columns if column]
     if twice := next((name for at, name in enumerate(named) if name in named[:at]), None):
@@ -72,25 +140,25 @@ def read_listing(path: Path) -> Listing:
     return listing
 
 
-def _best(path: Path, peek: bool) -> Listing | None:
+def _best(readings: Readings, headings: Headings) -> Listing | None:
     """The table under the row, in any sheet or by any separator, with the most known headings."""
     most, best = (0, 0), None
-    for decimal, rows in _readings(path, peek):
+    for decimal, rows in readings:
         top = list(islice(rows, _TITLE_ROWS))
         for at, (_, row) in enumerate(top):
-            known = {_known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
-            if "file" in known and (len(known), len(row)) > most:
+            known = {headings.known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
+            if headings.key in known and (len(known), len(row)) > most:
                 most, best = (len(known), len(row)), (decimal, at, top, rows)
     if best is None:
         return None
     decimal, at, top, rows = best
     header, body = top[at][1], [*top[at + 1 :], *rows]
     limits.check_columns(len(header))
-    headings = _headings(header)
+    named = headings.of(header)
     stripped = ((number, [cell.strip() for cell in row]) for number, row in body)
     typed = [(number, row) for number, row in stripped if any(row) and row != header]
-    columns = [name for name, _ in headings]
-    return Listing(columns, dict(headings), typed, decimal or _decimal_mark(typed))
+    columns = [name for name, _ in named]
+    return Listing(columns, dict(named), typed, decimal or _decimal_mark(typed))
 
 
 def _decimal_mark(rows: list[NumberedRow]) -> str | None:
@@ -100,7 +168,7 @@ def _decimal_mark(rows: list[NumberedRow]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[NumberedRow]]]:
+def _readings(path: Path, peek: bool) -> Readings:
     """The ways to see a file as rows, each with its decimal mark."""
     kind = format_of(path)
     if kind is WORKBOOK:
@@ -115,22 +183,3 @@ def _readings(path: Path, peek: bool) -> Iterator[tuple[str | None, Iterator[Num
             lines = io.StringIO(text, newline=None)
             rows_read = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             yield "." if separator == "," else None, enumerate(rows_read, 1)
-
-
-def _known(heading: str) -> tuple[str | None, str]:
-    match = _HEADING.fullmatch(re.sub(r"[\s_-]+", " ", plain(heading)).strip("# "))
-    if match is None:
-        return None, ""
-    return next(name for name in _KNOWN if match[name]), match["unit"] or match["suffix"] or ""
-
-
-def _headings(row: list[str]) -> list[tuple[str, str]]:
-    """Each column's name and unit. Beside `file` itself, a `path` is just a further column."""
-    exact = {plain(cell) for cell in row}
-    headings = []
-    for cell in row:
-        name, unit = _known(cell)
-        if name is None or (name in exact and plain(cell) != name):
-            name = cell.strip()
-        headings.append((name, unit))
-    return headings

@@ -13,6 +13,8 @@ from cfdiag.recording import LazyRecordings
 if TYPE_CHECKING:
     import pandas as pd
 
+_PLACE = "machine", "point"
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -35,14 +37,14 @@ class Manifest:
     def __init__(self, entries: Iterable[Entry]) -> None:
         entries = list(entries)
         self._rows = [{"file": entry.source.name, **entry.cells} for entry in entries]
-        for column in ("label", "machine"):
+        for column in ("label", *_PLACE):
             spellings = unify_labels(row.get(column) for row in self._rows)
             for row, spelling in zip(self._rows, spellings, strict=True):
                 if column in row:
                     row[column] = spelling
         sources = [entry.source for entry in entries]
         self.recordings = LazyRecordings(
-            replace(source, name=name, machine=row.get("machine", source.machine))
+            replace(source, name=name, **{key: row[key] for key in _PLACE if key in row})
             for source, name, row in zip(sources, _distinct(sources), self._rows, strict=True)
         )
         self.labels: list[str | None] = [row.get("label") for row in self._rows]

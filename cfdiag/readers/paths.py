@@ -8,7 +8,10 @@ from pathlib import Path, PureWindowsPath
 from cfdiag.readers.formats import BY_SUFFIX
 from cfdiag.readers.spelling import legible, plain
 
-_NOT_SIGNALS = re.compile(r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?", re.IGNORECASE)
+_NOT_SIGNALS = re.compile(
+    r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?|(?:machines|catalogue)\.(?:csv|xlsx)",
+    re.IGNORECASE,
+)
 
 
 class Locator:

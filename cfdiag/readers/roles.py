@@ -50,9 +50,11 @@ _BY_UNIT = {
 
 
 def role_by_name(name: str, unit: str | None = None) -> str | None:
+    by_unit = _BY_UNIT.get(plain(unit or ""))
     if match := _BY_NAME.fullmatch(re.sub(r"[\s_.:/-]+", " ", plain(name)).strip()):
-        return list(_NAMES)[(match.lastindex or 1) - 1]
-    return _BY_UNIT.get(plain(unit or ""))
+        role = list(_NAMES)[(match.lastindex or 1) - 1]
+        return TACHOMETER if (role, by_unit) == (COUNTER, TACHOMETER) else role  # as in n [rpm]
+    return by_unit
 
 
 def assign_roles(everything: list[Series]) -> None:
@@ -80,7 +82,7 @@ def assign_roles(everything: list[Series]) -> None:
 
 def set_pulses_aside(channels: list[Series]) -> None:
     """Mark the tachometers among channels that were recorded together."""
-    pulses = [one for one in channels if _is_pulse_train(one.values)] if channels[1:] else []
+    pulses = [one for one in channels if is_pulse_train(one.values)] if channels[1:] else []
     if len(pulses) < len(channels):
         for one in pulses:
             one.aside = TACHOMETER
@@ -198,7 +200,7 @@ def _is_stepwise(values: np.ndarray) -> bool:
     return bool(changes <= len(values) / 10 and not np.any(values[:1000] % 1))
 
 
-def _is_pulse_train(values: np.ndarray) -> bool:
+def is_pulse_train(values: np.ndarray) -> bool:
     """Whether it switches between two levels at a steady pace."""
     start = values[:512].astype(np.float64)
     if len(start) < 256 or not np.isfinite(start).all():

@@ -1,21 +1,25 @@
 """Reading one file as a recording, now or later."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from cfdiag.bearing import Bearing
-from cfdiag.errors import Error, InputError, positive
+from cfdiag.errors import Error, positive
+from cfdiag.readers.channel_units import in_one_unit
 from cfdiag.readers.choice import Channel, choose, settle_rate, stacked
 from cfdiag.readers.contents import Contents, Series
+from cfdiag.readers.facts import parsed
 from cfdiag.readers.formats import opened
-from cfdiag.readers.spelling import HERTZ, legible, quantity
+from cfdiag.readers.options import Given, Options
+from cfdiag.readers.spelling import legible
 from cfdiag.recording import Recording
+from cfdiag.register import Facts, Register
+from cfdiag.units import Sensitivity, unit_named
 
 FilePath = str | os.PathLike[str]
 
@@ -25,12 +29,9 @@ def read(
     *,
     rate: float | str | None = None,
     channel: Channel = None,
-    rpm: float | None = None,
-    bearing: Bearing | None = None,
-    teeth: Iterable[int] = (),
-    machine: str | None = None,
     name: str | None = None,
     time: datetime | None = None,
+    **options: Unpack[Options],
 ) -> Recording:
     """The recording in a MAT, WAV, FLAC, NumPy, Parquet, UFF, TDMS, LVM, Excel or text file.
 
@@ -39,14 +40,19 @@ def read(
         channel: a name or a position from 1; several as a list, or joined by `+`. Needed if
             the file holds signals that are not plainly the channels of one recording.
         name: what results call the recording; by default, the file's name.
+        tacho: the tachometer's channel, if it is not recognised by its name or its pulses.
+        unit: that of a signal whose file states none; an error if the file states another.
+        bearing: a `Bearing` or a designation; several as a list, or joined by `+`.
+        machines: a register, or its table, which fills in the facts of `machine` and `point`.
+        catalogue: a table of further bearings, in which designations are looked up first.
 
-    The other arguments are those of `Recording`. Every failure is a `cfdiag.Error` that names
-    the file and the cause.
+    The other arguments are those of `Recording`, and may be text such as `kw="75 hp"`. Every
+    failure is a `cfdiag.Error` that names the file and the cause.
     """
     with opened(path) as (_, contents):
-        chosen = choose(contents, channel)
-        known = {"bearing": bearing, "teeth": teeth, "machine": machine, "time": time}
-        return recording_of(path, contents, chosen, as_rate(rate), rpm, name, **known)
+        given = Given.of(options)
+        chosen = choose(contents, channel, given.facts.get("tacho"))
+        return recording_of(path, contents, chosen, as_rate(rate), given, name, time)
 
 
 def recording_of(
@@ -54,25 +60,37 @@ def recording_of(
     contents: Contents,
     chosen: list[Series],
     rate: float | None,
-    rpm: float | None,
+    given: Given,
     name: str | None = None,
-    **known: Any,
+    time: datetime | None = None,
 ) -> Recording:
     rate = settle_rate(chosen, rate)
     gaps = tuple(sorted({at for one in chosen for at in one.clock.gaps}))
     doubts = {one.clock.doubt for one in chosen if one.clock.is_suspect and one.clock.doubt}
-    units = [one.unit or "?" for one in chosen]
     signal = stacked(chosen)
+    notes = [*contents.notes, *sorted(doubts), *_gap_note(gaps), *_copy_notes(chosen, signal)]
+    facts: Facts = {"rpm": chosen[0].rpm or contents.rpm} | given.facts
+    place = None
+    if given.register is not None:
+        where = facts.get("machine"), facts.get("point")
+        added = given.register.agreed(facts)
+        place = given.register.place(*where, "unit") if "unit" in added else None
+        facts |= added
+        notes += [] if given.register.only(*where) else [_unregistered(*where)]
+    signal, facts["unit"], unit_notes = in_one_unit(chosen, signal, facts.get("unit"), place)
+    if facts.get("sensitivity") and unit_named(facts["unit"]) and not chosen[0].unit:
+        notes.append(f"its unit is given as {facts['unit']}, so the sensitivity is not applied")
+    facts["tacho"] = contents.tacho
     return Recording(
         signal,
         rate,
-        rpm=chosen[0].rpm if rpm is None else rpm,
         name=name or legible(Path(path).name),
         channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
-        unit=chosen[0].unit if len(set(units)) == 1 else ", ".join(units),
+        bits=contents.bits,
+        time=time,
         gaps=gaps,
-        notes=(*contents.notes, *sorted(doubts), *_gap_note(gaps), *_copy_notes(chosen, signal)),
-        **known,
+        notes=(*notes, *unit_notes),
+        **facts,
     )
 
 
@@ -93,6 +111,15 @@ class FileSource:
     machine: str | None = None
     time: datetime | None = None
     origin: str | None = None
+    tacho: str | int | None = None
+    other_bearings: tuple[Bearing, ...] = ()
+    unit: str | None = None
+    sensitivity: Sensitivity | None = None
+    point: str | None = None
+    kw: float | None = None
+    mounting: str | None = None
+    line_hz: float | None = None
+    machines: Register | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", str(Path(self.path).absolute()))
@@ -109,13 +136,15 @@ class FileSource:
 
 def as_rate(rate: float | str | None) -> float | None:
     """A rate that a caller gave, in Hz."""
-    if not isinstance(rate, str):
-        return None if rate is None else positive("rate", rate)
-    try:
-        hertz = quantity(rate, HERTZ)
-    except InputError as error:
-        raise InputError(f"rate is {rate!r}: {error}") from None
-    return positive("rate", hertz)
+    if isinstance(rate, str):
+        return float(parsed("rate", rate))
+    return None if rate is None else positive("rate", rate)
+
+
+def _unregistered(machine: str | None, point: str | None) -> str:
+    if machine is None:
+        return "it names no machine, so the register is not used"
+    return f"the register has no row for {machine}" + (f", {point}" if point else " as a whole")
 
 
 def _gap_note(gaps: tuple[int, ...]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from cfdiag.errors import InputError
+from cfdiag.units import plain_unit
 
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek"), 1.0),
@@ -19,6 +20,8 @@ HERTZ = {
 ANGLES = ("deg", "degree", "degrees", "°", "rad", "rev", "revs", "revolutions")
 FREQUENCIES = ("hz", "khz", "cpm", "kcpm", "order", "orders", "xrpm")
 RPM = {**dict.fromkeys(("", "rpm", "1/min", "/min", "r/min", "u/min", "min-1"), 1.0), "hz": 60.0}
+RPM |= dict.fromkeys(("rev/min", "cpm"), 1.0)
+POWER = {"": 1.0, "kw": 1.0, "w": 1e-3, "mw": 1e3, "hp": 0.7457, "ps": 0.7355, "cv": 0.7355}  # kW
 
 RATE_NAME = (
     r"fs|sr|f_?samp|(?:sampl(?:e|ing)|scan)[ _]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)"
@@ -59,10 +62,14 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     if (
         match
         and match[1]
-        and (is_unit(match[2]) or (heading[-1] == "]" and not match[2].isdigit()))
+        and (_is_surely_unit(match[2]) or (heading[-1] == "]" and not match[2].isdigit()))
     ):
         return match[1], match[2].strip() or None
     return heading, None
+
+
+def _is_surely_unit(text: str) -> bool:
+    return is_unit(text) or (len(text) > 2 and bool(plain_unit(text)))  # not the in of Pump (in)
 
 
 def quantity(
@@ -79,9 +86,9 @@ def quantity(
     digits = re.sub(r"[\s']", "", match[1])
     if one_group := _ONE_GROUP.fullmatch(digits):
         mark = one_group[1]
-        # Only rates and speeds run to thousands. As decimals, 12.000 Hz and 1.750 rpm are unlikely.
-        least = 100 if units is HERTZ else 10
-        if scale == 1 and units in (HERTZ, RPM):
+        # Only these run to thousands. As decimals, 12.000 Hz and 1.750 rpm are unlikely.
+        least = 100 if units is HERTZ else 10 if units is RPM else 2
+        if (scale == 1 and units in (HERTZ, RPM)) or (scale <= 1 and units is POWER):
             if decimal is None or (mark == decimal and abs(int(digits[:-4])) < least):
                 raise InputError(f"the {mark!r} may mark thousands or decimals; leave it out")
             digits = digits if mark == decimal else digits.replace(mark, "")

@@ -24,6 +24,18 @@ def test_manifests_give_the_samples_that_the_benchmarks_use(data, name):
         assert (recording.rate, recording.rpm) == (clip.rate, clip.rpm)
 
 
+def test_the_gearboxs_tachometer_gives_its_speed(data):
+    for recording in read_manifest(data / "gearbox" / "manifest.csv").recordings:
+        high = recording.tacho > 2.5
+        period = np.median(np.diff(np.flatnonzero(high[1:] & ~high[:-1])))
+        assert 60 * recording.rate / period == pytest.approx(recording.rpm, rel=0.01)
+
+
+def test_odd_cage_orders_do_not_stop_a_manifest(data):
+    recordings = read_manifest(data / "mfpt_field" / "manifest.csv").recordings
+    assert [(one.unit, one.bearing.ftf) for one in recordings] == [("g", 0.436), *[("g", None)] * 2]
+
+
 @pytest.mark.parametrize(
     ("name", "shape", "rate", "first"),
     [
@@ -42,8 +54,13 @@ def test_manifests_give_the_samples_that_the_benchmarks_use(data, name):
 )
 def test_files_that_state_their_rate(files, name, shape, rate, first):
     recording = read(files / name)
-    notes = ("channel '2' is a copy of '1'",) if "2ch-32bit" in name else ()
-    assert (recording.signal.shape, recording.gaps, recording.notes) == (shape, (), notes)
+    notes = {
+        "wav/test-44100Hz-2ch-32bit-float-le.wav": ["channel '2' is a copy of '1'"],
+        "lvm/long_single_header_multi_ch.lvm": ["converted from m/s^2 to g"] * 2,
+        "lvm/short.lvm": ["different units (Newtons, m/s^2)"],
+    }.get(name, [])
+    assert (recording.signal.shape, recording.gaps) == (shape, ())
+    assert all(part in note for part, note in zip(notes, recording.notes, strict=True))
     assert recording.rate == pytest.approx(rate, abs=0.1)
     assert recording.signal[0, 0] == pytest.approx(first, abs=1e-6)
 

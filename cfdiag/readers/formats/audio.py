@@ -21,6 +21,7 @@ _UNKNOWN_LENGTH = 2**63 - 1  # SF_COUNT_MAX
 _BLOCK_FRAMES = 2**18
 _SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _SAMPLE_BYTES |= {"ULAW": 1, "ALAW": 1}
+_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 
 
 class _Stream(soundfile.SoundFile):
@@ -38,9 +39,10 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         raise InputError(
             f"has a header that cannot be read ({error.error_string}); export it again"
         ) from error
+    bits = _BITS.get(sound.subtype, 0)
     if sound.frames == _UNKNOWN_LENGTH:
         samples = _to_the_end(sound)
-        return Contents(_series(sound, len(samples), held(samples)))
+        return Contents(_series(sound, len(samples), held(samples)), bits=bits)
     file = stack.enter_context(path.open("rb"))
     width = _SAMPLE_BYTES.get(sound.subtype)
     extent = extent_of(file, sound.frames, width and width * sound.channels)
@@ -50,7 +52,7 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         notes = [f"its header counts {stated:,} samples, but {sound.frames:,} follow and were read"]
     _check_size(sound.frames, sound.channels)
     load = cache(lambda: sound.read(sound.frames, dtype="float32", always_2d=True))
-    return Contents(_series(sound, sound.frames, load), notes)
+    return Contents(_series(sound, sound.frames, load), notes, bits)
 
 
 def _series(

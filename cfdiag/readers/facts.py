@@ -1,0 +1,141 @@
+"""Facts about a machine and its sensor, as people type them in a cell or an option."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from cfdiag.bearing import ORDERS, Bearing
+from cfdiag.errors import InputError, positive
+from cfdiag.readers.cells import MISSING
+from cfdiag.readers.spelling import HERTZ, POWER, RPM, plain, quantity
+from cfdiag.recording import stated_facts
+from cfdiag.register import Facts, bearing_facts
+from cfdiag.units import Sensitivity, checked_unit
+
+Catalogue = Mapping[str, Bearing]
+
+GEOMETRY = "balls", "ball_diameter", "pitch_diameter"
+_NO_UNIT = {"": 1.0}
+_MOUNTING = re.compile(
+    r"(?:(?P<rigid>rigid(?:ly)?)|flex(?:ibl[ey])?)(?:[ -](?:mount\w*|foundation|base|support\w*))?"
+)
+_BETWEEN_BEARINGS = re.compile(r"[,;&\n]|\sand\s|\s/\s(?=[a-z ]*\d{3})", re.IGNORECASE)
+# A slash or a space also stands inside a designation, as in SKF 6205/C3.
+_BETWEEN_NUMBERS = re.compile(r"(\d{4}.*?)[/\s]+(?=(?:[a-z]{3,7} )?[a-z]{0,7}\d{4})", re.IGNORECASE)
+
+
+def parsed(name: str, text: str, unit: str = "", decimal: str | None = None) -> Any:
+    """The value of a typed fact. `unit` is that of its heading, and `decimal` its file's mark."""
+    try:
+        return PARSERS[name](text, unit, decimal)
+    except InputError as error:
+        is_named = str(error).startswith(f"{name} is ")
+        raise InputError(str(error) if is_named else f"{name} is {text!r}: {error}") from None
+
+
+def is_left_open(text: str) -> bool:
+    """Whether a cell says that its value is not known."""
+    if not (text := plain(text)):
+        return True
+    return bool(MISSING.fullmatch(text)) and not re.search("inf|∞|#(?!n/a)", text)
+
+
+def given_facts(given: Mapping[str, Any], catalogue: Catalogue | None = None) -> Facts:
+    """A caller's facts, of which any may be text, as arguments of `Recording`."""
+    facts = {name: value for name, value in given.items() if value is not None}
+    named = [facts.pop(name, ()) for name in ("bearing", "other_bearings")]
+    for name, value in facts.items():
+        if name in PARSERS and (isinstance(value, str) or name == "unit"):
+            facts[name] = None if is_left_open(str(value)) else parsed(name, str(value))
+    return stated_facts(facts) | bearing_facts(bearings_in(named, catalogue))
+
+
+def bearings_in(given: Any, catalogue: Catalogue | None = None) -> list[Bearing]:
+    """The bearings in text like `6205+6203`, or in a list of such texts and of bearings."""
+    if isinstance(given, Bearing):
+        return [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return [one for part in given for one in bearings_in(part, catalogue)]
+    if catalogue and str(given) in catalogue:
+        return [Bearing.from_designation(given, catalogue)]
+    bearings = []
+    for part in str(given).split("+"):
+        if "=" in part:
+            bearings.append(_described(part))
+        else:
+            for piece in _BETWEEN_BEARINGS.split(part.strip(",; ")):
+                names = _BETWEEN_NUMBERS.sub(r"\1;", piece).split(";")
+                bearings += [Bearing.from_designation(name.strip(), catalogue) for name in names]
+    return bearings
+
+
+def bearings_of_row(cells: Mapping[str, Any], named: Callable[[str], list[Bearing]]) -> Facts:
+    """The `named` bearings of a row, with any orders of its own in place of the first one's."""
+    orders = {key: cells[key] for key in ORDERS if cells.get(key) is not None}
+    try:
+        bearings = [] if is_left_open(cells.get("bearing") or "") else named(cells["bearing"])
+    except InputError:
+        if not orders:
+            raise
+        bearings = []  # beside its orders, a bearing may be called anything
+    if orders:
+        bearings = [replace((bearings or [Bearing()])[0], **orders, note=None), *bearings[1:]]
+    return bearing_facts(bearings)
+
+
+def _described(text: str) -> Bearing:
+    parts = re.split(r"[,;\s]+", re.sub(r"\s*=\s*", "=", text.lower().strip(",; ")))
+    given: dict[str, Any] = dict(part.partition("=")[::2] for part in parts)
+    if len(given) == len(parts) and given.keys() <= set(ORDERS):
+        return Bearing(**given)
+    if len(given) == len(parts) and given.keys() - {"contact_angle"} == set(GEOMETRY):
+        return Bearing.from_geometry(**given)
+    raise InputError(
+        f"{text!r}: give orders like bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4, "
+        "or a geometry like balls=9,ball_diameter=7.94,pitch_diameter=39.04,contact_angle=0"
+    )
+
+
+def _amount(name: str, units: dict[str, float], text: str, unit: str, decimal: str | None) -> float:
+    number = quantity(text, units, "" if units is _NO_UNIT else unit, decimal)
+    is_free = name == "severity" or (name, number) == ("rpm", 0)
+    return number if is_free else positive(name, number)
+
+
+def _teeth(text: str, *_: Any) -> tuple[int, ...]:
+    parts = re.split(r"[+,;/&\s]+", text.strip("()[], "))
+    counts = [re.fullmatch(r"([1-9]\d*)(?:\.0)?[tT]?", part) for part in parts]
+    if not all(counts):
+        raise InputError("give whole numbers, as in 23+41")
+    return tuple(int(count[1]) for count in counts if count)
+
+
+def _mounting(text: str, *_: Any) -> str:
+    if not (match := _MOUNTING.fullmatch(plain(text))):
+        raise InputError("give rigid or flexible")
+    return "rigid" if match["rigid"] else "flexible"
+
+
+def _sensitivity(text: str, unit: str, _: str | None) -> Sensitivity:
+    is_bare = re.fullmatch(r"[\d.,\s]+", text)
+    return Sensitivity.parse(f"{text} {unit}" if unit and is_bare else text)
+
+
+def _tacho(text: str, *_: Any) -> str:
+    if plain(text) in ("yes", "no", "true", "false"):
+        raise InputError("give the name of the tachometer's channel, or its position from 1")
+    return text
+
+
+_UNITS = {"rate": HERTZ, "rpm": RPM, "kw": POWER, "line_hz": {"": 1.0, "hz": 1.0}}
+_UNITS |= dict.fromkeys(("severity", *ORDERS), _NO_UNIT)
+PARSERS: dict[str, Callable[[str, str, str | None], Any]] = {
+    **{name: partial(_amount, name, units) for name, units in _UNITS.items()},
+    "teeth": _teeth,
+    "mounting": _mounting,
+    "unit": lambda text, *_: checked_unit(text),
+    "sensitivity": _sensitivity,
+    "tacho": _tacho,
+}

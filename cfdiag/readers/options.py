@@ -1,0 +1,50 @@
+"""What a caller may say about the recordings in a file, a folder or a manifest."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypedDict
+
+from cfdiag.bearing import Bearing
+from cfdiag.readers.catalogue import read_catalogue
+from cfdiag.readers.facts import Catalogue, given_facts
+from cfdiag.readers.machines import read_register
+from cfdiag.register import Facts, Register
+from cfdiag.units import Sensitivity
+
+
+class Options(TypedDict, total=False):
+    """The further arguments of `read`, `describe`, `read_manifest` and `gather`. See `read`."""
+
+    rpm: float | str | None
+    tacho: str | int | None
+    bearing: Bearing | str | Iterable[Bearing | str] | None
+    other_bearings: Iterable[Bearing | str]
+    teeth: Iterable[int] | str
+    unit: str | None
+    sensitivity: Sensitivity | str | None
+    machine: str | None
+    point: str | None
+    kw: float | str | None
+    mounting: str | None
+    line_hz: float | str | None
+    machines: Any
+    catalogue: Any
+
+
+class Given(NamedTuple):
+    """Options that have been read and checked."""
+
+    facts: Facts
+    register: Register | None
+    catalogue: Catalogue | None
+
+    @classmethod
+    def of(cls, options: Options) -> "Given":
+        if not options:
+            return cls({}, None, None)
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        facts = dict(options)
+        machines, table = facts.pop("machines", None), facts.pop("catalogue", None)
+        catalogue = None if table is None else read_catalogue(table)
+        register = None if machines is None else read_register(machines, catalogue=catalogue)
+        return cls(given_facts(facts, catalogue), register, catalogue)

@@ -1,0 +1,80 @@
+"""The rows of a table that a person typed: a manifest, a register or a catalogue."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from cfdiag.errors import InputError
+from cfdiag.readers.facts import PARSERS, is_left_open, parsed
+from cfdiag.readers.listing import Listing
+from cfdiag.readers.spelling import POWER, is_unit, plain
+
+T = TypeVar("T")
+_MOST_LISTED = 20
+
+
+class TypedRows:
+    """A listing without its comments, its row of units and its totals."""
+
+    def __init__(self, listing: Listing, key: str, kind: str) -> None:
+        self.columns, self.decimal = listing.columns, listing.decimal
+        self.rows = [(number, row) for number, row in listing.rows if not self._is_comment(row)]
+        self.units = dict(listing.units)
+        first = dict(zip(self.columns, self.rows[0][1], strict=False)) if self.rows else {}
+        if _is_units_row(first, key):
+            bare = {name: re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for name, cell in first.items()}
+            self.units |= {name: unit for name, unit in bare.items() if unit.strip("-")}
+            del self.rows[0]
+        last = plain(next(filter(None, self.rows[-1][1]))) if self.rows else ""
+        if last.strip(":") in ("total", "totals", "sum"):
+            del self.rows[-1]
+        if not self.rows:
+            raise InputError(f"lists no {kind}; add a row for each below the header")
+
+    def each(self, meaning: Callable[[int, dict[str, str]], T]) -> list[T]:
+        """What each row's number and cells mean, or one error that lists the rows at fault."""
+        meanings, faults = [], []
+        for number, row in self.rows:
+            try:
+                meanings.append(meaning(number, self._cells(row)))
+            except InputError as error:
+                faults.append(f"row {number}: {error}")
+        if len(faults) > _MOST_LISTED:
+            faults[_MOST_LISTED:] = [f"and {len(faults) - _MOST_LISTED:,} more rows"]
+        if faults:
+            raise InputError("\n".join(faults))
+        return meanings
+
+    def value(self, column: str, text: str) -> Any:
+        """A cell as the fact that its column holds, or else as text. None if it is blank."""
+        if column not in PARSERS:
+            return unicodedata.normalize("NFC", text).replace("\xa0", " ") or None
+        if is_left_open(text):
+            return None
+        return parsed(column, text, self.units.get(column, ""), self.decimal)
+
+    def _cells(self, row: list[str]) -> dict[str, str]:
+        if any(row[len(self.columns) :]):
+            raise InputError(
+                f"has {len(row)} cells under {len(self.columns)} headings; "
+                "put quotes around a cell that holds the separator"
+            )
+        typed = zip(self.columns, row + [""] * len(self.columns), strict=False)
+        return {column: text for column, text in typed if column}
+
+    def _is_comment(self, row: list[str]) -> bool:
+        """Whether it is marked as one, or is a note that stands under no heading."""
+        under_headings = [cell for cell, column in zip(row, self.columns, strict=False) if column]
+        return row[0].startswith("# ") or not any(under_headings)
+
+
+def _is_units_row(cells: dict[str, str], key: str) -> bool:
+    filled = [cell for cell in cells.values() if cell]
+    is_nameless = not cells.get(key, "").strip("-")
+    return is_nameless and bool(filled) and all(map(_is_unit, filled))
+
+
+def _is_unit(cell: str) -> bool:
+    over = cell.partition("/")[0]  # as in mV/g
+    return cell[0] in "[(" or is_unit(cell) or is_unit(over) or plain(cell) in {*POWER, "in"}

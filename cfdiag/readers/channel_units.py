@@ -29,7 +29,7 @@ def in_one_unit(
         units = [unit if unit in stated else given for unit in units]
     if len(set(units)) == 1:
         return signal, units[0], notes
-    target = given or units[0]
+    target = given or min(units, key=lambda unit: plain_unit(unit) or "")  # in any order of columns
     factors = [conversion(unit, target) for unit in units]
     if not all(factors):
         listed = ", ".join(unit or "?" for unit in units)

@@ -1,5 +1,6 @@
 """Facts about a machine and its sensor, as people type them in a cell or an option."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -7,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from cfdiag.bearing import ORDERS, Bearing
-from cfdiag.errors import InputError, positive
+from cfdiag.errors import InputError
 from cfdiag.readers.cells import MISSING
 from cfdiag.readers.spelling import HERTZ, POWER, RPM, plain, quantity
 from cfdiag.recording import stated_facts
@@ -101,7 +102,9 @@ def _described(text: str) -> Bearing:
 def _amount(name: str, units: dict[str, float], text: str, unit: str, decimal: str | None) -> float:
     number = quantity(text, units, "" if units is _NO_UNIT else unit, decimal)
     is_free = name == "severity" or (name, number) == ("rpm", 0)
-    return number if is_free else positive(name, number)
+    if not (is_free or 0 < number < math.inf):
+        raise InputError("it must be a number above zero")
+    return number
 
 
 def _teeth(text: str, *_: Any) -> tuple[int, ...]:
@@ -113,7 +116,7 @@ def _teeth(text: str, *_: Any) -> tuple[int, ...]:
 
 
 def _mounting(text: str, *_: Any) -> str:
-    if not (match := _MOUNTING.fullmatch(plain(text))):
+    if not (match := _MOUNTING.fullmatch(plain(text).rstrip("."))):
         raise InputError("give rigid or flexible")
     return "rigid" if match["rigid"] else "flexible"
 

@@ -47,7 +47,8 @@ def read_register(source: Any, *, catalogue: Any = None) -> Register:
         if not {*FACTS, *ORDERS, "hp", "power"} & set(listing.columns):
             raise InputError("has no column of facts; add any of rpm, bearing, unit, kw, mounting")
         table = TypedRows(listing, "machine", "machines")
-        return Register(table.each(_RowParser(name, table, known).row))
+        rows = table.each(_RowParser(name, table, known).row)
+    return Register(row for row in rows if row.facts)  # a remark may stand where a name would
 
 
 class _RowParser:

@@ -130,6 +130,7 @@ def test_a_register_as_people_save_it(write, tmp_path):
         "P-1;-;1480 rpm;6205;23;G;55,0;Rigid;50;Süd",
         "",
         "P-1;DE;;6309, 6203",
+        "Checked in March",
     ]
     saved = write(typed, "typed.csv", "cp1252", "\r\n")
     for source in frame, frame.set_index("machine"), tmp_path / "plant.xlsx", saved:

@@ -118,6 +118,7 @@ def test_channels_of_one_kind_get_one_unit(table):
     assert (recording.unit, recording.notes) == ("g", ("channel 'y' was converted from m/s² to g",))
     np.testing.assert_allclose(recording.signal, NOISE[:2].T, atol=1e-5)
     np.testing.assert_allclose(read(path, unit="m/s2").signal, 9.80665 * NOISE[:2].T, atol=1e-4)
+    assert read(path, channel="y+x").unit == "g"
 
 
 @pytest.mark.parametrize("other", ["y [mm/s]", "y"])

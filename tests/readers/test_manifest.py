@@ -153,7 +153,10 @@ def test_dates(write, times, first):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        (["file,rate", "a,fast", "b,1000", "c,-1"], r"row 2: rate is 'fast'.*\nrow 4: rate is -1"),
+        (
+            ["file,rate", "a,fast", "b,1000", "c,-1"],
+            r"row 2: rate is 'fast'.*\nrow 4: rate is '-1'",
+        ),
         (["file;rate", "a;12,000"], "row 2.*thousands or decimals"),
         (["file,rpm", "a,1.750"], "row 2.*thousands or decimals"),
         (["file,time", "a,01/02/2024"], "row 2.*day or the month"),

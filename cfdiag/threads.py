@@ -53,6 +53,18 @@ def mapped(
             yield result
 
 
+def map_all(
+    function: Callable[[Any], Result], values: Iterable[Any], n_jobs: int | None
+) -> list[Result]:
+    """`mapped`, run to its end."""
+    return list(map(function, values) if n_jobs == 1 else mapped(function, values, n_jobs))
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """A range cut into tasks of `step` at most."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
 class computed_once(Generic[Result]):
     """`functools.cached_property` without its lock.
 

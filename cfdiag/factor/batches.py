@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.pool import Map, spans
 from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 _FLAGS = {"reassoc", "contract", "nsz"}
 _CHUNK_CELLS = 1 << 17  # a thread's share of a batch, sized for the cache
@@ -23,9 +23,9 @@ _EARLY_BOOST = 4  # items move further than a batch's share of their ratings in 
 class BatchDescent:
     """Holds each side as one array, with the bias (if any) in the column after the factors."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
+    def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         self.table, self.objective = problem.ratings.as_table(), problem.objective
-        self.rng, self.map = rng, map_
+        self.rng, self.threads = rng, threads
         self.weights = self.table.kernel_weights
         self.user_weights, self.item_weights = (side.astype(np.float32) for side in problem.counts)
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
@@ -71,7 +71,7 @@ class BatchDescent:
     def _value(self) -> float:
         design = self._design(self.items)
         chunks = self._chunks(np.arange(len(self.users)))
-        squares = sum(self.map(lambda rows: self._errors(rows, design)[2], chunks))
+        squares = sum(map_all(lambda rows: self._errors(rows, design)[2], chunks, self.threads))
         for side, weights in (self.users, self.user_weights), (self.items, self.item_weights):
             squares += np.vecdot(self._penalties(weights) * side, side).sum(dtype=np.float64)
         return float(squares)
@@ -81,7 +81,7 @@ class BatchDescent:
         scaling = self._scaling(design.T @ design, len(design))
         move = partial(self._move_users, design, scaling, step)
         squares, designs, weights, gradients, grams, totals = zip(
-            *self.map(move, self._chunks(batch)), strict=True
+            *map_all(move, self._chunks(batch), self.threads), strict=True
         )
         share = sum(totals) / np.maximum(self.item_weights, 1e-30)
         penalties = self._penalties(self.item_weights) * share[:, None]
@@ -91,7 +91,7 @@ class BatchDescent:
         def curvature(chunk: int) -> np.ndarray:
             return _column_curvature(designs[chunk] @ direction.T, weights[chunk])
 
-        curvatures = np.sum(self.map(curvature, range(len(designs))), axis=0)
+        curvatures = np.sum(map_all(curvature, range(len(designs)), self.threads), axis=0)
         steps = _best_steps(gradient, direction, penalties, curvatures)
         reach = 1 if self.batches == 1 else np.minimum(boost * share, 1)
         self.items += (step * steps * reach)[:, None] * direction

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Objective, Side
-from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.factor.ratings import Lists, Table
 from cfdiag.factor.ridge import LEAST_RIDGE, padded_design, solve_rows
+from cfdiag.threads import map_all, spans
 
 _CHUNK_CELLS = 1 << 16
 _ROWS_A_TASK = 1024
@@ -49,7 +49,7 @@ class Folder:
         biases = solutions[:, self.rank :].sum(axis=1) * self.unit
         return Side(solutions[:, : self.rank], biases)
 
-    def solve_lists(self, lists: Lists, map_: Map = serial_map) -> np.ndarray:
+    def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
         solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
         rows = lists.items, lists.values, lists.kernel_weights, self.objective.mean_weight
         model = self._padded, self.offsets, self.rank, self.penalty, self.penalty * BIAS_PRIOR
@@ -57,7 +57,7 @@ class Folder:
         def solve(span: slice) -> None:
             solve_rows(lists.starts[span.start : span.stop + 1], *rows, *model, solutions[span])
 
-        map_(solve, spans(len(solutions), _ROWS_A_TASK))
+        map_all(solve, spans(len(solutions), _ROWS_A_TASK), threads)
         return solutions
 
     def solve_full(self, rows: np.ndarray) -> np.ndarray | None:
@@ -71,10 +71,10 @@ class Folder:
                     return None
         return solutions
 
-    def solve_table(self, table: Table, map_: Map = serial_map) -> np.ndarray:
+    def solve_table(self, table: Table, threads: int = 1) -> np.ndarray:
         """Rows with one pattern of missing columns share one solve."""
         if table.weights is not None or table.shape[0] < _ROWS_TO_SHARE:
-            return self.solve_lists(table.as_lists(), map_)
+            return self.solve_lists(table.as_lists(), threads)
         solutions = np.empty((table.shape[0], self.design.shape[1]), np.float32)
         observed = ~np.isnan(table.values)
         packed = np.packbits(observed, axis=1)
@@ -93,7 +93,7 @@ class Folder:
         def solve(span: slice) -> None:
             solutions[rest[span]] = self.solve_lists(table.take(rest[span]).as_lists())
 
-        map_(solve, spans(len(rest), _ROWS_A_TASK))
+        map_all(solve, spans(len(rest), _ROWS_A_TASK), threads)
         return solutions
 
     def _projection(self, observed: np.ndarray) -> np.ndarray:

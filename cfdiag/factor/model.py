@@ -13,7 +13,6 @@ from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
 from cfdiag.factor import ids, inputs, scoring, updating
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.pool import Map, mapping
 from cfdiag.factor.ratings import Lists, Ratings, Table
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.training import Progress, train
@@ -93,11 +92,11 @@ class Factorization(Estimator):
         settings = Settings(**self.get_params())
         data = inputs.read(ratings, weights)
         held_out = None if validation is None else _held_out(data, validation)
-        with self._threads() as map_:
+        with self._threads() as threads:
             warm = None
             if self.warm_start and self.__sklearn_is_fitted__():
-                warm = updating.warm_start(self._fitted, data, settings, map_)
-            return self._adopt(train(data, settings, map_, warm, held_out, progress))
+                warm = updating.warm_start(self._fitted, data, settings, threads)
+            return self._adopt(train(data, settings, threads, warm, held_out, progress))
 
     def partial_fit(
         self, ratings: Any, y: None = None, *, weights: Any = None, progress: Progress | None = None
@@ -113,8 +112,8 @@ class Factorization(Estimator):
         new = inputs.read(ratings, weights)
         if not new.ratings.count:
             return self
-        with self._threads() as map_:
-            return self._adopt(updating.ingest(self._fitted, new, settings, map_, progress))
+        with self._threads() as threads:
+            return self._adopt(updating.ingest(self._fitted, new, settings, threads, progress))
 
     def predict(self, users: Any, items: Any) -> np.ndarray:
         """The rating of each pair. A single user, or item, goes with all of the others.
@@ -126,10 +125,10 @@ class Factorization(Estimator):
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
             raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
         rows, columns = np.broadcast_arrays(rows, columns)
-        with mapping(thread_count(self.n_jobs)) as map_:
-            return scoring.predict_pairs(
-                fitted.users, fitted.items, self.global_mean_, rows, columns, map_
-            )
+        threads = thread_count(self.n_jobs)
+        return scoring.predict_pairs(
+            fitted.users, fitted.items, self.global_mean_, rows, columns, threads
+        )
 
     def score(self, ratings: Any, y: None = None) -> float:
         """Minus the root-mean-square error on some ratings, so that higher is better."""
@@ -157,9 +156,11 @@ class Factorization(Estimator):
                 scores[np.flatnonzero(known)[rated.users], rated.items] = -np.inf
             return scores
 
-        with self._threads() as map_:
+        with self._threads() as threads:
             shape = len(rows), len(self.items_)
-            which, columns, scores = scoring.best_columns(scores_of, shape, whole("n", n, 1), map_)
+            which, columns, scores = scoring.best_columns(
+                scores_of, shape, whole("n", n, 1), threads
+            )
         scores += np.where(rows == ids.UNKNOWN, 0, self.user_biases_[rows])[which]
         ratings = scores + self.global_mean_
         return pd.DataFrame({"user": asked[which], "item": self.items_[columns], "rating": ratings})
@@ -219,9 +220,9 @@ class Factorization(Estimator):
         return self._fitted
 
     @contextmanager
-    def _threads(self) -> Iterator[Map]:
-        with serial_blas(), mapping(thread_count(self.n_jobs)) as map_:
-            yield map_
+    def _threads(self) -> Iterator[int]:
+        with serial_blas():
+            yield thread_count(self.n_jobs)
 
     def _similar(
         self, factors: np.ndarray, known: pd.Index, given: Any, n: int, what: str
@@ -231,9 +232,11 @@ class Factorization(Estimator):
         if (places == ids.UNKNOWN).any():
             stranger = asked[places == ids.UNKNOWN].tolist()[0]
             raise InputError(f"{what} {stranger!r} is not in the model; add it with partial_fit")
-        with self._threads() as map_:
+        with self._threads() as threads:
             scores_of, shape = scoring.cosines(factors, places), (len(places), len(known))
-            which, others, scores = scoring.best_columns(scores_of, shape, whole("n", n, 1), map_)
+            which, others, scores = scoring.best_columns(
+                scores_of, shape, whole("n", n, 1), threads
+            )
         return pd.DataFrame({what: asked[which], "similar": known[others], "similarity": scores})
 
     def _solve(self, rows: Any, weights: Any) -> np.ndarray:
@@ -250,10 +253,10 @@ class Factorization(Estimator):
         ratings = self._by_item(rows, weights)
         if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
             return folder.solve_lists(ratings.as_lists())
-        with mapping(thread_count(self.n_jobs)) as map_:
-            if isinstance(ratings, Table):
-                return folder.solve_table(ratings, map_)
-            return folder.solve_lists(ratings, map_)
+        threads = thread_count(self.n_jobs)
+        if isinstance(ratings, Table):
+            return folder.solve_table(ratings, threads)
+        return folder.solve_lists(ratings, threads)
 
     def _by_item(self, rows: Any, weights: Any) -> Ratings:
         """New users' ratings, with a column for each of `items_`."""

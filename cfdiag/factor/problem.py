@@ -6,7 +6,6 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.factor.objective import Objective, Tally
-from cfdiag.factor.pool import Map
 from cfdiag.factor.ratings import Ratings
 
 
@@ -16,8 +15,8 @@ class Problem(NamedTuple):
     tally: Tally
 
     @classmethod
-    def of(cls, ratings: Ratings, biases: bool, map_: Map) -> Self:
-        tally = ratings.tally(np.zeros(ratings.shape[1]), map_)
+    def of(cls, ratings: Ratings, biases: bool, threads: int) -> Self:
+        tally = ratings.tally(np.zeros(ratings.shape[1]), threads)
         if not tally.user_weights.any():
             raise InputError("every weight is 0; give some ratings a weight above zero")
         return cls(ratings, Objective.of(tally, ratings.count, bool(biases)), tally)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cfdiag.factor.objective import Tally
-from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
 _MOST_PARTS, _PART_CELLS = 8, 1 << 18
@@ -37,12 +37,12 @@ class Table:
         """Kernels take row `u % len(weights)`, so one row of ones stands for no weights."""
         return np.ones((1, self.shape[1]), np.float32) if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
         def add(rows: slice, *sums: np.ndarray) -> float:
             weights = self.kernel_weights if self.weights is None else self.weights[rows]
             return _tally_table(self.values[rows], weights, item_offsets, *sums)
 
-        return _tally(self.shape, self.values.size, add, map_)
+        return _tally(self.shape, self.values.size, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -118,14 +118,14 @@ class Lists:
     def kernel_weights(self) -> np.ndarray:
         return _NO_WEIGHTS if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
         def add(rows: slice, *sums: np.ndarray) -> float:
             ratings = self.items, self.values, self.kernel_weights
             return _tally_lists(
                 self.starts[rows.start : rows.stop + 1], *ratings, item_offsets, *sums
             )
 
-        return _tally(self.shape, self.count, add, map_)
+        return _tally(self.shape, self.count, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -195,12 +195,14 @@ class Lists:
 Ratings = Table | Lists
 
 
-def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], map_: Map) -> Tally:
+def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], threads: int) -> Tally:
     """Sum in parts whose number depends on the data alone, so that threads change no bit."""
     count = min(_MOST_PARTS, cells // max(_PART_CELLS, 32 * shape[1]) + 1)
     parts = spans(shape[0], -(-shape[0] // count))
     users, items = np.zeros((2, shape[0])), np.zeros((len(parts), 2, shape[1]))
-    squares = map_(lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)))
+    squares = map_all(
+        lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)), threads
+    )
     item_weights, item_sums = items.sum(axis=0)
     return Tally(users[0], item_weights, users[1], item_sums, sum(squares))
 

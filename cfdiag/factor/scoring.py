@@ -7,9 +7,9 @@ import numpy as np
 
 from cfdiag.factor.lanes import prefetch
 from cfdiag.factor.objective import Side
-from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.factor.ratings import Lists
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 _PAIRS_A_TASK = 1 << 16
 _SCORES_A_TASK = 1 << 21
@@ -22,7 +22,7 @@ def predict_pairs(
     mean: float,
     rows: np.ndarray,
     columns: np.ndarray,
-    map_: Map = serial_map,
+    threads: int = 1,
 ) -> np.ndarray:
     """The rating of each pair of places. A place outside a side has no factors and no bias."""
     sides = [np.ascontiguousarray(array, np.float32) for array in (*users, *items)]
@@ -32,7 +32,7 @@ def predict_pairs(
         places = rows[span].astype(np.int64), columns[span].astype(np.int64)
         _predict(*sides, mean, *places, out[span])
 
-    map_(predict, spans(len(out), _PAIRS_A_TASK))
+    map_all(predict, spans(len(out), _PAIRS_A_TASK), threads)
     return out
 
 
@@ -42,7 +42,7 @@ def root_mean_square_error(users: Side, items: Side, mean: float, ratings: Lists
 
 
 def best_columns(
-    scores_of: Callable[[slice], np.ndarray], shape: tuple[int, int], count: int, map_: Map
+    scores_of: Callable[[slice], np.ndarray], shape: tuple[int, int], count: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Row, column and score of each row's best `count`, best first, a few rows at a time.
 
@@ -58,7 +58,7 @@ def best_columns(
         for array in scores, columns:
             array[span] = np.take_along_axis(array[span], order, axis=1)
 
-    map_(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1))
+    map_all(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1), threads)
     found = scores > -np.inf
     return np.nonzero(found)[0], columns[found], scores[found].astype(np.float64)
 

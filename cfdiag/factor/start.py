@@ -3,7 +3,6 @@
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.spectral_start import spectral_factors
 
@@ -17,10 +16,10 @@ def cold_start(
     regularization: float,
     spectral: bool,
     rng: np.random.Generator,
-    map_: Map,
+    threads: int,
 ) -> tuple[Side, Side]:
     """Users and items at unit scale."""
-    biases = _damped_means(problem, regularization, map_)
+    biases = _damped_means(problem, regularization, threads)
     if spectral:
         factors = spectral_factors(problem, biases, rank, regularization, rng)
     else:
@@ -50,7 +49,7 @@ def revived(users: Side, items: Side, rng: np.random.Generator) -> tuple[Side, S
 
 
 def _damped_means(
-    problem: Problem, regularization: float, map_: Map
+    problem: Problem, regularization: float, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """User and item biases, in the ratings' units."""
     ratings, objective, tally = problem
@@ -58,5 +57,5 @@ def _damped_means(
         return np.zeros(ratings.shape[0]), np.zeros(ratings.shape[1])
     prior = (regularization * BIAS_PRIOR + 1e-12) * objective.mean_weight
     items = (tally.item_sums - objective.mean * tally.item_weights) / (tally.item_weights + prior)
-    users = ratings.tally(objective.mean + items, map_).user_sums / (tally.user_weights + prior)
+    users = ratings.tally(objective.mean + items, threads).user_sums / (tally.user_weights + prior)
     return users, items

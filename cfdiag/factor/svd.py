@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cfdiag.factor.pool import spans
+from cfdiag.threads import spans
 
 _OVERSAMPLING = 8
 _POWER_STEPS = 2

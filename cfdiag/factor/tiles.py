@@ -22,9 +22,9 @@ from cfdiag.factor.lanes import (
     store,
 )
 from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all
 
 _LANES = 16
 _TILE_USERS = 256  # a user's place in its tile is one byte
@@ -47,10 +47,10 @@ _USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK = np.arange(5, 9, dtype=np.ui
 class TileDescent:
     """Holds each side as factors, padded with zeros to whole vectors, and a state for each row."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
+    def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
         self.biases, self.counts = objective.biases, problem.counts
-        self.rng, self.map = rng, map_
+        self.rng, self.threads = rng, threads
         wanted = np.clip((lists.count / _BLOCK_RATINGS) ** 0.5, 1, _MOST_STRIPES)
         stripes = 1 << int(np.log2(wanted))
         self.tile_users = min(_TILE_USERS, -(-lists.shape[0] // (4 * stripes - 3)))
@@ -66,7 +66,7 @@ class TileDescent:
         units = objective.mean, objective.scale, objective.mean_weight
         seed = rng.integers(1 << 62)
         fill = partial(_fill_tiles, lists.starts, *sources, *units, groups, seed, self.tile_users)
-        map_(lambda tiles: fill(tiles, self.bounds, *self.tiled), self.stripes)
+        map_all(lambda tiles: fill(tiles, self.bounds, *self.tiled), self.stripes, threads)
 
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
@@ -105,7 +105,7 @@ class TileDescent:
         squares = 0.0
         for shift in self.rng.permutation(len(orders)):
             blocks = [(tiles, (at + shift) % len(orders)) for at, tiles in enumerate(orders)]
-            squares += sum(self.map(lambda block: descend(*block), blocks))
+            squares += sum(map_all(lambda block: descend(*block), blocks, self.threads))
         return squares
 
     def finish(self) -> None:

@@ -10,7 +10,6 @@ from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.inputs import Labelled
 from cfdiag.factor.objective import Side
-from cfdiag.factor.pool import Map
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.scoring import root_mean_square_error
@@ -54,7 +53,7 @@ class Warm(NamedTuple):
 def train(
     data: Labelled,
     settings: Settings,
-    map_: Map,
+    threads: int,
     warm: Warm | None = None,
     held_out: Lists | None = None,
     progress: Progress | None = None,
@@ -66,9 +65,9 @@ def train(
     if held_out is None and settings.validation_fraction:
         kept, held_out = _split(ratings.as_lists(), settings.validation_fraction, rng)
         ratings = _laid_out(kept, settings.solver)
-    problem = Problem.of(ratings, settings.biases, map_)
+    problem = Problem.of(ratings, settings.biases, threads)
     for retry in range(_RETRIES):
-        run = _Run(problem, settings, rng, map_)
+        run = _Run(problem, settings, rng, threads)
         run.start(warm)
         sides = run.descend(0.25**retry, held_out, progress)
         if sides is not None:
@@ -116,11 +115,11 @@ class _Run:
     """One descent, and its record. Losses are in the ratings' units."""
 
     def __init__(
-        self, problem: Problem, settings: Settings, rng: np.random.Generator, map_: Map
+        self, problem: Problem, settings: Settings, rng: np.random.Generator, threads: int
     ) -> None:
-        self.problem, self.settings, self.rng, self.map = problem, settings, rng, map_
+        self.problem, self.settings, self.rng, self.threads = problem, settings, rng, threads
         kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
-        self.descent = kind(problem, rng, map_)
+        self.descent = kind(problem, rng, threads)
         self.noise_edge = problem.noise_edge()
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
@@ -136,7 +135,7 @@ class _Run:
         self.regularization = self._regularization(1.0, 0)
         if warm is None:
             sides = cold_start(
-                self.problem, settings.rank, self.regularization, spectral, self.rng, self.map
+                self.problem, settings.rank, self.regularization, spectral, self.rng, self.threads
             )
             self.descent.load(*sides, settled=False)
             return

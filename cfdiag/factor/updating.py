@@ -11,7 +11,6 @@ from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.foldin import Folder
 from cfdiag.factor.inputs import Labelled
 from cfdiag.factor.objective import Side
-from cfdiag.factor.pool import Map
 from cfdiag.factor.ratings import Lists
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.start import random_factors
@@ -21,7 +20,7 @@ _ROUNDS = 2  # of exact solves, so that new users and new items can learn from e
 
 
 def ingest(
-    old: Fitted, new: Labelled, settings: Settings, map_: Map, progress: Progress | None
+    old: Fitted, new: Labelled, settings: Settings, threads: int, progress: Progress | None
 ) -> Fitted:
     """Add ratings. The rows they touch are solved exactly; a large batch also earns SGD epochs."""
     users, rows = ids.extended(old.data.users, new.users, "user")
@@ -29,10 +28,10 @@ def ingest(
     batch = new.ratings.as_lists().renumbered(rows, columns, (len(users), len(items)))
     data = Labelled(users, items, _merged(old.data.ratings.as_lists(), batch))
     touched = np.diff(batch.starts) > 0, np.bincount(batch.items, minlength=len(items)) > 0
-    warm = warm_start(old, data, settings, map_, touched)
+    warm = warm_start(old, data, settings, threads, touched)
     epochs = round(settings.epochs * min(1, 2 * batch.count / data.ratings.count))
     brief = replace(settings, epochs=epochs, validation_fraction=0)
-    fitted = train(data, brief, map_, warm, progress=progress)
+    fitted = train(data, brief, threads, warm, progress=progress)
     losses = np.append(old.losses, fitted.losses)
     return replace(fitted, losses=losses, validation_losses=old.validation_losses)
 
@@ -41,7 +40,7 @@ def warm_start(
     old: Fitted,
     data: Labelled,
     settings: Settings,
-    map_: Map,
+    threads: int,
     touched: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Warm:
     """The old factors under the ids of `data`, with new and touched rows solved exactly."""
@@ -70,7 +69,9 @@ def warm_start(
         )
         for own, stale, ratings, other in [user_turn, item_turn] * _ROUNDS + [user_turn]:
             folder = Folder(other, old.objective, old.regularization)
-            own.factors[stale], own.biases[stale] = folder.side(folder.solve_lists(ratings, map_))
+            own.factors[stale], own.biases[stale] = folder.side(
+                folder.solve_lists(ratings, threads)
+            )
     return Warm(users, items, old.objective.mean, old.regularization)
 
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from cfdiag.factor import tiles
 from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.pool import serial_map
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists, Table
 from cfdiag.factor.svd import truncated_svd
@@ -70,8 +69,8 @@ def tiled_ratings(descent):
 
 def test_tiles_hold_each_rating_once_and_blocks_share_no_item():
     table = random_table((3000, 400), 0.8)
-    problem = Problem.of(table.as_lists(), True, serial_map)
-    descent = tiles.TileDescent(problem, np.random.default_rng(0), serial_map)
+    problem = Problem.of(table.as_lists(), True, 1)
+    descent = tiles.TileDescent(problem, np.random.default_rng(0), 1)
     users, items, values, weights = tiled_ratings(descent)
     mean, scale, mean_weight, _ = problem.objective
     assert len(np.unique(users * 400 + items)) == table.count
@@ -87,8 +86,8 @@ def test_tiles_hold_each_rating_once_and_blocks_share_no_item():
 @pytest.mark.parametrize("rank", [5, 130])
 def test_a_tile_epoch_matches_its_twin(rank):
     table, penalty = random_table((30, 20), 0.5), 0.05
-    problem = Problem.of(table.as_lists(), True, serial_map)
-    descent = tiles.TileDescent(problem, np.random.default_rng(0), serial_map)
+    problem = Problem.of(table.as_lists(), True, 1)
+    descent = tiles.TileDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, rank)
     descent.load(*sides, settled=False)
     found = descent.run_epoch(1, penalty, 0)
@@ -124,8 +123,8 @@ def test_a_tile_epoch_matches_its_twin(rank):
 
 def test_a_batch_epoch_matches_its_twin():
     table, penalty = random_table((30, 20), 0.7), 0.05
-    problem = Problem.of(table, True, serial_map)
-    descent = BatchDescent(problem, np.random.default_rng(0), serial_map)
+    problem = Problem.of(table, True, 1)
+    descent = BatchDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, 4)
     descent.load(*sides, settled=False)
     descent.run_epoch(1, penalty, 0)

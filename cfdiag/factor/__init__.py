@@ -1,6 +1,8 @@
 """The rating engine. It knows nothing of vibration."""
 
+from cfdiag.factor.folds import RatingFolds, as_frame
+from cfdiag.factor.misuse import RatingWarning
 from cfdiag.factor.model import Factorization
 from cfdiag.factor.training import Epoch
 
-__all__ = ["Epoch", "Factorization"]
+__all__ = ["Epoch", "Factorization", "RatingFolds", "RatingWarning", "as_frame"]

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.penalty import Probe, Turns
 from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
@@ -28,10 +29,29 @@ class BatchDescent:
         self.rng, self.threads = rng, threads
         self.weights = self.table.kernel_weights
         self.user_weights, self.item_weights = (side.astype(np.float32) for side in problem.counts)
+        self.item_penalties = self.objective.penalized(self.item_weights)
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
         self.batches = -(-self.table.shape[0] // (self.chunk_rows * _CHUNKS_A_BATCH))
         self.epochs = 0
         self.regularizations: set[float] = set()
+        self.restore()
+
+    def set_aside(self, count: int) -> Probe:
+        """Leave about `count` ratings out of the epochs."""
+        mean, scale, mean_weight = self.objective[:3]
+        values = self.table.values.copy()
+        draws = min(round(count * values.size / self.table.count), values.size)
+        cells = np.unique(self.rng.integers(values.size, size=draws))
+        users, items = np.divmod(cells[~np.isnan(values.flat[cells])], values.shape[1])
+        weights = self.weights[users % len(self.weights), items] / mean_weight
+        probe = Probe(users, items, (values[users, items] - mean) / scale, weights)
+        values[users, items] = np.nan
+        self.values = values
+        return probe
+
+    def restore(self) -> None:
+        """Visit every rating from now on."""
+        self.values = self.table.values
 
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
@@ -42,15 +62,22 @@ class BatchDescent:
         ]
         self.users, self.items = (side.copy() for side in self.start)
 
+    def turn(self, turns: Turns) -> None:
+        for side, turn in zip((self.users, self.items), turns, strict=True):
+            side[:, : self.rank] = side[:, : self.rank] @ turn
+        self.start = []  # it lies along other axes now
+
     def sides(self) -> tuple[Side, Side]:
         return (
             Side(self.users[:, : self.rank], self._biases(self.users)),
             Side(self.items[:, : self.rank], self._biases(self.items)),
         )
 
-    def run_epoch(self, step: float, regularization: float, done: float) -> float:
+    def run_epoch(
+        self, step: float, regularization: float, shares: np.ndarray, done: float
+    ) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met."""
-        self.regularization = regularization
+        self.regularization, self.shares = regularization, shares
         self.regularizations.add(regularization)
         self.epochs += 1
         boost = max(1.0, self.boost / self.epochs) * (1 - done)
@@ -62,7 +89,7 @@ class BatchDescent:
 
         One batch always descends, unless λ changes on the way.
         """
-        if self.epochs and (self.batches > 1 or len(self.regularizations) > 1):
+        if self.epochs and self.start and (self.batches > 1 or len(self.regularizations) > 1):
             reached, end = self._value(), (self.users, self.items)
             self.users, self.items = self.start
             if reached <= self._value():
@@ -72,7 +99,7 @@ class BatchDescent:
         design = self._design(self.items)
         chunks = self._chunks(np.arange(len(self.users)))
         squares = sum(map_all(lambda rows: self._errors(rows, design)[2], chunks, self.threads))
-        for side, weights in (self.users, self.user_weights), (self.items, self.item_weights):
+        for side, weights in (self.users, self.user_weights), (self.items, self.item_penalties):
             squares += np.vecdot(self._penalties(weights) * side, side).sum(dtype=np.float64)
         return float(squares)
 
@@ -84,7 +111,7 @@ class BatchDescent:
             *map_all(move, self._chunks(batch), self.threads), strict=True
         )
         share = sum(totals) / np.maximum(self.item_weights, 1e-30)
-        penalties = self._penalties(self.item_weights) * share[:, None]
+        penalties = self._penalties(self.item_penalties) * share[:, None]
         gradient = sum(gradients) - penalties * self.items
         direction = gradient @ self._scaling(np.sum(grams, axis=0), len(batch))
 
@@ -121,7 +148,7 @@ class BatchDescent:
             [self.objective.mean, self.objective.scale, self.objective.mean_weight], np.float32
         )
         biases = self._biases(self.items)
-        squares = _subtract(self.table.values, self.weights, rows, *units, biases, errors, weights)
+        squares = _subtract(self.values, self.weights, rows, *units, biases, errors, weights)
         return errors, weights, squares
 
     def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -141,7 +168,7 @@ class BatchDescent:
 
     def _penalties(self, weights: np.ndarray) -> np.ndarray:
         penalties = np.empty((len(weights), self.users.shape[1]), np.float32)
-        penalties[:, : self.rank] = self.regularization * weights[:, None]
+        penalties[:, : self.rank] = self.regularization * weights[:, None] * self.shares
         penalties[:, self.rank :] = self.regularization * BIAS_PRIOR
         return penalties
 

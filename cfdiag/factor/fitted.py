@@ -1,90 +1,98 @@
-"""Everything that a fit learns, and its saved form."""
+"""Everything that a fit learns."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+import copy
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from cfdiag.errors import InputError
-from cfdiag.factor import ids, inputs
+from cfdiag.factor.absorbing import ADDED
 from cfdiag.factor.foldin import Folder
+from cfdiag.factor.ids import UNKNOWN, Ids
+from cfdiag.factor.journal import Journal
 from cfdiag.factor.objective import Objective, Side
-from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.modelfile import State, checked
+from cfdiag.factor.posterior import BayesianFolder, Posterior
+from cfdiag.factor.ratings import Ratings
+from cfdiag.factor.span import Span
+from cfdiag.threads import computed_once
 
 
-@dataclass(frozen=True)
+class Changes(NamedTuple):
+    """The ratings that came after the last fit: their number, and `Rows.changes` of each side."""
+
+    total: int
+    users: np.ndarray
+    items: np.ndarray
+
+
+@dataclass
 class Fitted:
     """In the ratings' own units. The ratings stay, for `recommend` and `partial_fit`."""
 
-    data: inputs.Labelled
+    user_ids: Ids
+    item_ids: Ids
+    ratings: Ratings | Journal
     users: Side
     items: Side
     objective: Objective
     regularization: float
+    item_shares: np.ndarray  # of λ, on each factor of an item
     losses: np.ndarray
     validation_losses: np.ndarray
+    posterior: Posterior | None = None
+    known_span: Span | None = None  # where strays may lie outside it
+    changes: Changes | None = None
 
-    @cached_property
+    @computed_once
     def folder(self) -> Folder:
+        if self.posterior:
+            return BayesianFolder(self.items, self.objective, self.posterior)
         return Folder(self.items, self.objective, self.regularization)
 
-    def state(self) -> State:
-        ratings = self.data.ratings
-        stored = {"values": ratings.values, "weights": ratings.weights}
-        if isinstance(ratings, Lists):
-            stored |= {"starts": ratings.starts, "items": ratings.items}
-        return {
-            "users": {"ids": ids.ids_state(self.data.users), **self.users._asdict()},
-            "items": {"ids": ids.ids_state(self.data.items), **self.items._asdict()},
-            "ratings": stored,
-            "objective": self.objective._asdict(),
-            "regularization": self.regularization,
-            "losses": self.losses,
-            "validation_losses": self.validation_losses,
-        }
+    @computed_once
+    def span(self) -> Span:
+        if self.known_span:
+            return self.known_span
+        assert not isinstance(self.ratings, Journal)
+        return Span.of(self.ratings.values, self.ratings.weights)
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        user_ids, users = _side(state["users"], None)
-        item_ids, items = _side(state["items"], users.factors.shape[1])
-        ratings = _ratings(state["ratings"], (len(user_ids), len(item_ids)))
-        saved = state["objective"]
-        numbers = [saved["mean"], saved["scale"], saved["mean_weight"], state["regularization"]]
-        mean, scale, weight, regularization = checked(np.array(numbers, float), float, 4).tolist()
-        if min(scale, weight, users.factors.size, items.factors.size) <= 0 or regularization < 0:
-            raise InputError("a size, scale or penalty is out of range")
-        return cls(
-            inputs.Labelled(user_ids, item_ids, ratings),
-            users,
-            items,
-            Objective(mean, scale, weight, bool(saved["biases"])),
-            regularization,
-            checked(state["losses"], np.float64, None),
-            checked(state["validation_losses"], np.float64, None),
+    @computed_once
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has."""
+        users, items = self.ratings.lengths()
+        return users[: len(self.user_ids)], items[: len(self.item_ids)]
+
+    def spread(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The standard deviation of a new rating of each pair of places."""
+        if self.posterior is None:
+            raise InputError("return_std needs a model that was fitted with solver='gibbs'")
+        added = np.zeros(len(rows)), np.zeros(len(rows))
+        if self.changes:
+            added = (
+                self.changes.users[rows, ADDED] * (rows != UNKNOWN),
+                self.changes.items[columns, ADDED] * (columns != UNKNOWN),
+            )
+        return self.posterior.spread((self.users, self.items), (rows, columns), added)
+
+    def detached(self) -> "Fitted":
+        """The same fit, sharing nothing that a stream changes in place."""
+        is_open = isinstance(self.ratings, Journal)
+        users, items, changes = self.users, self.items, self.changes
+        return replace(
+            self,
+            user_ids=Ids(self.user_ids.index),
+            item_ids=Ids(self.item_ids.index),
+            ratings=self.ratings.as_lists() if is_open else self.ratings,
+            users=users.scaled(1) if is_open else users,
+            items=items.scaled(1) if is_open else items,
+            changes=copy.deepcopy(changes),
         )
 
-
-def _side(state: State, rank: int | None) -> tuple[pd.Index, Side]:
-    index = ids.ids_from_state(state["ids"])
-    factors = checked(state["factors"], np.float32, len(index), rank)
-    return index, Side(factors, checked(state["biases"], np.float32, len(index)))
-
-
-def _ratings(state: State, shape: tuple[int, int]) -> Ratings:
-    def weights(values: np.ndarray) -> Any:
-        given = state["weights"]
-        return None if given is None else checked(given, np.float32, *values.shape)
-
-    if "starts" not in state:
-        values = checked(state["values"], np.float32, *shape, missing=True)
-        return Table(values, weights(values))
-    values = checked(state["values"], np.float32, None)
-    starts = checked(state["starts"], np.int64, None)
-    items = checked(state["items"], np.int32, len(values))
-    lists = Lists(shape, starts, items, values, weights(values))
-    if not lists.is_sound:
-        raise InputError("its ratings lie outside its users and items")
-    return lists
+    def require_shape(self, rank: int, biases: bool) -> None:
+        fitted_with = self.items.factors.shape[1], self.objective.biases
+        if (rank, biases) != fitted_with:
+            raise InputError(
+                f"the model was fitted with rank={fitted_with[0]} and biases={fitted_with[1]}, and "
+                "cannot go on with others; set them back, or fit afresh without warm_start"
+            )

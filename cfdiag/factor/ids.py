@@ -1,8 +1,8 @@
-"""Users' and items' own ids: numbering them, finding them again, and saving them."""
+"""Users' and items' own ids: numbering them, and finding them again."""
 
 import datetime
-import uuid
-from collections.abc import Callable
+import itertools
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -10,9 +10,96 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.errors import InputError
-from cfdiag.modelfile import State
+from cfdiag.jit import kernel
+from cfdiag.threads import computed_once
 
 UNKNOWN = -1
+
+
+class Ids:
+    """The ids of one side, in the order of its rows. Adding some costs no more than they do.
+
+    An `Ids` never changes. Those that follow from it share its lookup table, so only the latest
+    may be extended.
+    """
+
+    def __init__(self, index: pd.Index) -> None:
+        self._first, self._count = index, len(index)
+        self._places: dict[Any, int] = {}
+        self._added: list[Any] = []
+        self._kinds: dict[object, Any] = {}
+
+    def __len__(self) -> int:
+        return self._count
+
+    @computed_once
+    def index(self) -> pd.Index:
+        return joined(self._first, self._added[: self._count - len(self._first)])
+
+    def listed(self, ids: Any, what: str) -> pd.Index:
+        return listed(self._first, ids, what)
+
+    def find(self, ids: Any, what: str) -> np.ndarray:
+        """The place of each id (or of a single one), or UNKNOWN."""
+        asked = self.listed(ids, what)
+        places = find(self._first, asked, what)
+        if self._count > len(self._first) and (strangers := places == UNKNOWN).any():
+            later = np.array([self._places.get(one, UNKNOWN) for one in asked[strangers].tolist()])
+            places[strangers] = np.where(later < self._count, later, UNKNOWN)
+        return places
+
+    def placed(self, ids: list[Any], what: str) -> tuple[np.ndarray, list[Any]]:
+        """The place of each id once the new ones among them are added, and those."""
+        if not self._places:
+            self._kinds = _kinds(self._first)
+            self._places = dict(zip(self._first.tolist(), range(self._count), strict=True))
+        try:
+            places = list(map(self._places.get, ids))
+        except TypeError as error:
+            raise _unhashable(what, error) from error
+        if None not in places:
+            return np.array(places, np.int32), []
+        new = list({one: None for one, place in zip(ids, places, strict=True) if place is None})
+        for one in new:
+            if pd.isna(one) is True:
+                raise InputError(f"a rating has no {what}; fill it in or drop the row")
+        _require_kinds({_kind(one): one for one in new}, self._kinds, what)
+        with suppress(TypeError):  # ids of several types keep the order in which they appear
+            new = sorted(new)
+        later = dict(zip(new, itertools.count(self._count)))
+        return np.array(list(map(later.get, ids, places)), np.int32), new
+
+    def extended(self, new: list[Any]) -> "Ids":
+        """These ids, and then the new ones that `placed` found."""
+        if not new:
+            return self
+        self._places.update(zip(new, itertools.count(self._count)))
+        self._added += new
+        longer = Ids(self._first)
+        longer._places, longer._added, longer._kinds = self._places, self._added, self._kinds
+        longer._count = self._count + len(new)
+        return longer
+
+
+def require_positional(users: Ids, items: Ids) -> None:
+    if not (is_positional(users.index) and is_positional(items.index)):
+        raise InputError(
+            "the model has ids of its own, which a matrix lacks; "
+            "give a DataFrame with the columns user, item and rating"
+        )
+
+
+def joined(known: pd.Index, new: list[Any]) -> pd.Index:
+    if not new:
+        return known
+    added = as_index(new)
+    if known.dtype.kind == "u" and added.dtype.kind == "i" and added.min() >= 0:
+        added = added.astype(np.uint64)  # or both would become floats, which round
+    return _compact(known.append(added))
+
+
+def _unhashable(what: str, error: TypeError) -> InputError:
+    return InputError(f"{what} ids must be hashable, such as numbers or text: {error}")
 
 
 def as_index(ids: Any) -> pd.Index:
@@ -26,12 +113,12 @@ def as_index(ids: Any) -> pd.Index:
 
 def number(column: pd.Series, what: str, sort: bool) -> tuple[pd.Index, np.ndarray]:
     """The distinct ids, sorted if asked and if they can be, and each row's place among them."""
+    if sort and (numbered := _number_integers(column)):
+        return numbered
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
-        raise InputError(
-            f"{what} ids must be hashable, such as numbers or text: {error}"
-        ) from error
+        raise _unhashable(what, error) from error
     if len(codes) and codes.min() < 0:
         row = column.index[int(codes.argmin())]
         raise InputError(f"row {row} has no {what}; fill it in or drop the row")
@@ -43,6 +130,35 @@ def number(column: pd.Series, what: str, sort: bool) -> tuple[pd.Index, np.ndarr
             order = np.arange(len(index))
         index, places[order] = index[order], places.copy()
     return _compact(index), places[codes]
+
+
+def _number_integers(column: pd.Series) -> tuple[pd.Index, np.ndarray] | None:
+    """Whole numbers that lie close together are numbered through a table, with no hashing."""
+    if not isinstance(column.dtype, np.dtype) or column.dtype.kind != "i" or not len(column):
+        return None
+    values = column.to_numpy()
+    least, most = int(values.min()), int(values.max())
+    if most - least > min(4 * len(values), 2**30):
+        return None
+    places = np.empty(len(values), np.int32)
+    np.subtract(values, least, out=places, dtype=np.int64, casting="unsafe")
+    distinct = _renumber(places, most - least + 1) + least
+    return _compact(as_index(distinct.astype(values.dtype))), places
+
+
+@kernel()
+def _renumber(places: np.ndarray, length: int) -> np.ndarray:
+    """Close the gaps between the numbers in `places`. Returns the distinct numbers that it held."""
+    table = np.zeros(length, np.int32)
+    for place in places:
+        table[np.uint32(place)] = 1
+    distinct = np.flatnonzero(table)
+    if len(distinct) < length:
+        for new, old in enumerate(distinct):
+            table[old] = new
+        for at in range(len(places)):
+            places[at] = table[np.uint32(places[at])]
+    return distinct
 
 
 def listed(known: pd.Index, ids: Any, what: str) -> pd.Index:
@@ -75,23 +191,17 @@ def find(known: pd.Index, ids: Any, what: str) -> np.ndarray:
     if strangers.hasnans:
         raise InputError(f"one of the {what} ids is missing (None or NaN); fill it in or drop it")
     if len(strangers) and _kinds(strangers).keys() != {_kind(known[0])}:
-        known_kinds = _kinds(known)
-        for kind, example in _kinds(strangers).items():
-            if kind not in known_kinds:
-                raise InputError(
-                    f"{what} {example!r} is of another type than the model's {what} ids, such as "
-                    f"{known[:1].tolist()[0]!r}; convert it to the type that was fitted"
-                )
+        _require_kinds(_kinds(strangers), _kinds(known), what)
     return places
 
 
-def extended(known: pd.Index, ids: pd.Index, what: str) -> tuple[pd.Index, np.ndarray]:
-    """`known` followed by the new ones among some distinct ids, and where those ids now are."""
-    places = find(known, ids, what).astype(np.int32)
-    new = places == UNKNOWN
-    places[new] = np.arange(len(known), len(known) + new.sum())
-    joined = known.append(ids[new]) if new.any() else known
-    return _compact(joined), places
+def _require_kinds(given: dict[object, Any], known: dict[object, Any], what: str) -> None:
+    for kind, example in given.items():
+        if kind not in known:
+            raise InputError(
+                f"{what} {example!r} is of another type than the model's {what} ids, such as "
+                f"{next(iter(known.values()))!r}; convert it to the type that was fitted"
+            )
 
 
 def _compact(ids: pd.Index) -> pd.Index:
@@ -124,64 +234,3 @@ def _kind(one: Any) -> object:
     if isinstance(one, float | np.floating) and not float(one).is_integer():
         return float
     return next((kind for kind in (Number, str) if isinstance(one, kind)), type(one))
-
-
-# How ids that JSON lacks are written as text, and read back. A datetime is a date too, so it leads.
-_SPELLINGS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
-    "time": (datetime.datetime, lambda time: time.isoformat(), pd.Timestamp),
-    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
-    "bytes": (bytes, bytes.hex, bytes.fromhex),
-    "uuid": (uuid.UUID, str, uuid.UUID),
-}
-
-
-def ids_state(ids: pd.Index) -> State:
-    if isinstance(ids, pd.RangeIndex):
-        return {"count": len(ids)}
-    if ids.dtype.kind in "iuf":
-        return {"numbers": ids.to_numpy()}
-    state = {"values": [_spell(one) for one in ids.tolist()]}
-    if isinstance(ids, pd.DatetimeIndex):
-        # A zone that has no name keeps its instants, in UTC.
-        zone = None if ids.tz is None else getattr(ids.tz, "key", getattr(ids.tz, "zone", "UTC"))
-        return {**state, "unit": ids.unit, "zone": zone}
-    return state
-
-
-def ids_from_state(state: State) -> pd.Index:
-    if "count" in state:
-        return pd.RangeIndex(state["count"])
-    ids = as_index(state["numbers"] if "numbers" in state else list(map(_read, state["values"])))
-    if "unit" in state:
-        times = pd.to_datetime(ids, utc=state["zone"] is not None).as_unit(state["unit"])
-        ids = times if state["zone"] is None else times.tz_convert(state["zone"])
-    if not ids.is_unique:
-        raise InputError("an id appears twice")
-    return ids
-
-
-def _spell(one: Any) -> Any:
-    if isinstance(one, np.datetime64):
-        one = pd.Timestamp(one)
-    elif isinstance(one, np.generic):
-        one = one.item()
-    if isinstance(one, tuple):
-        return [_spell(part) for part in one]
-    if one is None or isinstance(one, str | int | float):
-        return one
-    for name, (kind, write, _) in _SPELLINGS.items():
-        if isinstance(one, kind):
-            return {name: write(one)}
-    raise InputError(
-        f"the id {one!r} is a {type(one).__name__}, which cannot be saved; use numbers, text, "
-        "bytes, dates, times, UUIDs or tuples of them"
-    )
-
-
-def _read(spelling: Any) -> Any:
-    if isinstance(spelling, list):
-        return tuple(map(_read, spelling))
-    if isinstance(spelling, dict):
-        [(name, text)] = spelling.items()
-        return _SPELLINGS[name][2](text)
-    return spelling

@@ -1,4 +1,4 @@
-"""The three forms in which ratings come, checked so that kernels can trust them."""
+"""The forms in which ratings come, checked so that kernels can trust them."""
 
 import sys
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import ids
+from cfdiag.factor.misuse import refuse_triples
 from cfdiag.factor.ratings import LARGEST, Lists, Ratings, Table
 
 COLUMNS = ("user", "item", "rating")
@@ -23,25 +24,73 @@ class Labelled(NamedTuple):
     ratings: Ratings
 
 
-def read(ratings: Any, weights: Any = None, sort_users: bool = True) -> Labelled:
-    """A checked copy of an array, a scipy.sparse matrix or a DataFrame."""
-    if not isinstance(ratings, pd.DataFrame):
-        if is_sparse(ratings) and max(ratings.shape) > max(_MOST_IDLE_ROWS, 10 * ratings.nnz):
-            raise InputError(
-                f"the matrix has shape {ratings.shape} but only {ratings.nnz:,} ratings, and every "
-                "empty row would take memory; give a DataFrame of user, item and rating instead"
-            )
-        matrix = read_matrix(ratings, weights)
-        return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
-    labelled = _from_frame(ratings, weights, sort_users)
-    _check_values(*labelled)
-    return labelled
+class Events(NamedTuple):
+    """Ratings in the order in which they came. A pair may come more than once."""
+
+    users: list[Any]
+    items: list[Any]
+    values: np.ndarray
+    weights: np.ndarray | None
 
 
-def read_matrix(ratings: Any, weights: Any) -> Ratings:
+def read(
+    ratings: Any, weights: Any = None, *, sort_users: bool = True, keep_last: bool = False
+) -> Labelled:
+    """A checked copy of an array, a scipy.sparse matrix or a DataFrame.
+
+    A pair that is rated twice is refused, unless it is to keep its last rating.
+    """
+    if isinstance(ratings, pd.DataFrame):
+        users, items, lists = _from_frame(ratings, weights, sort_users)
+        return Labelled(users, items, _checked(users, items, lists, keep_last))
+    if is_sparse(ratings) and max(ratings.shape) > max(_MOST_IDLE_ROWS, 10 * ratings.nnz):
+        raise InputError(
+            f"the matrix has shape {ratings.shape} but only {ratings.nnz:,} ratings, and every "
+            "empty row would take memory; give a DataFrame of user, item and rating instead"
+        )
+    matrix = read_matrix(ratings, weights, keep_last)
+    if isinstance(matrix, Table):
+        refuse_triples(matrix.values)
+    return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
+
+
+def read_matrix(ratings: Any, weights: Any, keep_last: bool = False) -> Ratings:
     matrix = (_from_sparse if is_sparse(ratings) else _from_array)(ratings, weights)
-    _check_values(range(matrix.shape[0]), range(matrix.shape[1]), matrix)
-    return matrix
+    return _checked(range(matrix.shape[0]), range(matrix.shape[1]), matrix, keep_last)
+
+
+def read_events(frame: pd.DataFrame, weights: Any) -> Events:
+    """A DataFrame's rows as they stand. Unlike `read`, it costs a few rows only microseconds."""
+    values, weights = _frame_numbers(frame, weights)
+    if not np.abs(values).max(initial=0) <= LARGEST or not _are_weights(weights):
+        read(frame, weights, keep_last=True)  # which names the fault
+    return Events(frame["user"].tolist(), frame["item"].tolist(), values, weights)
+
+
+def pairs(given: Any) -> tuple[Any, Any]:
+    """The users and the items of a DataFrame with those columns, or of any two columns."""
+    if isinstance(given, pd.DataFrame):
+        if given.shape[1] == 2 and not {"user", "item"} & set(given.columns):
+            return given.iloc[:, 0], given.iloc[:, 1]
+        _require_columns(given, COLUMNS[:2])
+        return given["user"], given["item"]
+    table = given if isinstance(given, np.ndarray) else np.array(given, object)
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise InputError(
+            f"pairs have shape {getattr(given, 'shape', table.shape)}; give two columns, user and "
+            "item. A matrix of ratings takes no y, and its weights go by name, as weights=..."
+        )
+    users, items = (pd.Series(column).infer_objects() for column in table.T)
+    return users, items
+
+
+def with_targets(given: Any, y: Any) -> Any:
+    """Ratings that came as `X, y`, as one DataFrame. With no `y`, they are left as they are."""
+    if y is None:
+        return given
+    users, items = pairs(given)
+    frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(index=users.index)
+    return frame.assign(user=users.array, item=items.array, rating=_floats(y, "y", (len(frame),)))
 
 
 def is_sparse(ratings: Any) -> bool:
@@ -91,21 +140,31 @@ def _from_array(array: Any, weights: Any) -> Table:
     return Table(values, weights)
 
 
-def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> Labelled:
-    for name in (*COLUMNS, weights) if isinstance(weights, str) else COLUMNS:
-        if list(frame.columns).count(name) != 1:
+def _require_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> None:
+    present = frame.columns.tolist()
+    for name in names:
+        if present.count(name) != 1:
             raise InputError(
-                f"the table needs one column named {name!r}, and has {list(frame.columns[:10])}; "
+                f"the table needs one column named {name!r}, and has {present[:10]}; "
                 "rename its columns, or pass table.to_numpy() if it is a matrix of users by items"
             )
+
+
+def _frame_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The ratings and the weights."""
+    _require_columns(frame, (*COLUMNS, weights) if isinstance(weights, str) else COLUMNS)
     if weights is not None:
         weights = frame[weights] if isinstance(weights, str) else weights
         weights = _floats(weights, "weights", (len(frame),))
+    return _floats(frame["rating"].to_numpy(), "ratings"), weights
+
+
+def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> Labelled:
+    values, weights = _frame_numbers(frame, weights)
     users, rows = ids.number(frame["user"], "user", sort_users)
     items, columns = ids.number(frame["item"], "item", sort=True)
-    shape = len(items), len(users)
-    by_item = Lists.grouped(shape, columns, rows, _floats(frame["rating"], "ratings"), weights)
-    del rows, columns
+    by_item = Lists.grouped((len(items), len(users)), columns, rows, values, weights)
+    del rows, columns, values
     return Labelled(users, items, by_item.transposed())
 
 
@@ -131,14 +190,8 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
         return _safe(_compressed(matrix, matrix.shape[::-1], weights)).transposed()
     for places, length in zip(matrix.coords, matrix.shape, strict=True):
         _check_places(places, length, matrix.data)
-    by_item = Lists.grouped(
-        matrix.shape[::-1],
-        np.array(matrix.col, np.int32),
-        np.array(matrix.row, np.int32),
-        _floats(matrix.data, "ratings"),
-        weights,
-    )
-    return by_item.transposed()
+    cells = np.array(matrix.row, np.int32), np.array(matrix.col, np.int32)
+    return Lists.of_cells(matrix.shape, *cells, _floats(matrix.data, "ratings"), weights)
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], weights: np.ndarray | None) -> Lists:
@@ -170,28 +223,34 @@ def _check_places(places: np.ndarray, length: int, values: np.ndarray) -> None:
         )
 
 
-def _check_values(users: pd.Index | range, items: pd.Index | range, ratings: Ratings) -> None:
+def _are_weights(weights: np.ndarray | None) -> bool:
+    return weights is None or 0 <= weights.min(initial=0) <= weights.max(initial=0) <= LARGEST
+
+
+def _checked(
+    users: pd.Index | range, items: pd.Index | range, ratings: Ratings, keep_last: bool
+) -> Ratings:
     values, weights = ratings.values, ratings.weights
     if not values.size:
-        return
+        return ratings
 
     def refuse(place: Any, complaint: str) -> InputError:
         row, column = ratings.cell(int(place))
         [user], [item] = users[row : row + 1], items[column : column + 1]
         return InputError(f"user {user!r}, item {item!r}: {complaint}")
 
-    if not ratings.is_sound:
-        if isinstance(ratings, Lists):
-            repeated = (np.diff(ratings.items) == 0) & (np.diff(ratings.users) == 0)
-            if repeated.any():
-                complaint = "the pair is rated twice; keep one rating, or their mean"
-                raise refuse(repeated.argmax(), complaint)
-            if np.isnan(values).any():
-                complaint = "the rating is NaN; leave missing ratings out"
-                raise refuse(np.isnan(values).argmax(), complaint)
-        complaint = f"the rating is infinite or beyond ±{LARGEST:.0e}; rescale it or leave it out"
-        raise refuse((np.abs(values) > LARGEST).argmax(), complaint)
-    if weights is not None and not 0 <= weights.min() <= weights.max() <= LARGEST:
+    if weights is not None and not _are_weights(weights):
         place = ((weights >= 0) & (weights <= LARGEST)).argmin()
         complaint = f"the weight is {weights.flat[place]:g}; it must be from 0 to {LARGEST:.0e}"
         raise refuse(place, complaint)
+    if ratings.is_sound:
+        return ratings
+    if isinstance(ratings, Lists) and np.isnan(values).any():
+        raise refuse(np.isnan(values).argmax(), "the rating is NaN; leave missing ratings out")
+    if isinstance(ratings, Table) or (np.abs(values) > LARGEST).any():
+        complaint = f"the rating is infinite or beyond ±{LARGEST:.0e}; rescale it or leave it out"
+        raise refuse((np.abs(values) > LARGEST).argmax(), complaint)
+    if keep_last:
+        return ratings.latest()
+    repeated = (np.diff(ratings.items) == 0) & (np.diff(ratings.users) == 0)
+    raise refuse(repeated.argmax(), "the pair is rated twice; keep one rating, or their mean")

@@ -165,6 +165,41 @@ def row_sums(_: Any, array: Any) -> Any:
     return lanes(array), generate
 
 
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of a vector's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, half = args[0], lanes.vector.count // 2
+        while half:
+            masks = _mask(list(range(half))), _mask(list(range(half, 2 * half)))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+            half //= 2
+        return builder.extract_element(vector, _INT(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def transpose(_: Any, array: Any, index: Any) -> Any:
+    """Transpose in place the square of vectors that starts at `array.flat[index]`."""
+    vector = Lanes(array.dtype).vector
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first, half = _address(context, builder, signature, args, vector), vector.count // 2
+        addresses = [builder.gep(first, [_INT(row)]) for row in range(vector.count)]
+        rows = [builder.load(address, typ=vector, align=4) for address in addresses]
+        low = [lane + side * vector.count for lane in range(half) for side in (0, 1)]
+        masks = _mask(low), _mask([lane + half for lane in low])
+        for _ in range(half.bit_length()):  # so many perfect shuffles swap row and lane
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        for row, address in zip(rows, addresses, strict=True):
+            builder.store(row, address, align=4)
+
+    return types.void(array, index), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     @type_callable(operation)
     def result_type(_: Any) -> Any:

@@ -1,8 +1,11 @@
 """The estimator. It checks what users pass, and leaves the numerics to its neighbours."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -11,37 +14,56 @@ import pandas as pd
 from cfdiag import modelfile
 from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
-from cfdiag.factor import ids, inputs, scoring, updating
+from cfdiag.factor import inputs, misuse, ranking, saving, scoring, serving
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.factor.settings import Settings
+from cfdiag.factor.ids import Ids
+from cfdiag.factor.settings import Seed, Settings, drawn_seed
+from cfdiag.factor.stream import Stream
 from cfdiag.factor.training import Progress, train
+from cfdiag.factor.warm_start import warm_start
 from cfdiag.threads import serial_blas, thread_count
+
+
+def _learnt(path: str) -> Any:
+    """A fitted attribute. It is looked up when asked for, so that an update need not build it."""
+    read = attrgetter(path)
+    return property(lambda model: read(model._model()))
 
 
 class Factorization(Estimator):
     """Predicts a rating as `global_mean_ + user bias + item bias + user factors · item factors`.
 
     Ratings are a scipy.sparse matrix (a stored zero is a rating), an array (NaN is missing), or a
-    DataFrame with the columns user, item and rating. SGD lowers their weighted squared error, plus
-    a ridge penalty of `regularization_ * scale_ * n` on the factors of a row with n ratings.
+    DataFrame with the columns user, item and rating. They may also come as `X, y`: pairs of user
+    and item, and their ratings. SGD lowers their weighted squared error, plus a ridge penalty of
+    `regularization_ * scale_ * n` on the factors of a user with n ratings, and the like on items.
 
     Args:
         rank: Factors for each user and item.
         epochs: The most passes over the ratings. 0 gives the start.
         regularization: λ, the same for any unit of the ratings. A component is dropped if its root
-            mean square in a cell is below `λ * scale_`. "auto" follows the noise in the ratings.
+            mean square in a cell is below `λ * scale_`. "auto" follows the out-of-sample error.
         biases: Whether to fit the global mean and the biases. Without them, all are zero.
         init: "spectral" (an SVD), "random" (small factors), or "auto": spectral for batches.
         solver: "tiles" (a rating at a time), "batches" (mini-batches as matrix products), or
             "auto": batches for a small matrix, or when a quarter of the cells or more are rated.
+            "gibbs" goes on from that fit by sampling: slower, closer, and with `return_std`.
+        sweeps: How many samples "gibbs" draws.
+        clip: Keep predictions within the range of the ratings.
         tolerance: Stop once two epochs change the loss by less than this share.
         validation_fraction: Hold out this share of the ratings, and keep the best epoch on them.
         patience: Stop after this many epochs without a better held-out error.
         warm_start: Let `fit` start from the last fit's factors.
         n_jobs: Threads, or -1 for every core. It changes no bit of the result.
-        random_state: The seed, or None for a fresh one.
+        random_state: The seed, a NumPy generator to draw it from, or None for a fresh one.
     """
+
+    users_, items_ = _learnt("user_ids.index"), _learnt("item_ids.index")
+    user_factors_, user_biases_ = _learnt("users.factors"), _learnt("users.biases")
+    item_factors_, item_biases_ = _learnt("items.factors"), _learnt("items.biases")
+    global_mean_, scale_ = _learnt("objective.mean"), _learnt("objective.scale")
+    regularization_ = _learnt("regularization")
+    loss_history_, validation_history_ = _learnt("losses"), _learnt("validation_losses")
 
     def __init__(
         self,
@@ -52,12 +74,14 @@ class Factorization(Estimator):
         biases: bool = True,
         init: str = "auto",
         solver: str = "auto",
+        sweeps: int = 100,
+        clip: bool = False,
         tolerance: float = 1e-4,
         validation_fraction: float = 0.0,
         patience: int = 3,
         warm_start: bool = False,
         n_jobs: int | None = 1,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.rank = rank
         self.epochs = epochs
@@ -65,17 +89,21 @@ class Factorization(Estimator):
         self.biases = biases
         self.init = init
         self.solver = solver
+        self.sweeps = sweeps
+        self.clip = clip
         self.tolerance = tolerance
         self.validation_fraction = validation_fraction
         self.patience = patience
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self._stream: Stream | None = None
+        self._lock = threading.RLock()  # held to change the model, or to read its ratings
 
     def fit(
         self,
         ratings: Any,
-        y: None = None,
+        y: Any = None,
         *,
         weights: Any = None,
         validation: Any = None,
@@ -87,91 +115,109 @@ class Factorization(Estimator):
         same cells or an array like its `data`; for a DataFrame, an array or a column's name.
         `validation` is held-out ratings to stop early on. `progress` is called with each `Epoch`.
         """
-        if y is not None:
-            raise InputError("fit takes the ratings alone; pass weights by name, as weights=...")
-        settings = Settings(**self.get_params())
+        settings, ratings = self._settings(), inputs.with_targets(ratings, y)
+        if not isinstance(ratings, pd.DataFrame):
+            misuse.refuse_split_rows()
         data = inputs.read(ratings, weights)
-        held_out = None if validation is None else _held_out(data, validation)
-        with self._threads() as threads:
-            warm = None
-            if self.warm_start and self.__sklearn_is_fitted__():
-                warm = updating.warm_start(self._fitted, data, settings, threads)
-            return self._adopt(train(data, settings, threads, warm, held_out, progress))
+        with self._lock:
+            self._stream = Stream(self._trained(data, settings, validation, progress))
+        return self
 
     def partial_fit(
-        self, ratings: Any, y: None = None, *, weights: Any = None, progress: Progress | None = None
+        self, ratings: Any, y: Any = None, *, weights: Any = None, progress: Progress | None = None
     ) -> Self:
-        """Take in new users, items and ratings. A pair that is rated again keeps its new rating.
+        """Take in new users, items and ratings. A pair that is rated again keeps its last rating.
 
+        Only the rows that the ratings touch are updated, in place, until a quarter of all ratings
+        are new: that call fits them all afresh, unless `epochs` is 0.
         Row 7 of a matrix is user 7, so new users come as further rows, or in a DataFrame.
         """
-        if y is not None or not self.__sklearn_is_fitted__():
-            return self.fit(ratings, y, weights=weights, progress=progress)
-        settings = Settings(**self.get_params())
-        _require_same_ids(self._fitted.data, ratings)
-        new = inputs.read(ratings, weights)
-        if not new.ratings.count:
-            return self
-        with self._threads() as threads:
-            return self._adopt(updating.ingest(self._fitted, new, settings, threads, progress))
 
-    def predict(self, users: Any, items: Any) -> np.ndarray:
+        def refit(data: inputs.Labelled) -> Fitted:
+            settings, history = self._settings(), self.validation_history_
+            if len(history) and self.regularization != "auto" and not self.validation_fraction:
+                # A fixed penalty may have relied on stopping early.
+                settings = replace(settings, epochs=min(self.epochs, int(history.argmin()) + 1))
+            return self._trained(data, settings, None, progress)
+
+        ratings = inputs.with_targets(ratings, y)
+        with self._lock:
+            if self._stream is None:
+                data = inputs.read(ratings, weights, keep_last=True)
+                self._stream = Stream(self._trained(data, self._settings(), None, progress))
+            else:
+                self._stream.fitted.require_shape(self.rank, self.biases)
+                self._stream.take(ratings, weights, refit if self.epochs else None)
+        return self
+
+    def predict(
+        self, users: Any, items: Any = None, *, return_std: bool = False, clip: bool | None = None
+    ) -> Any:
         """The rating of each pair. A single user, or item, goes with all of the others.
 
+        Without `items`, `users` is a DataFrame with the columns user and item, or any two columns.
         An unseen id falls back to the biases. An id of another type than those fitted is an error.
+        `return_std` adds the standard deviation of a new rating, after `solver="gibbs"`.
+        `clip` overrides the setting.
         """
         fitted = self._model()
-        rows, columns = ids.find(self.users_, users, "user"), ids.find(self.items_, items, "item")
+        if items is None:
+            users, items = inputs.pairs(users)
+        rows, columns = fitted.user_ids.find(users, "user"), fitted.item_ids.find(items, "item")
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
             raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
         rows, columns = np.broadcast_arrays(rows, columns)
-        threads = thread_count(self.n_jobs)
-        return scoring.predict_pairs(
-            fitted.users, fitted.items, self.global_mean_, rows, columns, threads
-        )
+        model = fitted.users, fitted.items, fitted.objective.mean
+        ratings = scoring.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
+        ratings = self._clipped(ratings, fitted, clip)
+        return (ratings, fitted.spread(rows, columns)) if return_std else ratings
 
-    def score(self, ratings: Any, y: None = None) -> float:
+    def score(self, ratings: Any, y: Any = None) -> float:
         """Minus the root-mean-square error on some ratings, so that higher is better."""
-        fitted = self._model()
-        held_out = _held_out(fitted.data, ratings)
-        return -scoring.root_mean_square_error(
-            fitted.users, fitted.items, self.global_mean_, held_out
-        )
+        fitted, ratings = self._model(), inputs.with_targets(ratings, y)
+        held_out = serving.held_out(fitted.user_ids, fitted.item_ids, ratings)
+        model = fitted.users, fitted.items, fitted.objective.mean
+        return -scoring.root_mean_square_error(*model, held_out, fitted.span if self.clip else None)
 
-    def recommend(self, users: Any, n: int = 10, *, exclude_rated: bool = True) -> pd.DataFrame:
+    def recommend(
+        self,
+        users: Any,
+        n: int = 10,
+        *,
+        exclude_rated: bool = True,
+        candidates: Any = None,
+        min_count: int = 0,
+    ) -> pd.DataFrame:
         """Each user's `n` best items, best first: user, item, rating.
 
-        An unseen user gets the items with the highest biases.
+        They are chosen from `candidates`, if given, and from the items with `min_count` ratings
+        or more. An unseen user gets the items with the highest biases.
         """
-        fitted = self._model()
-        asked = ids.listed(self.users_, users, "user")
-        rows = ids.find(self.users_, asked, "user")
-
-        def scores_of(span: slice) -> np.ndarray:
-            known = rows[span] != ids.UNKNOWN
-            scores = (self.user_factors_[rows[span]] * known[:, None]) @ self.item_factors_.T
-            scores += self.item_biases_
-            if exclude_rated:
-                rated = fitted.data.ratings.take(rows[span][known]).as_lists()
-                scores[np.flatnonzero(known)[rated.users], rated.items] = -np.inf
-            return scores
-
+        with self._lock:
+            fitted = self._model()
+            asked = fitted.user_ids.listed(users, "user")
+            rows = fitted.user_ids.find(asked, "user")
+            rated = fitted.ratings.take(np.maximum(rows, 0)) if exclude_rated else None
+        places, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
         with self._threads() as threads:
-            shape = len(rows), len(self.items_)
-            which, columns, scores = scoring.best_columns(
-                scores_of, shape, whole("n", n, 1), threads
-            )
-        scores += np.where(rows == ids.UNKNOWN, 0, self.user_biases_[rows])[which]
-        ratings = scores + self.global_mean_
-        return pd.DataFrame({"user": asked[which], "item": self.items_[columns], "rating": ratings})
+            which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
+        items, ratings = fitted.item_ids.index[columns], self._clipped(ratings, fitted)
+        return pd.DataFrame({"user": asked[which], "item": items, "rating": ratings})
 
-    def similar_users(self, users: Any, n: int = 10) -> pd.DataFrame:
+    def similar_users(
+        self, users: Any, n: int = 10, *, candidates: Any = None, min_count: int = 0
+    ) -> pd.DataFrame:
         """The `n` users nearest to each, by the cosine of factors: user, similar, similarity."""
-        return self._similar(self._model().users.factors, self.users_, users, n, "user")
+        return self._similar("user", users, n, candidates, min_count)
 
-    def similar_items(self, items: Any, n: int = 10) -> pd.DataFrame:
-        """The `n` items nearest to each, by the cosine of factors: item, similar, similarity."""
-        return self._similar(self._model().items.factors, self.items_, items, n, "item")
+    def similar_items(
+        self, items: Any, n: int = 10, *, candidates: Any = None, min_count: int = 0
+    ) -> pd.DataFrame:
+        """The `n` items nearest to each, by the cosine of factors: item, similar, similarity.
+
+        `candidates` and `min_count` are as for `recommend`.
+        """
+        return self._similar("item", items, n, candidates, min_count)
 
     def fold_in(self, rows: Any, *, weights: Any = None) -> np.ndarray:
         """The factors of new users, (rows, rank), by exact ridge. The model is unchanged.
@@ -179,116 +225,81 @@ class Factorization(Estimator):
         A matrix has one column for each of `items_`. A DataFrame gives a row for each of its users,
         in the order in which they first appear; ratings of unseen items are left out.
         """
-        return np.ascontiguousarray(self._solve(rows, weights)[:, : self._fitted.folder.rank])
+        fitted = self._model()
+        solutions = serving.folded_in(fitted, rows, weights, self.n_jobs)
+        return np.ascontiguousarray(solutions[:, : fitted.folder.rank])
 
     def complete(self, rows: Any, *, weights: Any = None) -> np.ndarray:
         """The predicted ratings of new users, (rows, items), in the order of `items_`.
 
         `rows` is as for `fold_in`. Cells that were given are predicted too.
         """
-        solutions, folder = self._solve(rows, weights), self._fitted.folder
-        return solutions @ folder.design.T + folder.offsets
+        fitted = self._model()
+        solutions, folder = serving.folded_in(fitted, rows, weights, self.n_jobs), fitted.folder
+        return self._clipped(solutions @ folder.design.T + folder.offsets, fitted)
 
     def state(self) -> modelfile.State:
         """The settings and the fit, as `modelfile` stores them."""
-        return {"settings": vars(Settings(**self.get_params())), **self._model().state()}
+        with self._lock:
+            fit = saving.state_of(self._model())
+        return {"settings": vars(self._settings(advance=False)), **fit}
 
     @classmethod
     def from_state(cls, state: modelfile.State) -> Self:
         """The model that gave this `state`, once it is found to be consistent."""
         model = cls(**state["settings"])
-        Settings(**model.get_params())
-        return model._adopt(Fitted.from_state(state))
+        model._settings()
+        model._stream = Stream(saving.fitted_from(state))
+        return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its ratings, for `cfdiag.load`."""
         modelfile.write(path, "Factorization", self.state())
 
-    def _adopt(self, fitted: Fitted) -> Self:
-        self._fitted = fitted
-        self.users_, self.items_ = fitted.data.users, fitted.data.items
-        self.user_factors_, self.user_biases_ = fitted.users
-        self.item_factors_, self.item_biases_ = fitted.items
-        self.global_mean_, self.scale_ = fitted.objective.mean, fitted.objective.scale
-        self.regularization_ = fitted.regularization
-        self.loss_history_, self.validation_history_ = fitted.losses, fitted.validation_losses
-        return self
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._stream is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy shares nothing that `partial_fit` changes, and gets a lock of its own."""
+        with self._lock:
+            stream = self._stream and Stream(self._stream.fitted.detached())
+        return {**vars(self), "_stream": stream, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def _model(self) -> Fitted:
-        if not hasattr(self, "_fitted"):
+        if self._stream is None:
             self._require_fitted()
-        return self._fitted
+        assert self._stream is not None
+        return self._stream.fitted
+
+    def _settings(self, advance: bool = True) -> Settings:
+        settings = self.get_params()
+        settings["random_state"] = drawn_seed(self.random_state, advance)
+        return Settings(**settings)
+
+    def _trained(
+        self, data: inputs.Labelled, settings: Settings, validation: Any, progress: Progress | None
+    ) -> Fitted:
+        held_out = warm = None
+        if validation is not None:
+            held_out = serving.held_out(Ids(data.users), Ids(data.items), validation)
+        with self._threads() as threads:
+            if self.warm_start and self._stream:
+                warm = warm_start(self._stream.fitted, data, settings, threads)
+            return train(data, settings, threads, warm, held_out, progress)
+
+    def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
+        return ratings.clip(*fitted.span) if (self.clip if clip is None else clip) else ratings
 
     @contextmanager
     def _threads(self) -> Iterator[int]:
         with serial_blas():
             yield thread_count(self.n_jobs)
 
-    def _similar(
-        self, factors: np.ndarray, known: pd.Index, given: Any, n: int, what: str
-    ) -> pd.DataFrame:
-        asked = ids.listed(known, given, what)
-        places = ids.find(known, asked, what)
-        if (places == ids.UNKNOWN).any():
-            stranger = asked[places == ids.UNKNOWN].tolist()[0]
-            raise InputError(f"{what} {stranger!r} is not in the model; add it with partial_fit")
+    def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
+        fitted = self._model()
+        places = ranking.eligible(fitted, what, candidates, least)
         with self._threads() as threads:
-            scores_of, shape = scoring.cosines(factors, places), (len(places), len(known))
-            which, others, scores = scoring.best_columns(
-                scores_of, shape, whole("n", n, 1), threads
-            )
-        return pd.DataFrame({what: asked[which], "similar": known[others], "similarity": scores})
-
-    def _solve(self, rows: Any, weights: Any) -> np.ndarray:
-        folder = self._model().folder
-        if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
-            rows = inputs.real_array(rows, "rows")
-            if rows.ndim == 1:
-                rows, weights = rows[None], None if weights is None else [weights]
-            fits = weights is None and rows.shape[1:] == folder.offsets.shape
-            if fits and not np.isnan(rows[:1]).any():
-                solutions = folder.solve_full(rows)
-                if solutions is not None:
-                    return solutions
-        ratings = self._by_item(rows, weights)
-        if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
-            return folder.solve_lists(ratings.as_lists())
-        threads = thread_count(self.n_jobs)
-        if isinstance(ratings, Table):
-            return folder.solve_table(ratings, threads)
-        return folder.solve_lists(ratings, threads)
-
-    def _by_item(self, rows: Any, weights: Any) -> Ratings:
-        """New users' ratings, with a column for each of `items_`."""
-        if isinstance(rows, pd.DataFrame):
-            users, items, ratings = inputs.read(rows, weights, sort_users=False)
-            columns, lists = ids.find(self.items_, items, "item"), ratings.as_lists()
-            known = lists.where(columns[lists.items] != ids.UNKNOWN)
-            return known.renumbered(np.arange(len(users)), columns, (len(users), len(self.items_)))
-        ratings = inputs.read_matrix(rows, weights)
-        if ratings.shape[1] != len(self.items_):
-            raise InputError(
-                f"rows have {ratings.shape[1]} columns, and the model has {len(self.items_)} "
-                "items; give one column for each of items_, in that order"
-            )
-        return ratings
-
-
-def _require_same_ids(data: inputs.Labelled, ratings: Any) -> None:
-    positional = ids.is_positional(data.users) and ids.is_positional(data.items)
-    if not positional and not isinstance(ratings, pd.DataFrame):
-        raise InputError(
-            "the model has ids of its own, which a matrix lacks; "
-            "give a DataFrame with the columns user, item and rating"
-        )
-
-
-def _held_out(data: inputs.Labelled, ratings: Any) -> Lists:
-    """Ratings in the places of `data`. Unseen ids share one more row or column."""
-    _require_same_ids(data, ratings)
-    users, items, given = inputs.read(ratings)
-    if not given.count:
-        raise InputError("there are no held-out ratings: the input is empty, or all of it is NaN")
-    shape = len(data.users) + 1, len(data.items) + 1
-    rows, columns = ids.find(data.users, users, "user"), ids.find(data.items, items, "item")
-    return given.as_lists().renumbered(rows % shape[0], columns % shape[1], shape)
+            return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)

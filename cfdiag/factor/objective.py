@@ -4,7 +4,9 @@ With ratings r centred and scaled to unit variance, and weights w scaled to a me
 
     Σ w (r - b_u - b_i - p_u·q_i)² + λ Σ_rows (n |factors|² + BIAS_PRIOR bias²)
 
-where the second sum runs over users and items, and n is the total weight of a row's ratings.
+where the second sum runs over users and items, and n is the total weight of a row's ratings. Under
+the automatic penalty an item's n is the geometric mean of that and a typical item's, and each of
+its factors bears only a share of λ: the stronger the factor, the smaller the share.
 """
 
 from typing import NamedTuple, Self
@@ -24,10 +26,10 @@ class Side(NamedTuple):
     factors: np.ndarray
     biases: np.ndarray
 
-    def scaled(self, by: float) -> "Side":
-        """A new side that predicts ratings `by` times as large."""
+    def scaled(self, by: float, stretch: np.ndarray | float = 1.0) -> "Side":
+        """A new side that predicts ratings `by` times as large, with each factor stretched."""
         factors = aligned_zeros(self.factors.shape, np.float32)  # a row spans fewer cache lines
-        np.multiply(self.factors, np.float32(by**0.5), out=factors)
+        np.multiply(self.factors, np.float32(by**0.5) * stretch, out=factors)
         return Side(factors, self.biases * np.float32(by))
 
 
@@ -48,6 +50,7 @@ class Objective(NamedTuple):
     scale: float
     mean_weight: float
     biases: bool
+    typical_item: float = 0.0  # the n of a typical item, or 0 if each item goes by its own
 
     @classmethod
     def of(cls, tally: Tally, count: int, biases: bool) -> Self:
@@ -56,3 +59,7 @@ class Objective(NamedTuple):
         # The floor is float32's precision: below it, the ratings are all the same.
         variance = max(tally.squares / total - mean**2, (1e-7 * mean) ** 2)
         return cls(mean, max(variance**0.5, 1e-30), total / count, biases)
+
+    def penalized(self, item_counts: np.ndarray) -> np.ndarray:
+        """The n in each item's penalty. Its own would fit rare items too closely, and blur hits."""
+        return np.sqrt(item_counts * self.typical_item) if self.typical_item else item_counts

@@ -21,6 +21,12 @@ class Problem(NamedTuple):
             raise InputError("every weight is 0; give some ratings a weight above zero")
         return cls(ratings, Objective.of(tally, ratings.count, bool(biases)), tally)
 
+    def with_typical_item(self) -> Self:
+        """The items' penalties drawn towards one another, with the same total."""
+        counts = self.counts[1]
+        typical = float(counts.sum() / np.sqrt(counts).sum()) ** 2
+        return self._replace(objective=self.objective._replace(typical_item=typical))
+
     @property
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         """How many ratings each user and each item has, counted by weight."""

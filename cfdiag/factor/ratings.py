@@ -68,6 +68,11 @@ class Table:
         weights = None if self.weights is None else np.ascontiguousarray(self.weights.T[items])
         return Table(np.ascontiguousarray(self.values.T[items]), weights)
 
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has."""
+        rated = ~np.isnan(self.values)
+        return rated.sum(axis=1), rated.sum(axis=0)
+
     def as_table(self) -> "Table":
         return self
 
@@ -105,6 +110,17 @@ class Lists:
         items, values, out_weights = map(np.empty_like, sources)
         _group(users, *sources, starts, items, values, out_weights)
         return Lists(shape, starts[:-1], items, values, None if weights is None else out_weights)
+
+    @staticmethod
+    def of_cells(
+        shape: tuple[int, int],
+        users: np.ndarray,
+        items: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray | None,
+    ) -> "Lists":
+        """Ratings sorted by user and item. Those of one pair stay in the order given."""
+        return Lists.grouped(shape[::-1], items, users, values, weights).transposed()
 
     @property
     def count(self) -> int:
@@ -157,20 +173,33 @@ class Lists:
 
     def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
         """The ratings with user u in row `rows[u]`, and item i in column `columns[i]`."""
-        cells = columns.astype(np.int32)[self.items], rows.astype(np.int32)[self.users]
-        return Lists.grouped(shape[::-1], *cells, self.values, self.weights).transposed()
+        cells = rows.astype(np.int32)[self.users], columns.astype(np.int32)[self.items]
+        return Lists.of_cells(shape, *cells, self.values, self.weights)
+
+    def latest(self) -> "Lists":
+        """The last rating of each pair."""
+        if self.is_sound:
+            return self
+        last = np.ones(self.count, bool)
+        last[:-1] = (np.diff(self.items) != 0) | (np.diff(self.users) != 0)
+        return self.where(last)
 
     def take(self, users: Any) -> "Lists":
         firsts = self.starts[:-1][users]
-        lengths = self.starts[1:][users] - firsts
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        places = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
-        return self._part(starts, places)
+        return self._part(*runs(firsts, self.starts[1:][users] - firsts))
 
     def where(self, keep: np.ndarray) -> "Lists":
         """The ratings that a mask keeps."""
         dropped = np.searchsorted(np.flatnonzero(~keep), self.starts)
         return self._part(self.starts - dropped, keep)
+
+    def heard(self) -> "Lists":
+        """The ratings that no weight of 0 silences."""
+        return self if self.weights is None else self.where(self.weights > 0)
+
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has."""
+        return np.diff(self.starts), np.bincount(self.items, minlength=self.shape[1])
 
     def _part(self, starts: np.ndarray, places: np.ndarray) -> "Lists":
         weights = None if self.weights is None else self.weights[places]
@@ -193,6 +222,12 @@ class Lists:
 
 
 Ratings = Table | Lists
+
+
+def runs(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where some runs start when they are laid end to end, and the places that they cover."""
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    return starts, np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
 
 
 def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], threads: int) -> Tally:

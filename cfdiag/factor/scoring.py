@@ -1,7 +1,6 @@
 """Ratings of pairs, and the best few of many scores."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -36,8 +35,12 @@ def predict_pairs(
     return out
 
 
-def root_mean_square_error(users: Side, items: Side, mean: float, ratings: Lists) -> float:
-    errors = predict_pairs(users, items, mean, ratings.users, ratings.items) - ratings.values
+def root_mean_square_error(
+    users: Side, items: Side, mean: float, ratings: Lists, span: tuple[float, float] | None = None
+) -> float:
+    """Predictions are clipped to `span`, if there is one."""
+    predicted = predict_pairs(users, items, mean, ratings.users, ratings.items)
+    errors = (predicted.clip(*span) if span else predicted) - ratings.values
     return float(np.sqrt(np.average(errors**2, weights=ratings.weights)))
 
 
@@ -58,21 +61,31 @@ def best_columns(
         for array in scores, columns:
             array[span] = np.take_along_axis(array[span], order, axis=1)
 
-    map_all(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1), threads)
+    if count:
+        map_all(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1), threads)
     found = scores > -np.inf
     return np.nonzero(found)[0], columns[found], scores[found].astype(np.float64)
 
 
-def cosines(factors: np.ndarray, places: np.ndarray) -> Callable[[slice], np.ndarray]:
-    """Scores for `best_columns`: how like some rows every other row is."""
+def cosines(
+    factors: np.ndarray, rows: np.ndarray, others: np.ndarray
+) -> Callable[[slice], np.ndarray]:
+    """Scores for `best_columns`: how like some rows the others are. A row is not like itself."""
+    own, directions = _directions(factors[rows]), _directions(factors[others])
+
+    def scores_of(span: slice) -> np.ndarray:
+        scores = own[span] @ directions.T
+        columns = others.searchsorted(rows[span]) % len(others)
+        listed = np.flatnonzero(others[columns] == rows[span])
+        scores[listed, columns[listed]] = -np.inf
+        return scores
+
+    return scores_of
+
+
+def _directions(factors: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
-    return partial(_cosines, factors / np.where(lengths > 0, lengths, 1), places)
-
-
-def _cosines(directions: np.ndarray, places: np.ndarray, span: slice) -> np.ndarray:
-    scores = directions[places[span]] @ directions.T
-    scores[np.arange(len(scores)), places[span]] = -np.inf
-    return scores
+    return factors / np.where(lengths > 0, lengths, 1)
 
 
 @kernel(fastmath={"reassoc", "contract", "nsz"})

@@ -1,13 +1,27 @@
 """A factorization's settings, checked."""
 
+import copy
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from cfdiag.errors import InputError, whole
 from cfdiag.threads import thread_count
 
 MOST_RANK = 4096
+LEAST_SWEEPS = 10  # fewer say nothing of a spread
+
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def drawn_seed(random_state: Seed, advance: bool) -> int | None:
+    """A seed as a number. A generator gives its next one, and moves on if it is to `advance`."""
+    source = random_state if advance else copy.deepcopy(random_state)
+    if isinstance(source, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(source.bytes(6), "little")
+    return source
 
 
 def _number(name: str, value: Any, below: float, other: str = "") -> None:
@@ -30,6 +44,8 @@ class Settings:
     biases: bool
     init: str
     solver: str
+    sweeps: int
+    clip: bool
     tolerance: float
     validation_fraction: float
     patience: int
@@ -40,15 +56,17 @@ class Settings:
     def __post_init__(self) -> None:
         whole("rank", self.rank, 1, MOST_RANK)
         whole("epochs", self.epochs, 0)
+        whole("sweeps", self.sweeps, LEAST_SWEEPS)
         whole("patience", self.patience, 1)
         if self.regularization != "auto":
             _number("regularization", self.regularization, 1e6, "'auto' or ")
         _number("tolerance", self.tolerance, 1)
         _number("validation_fraction", self.validation_fraction, 1)
         _choice("biases", self.biases, True, False)
+        _choice("clip", self.clip, True, False)
         _choice("warm_start", self.warm_start, True, False)
         _choice("init", self.init, "auto", "spectral", "random")
-        _choice("solver", self.solver, "auto", "tiles", "batches")
+        _choice("solver", self.solver, "auto", "tiles", "batches", "gibbs")
         thread_count(self.n_jobs)
         if self.random_state is not None:
             whole("random_state", self.random_state, 0)

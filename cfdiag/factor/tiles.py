@@ -22,9 +22,10 @@ from cfdiag.factor.lanes import (
     store,
 )
 from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.penalty import Probe, Turns
 from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
-from cfdiag.threads import map_all
+from cfdiag.threads import map_all, spans
 
 _LANES = 16
 _TILE_USERS = 256  # a user's place in its tile is one byte
@@ -32,16 +33,19 @@ _BLOCK_RATINGS = 50_000  # fewer would not repay handing a block to a thread
 _MOST_STRIPES = 32
 _MOST_UNROLLED = 8
 _LOOK_AHEAD = 32
+_ROWS_TURNED = 512  # at a time, which stay in the cache
 _RATE = 1.6
 _BIAS_SHARE = 0.1  # of the factors' step
 _FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
 _SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
-# The columns of a row's state. The fourth keeps rows from straddling cache lines.
-_BIAS, _SQUARES, _BIAS_DECAY, _STATE_WIDTH = map(np.uint64, (0, 1, 2, 4))
+# The columns of a row's state. Its penalty is a multiple of λ for each of its ratings.
+_BIAS, _SQUARES, _BIAS_DECAY, _PENALTY, _STATE_WIDTH = map(np.uint64, range(5))
 # Where each vector of sixteen ratings' figures starts in the kernel's work space.
-_WIDE, _WORK_SIZE = np.uint64(_LANES), 9 * _LANES
+_WIDE, _WORK_SIZE = np.uint64(_LANES), 10 * _LANES
 _ERROR, _WEIGHT, _SQUARE, _USER, _ITEM = np.arange(0, 5, dtype=np.uint64) * _WIDE
-_USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK = np.arange(5, 9, dtype=np.uint64) * _WIDE
+_USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK, _ITEM_PENALTY = (
+    np.arange(5, 10, dtype=np.uint64) * _WIDE
+)
 
 
 class TileDescent:
@@ -49,7 +53,7 @@ class TileDescent:
 
     def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
-        self.biases, self.counts = objective.biases, problem.counts
+        self.objective, self.counts = objective, problem.counts
         self.rng, self.threads = rng, threads
         wanted = np.clip((lists.count / _BLOCK_RATINGS) ** 0.5, 1, _MOST_STRIPES)
         stripes = 1 << int(np.log2(wanted))
@@ -68,11 +72,38 @@ class TileDescent:
         fill = partial(_fill_tiles, lists.starts, *sources, *units, groups, seed, self.tile_users)
         map_all(lambda tiles: fill(tiles, self.bounds, *self.tiled), self.stripes, threads)
 
+        self.restore()
+
+    def set_aside(self, count: int) -> Probe:
+        """Leave about `count` ratings out of the epochs: the last of each shuffled block."""
+        shares = self.bounds * (count / self.bounds[-1, -1])
+        sizes = np.diff(shares.astype(np.int64))
+        self.ends = self.bounds[:, 1:] - sizes
+        blocks = np.repeat(np.arange(sizes.size), sizes.ravel())
+        places = self.ends.flat[blocks] + np.arange(len(blocks)) - blocks.searchsorted(blocks)
+        users, items, values, weights = self.tiled
+        return Probe(
+            blocks // sizes.shape[1] * self.tile_users + users[places],
+            items[places],
+            values[places],
+            weights[places] if len(weights) else np.ones(len(places), np.float32),
+        )
+
+    def restore(self) -> None:
+        """Visit every rating from now on."""
+        self.ends = self.bounds[:, 1:].copy()
+
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
         self.rank = users.factors.shape[1]
-        self.users = self._padded(users, self.counts[0], settled)
-        self.items = self._padded(items, self.counts[1], settled)
+        self.users = self._padded(users, self.counts[0], self.counts[0], settled)
+        penalized = self.objective.penalized(self.counts[1])
+        self.items = self._padded(items, self.counts[1], penalized, settled)
+
+    def turn(self, turns: Turns) -> None:
+        for (factors, _), turn in zip((self.users, self.items), turns, strict=True):
+            for rows in spans(len(factors), _ROWS_TURNED):
+                factors[rows, : self.rank] = factors[rows, : self.rank] @ turn
 
     def sides(self) -> tuple[Side, Side]:
         users, items = (
@@ -81,25 +112,32 @@ class TileDescent:
         )
         return users, items
 
-    def run_epoch(self, step: float, regularization: float, done: float) -> float:
+    def run_epoch(
+        self, step: float, regularization: float, shares: np.ndarray, done: float
+    ) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met.
 
-        Steps fall with the share of the epochs `done`, so that the last ones add little noise.
+        Each factor bears its share of the penalty. Steps fall with the share of the epochs `done`,
+        so that the last ones add little noise.
         """
-        bias_share = _BIAS_SHARE if self.biases else 0
+        bias_share = _BIAS_SHARE if self.objective.biases else 0
         rates = map(np.float32, (step * (1 - done) * _RATE, bias_share, regularization))
         # A tuple's length is part of its type, so each common width gets its own unrolled kernel.
         count = self.users[0].shape[1] // _LANES
         vectors = (0,) * count if count <= _MOST_UNROLLED else np.zeros(count)
+        padded_shares = np.ones(count * _LANES, np.float32)
+        padded_shares[: self.rank] = shares
         descend = partial(
             _descend,
             *self.tiled,
             *self.users,
             *self.items,
             *rates,
+            padded_shares,
             vectors,
             self.tile_users,
             self.bounds,
+            self.ends,
         )
         orders = [self.rng.permutation(tiles) for tiles in self.stripes]
         squares = 0.0
@@ -113,14 +151,15 @@ class TileDescent:
         self.tiled = ()
 
     def _padded(
-        self, side: Side, counts: np.ndarray, settled: bool
+        self, side: Side, counts: np.ndarray, penalized: np.ndarray, settled: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         factors = aligned_zeros((len(counts), self.rank + -self.rank % _LANES), np.float32)
         factors[:, : self.rank] = side.factors
         state = aligned_zeros((len(counts), int(_STATE_WIDTH)), np.float32)
         state[:, _BIAS] = side.biases
         state[:, _SQUARES] = _FIRST_SQUARES + _SETTLED_SQUARES * settled * counts
-        state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(counts, 1e-6)
+        state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(penalized, 1e-6)
+        state[:, _PENALTY] = np.maximum(penalized, 1e-6) / np.maximum(counts, 1e-6)
         return factors, state.reshape(-1)
 
 
@@ -192,11 +231,13 @@ def _plan_updates(
     # No update may overshoot its rating, however long the factors have grown.
     gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
     damping = inverse_root(one + gain * gain)
+    # A rare item's penalty is large, and must not shrink it past zero.
+    item_shrink = item_step * damping * penalty * load(work, _ITEM_PENALTY)
     store(work, _SQUARE, square)
     store(work, _USER_MOVE, user_step * damping * error)
     store(work, _ITEM_MOVE, item_step * damping * error)
     store(work, _USER_SHRINK, user_step * damping * penalty)
-    store(work, _ITEM_SHRINK, item_step * damping * penalty)
+    store(work, _ITEM_SHRINK, item_shrink * inverse_root(one + item_shrink * item_shrink))
 
 
 @kernel(fastmath={"contract", "nsz"})
@@ -212,9 +253,11 @@ def _descend(
     rate: float,
     bias_share: float,
     regularization: float,
+    shares: np.ndarray,
     vectors: Sized,
     tile_users: int,
     bounds: np.ndarray,
+    ends: np.ndarray,
     tiles: np.ndarray,
     group: int,
 ) -> float:
@@ -230,7 +273,7 @@ def _descend(
         products[cell] = lengths[cell] = work[cell % _WORK_SIZE] = 1
     squares = 0.0
     for tile in tiles:
-        first, end = np.uint32(tile * tile_users), bounds[tile, group + 1]
+        first, end = np.uint32(tile * tile_users), ends[tile, group]
         for start in range(bounds[tile, group], end, _LANES):
             count = np.uint64(min(_LANES, end - start))
             for slot in range(count):
@@ -248,6 +291,7 @@ def _descend(
                 work[_ERROR + slot] = values[place] - user_state[u + _BIAS] - item_state[i + _BIAS]
                 work[_USER + slot] = user_state[u + _SQUARES]
                 work[_ITEM + slot] = item_state[i + _SQUARES]
+                work[_ITEM_PENALTY + slot] = item_state[i + _PENALTY]
                 if len(weights):
                     work[_WEIGHT + slot] = weights[place]
 
@@ -272,12 +316,16 @@ def _descend(
                     store(
                         user_factors,
                         p + lane,
-                        old_p + splat(move_p) * old_q - splat(shrink_p) * old_p,
+                        old_p
+                        + splat(move_p) * old_q
+                        - splat(shrink_p) * load(shares, lane) * old_p,
                     )
                     store(
                         item_factors,
                         q + lane,
-                        old_q + splat(move_q) * old_p - splat(shrink_q) * old_q,
+                        old_q
+                        + splat(move_q) * old_p
+                        - splat(shrink_q) * load(shares, lane) * old_q,
                     )
                 squares += work[_SQUARE + slot]
                 growth = work[_SQUARE + slot] * work[_WEIGHT + slot]

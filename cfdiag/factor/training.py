@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.errors import InputError
+from cfdiag.factor import penalty
 from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.fitted import Fitted
+from cfdiag.factor.gibbs import sampled
+from cfdiag.factor.ids import Ids
 from cfdiag.factor.inputs import Labelled
 from cfdiag.factor.objective import Side
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists, Ratings
+from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.scoring import root_mean_square_error
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.spectral_start import has_holes
@@ -23,10 +27,10 @@ _SMALL_TABLE = 1 << 16  # cells: cheap as a table, and too few updates an epoch 
 _MOST_CELLS = 1 << 31
 _DIVERGED = 4.0  # times the error of predicting the mean, or the first epoch's if that is larger
 _RETRIES = 6
-_LEAST_REGULARIZATION = 1e-4
-# The share of the noise edge that "auto" takes for λ. Tiles start lower, since it takes them many
-# epochs to fit the noise, and a large λ slows their first ones.
+# The share of the noise edge that cleans a spectral start. Tiles begin lower, since it takes them
+# many epochs to fit the noise, and a large λ slows their first ones.
 _EDGE_SHARE, _FIRST_EDGE_SHARE, _TILE_EPOCHS_TO_SETTLE = 0.72, 0.53, 100
+_TURN_SPACING = 1.5  # the axes soon settle, so each turn waits for so many times the epochs
 
 
 class Epoch(NamedTuple):
@@ -66,19 +70,27 @@ def train(
         kept, held_out = _split(ratings.as_lists(), settings.validation_fraction, rng)
         ratings = _laid_out(kept, settings.solver)
     problem = Problem.of(ratings, settings.biases, threads)
+    if settings.regularization == "auto":
+        problem = problem.with_typical_item()
     for retry in range(_RETRIES):
         run = _Run(problem, settings, rng, threads)
         run.start(warm)
-        sides = run.descend(0.25**retry, held_out, progress)
-        if sides is not None:
-            return Fitted(
-                data._replace(ratings=all_ratings),
-                *sides,
+        reached = run.descend(0.25**retry, held_out, progress)
+        if reached is not None:
+            fitted = Fitted(
+                Ids(data.users),
+                Ids(data.items),
+                all_ratings,
+                reached.users,
+                reached.items,
                 problem.objective,
-                run.regularization,
+                reached.regularization,
+                reached.item_shares,
                 np.array(run.losses),
                 np.array(run.validation_losses),
             )
+            gibbs = settings.solver == "gibbs"
+            return sampled(fitted, settings.sweeps, rng, threads) if gibbs else fitted
     raise InputError(
         "training diverged, even with small steps; look for extreme ratings or weights, "
         "or raise regularization"
@@ -95,7 +107,7 @@ def _laid_out(ratings: Ratings, solver: str) -> Ratings:
             f"solver is 'batches', which would spread {ratings.count:,} ratings over {cells:,} "
             "cells; use 'auto' or 'tiles'"
         )
-    table = solver == "batches" or (solver == "auto" and suits)
+    table = solver == "batches" or (solver != "tiles" and suits)
     return ratings.as_table() if table else ratings.as_lists()
 
 
@@ -111,6 +123,15 @@ def _split(lists: Lists, fraction: float, rng: np.random.Generator) -> tuple[Lis
     return lists.where(~held), lists.where(held)
 
 
+class _Reached(NamedTuple):
+    """A point of the descent, in the ratings' units."""
+
+    users: Side
+    items: Side
+    regularization: float
+    item_shares: np.ndarray
+
+
 class _Run:
     """One descent, and its record. Losses are in the ratings' units."""
 
@@ -120,7 +141,11 @@ class _Run:
         self.problem, self.settings, self.rng, self.threads = problem, settings, rng, threads
         kind = TileDescent if isinstance(problem.ratings, Lists) else BatchDescent
         self.descent = kind(problem, rng, threads)
+        self.schedule = Schedule(settings.epochs, problem.ratings.count, settings.tolerance)
+        self.is_automatic = settings.regularization == "auto"
         self.noise_edge = problem.noise_edge()
+        self.shares = np.ones(settings.rank, np.float32)
+        self.next_turn = 0.0
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
 
@@ -132,79 +157,117 @@ class _Run:
         # leave it there, so the first epochs use a larger one.
         noisy = warm is None and spectral and not has_holes(self.problem)
         self.cleaning_epochs = settings.epochs // 2 if noisy else 0
-        self.regularization = self._regularization(1.0, 0)
+        self.regularization = (
+            penalty.automatic(self.noise_edge) if self.is_automatic else self._fixed(1.0)
+        )
+        self.is_warm = warm is not None
         if warm is None:
             sides = cold_start(
                 self.problem, settings.rank, self.regularization, spectral, self.rng, self.threads
             )
             self.descent.load(*sides, settled=False)
             return
-        if settings.regularization == "auto":
-            self.regularization = warm.regularization
         items = warm.items._replace(biases=warm.items.biases + (warm.mean - objective.mean))
         sides = warm.users.scaled(1 / objective.scale), items.scaled(1 / objective.scale)
         self.descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), settled=True)
+        if self.is_automatic:
+            self._share_out(warm.regularization)
 
     def descend(
         self, step: float, held_out: Lists | None, progress: Progress | None
-    ) -> tuple[Side, Side] | None:
-        """The fitted sides in the ratings' units, or None if the descent diverged."""
-        epochs, count, objective = (
-            self.settings.epochs,
-            self.problem.ratings.count,
-            self.problem.objective,
-        )
+    ) -> _Reached | None:
+        """Where the descent ends, or None if it diverged."""
+        schedule, objective = self.schedule, self.problem.objective
+        probe = self._probe(held_out)
+        is_withholding = probe is not None and held_out is None
         best, limit = None, np.inf
-        for epoch in range(epochs):
+        while schedule.epoch < schedule.last:
             with np.errstate(all="ignore"):
-                squares = self.descent.run_epoch(step, self.regularization, epoch / epochs)
-            error = (squares / count) ** 0.5
+                squares = self.descent.run_epoch(
+                    step, self.regularization, self.shares, schedule.done
+                )
+            schedule.advance()
+            error = (squares / self.problem.ratings.count) ** 0.5
             if not error < limit:
                 return None
             limit = min(limit, _DIVERGED * max(error, 1))
             self.losses.append(error * objective.scale)
             validation_loss = None
             if held_out is not None:
-                sides = self._in_units()
-                validation_loss = root_mean_square_error(*sides, objective.mean, held_out)
+                now = self._reached()
+                validation_loss = root_mean_square_error(*now[:2], objective.mean, held_out)
                 if validation_loss < min(self.validation_losses, default=np.inf):
-                    best = sides, self.regularization
+                    best = now
                 self.validation_losses.append(validation_loss)
             if progress:
-                progress(Epoch(epoch + 1, epochs, self.losses[-1], validation_loss))
-            if epoch + 1 == epochs or self._should_stop():
+                total = self.settings.epochs
+                progress(Epoch(schedule.epoch, total, self.losses[-1], validation_loss))
+            is_over = schedule.epoch == schedule.last or self._should_stop()
+            if is_over and not is_withholding:
                 break
-            self.regularization = self._regularization(error, epoch + 1)
-        if best:
-            sides, self.regularization = best
-        else:
+            self._steer(error, probe)
+            if is_withholding and (is_over or not schedule.is_probing):
+                self.descent.restore()
+                probe, is_withholding = None, False
+        if best is None:
             self.descent.finish()
-            sides = self._in_units()
-        return sides if all(np.isfinite(part).all() for side in sides for part in side) else None
+            best = self._reached()
+        return best if all(np.isfinite(part).all() for part in (*best.users, *best.items)) else None
 
-    def _regularization(self, error: float, epoch: int) -> float:
-        """λ for a fit with this error at unit scale.
+    def _probe(self, held_out: Lists | None) -> penalty.Probe | None:
+        if not self.is_automatic or not self.schedule.is_probing:
+            return None
+        if held_out is None:
+            probe = self.descent.set_aside(penalty.Probe.size(self.problem.ratings.count))
+        else:
+            probe = penalty.Probe.of(held_out, self.problem)
+        if probe.weights.any():
+            return probe
+        self.descent.restore()
+        return None
 
-        Components weaker than λ are dropped, so "auto" keeps it near the strength of those that
-        noise would make. The error stands for the noise, as in the square-root lasso.
-        """
-        share = _EDGE_SHARE
+    def _steer(self, training_error: float, probe: penalty.Probe | None) -> None:
+        """Set the next epoch's penalty. An automatic λ stays once the probe is given back."""
+        if not self.is_automatic:
+            self.regularization = self._fixed(training_error)
+        elif probe is None:
+            self._share_out(self.regularization)
+        else:
+            error = probe.error(*self.descent.sides())
+            age = self.schedule.epoch + self.is_warm * self.settings.epochs
+            self._share_out(penalty.automatic(self.noise_edge, error, age))
+            if not self.validation_losses:
+                self.schedule.hear(error)
+
+    def _share_out(self, regularization: float) -> None:
+        """Take this λ, and give each factor its share."""
+        if self.schedule.epoch >= self.next_turn:
+            users, items = self.problem.counts
+            counts = users, self.problem.objective.penalized(items)
+            self.strengths, turns = penalty.principal_axes(self.descent.sides(), counts)
+            self.descent.turn(turns)
+            self.next_turn = _TURN_SPACING * self.schedule.epoch
+        self.regularization = regularization
+        self.shares = penalty.factor_shares(self.strengths, regularization)
+
+    def _fixed(self, error: float) -> float:
+        """The λ that was asked for, or more while a spectral start is being cleaned."""
+        epoch, share = self.schedule.epoch, _EDGE_SHARE
         if isinstance(self.descent, TileDescent):
             share = float(np.interp(epoch, (0, _TILE_EPOCHS_TO_SETTLE), (_FIRST_EDGE_SHARE, share)))
-        noise = share * self.noise_edge * error
-        if self.settings.regularization == "auto":
-            return max(noise, _LEAST_REGULARIZATION)
         gaps = min(1, 2 * self.problem.missing_share**0.5) * (epoch < self.cleaning_epochs)
-        return max(float(self.settings.regularization), noise * gaps)
+        return max(float(self.settings.regularization), share * self.noise_edge * error * gaps)
 
-    def _in_units(self) -> tuple[Side, Side]:
-        users, items = (side.scaled(self.problem.objective.scale) for side in self.descent.sides())
-        return users, items
+    def _reached(self) -> _Reached:
+        """With the shares moved on to the items, so that a user is a plain ridge regression."""
+        (users, items), scale = self.descent.sides(), self.problem.objective.scale
+        stretch = np.sqrt(self.shares)
+        sides = users.scaled(scale, stretch), items.scaled(scale, 1 / stretch)
+        return _Reached(*sides, self.regularization, self.shares**2)
 
     def _should_stop(self) -> bool:
-        losses, validation = self.losses, self.validation_losses
+        validation = self.validation_losses
         if validation and len(validation) - 1 - np.argmin(validation) >= self.settings.patience:
             return True
-        if self.settings.regularization not in ("auto", self.regularization):
-            return False
-        return len(losses) > 2 and np.ptp(losses[-3:]) < self.settings.tolerance * losses[-1]
+        is_cleaning = self.settings.regularization not in ("auto", self.regularization)
+        return not is_cleaning and self.schedule.has_settled(self.losses)

@@ -201,8 +201,8 @@ def test_a_warm_start_goes_on_under_other_ids(ratings, solver):
         ratings.frame.query("user >= 20")
     )
     model.set_params(epochs=2).fit(ratings.frame)
-    assert ratings.error(model) < 0.15
-    assert ratings.error(Factorization(8, 2, solver=solver).fit(ratings.frame)) > 0.2
+    cold = Factorization(8, 2, solver=solver).fit(ratings.frame)
+    assert ratings.error(model) < 0.125 < 0.14 < ratings.error(cold)
     with pytest.raises(cfdiag.Error, match="rank=8"):
         model.set_params(rank=4).fit(ratings.frame)
 

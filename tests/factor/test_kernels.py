@@ -72,7 +72,7 @@ def test_tiles_hold_each_rating_once_and_blocks_share_no_item():
     problem = Problem.of(table.as_lists(), True, 1)
     descent = tiles.TileDescent(problem, np.random.default_rng(0), 1)
     users, items, values, weights = tiled_ratings(descent)
-    mean, scale, mean_weight, _ = problem.objective
+    mean, scale, mean_weight, *_ = problem.objective
     assert len(np.unique(users * 400 + items)) == table.count
     np.testing.assert_allclose(values * scale + mean, table.values[users, items], atol=1e-5)
     np.testing.assert_allclose(weights * mean_weight, table.weights[users, items], atol=1e-5)
@@ -86,11 +86,14 @@ def test_tiles_hold_each_rating_once_and_blocks_share_no_item():
 @pytest.mark.parametrize("rank", [5, 130])
 def test_a_tile_epoch_matches_its_twin(rank):
     table, penalty = random_table((30, 20), 0.5), 0.05
-    problem = Problem.of(table.as_lists(), True, 1)
+    problem = Problem.of(table.as_lists(), True, 1).with_typical_item()
+    shares = np.linspace(0.1, 1, rank, dtype="f")
+    penalized = np.sqrt(problem.counts[1] * problem.objective.typical_item)
+    assert penalized.sum() == pytest.approx(table.count)
     descent = tiles.TileDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, rank)
     descent.load(*sides, settled=False)
-    found = descent.run_epoch(1, penalty, 0)
+    found = descent.run_epoch(1, penalty, shares, 0)
 
     (p, user_biases), (q, item_biases) = sides
     sums = [np.full(n, tiles._FIRST_SQUARES) for n in table.shape]
@@ -108,14 +111,17 @@ def test_a_tile_epoch_matches_its_twin(rank):
             planned.append((u, i, error, weight, steps / np.hypot(1, gain)))
         for u, i, error, weight, steps in planned:
             squares += weight * error**2
+            shrink = steps[1] * penalty * penalized[i] / problem.counts[1][i]
+            shrinks = steps[0] * penalty, shrink / np.hypot(1, shrink)
             p[u], q[i] = (
-                p[u] + steps[0] * (error * q[i] - penalty * p[u]),
-                q[i] + steps[1] * (error * p[u] - penalty * q[i]),
+                p[u] + steps[0] * error * q[i] - shrinks[0] * shares * p[u],
+                q[i] + steps[1] * error * p[u] - shrinks[1] * shares * q[i],
             )
-            for side, (row, biases) in enumerate([(u, user_biases), (i, item_biases)]):
+            rows = (u, user_biases, problem.counts[0][u]), (i, item_biases, penalized[i])
+            for side, (row, biases, count) in enumerate(rows):
                 sums[side][row] += (weight * error) ** 2
-                pull = error - penalty * BIAS_PRIOR / problem.counts[side][row] * biases[row]
-                biases[row] += tiles._BIAS_SHARE * steps[side] * pull
+                pull = steps[side] * error - shrinks[side] * BIAS_PRIOR / count * biases[row]
+                biases[row] += tiles._BIAS_SHARE * pull
     assert found == pytest.approx(squares, rel=1e-4)
     for side, twin in zip(descent.sides(), sides, strict=True):
         np.testing.assert_allclose(np.column_stack(side), np.column_stack(twin), atol=1e-4)
@@ -127,9 +133,9 @@ def test_a_batch_epoch_matches_its_twin():
     descent = BatchDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, 4)
     descent.load(*sides, settled=False)
-    descent.run_epoch(1, penalty, 0)
+    descent.run_epoch(1, penalty, np.ones(4, "f"), 0)
 
-    mean, scale, mean_weight, _ = problem.objective
+    mean, scale, mean_weight, *_ = problem.objective
     values, weights = np.nan_to_num(table.values - mean) / scale, table.weights / mean_weight
     users, items = (np.column_stack(side).astype(float) for side in sides)
     for own, other, ratings, trust in (

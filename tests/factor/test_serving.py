@@ -127,12 +127,8 @@ def test_an_unseen_user_is_recommended_the_best_liked_items_and_ties_keep_order(
     table = model.recommend(10_000, 5)
     assert table.item.tolist() == np.argsort(-model.item_biases_)[:5].tolist()
     np.testing.assert_allclose(table.rating, model.predict(10_000, table.item), atol=1e-6)
-    assert Factorization(biases=False).fit(np.ones((2, 9))).recommend(5, 4).item.tolist() == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    unbiased = Factorization(biases=False).fit(np.eye(2, 9))
+    assert unbiased.recommend(5, 4).item.tolist() == [0, 1, 2, 3]
     assert model.recommend([]).empty
 
 

@@ -56,7 +56,7 @@ def test_new_ids_follow_the_old_and_a_refused_batch_changes_nothing():
     model = Factorization().fit(frame(["m", "c"])).partial_fit(frame(["a", "m"]))
     assert model.users_.tolist() == ["c", "m", "a"]
     before = model.predict(model.users_, "x")
-    for bad, message in (frame(["z", "z"]), "twice"), (np.ones((3, 1)), "ids of its own"):
+    for bad, message in (frame(["z", None]), "no user"), (np.ones((3, 1)), "ids of its own"):
         with pytest.raises(InputError, match=message):
             model.partial_fit(bad)
     model.partial_fit(frame([]))

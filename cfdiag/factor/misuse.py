@@ -1,0 +1,61 @@
+"""Input that would fit without complaint, and give nonsense."""
+
+import inspect
+import warnings
+
+import numpy as np
+
+from cfdiag.errors import InputError
+
+_DISTINCT_SHARE = 0.9  # of a list's pairs: a log may hold a few twice
+_LEAST_ROWS, _LEAST_ROWS_OF_SMALL_IDS = 4, 20
+
+
+class RatingWarning(UserWarning):
+    """Ratings were taken, but may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside the engine."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RatingWarning, stacklevel=level)
+
+
+def refuse_triples(table: np.ndarray) -> None:
+    """Refuse an array whose rows read as user, item, rating and perhaps a time."""
+    if table.shape[1] not in (3, 4) or len(table) < _LEAST_ROWS:
+        return
+    ids, ratings = table[:, :2], table[:, 2]
+    if not (ids == np.abs(ids.round())).all():
+        return
+    pairs = len(np.unique(ids[:, 0] + 1j * ids[:, 1]))
+    # Whole ratings of two items would lie in the range of the third's, and would repeat.
+    is_unlike = ids.max() > 2 * np.abs(ratings).max() or (ratings % 1 > 0).mean() > 0.25
+    grid = len(np.unique(ids[:, 0])) * len(np.unique(ids[:, 1]))
+    never_repeats = pairs == len(table) >= max(_LEAST_ROWS_OF_SMALL_IDS, grid / 4)
+    if never_repeats or (is_unlike and pairs >= _DISTINCT_SHARE * min(len(table), grid / 2)):
+        raise InputError(
+            f"the array of shape {table.shape} reads as rows of user, item and rating, but an "
+            "array is a matrix of users by items; call fit(array[:, :2], array[:, 2]), or give a "
+            "DataFrame. If it is such a matrix, give it as a scipy.sparse one"
+        )
+
+
+def refuse_split_rows() -> None:
+    """Refuse a matrix that comes straight from scikit-learn's cross-validation.
+
+    That numbers each part's rows from 0 again, which nothing in the matrix itself shows.
+    """
+    frame = inspect.currentframe()
+    while frame:
+        package = frame.f_globals.get("__package__") or ""
+        if package == "sklearn.model_selection":
+            raise InputError(
+                "scikit-learn splits a matrix by rows, and would score the wrong users; give it "
+                "cfdiag.factor.as_frame(matrix), with cv=cfdiag.factor.RatingFolds()"
+            )
+        if package != __package__ and package.partition(".")[0] != "sklearn":
+            return
+        frame = frame.f_back

@@ -1,0 +1,133 @@
+"""A fit's saved form. Format 1 lacks the keys that are read here with a default."""
+
+from typing import Any
+
+import numpy as np
+
+from cfdiag.errors import InputError, whole
+from cfdiag.factor.fitted import Changes, Fitted
+from cfdiag.factor.ids import Ids
+from cfdiag.factor.journal import Journal
+from cfdiag.factor.objective import Objective, Side
+from cfdiag.factor.posterior import Belief, Posterior
+from cfdiag.factor.ratings import Lists, Ratings, Table
+from cfdiag.factor.saved_ids import ids_from_state, ids_state
+from cfdiag.factor.span import Span
+from cfdiag.modelfile import State, checked
+
+
+def state_of(fitted: Fitted) -> State:
+    fitted = fitted.detached()
+    ratings, posterior = fitted.ratings, fitted.posterior
+    assert not isinstance(ratings, Journal)
+    stored = {"values": ratings.values, "weights": ratings.weights}
+    if isinstance(ratings, Lists):
+        stored |= {"starts": ratings.starts, "items": ratings.items}
+    return {
+        "users": {"ids": ids_state(fitted.user_ids.index), **fitted.users._asdict()},
+        "items": {"ids": ids_state(fitted.item_ids.index), **fitted.items._asdict()},
+        "ratings": stored,
+        "objective": fitted.objective._asdict(),
+        "regularization": fitted.regularization,
+        "item_shares": fitted.item_shares,
+        "losses": fitted.losses,
+        "validation_losses": fitted.validation_losses,
+        "span": fitted.known_span and list(fitted.known_span),
+        "changes": fitted.changes and fitted.changes._asdict(),
+        "posterior": posterior
+        and {
+            "users": posterior.users._asdict(),
+            "items": posterior.items._asdict(),
+            "noise": posterior.noise,
+        },
+    }
+
+
+def fitted_from(state: State) -> Fitted:
+    """The fit that gave this state, once it is found to be consistent."""
+    user_ids, users = _side(state["users"], None)
+    rank = users.factors.shape[1]
+    item_ids, items = _side(state["items"], rank)
+    shape, saved = (len(user_ids), len(item_ids)), state["objective"]
+    mean, scale, weight = _numbers(saved["mean"], saved["scale"], saved["mean_weight"])
+    regularization, typical = _numbers(state["regularization"], saved.get("typical_item", 0))
+    shares = checked(state.get("item_shares", np.ones(rank, np.float32)), np.float32, rank)
+    if min(scale, weight, rank, *shape, *shares) <= 0 or min(regularization, typical) < 0:
+        raise InputError("a size, scale or penalty is out of range")
+    ratings = _ratings(state["ratings"], shape)
+    if not ratings.count or (ratings.weights is not None and ratings.weights.min() < 0):
+        raise InputError("it has no ratings, or a weight below zero")
+    return Fitted(
+        user_ids,
+        item_ids,
+        ratings,
+        users,
+        items,
+        Objective(mean, scale, weight, bool(saved["biases"]), typical),
+        regularization,
+        shares,
+        checked(state["losses"], np.float64, None),
+        checked(state["validation_losses"], np.float64, None),
+        _posterior(state["posterior"], shape, rank) if state.get("posterior") else None,
+        _span(state["span"]) if state.get("span") else None,
+        _changes(state["changes"], shape) if state.get("changes") else None,
+    )
+
+
+def _numbers(*values: Any) -> list[float]:
+    return checked(np.array(values, float), float, len(values)).tolist()
+
+
+def _side(state: State, rank: int | None) -> tuple[Ids, Side]:
+    index = ids_from_state(state["ids"])
+    factors = checked(state["factors"], np.float32, len(index), rank)
+    return Ids(index), Side(factors, checked(state["biases"], np.float32, len(index)))
+
+
+def _ratings(state: State, shape: tuple[int, int]) -> Ratings:
+    def weights(values: np.ndarray) -> Any:
+        given = state["weights"]
+        return None if given is None else checked(given, np.float32, *values.shape)
+
+    if "starts" not in state:
+        values = checked(state["values"], np.float32, *shape, missing=True)
+        return Table(values, weights(values))
+    values = checked(state["values"], np.float32, None)
+    starts = checked(state["starts"], np.int64, None)
+    items = checked(state["items"], np.int32, len(values))
+    lists = Lists(shape, starts, items, values, weights(values))
+    if not lists.is_sound:
+        raise InputError("its ratings lie outside its users and items")
+    return lists
+
+
+def _span(ends: list[float]) -> Span:
+    span = Span(*_numbers(*ends))
+    if span.lowest > span.highest:
+        raise InputError("its lowest rating is above its highest")
+    return span
+
+
+def _changes(state: State, shape: tuple[int, int]) -> Changes:
+    users = checked(state["users"], np.int32, shape[0], 2)
+    items = checked(state["items"], np.int32, shape[1], 2)
+    if min(users.min(), items.min()) < 0:
+        raise InputError("a count of changes is below zero")
+    return Changes(whole("the count of changes", state["total"], 0), users, items)
+
+
+def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:
+    sampled = len(state["users"]["noises"]), len(state["items"]["noises"])
+
+    def belief(saved: State, rows: int, partners: int) -> Belief:
+        size = rank + 1
+        shapes = (rows, size), (rows,), (size,), (partners, size), (size,)
+        arrays = zip(Belief._fields, shapes, strict=True)
+        return Belief(*(checked(saved[name], np.float32, *sizes) for name, sizes in arrays))
+
+    users, items = belief(state["users"], *sampled), belief(state["items"], *sampled[::-1])
+    [noise] = _numbers(state["noise"])
+    fits = all(0 < some <= rows for some, rows in zip(sampled, shape, strict=True))
+    if not fits or min(noise, users.noises.min(), items.noises.min()) <= 0:
+        raise InputError("its posterior does not fit its users and items")
+    return Posterior(users, items, noise)

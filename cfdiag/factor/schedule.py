@@ -1,0 +1,46 @@
+"""How far a descent has come, and when it ends."""
+
+import numpy as np
+
+_PROBED_SHARE = 0.6  # of the epochs. The rest learn from the probe too.
+# From this many ratings on, epochs that gain almost nothing are worth saving.
+_LARGE = 2_000_000
+_LEAST_EPOCHS, _LEAST_SHARE, _COOLING_SHARE = 5, 0.25, 0.15
+_SMALL_GAIN, _SMALL_SHARE_OF_BEST_GAIN = 0.03, 0.1
+
+
+class Schedule:
+    """`done` rises evenly to 1 at the last epoch, which can be brought forward."""
+
+    def __init__(self, epochs: int, count: int, tolerance: float) -> None:
+        self.epoch, self.last, self.done = 0, epochs, 0.0
+        self._probing_ends = _PROBED_SHARE * epochs
+        self._tolerance = tolerance
+        self._may_hurry = count >= _LARGE and tolerance > 0
+        self._probe_errors: list[float] = []
+
+    @property
+    def is_probing(self) -> bool:
+        return self.epoch < min(self._probing_ends, self.last - 1)
+
+    def advance(self) -> None:
+        self.done += (1 - self.done) / (self.last - self.epoch)
+        self.epoch += 1
+
+    def end_probing(self) -> None:
+        self._probing_ends = 0
+
+    def hear(self, probe_error: float) -> None:
+        """Go on to the last few epochs once a large fit's out-of-sample error has levelled off."""
+        self._probe_errors.append(probe_error)
+        if not self._may_hurry or self.epoch < max(_LEAST_EPOCHS, _LEAST_SHARE * self.last):
+            return
+        gains = -np.diff(self._probe_errors)
+        if gains[-1] < min(_SMALL_GAIN * probe_error, _SMALL_SHARE_OF_BEST_GAIN * gains.max()):
+            self.last = min(self.last, self.epoch + max(3, round(_COOLING_SHARE * self.last)))
+            self.end_probing()
+
+    def has_settled(self, losses: list[float]) -> bool:
+        return (
+            len(losses) > 2 and max(losses[-3:]) - min(losses[-3:]) < self._tolerance * losses[-1]
+        )

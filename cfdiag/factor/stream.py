@@ -1,0 +1,171 @@
+"""Taking ratings in as they come: each batch into its own rows, and now and then a refit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.factor import ids, inputs, misuse
+from cfdiag.factor.absorbing import Prior, Rows, Units, absorb
+from cfdiag.factor.fitted import Changes, Fitted
+from cfdiag.factor.journal import Batch, Journal, grown
+from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.ratings import Lists
+from cfdiag.factor.span import Span
+
+# A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
+# the same, however large the model.
+_REFIT_SHARE = 0.25
+_LEAST_PENALTY = 1e-9  # at unit scale
+
+Refit = Callable[[inputs.Labelled], Fitted]
+
+
+class Stream:
+    """Owns the arrays that are updated in place. `fitted` is the model as it stands."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._rows: list[Rows] = []
+        self._priors: tuple[Prior, ...] = ()
+        self._restart(fitted)
+
+    def _restart(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self._journal: Journal | None = None  # made when a batch first needs it
+
+    def take(self, ratings: Any, weights: Any, refit: Refit | None) -> None:
+        """Add ratings. If they are refused, or a refit is interrupted, nothing changes."""
+        batch, new_users, new_items = _placed(self.fitted, ratings, weights)
+        if not len(batch.values):
+            return
+        old = self.fitted
+        span, strays = old.span.widened(batch.values, batch.weights, old.ratings.count)
+        if len(strays):
+            _warn_of_strays(old, batch, strays, span, (new_users, new_items))
+        changed = len(batch.values) + (old.changes.total if old.changes else 0)
+        # A wider scale is not one that the penalty and the factors were fitted for.
+        is_rescaled = span.highest - span.lowest > 3 * (old.span.highest - old.span.lowest)
+        is_due = is_rescaled or changed >= _REFIT_SHARE * (old.ratings.count + len(batch.values))
+        if refit and is_due:
+            self._restart(_refitted(old, batch, new_users, new_items, span, refit))
+        else:
+            self._absorb(batch, new_users, new_items, span, changed)
+
+    def _absorb(
+        self, batch: Batch, new_users: list[Any], new_items: list[Any], span: Span, changed: int
+    ) -> None:
+        old, objective = self.fitted, self.fitted.objective
+        journal = self._journal or self._open()
+        shape = len(old.user_ids) + len(new_users), len(old.item_ids) + len(new_items)
+        if new_users or new_items:
+            self._rows = [
+                Rows(*(grown(array, count) for array in rows))
+                for rows, count in zip(self._rows, shape, strict=True)
+            ]
+        (users, items), (user_count, item_count) = self._rows, shape
+        # New ids are published first, so that an interruption leaves no rating without its row.
+        self.fitted = replace(
+            old,
+            user_ids=old.user_ids.extended(new_users),
+            item_ids=old.item_ids.extended(new_items),
+            ratings=journal,
+            users=Side(users.factors[:user_count], users.biases[:user_count]),
+            items=Side(items.factors[:item_count], items.biases[:item_count]),
+            known_span=span,
+            changes=Changes(changed, users.changes[:user_count], items.changes[:item_count]),
+        )
+        replaced = journal.add(batch, shape)
+        units = Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
+        absorb(batch, replaced, *journal.shelves, users, items, *self._priors, units)
+
+    def _open(self) -> Journal:
+        fitted = self.fitted
+        journal, sides = Journal(fitted.ratings.as_lists()), (fitted.users, fitted.items)
+        saved = (
+            fitted.changes[1:] if fitted.changes else [np.zeros((n, 2), "i") for n in journal.shape]
+        )
+        self._rows = [
+            Rows(*(grown(array, len(array) + 1) for array in (*side, changes)))
+            for side, changes in zip(sides, saved, strict=True)
+        ]
+        counts = journal.lengths()
+        self._priors = _prior(fitted, 0, counts[1]), _prior(fitted, 1, counts[0])
+        self._journal = journal
+        return journal
+
+
+def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
+    """The users' (axis 0) or the items'."""
+    objective, partners = fitted.objective, (fitted.items, fitted.users)[axis].factors
+    rank = partners.shape[1]
+    weights = (partner_counts / partner_counts.sum()).astype(np.float32)
+    moments = np.append(weights @ partners**2, 1).astype(float)
+    least = _LEAST_PENALTY * np.append(np.full(rank, objective.scale), 1)
+    if fitted.posterior:
+        belief = (fitted.posterior.users, fitted.posterior.items)[axis]
+        ratios = belief.prior_spreads.astype(float) / fitted.posterior.noise
+        fixed = np.where(ratios > 0, ratios, least**-0.5) ** -2.0
+        return Prior(fixed, np.zeros(rank + 1), 0.0, moments, belief.evidence)
+    shares = fitted.item_shares if axis else np.ones(rank)
+    return Prior(
+        least + np.append(np.zeros(rank), fitted.regularization * BIAS_PRIOR),
+        np.append(shares, 0.0) * fitted.regularization * objective.scale,
+        objective.typical_item if axis else 0.0,
+        moments,
+        np.empty((0, rank + 1), np.float32),
+    )
+
+
+def _placed(fitted: Fitted, ratings: Any, weights: Any) -> tuple[Batch, list[Any], list[Any]]:
+    """The ratings by place, and the new users and items that take the places after the old."""
+    if isinstance(ratings, pd.DataFrame):
+        users, items, values, weights = inputs.read_events(ratings, weights)
+        rows, new_users = fitted.user_ids.placed(users, "user")
+        columns, new_items = fitted.item_ids.placed(items, "item")
+        weights = np.ones(len(values), np.float32) if weights is None else weights
+        return Batch(rows, columns, values, weights), new_users, new_items
+    ids.require_positional(fitted.user_ids, fitted.item_ids)
+    matrix = inputs.read(ratings, weights, keep_last=True).ratings
+    new_users = list(range(len(fitted.user_ids), matrix.shape[0]))
+    new_items = list(range(len(fitted.item_ids), matrix.shape[1]))
+    return Batch.of(matrix.as_lists()), new_users, new_items
+
+
+def _refitted(
+    old: Fitted, batch: Batch, new_users: list[Any], new_items: list[Any], span: Span, refit: Refit
+) -> Fitted:
+    users = ids.joined(old.user_ids.index, new_users)
+    items = ids.joined(old.item_ids.index, new_items)
+    both = zip(Batch.of(old.ratings.as_lists()), batch, strict=True)
+    rows, columns, values, weights = map(np.concatenate, both)
+    given = None if (weights == 1).all() else weights
+    lists = Lists.of_cells((len(users), len(items)), rows, columns, values, given).latest()
+    held = Batch.of(lists)
+    span, strays = span.widened(held.values, held.weights, lists.count)
+    tame = replace(lists, values=lists.values.clip(*span)) if len(strays) else lists
+    fitted = refit(inputs.Labelled(users, items, tame))
+    return replace(
+        fitted,
+        ratings=lists if len(strays) else fitted.ratings,
+        known_span=span if len(strays) else None,
+        losses=np.append(old.losses, fitted.losses),
+        validation_losses=old.validation_losses,
+    )
+
+
+def _warn_of_strays(
+    fitted: Fitted, batch: Batch, strays: np.ndarray, span: Span, new: tuple[list[Any], list[Any]]
+) -> None:
+    known, first = (fitted.user_ids.index, fitted.item_ids.index), strays[0]
+    [user], [item] = (
+        ids.joined(index, added)[places[first : first + 1]].tolist()
+        for index, added, places in zip(known, new, batch[:2], strict=True)
+    )
+    more = f", as are {len(strays) - 1} more" if len(strays) > 1 else ""
+    misuse.warn(
+        f"user {user!r}, item {item!r}: the rating {batch.values[first]:g} is far outside the "
+        f"model's {span.lowest:g} to {span.highest:g}{more}. It is kept, but counts as the nearer "
+        "end; rate the pair again to correct it, or call fit if the scale has changed"
+    )

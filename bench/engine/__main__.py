@@ -3,11 +3,15 @@ import argparse
 from threadpoolctl import threadpool_limits
 
 from bench.common import markdown_table
-from bench.engine import fitting, serving, shapes
+from bench.engine import fitting, serving, shapes, stars, streaming
 
 SECTIONS = {
     "scattered": fitting.scattered,
-    "movielens": fitting.movielens,
+    "movielens": stars.movielens,
+    "intervals": stars.intervals,
+    "streams": streaming.streams,
+    "updates": streaming.updates,
+    "batches": streaming.batches,
     "dense": fitting.dense,
     "serving": serving.serving,
     "memory": shapes.memory,

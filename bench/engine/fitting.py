@@ -42,33 +42,17 @@ def race(name, run_peer, given, split, repeats=3, **settings):
 def scattered(threads):
     if not peers.module("libmf.mf"):
         return
-    split = ratings.simulated(100_000, 5_000, 5_000_000)
-    libmf = partial(peers.libmf, split, threads, LIBMF_PENALTY)
-    yield race("CSR matrix", libmf, split.csr(), split, n_jobs=threads)
-    yield race("DataFrame in random order", libmf, split.train, split, n_jobs=threads)
-
-
-def movielens(threads):
-    split = ratings.movielens()
-    runs = {"cfdiag, defaults": partial(ours, split.train, split, n_jobs=threads)}
-    if peers.module("surprise"):
-        runs["Surprise SVD, defaults"] = partial(peers.surprise, split)
-        tuned = {"n_epochs": 50, "lr_all": 0.01, "reg_all": 0.1}
-        runs[f"Surprise SVD, {tuned}"] = partial(peers.surprise, split, **tuned)
-    if peers.module("cornac"):
-        runs["cornac MF, defaults"] = partial(peers.cornac, split, threads)
-        tuned = {"max_iter": 50, "lambda_reg": 0.1}
-        runs[f"cornac MF, {tuned}"] = partial(peers.cornac, split, threads, **tuned)
-    if peers.module("libmf.mf"):
-        for epochs in 10, 20:
-            libmf = partial(peers.libmf, split, threads, 0.1, epochs=epochs)
-            runs[f"LIBMF, {epochs} epochs"] = libmf
-            needed = epochs_to(libmf()[1], split.train, split) or EPOCHS[-1]
-            reach = partial(ours, split.train, split, epochs=needed, n_jobs=threads)
-            runs[f"cfdiag to that error, {needed} epoch(s) (against {epochs})"] = reach
-    for name, run in runs.items():
-        seconds, error = min(run(), run())
-        yield {"Engine": name, "ms": f"{1000 * seconds:.1f}", "RMSE": f"{error:.4f}"}
+    for kind, power_law in ("even", False), ("power law", True):
+        split = ratings.simulated(100_000, 5_000, 5_000_000, power_law)
+        libmf = min(peers.libmf(split, threads, LIBMF_PENALTY) for _ in range(3))
+        for form, given in ("CSR matrix", split.csr()), ("DataFrame", split.train):
+            row = race(f"{form}, {kind}", lambda run=libmf: run, given, split, n_jobs=threads)
+            seconds, error = ours(given, split, n_jobs=threads)
+            yield row | {
+                "Defaults, s": f"{seconds:.3g}",
+                "Their RMSE": f"{error:.4f}",
+                "Their speed-up": f"{libmf[0] / seconds:.1f}x",
+            }
 
 
 def dense(threads):

@@ -10,6 +10,7 @@ import warnings
 from functools import cache
 
 import numpy as np
+from scipy import sparse
 
 from bench.common import peer
 
@@ -68,6 +69,39 @@ def cornac(split, threads, **settings):
         return rated.clip(ratings.min_rating, ratings.max_rating)
 
     return seconds, split.error(predict)
+
+
+def myfm(split, rank=10, sweeps=200):
+    """Bayesian SVD++, with who rated what on both sides."""
+    package, train = module("myfm"), split.train
+    rated = sparse.csr_matrix((np.ones(len(train)), (train.user, train.item)), split.shape)
+
+    def features(rows):
+        shares = sparse.diags(np.maximum(rows.getnnz(axis=1), 1) ** -0.5)
+        return sparse.hstack([sparse.eye(rows.shape[0]), shares @ rows], format="csr")
+
+    sides = features(rated), features(rated.T.tocsr())
+
+    def blocks(*pairs):
+        return [package.RelationBlock(*both) for both in zip(pairs, sides, strict=True)]
+
+    given = None, train.rating.to_numpy(float), blocks(train.user.to_numpy(), train.item.to_numpy())
+    options = {"n_iter": sweeps, "group_shapes": [*split.shape, *split.shape[::-1]]}
+    with contextlib.redirect_stderr(io.StringIO()):
+        seconds, model = timed(lambda: package.MyFMRegressor(rank).fit(*given, **options))
+    return seconds, split.error(lambda *pairs: model.predict(None, blocks(*pairs)))
+
+
+def river(earlier, later):
+    """Seconds to learn the later ratings one by one, from Python's own numbers."""
+    model = module("river.reco").BiasedMF(n_factors=32, seed=0)
+
+    def learn(frame):
+        events = list(zip(*(frame[name].tolist() for name in frame), strict=True))
+        return timed(lambda: [model.learn_one(*event) for event in events])[0]
+
+    learn(earlier)
+    return learn(later)
 
 
 def cmfrec_model(threads, **settings):

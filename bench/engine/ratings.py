@@ -16,12 +16,15 @@ class Split(NamedTuple):
     train: pd.DataFrame  # in random order
     test: pd.DataFrame
     shape: tuple[int, int]
+    stars: tuple[float, float] | None = None  # predictions are clipped to these
 
     def csr(self):
         return csr_array((self.train.rating, (self.train.user, self.train.item)), self.shape)
 
     def error(self, predict):
         predicted = predict(self.test.user.to_numpy(), self.test.item.to_numpy())
+        if self.stars:
+            predicted = np.clip(predicted, *self.stars)
         return float(np.sqrt(np.mean((predicted - self.test.rating.to_numpy()) ** 2)))
 
 
@@ -83,4 +86,12 @@ def movielens():
     frame = pd.read_csv(data_folder() / "movielens" / "ratings.csv").sample(frac=1, random_state=0)
     users, items = (pd.factorize(frame[name], sort=True)[0] for name in ("userId", "movieId"))
     frame, held = _frame(users, items, frame.rating.to_numpy("f")), len(frame) // 10
-    return Split(frame[held:], frame[:held], (users.max() + 1, items.max() + 1))
+    return Split(frame[held:], frame[:held], (users.max() + 1, items.max() + 1), (0.5, 5))
+
+
+def movielens_100k():
+    """Its five standard folds."""
+    table = np.loadtxt(data_folder() / "movielens_100k" / "u.data", int)
+    frame = _frame(table[:, 0] - 1, table[:, 1] - 1, table[:, 2].astype("f"))
+    shape, folds = tuple(table[:, :2].max(axis=0)), frame.index // 20_000
+    return [Split(frame[folds != fold], frame[folds == fold], shape, (1, 5)) for fold in range(5)]

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.factor.journal import LENGTH, START, Batch, Shelf
+from cfdiag.factor.lanes import aligned_empty, inverse_root, load, splat, store, total
 from cfdiag.jit import kernel
 
 UNSOLVED, ADDED = range(2)
+LANES = 8
 _SOLVED_EVERY = 8
-_TOLERANCE = 1e-7  # of a row's squared error: what a further iteration may still gain
+_TOLERANCE = 1e-6  # of a row's squared error: what a further iteration may still gain
 _FLAGS = {"reassoc", "contract", "nsz", "arcp"}
 
 
@@ -27,7 +29,10 @@ class Rows(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What holds a side's rows back. A column's penalty is `fixed + a_rating * n`."""
+    """What holds a side's rows back. A column's penalty is `fixed + a_rating * n`.
+
+    Each array has a whole number of vectors, and `fixed` is above zero even in the padding.
+    """
 
     fixed: np.ndarray
     a_rating: np.ndarray
@@ -49,79 +54,93 @@ def _penalized(typical: float, weight: float) -> float:
     return np.sqrt(weight * typical) if typical else weight
 
 
+@kernel(inline="always")
+def _dot(left: np.ndarray, start: int, right: np.ndarray, width: int) -> float:
+    products = splat(0.0)
+    for lane in range(0, width, LANES):
+        products = products + load(left, start + lane) * load(right, lane)
+    return total(products)
+
+
+@kernel(inline="always")
+def _add(out: np.ndarray, times: float, source: np.ndarray, start: int, width: int) -> None:
+    for lane in range(0, width, LANES):
+        store(out, lane, load(out, lane) + splat(times) * load(source, start + lane))
+
+
 @kernel(fastmath=_FLAGS)
-def _add_products(
-    design: np.ndarray, count: int, weights: np.ndarray, vector: np.ndarray, out: np.ndarray
+def _solve_rows(
+    rows: np.ndarray, shelf: Shelf, own: Rows, other: Rows, prior: Prior, units: Units
 ) -> None:
-    """Add `design.T @ diag(weights) @ design @ vector` to `out`, for the first `count` rows."""
-    for row in range(count):
-        product = 0.0
-        for column in range(len(vector)):
-            product += design[row, column] * vector[column]
-        product *= weights[row]
-        for column in range(len(vector)):
-            out[column] += product * design[row, column]
-
-
-@kernel(fastmath=_FLAGS)
-def _solve(row: int, shelf: Shelf, own: Rows, other: Rows, prior: Prior, units: Units) -> None:
-    """Set a row to its ridge solution, by conjugate gradients from where it is."""
-    start, count = shelf.extents[row, START], shelf.extents[row, LENGTH]
-    rank = own.factors.shape[1]
-    design, weights, work = np.empty((count, rank + 1)), np.empty(count), np.zeros((7, rank + 1))
+    """Set each row to its ridge solution, by conjugate gradients from where it is."""
+    extents, partners, values, all_weights, _ = shelf
+    rank, width, longest = own.factors.shape[1], len(prior.fixed), 0
+    for row in rows:
+        longest = max(longest, extents[row, LENGTH])
+    design, weights = aligned_empty(longest * width, np.float64), np.empty(longest)
+    work = aligned_empty(7 * width, np.float64)[: 7 * width].reshape(7, width)
     solution, suggested, penalty, scaling = work[0], work[1], work[2], work[3]
     gradient, direction, bent = work[4], work[5], work[6]
-    for column in range(rank):
-        solution[column] = own.factors[row, column]
-    solution[rank] = own.biases[row]
-
-    squares, total_weight, heard = 0.0, 0.0, 0
-    for at in range(count):
-        partner, weight = shelf.partners[start + at], shelf.weights[start + at] / units.mean_weight
-        value = min(max(shelf.values[start + at], units.lowest), units.highest)
-        error = value - units.mean - other.biases[partner] - solution[rank]
+    for row in rows:
+        start, count = extents[row, START], extents[row, LENGTH]
+        for lane in range(0, work.size, LANES):
+            store(work, lane, splat(0.0))
         for column in range(rank):
-            design[at, column] = other.factors[partner, column]
-            error -= design[at, column] * solution[column]
-        design[at, rank], weights[at] = units.bias_input, weight
-        for column in range(rank + 1):
-            gradient[column] += weight * error * design[at, column]
-        squares += weight * error * error
-        total_weight += weight
-        heard += weight > 0
-        if weight > 0 and partner < len(prior.evidence):
-            for column in range(rank + 1):
-                suggested[column] += prior.evidence[partner, column]
+            solution[column] = own.factors[row, column]
+        solution[rank] = own.biases[row]
+        for at in range(count):
+            partner, first = np.uint32(partners[start + at]), np.uint64(at * width)
+            store(design, (at + 1) * width - LANES, splat(0.0))
+            for column in range(np.uint64(rank)):
+                design[first + column] = other.factors[partner, column]
+            design[at * width + rank] = units.bias_input
 
-    n, share, gain = _penalized(prior.typical, total_weight), 1 / np.sqrt(max(heard, 1)), 0.0
-    for column in range(rank + 1):
-        penalty[column] = prior.fixed[column] + prior.a_rating[column] * n
-        scaling[column] = 1 / (penalty[column] + total_weight * prior.moments[column])
-        gradient[column] -= penalty[column] * (solution[column] - share * suggested[column])
-        direction[column] = scaling[column] * gradient[column]
-        gain += gradient[column] * direction[column]
-    enough = _TOLERANCE * max(squares, gain)
-    for _ in range(2 * (rank + 1)):
-        if not gain > enough:
-            break
-        for column in range(rank + 1):
-            bent[column] = penalty[column] * direction[column]
-        _add_products(design, count, weights, direction, bent)
-        curvature = 0.0
-        for column in range(rank + 1):
-            curvature += direction[column] * bent[column]
-        step, last_gain, gain = gain / curvature, gain, 0.0
-        for column in range(rank + 1):
-            solution[column] += step * direction[column]
-            gradient[column] -= step * bent[column]
-            gain += scaling[column] * gradient[column] * gradient[column]
-        kept = gain / last_gain
-        for column in range(rank + 1):
-            direction[column] = scaling[column] * gradient[column] + kept * direction[column]
+        squares, total_weight, heard = 0.0, 0.0, 0
+        for at in range(count):
+            partner, weight = partners[start + at], all_weights[start + at] / units.mean_weight
+            value = min(max(values[start + at], units.lowest), units.highest) - units.mean
+            error = value - other.biases[partner] - _dot(design, at * width, solution, width)
+            _add(gradient, weight * error, design, at * width, width)
+            weights[at] = weight
+            squares += weight * error * error
+            total_weight += weight
+            heard += weight > 0
+            if weight > 0 and partner < len(prior.evidence):
+                for column in range(rank + 1):
+                    suggested[column] += prior.evidence[partner, column]
 
-    for column in range(rank):
-        own.factors[row, column] = solution[column] if heard else 0
-    own.biases[row] = solution[rank] if heard else 0
+        n, share = splat(_penalized(prior.typical, total_weight)), splat(max(heard, 1) ** -0.5)
+        for lane in range(0, width, LANES):
+            held = load(prior.fixed, lane) + load(prior.a_rating, lane) * n
+            root = inverse_root(held + splat(total_weight) * load(prior.moments, lane))
+            away = load(solution, lane) - share * load(suggested, lane)
+            store(penalty, lane, held)
+            store(scaling, lane, root * root)
+            store(gradient, lane, load(gradient, lane) - held * away)
+            store(direction, lane, root * root * load(gradient, lane))
+        gain = _dot(gradient, 0, direction, width)
+        enough = _TOLERANCE * max(squares, gain)
+        for _ in range(2 * width):
+            if not gain > enough:
+                break
+            for lane in range(0, width, LANES):
+                store(bent, lane, load(penalty, lane) * load(direction, lane))
+            for at in range(count):
+                product = weights[at] * _dot(design, at * width, direction, width)
+                _add(bent, product, design, at * width, width)
+            step = gain / _dot(bent, 0, direction, width)
+            _add(solution, step, direction, 0, width)
+            _add(gradient, -step, bent, 0, width)
+            for lane in range(0, width, LANES):
+                store(bent, lane, load(scaling, lane) * load(gradient, lane))
+            last_gain, gain = gain, _dot(gradient, 0, bent, width)
+            for lane in range(0, width, LANES):
+                kept = splat(gain / last_gain) * load(direction, lane)
+                store(direction, lane, load(bent, lane) + kept)
+
+        for column in range(rank):
+            own.factors[row, column] = solution[column] if heard else 0
+        own.biases[row] = solution[rank] if heard else 0
 
 
 @kernel(fastmath=_FLAGS)
@@ -179,6 +198,14 @@ def _due_rows(rows: np.ndarray, extents: np.ndarray, changes: np.ndarray) -> np.
 
 
 @kernel()
+def _newcomers(rows: np.ndarray, extents: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """The rows that got most of their ratings after the last fit."""
+    return np.array(
+        [row for row in rows if 2 * changes[row, ADDED] > extents[row, LENGTH]], np.int32
+    )
+
+
+@kernel()
 def absorb(
     batch: Batch,
     replaced: np.ndarray,
@@ -193,12 +220,16 @@ def absorb(
     """Update the rows of a batch that the shelves already hold."""
     due_users = _due_rows(batch.users, by_user.extents, users.changes)
     due_items = _due_rows(batch.items, by_item.extents, items.changes)
-    # Users go first, so that items learn from new ones, and last, so that they equal a fold-in.
-    for user in due_users:
-        _solve(user, by_user, users, items, user_prior, units)
-    for item in due_items:
-        _solve(item, by_item, items, users, item_prior, units)
+    # New users go first, so that items learn from them. All go last, so that they equal a fold-in.
+    _solve_rows(
+        _newcomers(due_users, by_user.extents, users.changes),
+        by_user,
+        users,
+        items,
+        user_prior,
+        units,
+    )
+    _solve_rows(due_items, by_item, items, users, item_prior, units)
     _step_rows(batch.items, batch.users, batch, replaced, by_item, items, users, item_prior, units)
     _step_rows(batch.users, batch.items, batch, replaced, by_user, users, items, user_prior, units)
-    for user in due_users:
-        _solve(user, by_user, users, items, user_prior, units)
+    _solve_rows(due_users, by_user, users, items, user_prior, units)

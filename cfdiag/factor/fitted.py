@@ -19,10 +19,11 @@ from cfdiag.threads import computed_once
 
 
 class Changes(NamedTuple):
-    """The ratings that came after the last fit: their number, and `Rows.changes` of each side."""
+    """The ratings that came after the last fit."""
 
     total: int
-    users: np.ndarray
+    excess: float  # their sum, less that of as many means
+    users: np.ndarray  # as `Rows.changes`
     items: np.ndarray
 
 

@@ -141,11 +141,11 @@ def _from_array(array: Any, weights: Any) -> Table:
 
 
 def _require_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> None:
-    present = frame.columns.tolist()
+    present = frame.columns
     for name in names:
-        if present.count(name) != 1:
+        if name not in present or not isinstance(present.get_loc(name), int):
             raise InputError(
-                f"the table needs one column named {name!r}, and has {present[:10]}; "
+                f"the table needs one column named {name!r}, and has {list(present[:10])}; "
                 "rename its columns, or pass table.to_numpy() if it is a matrix of users by items"
             )
 

@@ -8,7 +8,7 @@ from cfdiag.factor.objective import Side
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Lists
 
-_PROBE_SHARE, _MOST_PROBED = 0.03, 2000  # enough to know the error to about 2%
+_PROBE_SHARE, _MOST_PROBED = 0.03, 4000  # enough to know the error to about 2%
 _LEAST = 1e-4
 _EDGE_SHARE = 0.77
 # A factor that is lost does not come back, and an early error is mostly signal not yet learnt.
@@ -39,7 +39,7 @@ class Probe(NamedTuple):
         users, items = held_out.users, held_out.items
         seen_users, seen_items = (np.append(counts > 0, False) for counts in problem.counts)
         places = np.flatnonzero(seen_users[users] & seen_items[items])
-        places = places[:: len(places) // (2 * _MOST_PROBED) + 1]
+        places = places[:: len(places) // _MOST_PROBED + 1]
         values = (held_out.values[places] - problem.objective.mean) / problem.objective.scale
         weights = np.ones(len(places)) if held_out.weights is None else held_out.weights[places]
         return Probe(users[places], items[places], values, weights)

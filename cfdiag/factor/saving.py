@@ -113,7 +113,9 @@ def _changes(state: State, shape: tuple[int, int]) -> Changes:
     items = checked(state["items"], np.int32, shape[1], 2)
     if min(users.min(), items.min()) < 0:
         raise InputError("a count of changes is below zero")
-    return Changes(whole("the count of changes", state["total"], 0), users, items)
+    return Changes(
+        whole("the count of changes", state["total"], 0), _numbers(state["excess"])[0], users, items
+    )
 
 
 def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.factor import ids, inputs, misuse
-from cfdiag.factor.absorbing import Prior, Rows, Units, absorb
+from cfdiag.factor.absorbing import LANES, Prior, Rows, Units, absorb
 from cfdiag.factor.fitted import Changes, Fitted
 from cfdiag.factor.journal import Batch, Journal, grown
 from cfdiag.factor.objective import BIAS_PRIOR, Side
@@ -18,6 +18,8 @@ from cfdiag.factor.span import Span
 # A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
 # the same, however large the model.
 _REFIT_SHARE = 0.25
+_SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # even the smallest fit takes milliseconds
+_DRIFT, _LEAST_DRIFTED = 0.08, 100  # of the mean, in units of the ratings' spread; ratings
 _LEAST_PENALTY = 1e-9  # at unit scale
 
 Refit = Callable[[inputs.Labelled], Fitted]
@@ -44,17 +46,32 @@ class Stream:
         span, strays = old.span.widened(batch.values, batch.weights, old.ratings.count)
         if len(strays):
             _warn_of_strays(old, batch, strays, span, (new_users, new_items))
-        changed = len(batch.values) + (old.changes.total if old.changes else 0)
-        # A wider scale is not one that the penalty and the factors were fitted for.
-        is_rescaled = span.highest - span.lowest > 3 * (old.span.highest - old.span.lowest)
-        is_due = is_rescaled or changed >= _REFIT_SHARE * (old.ratings.count + len(batch.values))
+        changed, excess = old.changes[:2] if old.changes else (0, 0.0)
+        changed += len(batch.values)
+        if old.objective.biases:
+            heard = batch.values[batch.weights > 0]
+            heard = heard.clip(*span) if len(strays) else heard
+            excess += float(heard.sum()) - len(heard) * old.objective.mean
+        count = old.ratings.count + len(batch.values)
+        is_due = (
+            changed >= max(_REFIT_SHARE * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
+            # Nor do rows alone make up for a new mean, or for a wider scale.
+            or (abs(excess) > _DRIFT * old.objective.scale * count and changed > _LEAST_DRIFTED)
+            or span.highest - span.lowest > 3 * (old.span.highest - old.span.lowest)
+        )
         if refit and is_due:
             self._restart(_refitted(old, batch, new_users, new_items, span, refit))
         else:
-            self._absorb(batch, new_users, new_items, span, changed)
+            self._absorb(batch, new_users, new_items, span, changed, excess)
 
     def _absorb(
-        self, batch: Batch, new_users: list[Any], new_items: list[Any], span: Span, changed: int
+        self,
+        batch: Batch,
+        new_users: list[Any],
+        new_items: list[Any],
+        span: Span,
+        changed: int,
+        excess: float,
     ) -> None:
         old, objective = self.fitted, self.fitted.objective
         journal = self._journal or self._open()
@@ -74,7 +91,9 @@ class Stream:
             users=Side(users.factors[:user_count], users.biases[:user_count]),
             items=Side(items.factors[:item_count], items.biases[:item_count]),
             known_span=span,
-            changes=Changes(changed, users.changes[:user_count], items.changes[:item_count]),
+            changes=Changes(
+                changed, excess, users.changes[:user_count], items.changes[:item_count]
+            ),
         )
         replaced = journal.add(batch, shape)
         units = Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
@@ -84,7 +103,7 @@ class Stream:
         fitted = self.fitted
         journal, sides = Journal(fitted.ratings.as_lists()), (fitted.users, fitted.items)
         saved = (
-            fitted.changes[1:] if fitted.changes else [np.zeros((n, 2), "i") for n in journal.shape]
+            fitted.changes[2:] if fitted.changes else [np.zeros((n, 2), "i") for n in journal.shape]
         )
         self._rows = [
             Rows(*(grown(array, len(array) + 1) for array in (*side, changes)))
@@ -102,20 +121,22 @@ def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
     rank = partners.shape[1]
     weights = (partner_counts / partner_counts.sum()).astype(np.float32)
     moments = np.append(weights @ partners**2, 1).astype(float)
-    least = _LEAST_PENALTY * np.append(np.full(rank, objective.scale), 1)
     if fitted.posterior:
         belief = (fitted.posterior.users, fitted.posterior.items)[axis]
         ratios = belief.prior_spreads.astype(float) / fitted.posterior.noise
-        fixed = np.where(ratios > 0, ratios, least**-0.5) ** -2.0
-        return Prior(fixed, np.zeros(rank + 1), 0.0, moments, belief.evidence)
-    shares = fitted.item_shares if axis else np.ones(rank)
-    return Prior(
-        least + np.append(np.zeros(rank), fitted.regularization * BIAS_PRIOR),
-        np.append(shares, 0.0) * fitted.regularization * objective.scale,
-        objective.typical_item if axis else 0.0,
-        moments,
-        np.empty((0, rank + 1), np.float32),
-    )
+        fixed = np.where(ratios > 0, ratios, 1) ** -2.0
+        a_rating, typical, evidence = np.zeros(rank), 0.0, belief.evidence
+    else:
+        fixed = np.append(np.zeros(rank), fitted.regularization * BIAS_PRIOR)
+        fixed += _LEAST_PENALTY * np.append(np.full(rank, objective.scale), 1)
+        shares, typical = (fitted.item_shares, objective.typical_item) if axis else (1.0, 0.0)
+        a_rating = np.full(rank, fitted.regularization * objective.scale) * shares
+        evidence = np.empty((0, rank + 1), np.float32)
+
+    def padded(columns: np.ndarray, filler: float = 0.0) -> np.ndarray:
+        return np.append(columns, np.full((rank // LANES + 1) * LANES - len(columns), filler))
+
+    return Prior(padded(fixed, 1), padded(a_rating), typical, padded(moments), evidence)
 
 
 def _placed(fitted: Fitted, ratings: Any, weights: Any) -> tuple[Batch, list[Any], list[Any]]:

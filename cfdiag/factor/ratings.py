@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cfdiag.factor.lanes import prefetch
 from cfdiag.factor.objective import Tally
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
 LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
 _MOST_PARTS, _PART_CELLS = 8, 1 << 18
+_LOOK_AHEAD = 24
 _FLAGS = {"reassoc", "contract", "nsz"}
 _NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
 
@@ -376,6 +378,9 @@ def _group(
     for user in range(2, len(starts)):
         starts[user] += starts[user - 1]
     for place in range(len(users)):
+        ahead = starts[np.uint32(users[np.uint64(min(place + _LOOK_AHEAD, len(users) - 1))] + 1)]
+        prefetch(out_items, ahead)
+        prefetch(out_values, ahead)
         slot = np.uint32(users[place] + 1)
         target = np.uint64(starts[slot])
         starts[slot] += 1

@@ -231,13 +231,14 @@ def _plan_updates(
     # No update may overshoot its rating, however long the factors have grown.
     gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
     damping = inverse_root(one + gain * gain)
-    # A rare item's penalty is large, and must not shrink it past zero.
-    item_shrink = item_step * damping * penalty * load(work, _ITEM_PENALTY)
+    # A rare item's penalty is many times λ, and must not shrink it past zero.
+    item_shrink = item_step * penalty * load(work, _ITEM_PENALTY)
+    surplus = item_shrink - item_step * penalty
     store(work, _SQUARE, square)
     store(work, _USER_MOVE, user_step * damping * error)
     store(work, _ITEM_MOVE, item_step * damping * error)
     store(work, _USER_SHRINK, user_step * damping * penalty)
-    store(work, _ITEM_SHRINK, item_shrink * inverse_root(one + item_shrink * item_shrink))
+    store(work, _ITEM_SHRINK, item_shrink * inverse_root(one + surplus * surplus) * damping)
 
 
 @kernel(fastmath={"contract", "nsz"})
@@ -272,8 +273,12 @@ def _descend(
     for cell in range(_LANES**2):  # a weight is 1 unless given, and idle lanes stay finite
         products[cell] = lengths[cell] = work[cell % _WORK_SIZE] = 1
     squares = 0.0
-    for tile in tiles:
+    for turn, tile in enumerate(tiles):
         first, end = np.uint32(tile * tile_users), ends[tile, group]
+        # The next tile's users and ratings are fetched bit by bit while this one is worked on.
+        coming = tiles[min(turn + 1, len(tiles) - 1)]
+        fetched, distance = coming * tile_users, bounds[coming, group] - bounds[tile, group]
+        pace = tile_users * _LANES // max(end - bounds[tile, group], _LANES) + 1
         for start in range(bounds[tile, group], end, _LANES):
             count = np.uint64(min(_LANES, end - start))
             for slot in range(count):
@@ -295,6 +300,14 @@ def _descend(
                 if len(weights):
                     work[_WEIGHT + slot] = weights[place]
 
+            for row in range(fetched, min(fetched + pace, (coming + 1) * tile_users)):
+                for lane in range(0, width, _LANES):
+                    prefetch(user_factors, row * width + lane)
+                prefetch(user_state, row * np.int64(_STATE_WIDTH))
+            fetched += pace
+            prefetch(users, start + distance)
+            prefetch(items, start + distance)
+            prefetch(values, start + distance)
             _plan_updates(work, products, lengths, rate, regularization)
 
             for slot in range(count):
@@ -303,15 +316,11 @@ def _descend(
                 p, q = np.int64(user) * width, np.int64(item) * width
                 u, i = np.uint64(user) * _STATE_WIDTH, np.uint64(item) * _STATE_WIDTH
                 ahead = np.uint64(min(np.int64(place) + _LOOK_AHEAD, end - 1))
-                next_p, next_q = (
-                    np.int64(first + users[ahead]) * width,
-                    np.int64(items[ahead]) * width,
-                )
+                next_q = np.int64(items[ahead]) * width
                 move_p, shrink_p = work[_USER_MOVE + slot], work[_USER_SHRINK + slot]
                 move_q, shrink_q = work[_ITEM_MOVE + slot], work[_ITEM_SHRINK + slot]
                 for lane in range(0, width, _LANES):
                     old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
-                    prefetch(user_factors, next_p + lane)
                     prefetch(item_factors, next_q + lane)
                     store(
                         user_factors,

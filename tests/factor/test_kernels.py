@@ -108,11 +108,12 @@ def test_a_tile_epoch_matches_its_twin(rank):
                 / np.sqrt(np.r_[sums[0][u], sums[1][i]] + (weight * error) ** 2)
             )
             gain = steps.sum() * ((p[u] @ p[u] + q[i] @ q[i]) / 2 + penalty)
-            planned.append((u, i, error, weight, steps / np.hypot(1, gain)))
-        for u, i, error, weight, steps in planned:
+            planned.append((u, i, error, weight, steps / np.hypot(1, gain), steps[1]))
+        for u, i, error, weight, steps, item_step in planned:
             squares += weight * error**2
             shrink = steps[1] * penalty * penalized[i] / problem.counts[1][i]
-            shrinks = steps[0] * penalty, shrink / np.hypot(1, shrink)
+            surplus = item_step * penalty * (penalized[i] / problem.counts[1][i] - 1)
+            shrinks = steps[0] * penalty, shrink / np.hypot(1, surplus)
             p[u], q[i] = (
                 p[u] + steps[0] * error * q[i] - shrinks[0] * shares * p[u],
                 q[i] + steps[1] * error * p[u] - shrinks[1] * shares * q[i],

@@ -26,6 +26,7 @@ _TRUST_PRIOR = 10.0
 _PRECISION_SHAPE, _PRECISION_RATE, _NOISE_RATE = 1.0, 0.2, 1e-3
 _FIRST_VARIANCE = 0.03  # added to the SGD fit's, whose penalty has shrunk it
 _LIVE = 0.15  # of λ: SGD found no use for a weaker factor
+_PAIRS_WATCHED = 2000  # whose predictions show how far the samples really differ
 _RATINGS_A_TASK = 200_000
 
 
@@ -36,7 +37,9 @@ def sampled(fitted: Fitted, sweeps: int, rng: np.random.Generator, threads: int)
     sides = _live_factors(fitted, lists)
     users, items = chains = [_Chain(*both, objective) for both in zip(lists, sides, strict=True)]
     error = root_mean_square_error(fitted.users, fitted.items, objective.mean, by_user)
-    noise_precision, noises = 1 / ((error / objective.scale) ** 2 + 1e-6), []
+    noise_precision = 1 / ((error / objective.scale) ** 2 + 1e-6)
+    pairs = rng.choice(items.partners, _PAIRS_WATCHED), rng.choice(users.partners, _PAIRS_WATCHED)
+    noises, watched = [], []
     for sweep in range(sweeps):
         for own, other in (users, items), (items, users):
             squares = own.draw(other, noise_precision, rng, threads)
@@ -44,22 +47,27 @@ def sampled(fitted: Fitted, sweeps: int, rng: np.random.Generator, threads: int)
         noise_precision = rng.standard_gamma(1 + by_user.count / 2) / (_NOISE_RATE + squares / 2)
         if sweep >= _BURN_IN * sweeps:
             turn = _alignment(chains)
-            for chain in chains:
-                chain.record(turn)
+            users.record(turn)
+            items.record(turn)
             noises.append(1 / noise_precision)
+            watched.append(_predicted(users.rows[pairs[0]], items.rows[pairs[1]], users.rank))
 
     noise, rank = float(np.mean(noises)) ** 0.5, fitted.users.factors.shape[1]
-    mean = objective.mean + objective.scale * sum(chain.sums.level for chain in chains) / len(
-        noises
-    )
+    means = users.side(rank), items.side(rank)
     beliefs = users.belief(items, noise, rank), items.belief(users, noise, rank)
+    variance = float(np.var(watched, axis=0, dtype=float).mean()) * objective.scale**2
+    level = (users.sums.level + items.sums.level) / len(noises)
     return replace(
         fitted,
-        users=users.side(rank),
-        items=items.side(rank),
-        objective=objective._replace(mean=float(mean)),
-        posterior=Posterior(*beliefs, noise * objective.scale),
+        users=means[0],
+        items=means[1],
+        objective=objective._replace(mean=float(objective.mean + objective.scale * level)),
+        posterior=Posterior(*beliefs, noise * objective.scale).matched(means, pairs, variance),
     )
+
+
+def _predicted(users: np.ndarray, items: np.ndarray, rank: int) -> np.ndarray:
+    return np.vecdot(users[:, :rank], items[:, :rank]) + users[:, rank] + items[:, rank]
 
 
 def _live_factors(fitted: Fitted, lists: tuple[Lists, Lists]) -> list[Side]:
@@ -70,7 +78,7 @@ def _live_factors(fitted: Fitted, lists: tuple[Lists, Lists]) -> list[Side]:
     counts = np.diff(lists[0].starts), np.diff(lists[1].starts)
     strengths, turns = penalty.principal_axes((users, items), counts)
     live = np.count_nonzero(strengths > _LIVE * fitted.regularization)
-    kept = (live // LANES + 1) * LANES - 1
+    kept = (min(live, len(strengths) - 1) // LANES + 1) * LANES - 1  # the bias takes a lane
     return [
         Side(side.factors @ turn[:, :kept], side.biases)
         for side, turn in zip((users, items), turns, strict=True)

@@ -42,6 +42,19 @@ class Posterior(NamedTuple):
     items: Belief
     noise: float  # a rating's standard deviation, for a typical user and item
 
+    def matched(
+        self, sides: tuple[Side, Side], places: tuple[np.ndarray, np.ndarray], variance: float
+    ) -> "Posterior":
+        """With the spreads narrowed so that these pairs' predictions have this mean variance.
+
+        Samples of a row also differ in ways that the other side makes up for.
+        """
+        nothing = np.zeros(len(places[0]))
+        implied = np.mean(self._replace(noise=0.0).spread(sides, places, (nothing, nothing)) ** 2)
+        share = np.float32(min(variance / max(implied, 1e-300), 1) ** 0.5)
+        users, items = (side._replace(spreads=side.spreads * share) for side in self[:2])
+        return Posterior(users, items, self.noise)
+
     def spread(
         self,
         sides: tuple[Side, Side],

@@ -16,7 +16,7 @@ from cfdiag.jit import kernel
 UNSOLVED, ADDED = range(2)
 LANES = 8
 _SOLVED_EVERY = 8
-_TOLERANCE = 1e-6  # of a row's squared error: what a further iteration may still gain
+_TOLERANCE = 1e-5  # of a row's squared error: what a further iteration may still gain
 _FLAGS = {"reassoc", "contract", "nsz", "arcp"}
 
 
@@ -157,30 +157,34 @@ def _step_rows(
 ) -> None:
     """Move the rows that were not solved, taking their old ratings as typical ones."""
     rank = own.factors.shape[1]
-    direction = np.empty(rank + 1)
+    scaling = np.empty(rank + 1)
     for event in range(len(rows)):
-        row, partner = rows[event], partners[event]
+        row, partner = np.uint32(rows[event]), np.uint32(partners[event])
         if not own.changes[row, UNSOLVED]:
             continue
+        weight, old_weight = batch.weights[event], replaced[event, 1]
         count = float(shelf.extents[row, LENGTH])
         n = _penalized(prior.typical, count)
         for column in range(rank + 1):
             penalty = prior.fixed[column] + prior.a_rating[column] * n
-            direction[column] = 1 / (penalty + count * prior.moments[column])
-        leverage = direction[rank] = direction[rank] * units.bias_input
+            scaling[column] = 1 / (penalty + count * prior.moments[column])
+        leverage = scaling[rank] * units.bias_input
         predicted = units.mean + own.biases[row] + other.biases[partner]
         for column in range(rank):
             given = np.float64(other.factors[partner, column])
-            direction[column] *= given
-            leverage += direction[column] * given
+            leverage += scaling[column] * given * given
             predicted += own.factors[row, column] * given
         new = min(max(batch.values[event], units.lowest), units.highest)
         old = min(max(replaced[event, 0], units.lowest), units.highest)
-        pull = batch.weights[event] * (new - predicted) - replaced[event, 1] * (old - predicted)
-        step = pull / (units.mean_weight + max(batch.weights[event], replaced[event, 1]) * leverage)
+        pull = weight * (new - predicted) - old_weight * (old - predicted)
+        step = pull / (units.mean_weight + max(weight, old_weight) * leverage)
+        # A further rating brings its part of the penalty with it.
+        more = _penalized(prior.typical, count + (weight > 0) - (old_weight > 0)) - n
         for column in range(rank):
-            own.factors[row, column] += step * direction[column]
-        own.biases[row] += step * direction[rank]
+            shrink = more * prior.a_rating[column] * own.factors[row, column]
+            move = step * other.factors[partner, column] - shrink
+            own.factors[row, column] += scaling[column] * move
+        own.biases[row] += scaling[rank] * step * units.bias_input
 
 
 @kernel()

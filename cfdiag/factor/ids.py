@@ -50,9 +50,7 @@ class Ids:
 
     def placed(self, ids: list[Any], what: str) -> tuple[np.ndarray, list[Any]]:
         """The place of each id once the new ones among them are added, and those."""
-        if not self._places:
-            self._kinds = _kinds(self._first)
-            self._places = dict(zip(self._first.tolist(), range(self._count), strict=True))
+        self._tabulate()
         try:
             places = list(map(self._places.get, ids))
         except TypeError as error:
@@ -73,12 +71,18 @@ class Ids:
         """These ids, and then the new ones that `placed` found."""
         if not new:
             return self
+        self._tabulate()
         self._places.update(zip(new, itertools.count(self._count)))
         self._added += new
         longer = Ids(self._first)
         longer._places, longer._added, longer._kinds = self._places, self._added, self._kinds
         longer._count = self._count + len(new)
         return longer
+
+    def _tabulate(self) -> None:
+        if not self._places:
+            self._kinds = _kinds(self._first)
+            self._places = dict(zip(self._first.tolist(), range(self._count), strict=True))
 
 
 def require_positional(users: Ids, items: Ids) -> None:
@@ -93,8 +97,13 @@ def joined(known: pd.Index, new: list[Any]) -> pd.Index:
     if not new:
         return known
     added = as_index(new)
-    if known.dtype.kind == "u" and added.dtype.kind == "i" and added.min() >= 0:
-        added = added.astype(np.uint64)  # or both would become floats, which round
+    if (
+        known.dtype.kind in "iu"
+        and added.dtype.kind in "iuf"
+        and added.dtype.kind != known.dtype.kind
+    ):
+        # Appending one kind of number to another makes floats, which round large ids.
+        return _compact(as_index(known.tolist() + list(map(int, new))))
     return _compact(known.append(added))
 
 

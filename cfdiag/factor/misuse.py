@@ -35,7 +35,7 @@ def refuse_triples(table: np.ndarray) -> None:
     is_unlike = ids.max() > 2 * np.abs(ratings).max() or (ratings % 1 > 0).mean() > 0.25
     grid = len(np.unique(ids[:, 0])) * len(np.unique(ids[:, 1]))
     never_repeats = pairs == len(table) >= max(_LEAST_ROWS_OF_SMALL_IDS, grid / 4)
-    if never_repeats or (is_unlike and pairs >= _DISTINCT_SHARE * min(len(table), grid / 2)):
+    if never_repeats or (is_unlike and pairs >= _DISTINCT_SHARE * len(table)):
         raise InputError(
             f"the array of shape {table.shape} reads as rows of user, item and rating, but an "
             "array is a matrix of users by items; call fit(array[:, :2], array[:, 2]), or give a "

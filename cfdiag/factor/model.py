@@ -119,8 +119,9 @@ class Factorization(Estimator):
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
         data = inputs.read(ratings, weights)
+        fitted = self._trained(data, settings, validation, progress)
         with self._lock:
-            self._stream = Stream(self._trained(data, settings, validation, progress))
+            self._stream = Stream(fitted)
         return self
 
     def partial_fit(

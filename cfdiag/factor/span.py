@@ -21,20 +21,25 @@ class Span(NamedTuple):
             float(np.fmax.reduce(heard, initial=-np.inf)),
         )
 
+    def outside(self, values: np.ndarray, weights: np.ndarray, known: int) -> np.ndarray:
+        """The places of the ratings that miss this range of `known` ones by more than its width."""
+        width = self.highest - self.lowest
+        if not width or known < _LEAST_RATINGS:
+            return np.empty(0, int)
+        far = (values < self.lowest - width) | (values > self.highest + width)
+        return np.flatnonzero(far & (weights > 0))
+
     def widened(
         self, values: np.ndarray, weights: np.ndarray, known: int
     ) -> tuple["Span", np.ndarray]:
-        """This range of `known` ratings with more taken in, and the places of the strays left out.
+        """This range with more ratings taken in, and the places of those far `outside` it.
 
-        A stray lies outside the range by more than its width.
+        A few of those are strays, and are left out.
         """
         if self.lowest <= values.min() and values.max() <= self.highest:
             return self, np.empty(0, int)
-        width = self.highest - self.lowest
-        far = (values < self.lowest - width) | (values > self.highest + width)
-        far &= (weights > 0) & (width > 0 and known >= _LEAST_RATINGS)
-        if far.sum() > max(_MOST_STRAYS, _MOST_STRAY_SHARE * known):
-            far[:] = False
-        near = Span.of(values[~far], weights[~far])
-        span = Span(min(self.lowest, near.lowest), max(self.highest, near.highest))
-        return span, np.flatnonzero(far)
+        far = self.outside(values, weights, known)
+        if len(far) <= max(_MOST_STRAYS, _MOST_STRAY_SHARE * known):
+            values, weights = np.delete(values, far), np.delete(weights, far)
+        near = Span.of(values, weights)
+        return Span(min(self.lowest, near.lowest), max(self.highest, near.highest)), far

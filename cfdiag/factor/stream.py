@@ -20,6 +20,7 @@ from cfdiag.factor.span import Span
 _REFIT_SHARE = 0.25
 _SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # even the smallest fit takes milliseconds
 _DRIFT, _LEAST_DRIFTED = 0.08, 100  # of the mean, in units of the ratings' spread; ratings
+_WIDENING = 3  # times the range of the ratings, in one batch
 _LEAST_PENALTY = 1e-9  # at unit scale
 
 Refit = Callable[[inputs.Labelled], Fitted]
@@ -43,23 +44,18 @@ class Stream:
         if not len(batch.values):
             return
         old = self.fitted
-        span, strays = old.span.widened(batch.values, batch.weights, old.ratings.count)
-        if len(strays):
-            _warn_of_strays(old, batch, strays, span, (new_users, new_items))
+        span, far = old.span.widened(batch.values, batch.weights, old.ratings.count)
+        if len(far):
+            _warn_of(far, batch, old, span, (new_users, new_items))
         changed, excess = old.changes[:2] if old.changes else (0, 0.0)
         changed += len(batch.values)
         if old.objective.biases:
             heard = batch.values[batch.weights > 0]
-            heard = heard.clip(*span) if len(strays) else heard
-            excess += float(heard.sum()) - len(heard) * old.objective.mean
-        count = old.ratings.count + len(batch.values)
-        is_due = (
-            changed >= max(_REFIT_SHARE * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
-            # Nor do rows alone make up for a new mean, or for a wider scale.
-            or (abs(excess) > _DRIFT * old.objective.scale * count and changed > _LEAST_DRIFTED)
-            or span.highest - span.lowest > 3 * (old.span.highest - old.span.lowest)
-        )
-        if refit and is_due:
+            excess += float((heard.clip(*span) if len(far) else heard).sum(dtype=float))
+            excess -= len(heard) * old.objective.mean
+        if refit and _is_refit_due(
+            old, old.ratings.count + len(batch.values), changed, excess, span
+        ):
             self._restart(_refitted(old, batch, new_users, new_items, span, refit))
         else:
             self._absorb(batch, new_users, new_items, span, changed, excess)
@@ -82,8 +78,7 @@ class Stream:
                 for rows, count in zip(self._rows, shape, strict=True)
             ]
         (users, items), (user_count, item_count) = self._rows, shape
-        # New ids are published first, so that an interruption leaves no rating without its row.
-        self.fitted = replace(
+        fitted = replace(
             old,
             user_ids=old.user_ids.extended(new_users),
             item_ids=old.item_ids.extended(new_items),
@@ -95,9 +90,12 @@ class Stream:
                 changed, excess, users.changes[:user_count], items.changes[:item_count]
             ),
         )
-        replaced = journal.add(batch, shape)
         units = Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
-        absorb(batch, replaced, *journal.shelves, users, items, *self._priors, units)
+        try:
+            replaced = journal.add(batch, shape)
+            absorb(batch, replaced, *journal.shelves, users, items, *self._priors, units)
+        finally:  # even after Ctrl-C, no stored rating may lack its ids
+            self.fitted = fitted
 
     def _open(self) -> Journal:
         fitted = self.fitted
@@ -113,6 +111,15 @@ class Stream:
         self._priors = _prior(fitted, 0, counts[1]), _prior(fitted, 1, counts[0])
         self._journal = journal
         return journal
+
+
+def _is_refit_due(old: Fitted, count: int, changed: int, excess: float, span: Span) -> bool:
+    """Rows alone make up for neither a much larger model, a new mean, nor a wider scale."""
+    return (
+        changed >= max(_REFIT_SHARE * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
+        or (changed > _LEAST_DRIFTED and abs(excess) > _DRIFT * old.objective.scale * count)
+        or span.highest - span.lowest > _WIDENING * (old.span.highest - old.span.lowest)
+    )
 
 
 def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
@@ -164,29 +171,31 @@ def _refitted(
     given = None if (weights == 1).all() else weights
     lists = Lists.of_cells((len(users), len(items)), rows, columns, values, given).latest()
     held = Batch.of(lists)
-    span, strays = span.widened(held.values, held.weights, lists.count)
-    tame = replace(lists, values=lists.values.clip(*span)) if len(strays) else lists
+    span, far = span.widened(held.values, held.weights, lists.count)
+    tame = replace(lists, values=lists.values.clip(*span)) if len(far) else lists
     fitted = refit(inputs.Labelled(users, items, tame))
     return replace(
         fitted,
-        ratings=lists if len(strays) else fitted.ratings,
-        known_span=span if len(strays) else None,
+        ratings=lists if len(far) else fitted.ratings,
+        known_span=span if len(far) else None,
         losses=np.append(old.losses, fitted.losses),
         validation_losses=old.validation_losses,
     )
 
 
-def _warn_of_strays(
-    fitted: Fitted, batch: Batch, strays: np.ndarray, span: Span, new: tuple[list[Any], list[Any]]
+def _warn_of(
+    far: np.ndarray, batch: Batch, old: Fitted, span: Span, new: tuple[list[Any], list[Any]]
 ) -> None:
-    known, first = (fitted.user_ids.index, fitted.item_ids.index), strays[0]
+    known, value = (old.user_ids.index, old.item_ids.index), batch.values[far[0]]
     [user], [item] = (
-        ids.joined(index, added)[places[first : first + 1]].tolist()
+        ids.joined(index, added)[places[far[:1]]].tolist()
         for index, added, places in zip(known, new, batch[:2], strict=True)
     )
-    more = f", as are {len(strays) - 1} more" if len(strays) > 1 else ""
+    more = f", as are {len(far) - 1:,} more" if len(far) > 1 else ""
+    outcome = "It is kept, but counts as the nearer end; rate the pair again to correct it"
+    if span.lowest <= value <= span.highest:
+        outcome = "So many are taken as they are; if their unit is wrong, rate the pairs again"
     misuse.warn(
-        f"user {user!r}, item {item!r}: the rating {batch.values[first]:g} is far outside the "
-        f"model's {span.lowest:g} to {span.highest:g}{more}. It is kept, but counts as the nearer "
-        "end; rate the pair again to correct it, or call fit if the scale has changed"
+        f"user {user!r}, item {item!r}: the rating {value:g} is far outside the model's "
+        f"{old.span.lowest:g} to {old.span.highest:g}{more}. {outcome}"
     )

@@ -52,3 +52,24 @@ def ratings():
 @pytest.fixture(params=["tiles", "batches"])
 def solver(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def stars():
+    """Noisy ratings from 1 to 5, of few hits and many rare items: (to fit, held out)."""
+    rng = np.random.default_rng(0)
+    users, items = np.nonzero(rng.random((600, 400)) < 6 / np.arange(6, 406) ** 0.8)
+    tastes, traits = rng.normal(size=(600, 4)), rng.normal(size=(400, 4))
+    liking = 3.3 + 0.3 * np.vecdot(tastes[users], traits[items]) + rng.normal(0, 0.4, 400)[items]
+    values = (liking + rng.normal(0, 0.7, len(users))).round().clip(1, 5)
+    frame = pd.DataFrame({"user": users, "item": items, "rating": values})
+    frame = frame.sample(frac=1, random_state=0)
+    return frame[6000:], frame[:6000]
+
+
+@pytest.fixture(scope="session")
+def movielens_folds(data):
+    names = ["user", "item", "rating", "time"]
+    frame = pd.read_csv(data / "movielens_100k" / "u.data", sep="\t", names=names)
+    folds = frame.index // 20_000
+    return [(frame[folds != fold], frame[folds == fold]) for fold in range(5)]

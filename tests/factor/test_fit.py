@@ -247,4 +247,4 @@ def test_defaults_on_movielens(data):
     frame = pd.read_csv(data / "movielens" / "ratings.csv").sample(frac=1, random_state=0)
     frame = frame.rename(columns={"userId": "user", "movieId": "item"})
     held = len(frame) // 10
-    assert -Factorization().fit(frame[held:]).score(frame[:held]) < 0.866
+    assert -Factorization().fit(frame[held:]).score(frame[:held]) < 0.86

@@ -131,6 +131,8 @@ def test_bad_weights_are_named(given, weights, message):
         {"validation_fraction": 1},
         {"validation_fraction": 1e-9},
         {"patience": 0},
+        {"sweeps": 1},
+        {"clip": (1, 5)},
     ],
 )
 def test_bad_settings_are_named(setting):

@@ -1,6 +1,7 @@
 import datetime
 import pickle
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,13 @@ def test_a_loaded_model_is_whole(ratings, solver, tmp_path):
     expected = model.partial_fit(batch).recommend([0, 200])
     for other in copies:
         pd.testing.assert_frame_equal(other.partial_fit(batch).recommend([0, 200]), expected)
+
+
+def test_a_model_of_format_1_takes_further_ratings():
+    model = load(Path(__file__).parents[1] / "saved" / "format-1" / "Factorization.cfdiag")
+    newcomer = pd.DataFrame({"user": 30, "item": [0, 4, 7], "rating": [1.0, -1.0, 0.5]})
+    model.partial_fit(newcomer)
+    np.testing.assert_allclose(model.user_factors_[30:], model.fold_in(newcomer), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -83,11 +91,14 @@ def test_ids_that_cannot_be_saved_are_refused_and_leave_no_file(tmp_path):
         ("ratings", "items", lambda items: items + np.int32(1)),
         ("ratings", "starts", lambda starts: starts[::-1]),
         ("objective", "scale", lambda _: 0),
+        ("objective", "typical_item", lambda _: -1),
+        ("changes", "users", lambda changes: changes[1:]),
+        ("changes", "total", lambda _: -1),
         ("settings", "rank", lambda _: "many"),
     ],
 )
 def test_an_inconsistent_file_is_refused(ratings, tmp_path, part, name, spoil):
-    state = Factorization(4, 0, solver="tiles").fit(ratings.array).state()
+    state = Factorization(4, 0, solver="tiles").fit(ratings.array).partial_fit([[3.0]]).state()
     state[part][name] = spoil(state[part][name])
     modelfile.write(tmp_path / "model", "Factorization", state)
     with pytest.raises(FileError, match="not a usable model"):

@@ -11,10 +11,12 @@ import numpy as np
 
 from cfdiag.factor.journal import LENGTH, START, Batch, Shelf
 from cfdiag.factor.lanes import aligned_empty, inverse_root, load, splat, store, total
+from cfdiag.factor.objective import Objective
+from cfdiag.factor.span import Span
 from cfdiag.jit import kernel
 
 UNSOLVED, ADDED = range(2)
-LANES = 8
+_LANES = 8
 _SOLVED_EVERY = 8
 _TOLERANCE = 1e-5  # of a row's squared error: what a further iteration may still gain
 _FLAGS = {"reassoc", "contract", "nsz", "arcp"}
@@ -29,16 +31,26 @@ class Rows(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What holds a side's rows back. A column's penalty is `fixed + a_rating * n`.
-
-    Each array has a whole number of vectors, and `fixed` is above zero even in the padding.
-    """
+    """What holds a side's rows back. A column's penalty is `fixed + a_rating * n`."""
 
     fixed: np.ndarray
     a_rating: np.ndarray
     typical: float  # n is the geometric mean of a row's weight and this, unless it is 0
     moments: np.ndarray  # the mean square of what each column multiplies
     evidence: np.ndarray  # what the first rows of the other side suggest of their partners
+
+    @staticmethod
+    def padded(
+        fixed: np.ndarray,
+        a_rating: np.ndarray,
+        typical: float,
+        moments: np.ndarray,
+        evidence: np.ndarray,
+    ) -> "Prior":
+        columns = np.zeros((3, len(fixed) + -len(fixed) % _LANES))
+        columns[0] = 1  # so that the padding, which multiplies nothing, stays at zero
+        columns[:, : len(fixed)] = fixed, a_rating, moments
+        return Prior(columns[0], columns[1], typical, columns[2], evidence)
 
 
 class Units(NamedTuple):
@@ -47,6 +59,10 @@ class Units(NamedTuple):
     bias_input: float  # what a bias multiplies: 1, or 0 in a model without them
     lowest: float  # a rating outside these counts as the nearer one
     highest: float
+
+    @staticmethod
+    def of(objective: Objective, span: Span) -> "Units":
+        return Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
 
 
 @kernel(inline="always")
@@ -57,19 +73,19 @@ def _penalized(typical: float, weight: float) -> float:
 @kernel(inline="always")
 def _dot(left: np.ndarray, start: int, right: np.ndarray, width: int) -> float:
     products = splat(0.0)
-    for lane in range(0, width, LANES):
+    for lane in range(0, width, _LANES):
         products = products + load(left, start + lane) * load(right, lane)
     return total(products)
 
 
 @kernel(inline="always")
 def _add(out: np.ndarray, times: float, source: np.ndarray, start: int, width: int) -> None:
-    for lane in range(0, width, LANES):
+    for lane in range(0, width, _LANES):
         store(out, lane, load(out, lane) + splat(times) * load(source, start + lane))
 
 
 @kernel(fastmath=_FLAGS)
-def _solve_rows(
+def solve_shelved(
     rows: np.ndarray, shelf: Shelf, own: Rows, other: Rows, prior: Prior, units: Units
 ) -> None:
     """Set each row to its ridge solution, by conjugate gradients from where it is."""
@@ -83,14 +99,14 @@ def _solve_rows(
     gradient, direction, bent = work[4], work[5], work[6]
     for row in rows:
         start, count = extents[row, START], extents[row, LENGTH]
-        for lane in range(0, work.size, LANES):
+        for lane in range(0, work.size, _LANES):
             store(work, lane, splat(0.0))
         for column in range(rank):
             solution[column] = own.factors[row, column]
         solution[rank] = own.biases[row]
         for at in range(count):
             partner, first = np.uint32(partners[start + at]), np.uint64(at * width)
-            store(design, (at + 1) * width - LANES, splat(0.0))
+            store(design, (at + 1) * width - _LANES, splat(0.0))
             for column in range(np.uint64(rank)):
                 design[first + column] = other.factors[partner, column]
             design[at * width + rank] = units.bias_input
@@ -110,7 +126,7 @@ def _solve_rows(
                     suggested[column] += prior.evidence[partner, column]
 
         n, share = splat(_penalized(prior.typical, total_weight)), splat(max(heard, 1) ** -0.5)
-        for lane in range(0, width, LANES):
+        for lane in range(0, width, _LANES):
             held = load(prior.fixed, lane) + load(prior.a_rating, lane) * n
             root = inverse_root(held + splat(total_weight) * load(prior.moments, lane))
             away = load(solution, lane) - share * load(suggested, lane)
@@ -123,7 +139,7 @@ def _solve_rows(
         for _ in range(2 * width):
             if not gain > enough:
                 break
-            for lane in range(0, width, LANES):
+            for lane in range(0, width, _LANES):
                 store(bent, lane, load(penalty, lane) * load(direction, lane))
             for at in range(count):
                 product = weights[at] * _dot(design, at * width, direction, width)
@@ -131,10 +147,10 @@ def _solve_rows(
             step = gain / _dot(bent, 0, direction, width)
             _add(solution, step, direction, 0, width)
             _add(gradient, -step, bent, 0, width)
-            for lane in range(0, width, LANES):
+            for lane in range(0, width, _LANES):
                 store(bent, lane, load(scaling, lane) * load(gradient, lane))
             last_gain, gain = gain, _dot(gradient, 0, bent, width)
-            for lane in range(0, width, LANES):
+            for lane in range(0, width, _LANES):
                 kept = splat(gain / last_gain) * load(direction, lane)
                 store(direction, lane, load(bent, lane) + kept)
 
@@ -225,7 +241,7 @@ def absorb(
     due_users = _due_rows(batch.users, by_user.extents, users.changes)
     due_items = _due_rows(batch.items, by_item.extents, items.changes)
     # New users go first, so that items learn from them. All go last, so that they equal a fold-in.
-    _solve_rows(
+    solve_shelved(
         _newcomers(due_users, by_user.extents, users.changes),
         by_user,
         users,
@@ -233,7 +249,7 @@ def absorb(
         user_prior,
         units,
     )
-    _solve_rows(due_items, by_item, items, users, item_prior, units)
+    solve_shelved(due_items, by_item, items, users, item_prior, units)
     _step_rows(batch.items, batch.users, batch, replaced, by_item, items, users, item_prior, units)
     _step_rows(batch.users, batch.items, batch, replaced, by_user, users, items, user_prior, units)
-    _solve_rows(due_users, by_user, users, items, user_prior, units)
+    solve_shelved(due_users, by_user, users, items, user_prior, units)

@@ -77,7 +77,7 @@ def _live_factors(fitted: Fitted, lists: tuple[Lists, Lists]) -> list[Side]:
     )
     counts = np.diff(lists[0].starts), np.diff(lists[1].starts)
     strengths, turns = penalty.principal_axes((users, items), counts)
-    live = np.count_nonzero(strengths > _LIVE * fitted.regularization)
+    live = int(np.count_nonzero(strengths > _LIVE * fitted.regularization))
     kept = (min(live, len(strengths) - 1) // LANES + 1) * LANES - 1  # the bias takes a lane
     return [
         Side(side.factors @ turn[:, :kept], side.biases)
@@ -103,6 +103,9 @@ class _Sums:
         self.first, self.rows, self.squares = (np.zeros_like(rows) for _ in range(3))
         self.evidence = np.zeros_like(evidence)
         self.noises, self.prior_variances = np.zeros(len(rows)), np.zeros(rows.shape[1])
+
+    def variances(self) -> np.ndarray:
+        return np.maximum(self.squares / self.count - (self.rows / self.count - self.first) ** 2, 0)
 
 
 class _Chain:
@@ -177,15 +180,16 @@ class _Chain:
 
     def belief(self, other: "_Chain", noise: float, rank: int) -> Belief:
         sums, count = self.sums, self.sums.count
-        variances = np.maximum(sums.squares / count - (sums.rows / count - sums.first) ** 2, 0)
         moments = np.average((other.sums.rows / count) ** 2, axis=0, weights=other.counts)
-        moments[self.rank] = 1
+        doubts = np.average(other.sums.variances(), axis=0, weights=other.counts)
+        moments[self.rank], doubts[self.rank] = 1, 0  # a bias multiplies a constant
         return Belief(
-            self._widened(np.sqrt(variances), rank),
+            self._widened(np.sqrt(sums.variances()), rank),
             (sums.noises / count).astype(np.float32),
             self._widened(np.sqrt(sums.prior_variances / count), rank),
             self._widened(sums.evidence / count, rank),
             self._widened(np.sqrt(moments) / noise, rank, power=-1),
+            self._widened(np.sqrt(doubts), rank),
         )
 
     def _widened(self, columns: np.ndarray, rank: int, power: int = 1) -> np.ndarray:

@@ -20,6 +20,13 @@ class Shelf(NamedTuple):
     weights: np.ndarray
     used: np.ndarray  # one number: where the free part of the pool starts
 
+    @staticmethod
+    def of(lists: Lists) -> "Shelf":
+        """These lists, to be read only."""
+        lengths = np.diff(lists.starts)
+        extents = np.column_stack([lists.starts[:-1], lengths, lengths])
+        return Shelf(extents, *Batch.of(lists)[1:], lists.starts[-1:])
+
 
 class Batch(NamedTuple):
     """Ratings by place, in the order in which they came."""

@@ -7,16 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfdiag.factor.absorbing import Prior, Rows, Units, solve_shelved
 from cfdiag.factor.foldin import Folder
 from cfdiag.factor.ids import UNKNOWN
+from cfdiag.factor.journal import Shelf
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.ratings import Lists, Table
-from cfdiag.factor.ridge import padded_design, solve_rows
-from cfdiag.factor.scoring import predict_pairs
+from cfdiag.factor.span import Span
 from cfdiag.threads import map_all, spans
 
 _PAIRS_A_TASK = 1 << 14
 _ROWS_A_TASK = 1024
+# A row that is solved against its partners' means would trust them too far. Their variance joins
+# its penalty, and held-out error is least when it counts twice.
+_DOUBT = 2.0
+_NO_CHANGES = np.empty((0, 2), np.int32)
 
 
 class Belief(NamedTuple):
@@ -27,6 +32,18 @@ class Belief(NamedTuple):
     prior_spreads: np.ndarray  # (columns,): of a row about what its partners suggest
     evidence: np.ndarray  # (rows of the other side, columns): what each of them suggests
     information: np.ndarray  # (columns,): the inverse of the spread that one rating would leave
+    partner_spreads: np.ndarray  # (columns,): typical of what each multiplies
+
+    def prior(self, noise: float) -> Prior:
+        ratios = self.prior_spreads.astype(float) / noise
+        return Prior.padded(
+            np.where(ratios > 0, ratios, 1)
+            ** -2.0,  # a column that was not sampled meets only zeros
+            _DOUBT * self.partner_spreads.astype(float) ** 2,
+            0.0,
+            (self.information.astype(float) * noise) ** 2,
+            self.evidence,
+        )
 
     def variances(self, rows: np.ndarray, added: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of some rows' columns, and of their noise, after `added` ratings since the sampling."""
@@ -52,7 +69,12 @@ class Posterior(NamedTuple):
         nothing = np.zeros(len(places[0]))
         implied = np.mean(self._replace(noise=0.0).spread(sides, places, (nothing, nothing)) ** 2)
         share = np.float32(min(variance / max(implied, 1e-300), 1) ** 0.5)
-        users, items = (side._replace(spreads=side.spreads * share) for side in self[:2])
+        users, items = (
+            side._replace(
+                spreads=side.spreads * share, partner_spreads=side.partner_spreads * share
+            )
+            for side in self[:2]
+        )
         return Posterior(users, items, self.noise)
 
     def spread(
@@ -84,38 +106,25 @@ class BayesianFolder(Folder):
 
     def __init__(self, items: Side, objective: Objective, posterior: Posterior) -> None:
         super().__init__(items, objective, 0.0)
-        self.items, belief = items, posterior.users
-        size, per_unit = self.design.shape[1], np.append(np.ones(self.rank), 1 / self.unit)
-        self.evidence = np.zeros(self.design.shape, np.float32)  # later items suggest nothing
-        self.evidence[: len(belief.evidence)] = (belief.evidence * per_unit)[:, :size]
-        # In these units every column has a penalty of 1.
-        self.stretch = (belief.prior_spreads * per_unit)[:size] / posterior.noise
-        self.whitened = padded_design(self.design * self.stretch)
+        self.items = Rows(*items, _NO_CHANGES)
+        self.prior = posterior.users.prior(posterior.noise)
+        self.units = Units.of(objective, Span(-np.inf, np.inf))
 
     def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
-        solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
+        count, shelf = lists.shape[0], Shelf.of(lists)
+        own = Rows(
+            np.zeros((count, self.rank), np.float32), np.zeros(count, np.float32), _NO_CHANGES
+        )
 
         def solve(span: slice) -> None:
-            solutions[span] = self._solved(lists.take(span))
+            rows = np.arange(span.start, span.stop, dtype=np.int32)
+            solve_shelved(rows, shelf, own, self.items, self.prior, self.units)
 
-        map_all(solve, spans(len(solutions), _ROWS_A_TASK), threads)
-        return solutions
+        map_all(solve, spans(count, _ROWS_A_TASK), threads)
+        return np.column_stack([own.factors, own.biases / self.unit])[:, : self.design.shape[1]]
 
     def solve_full(self, rows: np.ndarray) -> None:
         return None
 
     def solve_table(self, table: Table, threads: int = 1) -> np.ndarray:
         return self.solve_lists(table.as_lists(), threads)
-
-    def _solved(self, lists: Lists) -> np.ndarray:
-        lists = lists.heard()
-        counts, suggested = np.diff(lists.starts), np.zeros((lists.shape[0], len(self.stretch)))
-        sums = np.add.reduceat(self.evidence[lists.items], lists.starts[:-1][counts > 0])
-        suggested[counts > 0] = sums / np.sqrt(counts[counts > 0, None])
-        mean = self.objective.mean
-        expected = predict_pairs(self.side(suggested), self.items, mean, lists.users, lists.items)
-        rows = lists.starts, lists.items, (lists.values - expected).astype(np.float32)
-        weights = lists.kernel_weights, self.objective.mean_weight
-        moves, no_offsets = np.empty(suggested.shape, np.float32), np.zeros(len(self.offsets))
-        solve_rows(*rows, *weights, self.whitened, no_offsets, 0, 0.0, 1.0, moves)
-        return suggested + moves * self.stretch

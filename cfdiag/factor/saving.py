@@ -123,7 +123,7 @@ def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:
 
     def belief(saved: State, rows: int, partners: int) -> Belief:
         size = rank + 1
-        shapes = (rows, size), (rows,), (size,), (partners, size), (size,)
+        shapes = (rows, size), (rows,), (size,), (partners, size), (size,), (size,)
         arrays = zip(Belief._fields, shapes, strict=True)
         return Belief(*(checked(saved[name], np.float32, *sizes) for name, sizes in arrays))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.factor import ids, inputs, misuse
-from cfdiag.factor.absorbing import LANES, Prior, Rows, Units, absorb
+from cfdiag.factor.absorbing import Prior, Rows, Units, absorb
 from cfdiag.factor.fitted import Changes, Fitted
 from cfdiag.factor.journal import Batch, Journal, grown
 from cfdiag.factor.objective import BIAS_PRIOR, Side
@@ -18,6 +18,7 @@ from cfdiag.factor.span import Span
 # A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
 # the same, however large the model.
 _REFIT_SHARE = 0.25
+_GIBBS_REFIT_SHARE = 0.125  # solving rows keeps less of what sampling gains
 _SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # even the smallest fit takes milliseconds
 _DRIFT, _LEAST_DRIFTED = 0.08, 100  # of the mean, in units of the ratings' spread; ratings
 _WIDENING = 3  # times the range of the ratings, in one batch
@@ -69,7 +70,7 @@ class Stream:
         changed: int,
         excess: float,
     ) -> None:
-        old, objective = self.fitted, self.fitted.objective
+        old = self.fitted
         journal = self._journal or self._open()
         shape = len(old.user_ids) + len(new_users), len(old.item_ids) + len(new_items)
         if new_users or new_items:
@@ -90,7 +91,7 @@ class Stream:
                 changed, excess, users.changes[:user_count], items.changes[:item_count]
             ),
         )
-        units = Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
+        units = Units.of(old.objective, span)
         try:
             replaced = journal.add(batch, shape)
             absorb(batch, replaced, *journal.shelves, users, items, *self._priors, units)
@@ -115,8 +116,9 @@ class Stream:
 
 def _is_refit_due(old: Fitted, count: int, changed: int, excess: float, span: Span) -> bool:
     """Rows alone make up for neither a much larger model, a new mean, nor a wider scale."""
+    share = _GIBBS_REFIT_SHARE if old.posterior else _REFIT_SHARE
     return (
-        changed >= max(_REFIT_SHARE * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
+        changed >= max(share * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
         or (changed > _LEAST_DRIFTED and abs(excess) > _DRIFT * old.objective.scale * count)
         or span.highest - span.lowest > _WIDENING * (old.span.highest - old.span.lowest)
     )
@@ -124,26 +126,21 @@ def _is_refit_due(old: Fitted, count: int, changed: int, excess: float, span: Sp
 
 def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
     """The users' (axis 0) or the items'."""
-    objective, partners = fitted.objective, (fitted.items, fitted.users)[axis].factors
-    rank = partners.shape[1]
-    weights = (partner_counts / partner_counts.sum()).astype(np.float32)
-    moments = np.append(weights @ partners**2, 1).astype(float)
     if fitted.posterior:
-        belief = (fitted.posterior.users, fitted.posterior.items)[axis]
-        ratios = belief.prior_spreads.astype(float) / fitted.posterior.noise
-        fixed = np.where(ratios > 0, ratios, 1) ** -2.0
-        a_rating, typical, evidence = np.zeros(rank), 0.0, belief.evidence
-    else:
-        fixed = np.append(np.zeros(rank), fitted.regularization * BIAS_PRIOR)
-        fixed += _LEAST_PENALTY * np.append(np.full(rank, objective.scale), 1)
-        shares, typical = (fitted.item_shares, objective.typical_item) if axis else (1.0, 0.0)
-        a_rating = np.full(rank, fitted.regularization * objective.scale) * shares
-        evidence = np.empty((0, rank + 1), np.float32)
-
-    def padded(columns: np.ndarray, filler: float = 0.0) -> np.ndarray:
-        return np.append(columns, np.full((rank // LANES + 1) * LANES - len(columns), filler))
-
-    return Prior(padded(fixed, 1), padded(a_rating), typical, padded(moments), evidence)
+        return (fitted.posterior.users, fitted.posterior.items)[axis].prior(fitted.posterior.noise)
+    objective, partners = fitted.objective, (fitted.items, fitted.users)[axis].factors
+    rank, penalty = partners.shape[1], fitted.regularization
+    weights = (partner_counts / partner_counts.sum()).astype(np.float32)
+    shares, typical = (fitted.item_shares, objective.typical_item) if axis else (np.ones(rank), 0.0)
+    return Prior.padded(
+        np.append(
+            np.full(rank, _LEAST_PENALTY * objective.scale), _LEAST_PENALTY + penalty * BIAS_PRIOR
+        ),
+        np.append(shares, 0.0) * penalty * objective.scale,
+        typical,
+        np.append(weights @ partners**2, 1),
+        np.empty((0, rank + 1), np.float32),
+    )
 
 
 def _placed(fitted: Fitted, ratings: Any, weights: Any) -> tuple[Batch, list[Any], list[Any]]:

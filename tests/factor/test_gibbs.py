@@ -58,6 +58,21 @@ def test_folding_users_in_is_nearly_as_good_as_fitting_them(model, stars):
     assert np.sqrt(np.mean(errors**2)) < -model.score(held_out) + 0.015
 
 
+def test_fold_in_matches_its_twin(model):
+    items, values = np.arange(0, 40, 4), np.tile([1.0, 4], 5)
+    posterior = model.state()["posterior"]
+    belief, live = posterior["users"], posterior["users"]["prior_spreads"] > 0
+    design = np.c_[model.item_factors_[items], np.ones(10)][:, live]
+    penalties = (posterior["noise"] / belief["prior_spreads"][live]) ** 2
+    penalties += 2 * 10 * belief["partner_spreads"][live] ** 2
+    suggested = belief["evidence"][items].sum(axis=0)[live] / 10**0.5
+    targets = values - model.global_mean_ - model.item_biases_[items]
+    gram = design.T @ design + np.diag(penalties)
+    expected = np.linalg.solve(gram, design.T @ targets + penalties * suggested)
+    found = model.fold_in(pd.DataFrame({"user": 0, "item": items, "rating": values}))
+    np.testing.assert_allclose(found[0, live[:-1]], expected[:-1], atol=2e-3)
+
+
 def test_it_saves_and_loads(stars, tmp_path):
     model = Factorization(solver="gibbs", sweeps=20).fit(stars[0]).partial_fit(stars[1][:50])
     model.save(tmp_path / "model")

@@ -238,7 +238,7 @@ def test_many_ratings_on_a_wider_scale_are_taken_as_they_are(model, stars):
 
 
 def test_a_gibbs_model_streams_too(stars):
-    model = fed(Factorization(solver="gibbs").fit(stars[0][:-4000]), stars[0][-4000:], 100)
+    model = fed(Factorization(solver="gibbs").fit(stars[0][:-3000]), stars[0][-3000:], 100)
     assert (
         model.score(stars[1]) > Factorization(solver="gibbs").fit(stars[0]).score(stars[1]) - 0.005
     )

@@ -10,7 +10,7 @@ from cfdiag.factor.ratings import Lists
 
 _PROBE_SHARE, _MOST_PROBED = 0.03, 4000  # enough to know the error to about 2%
 _LEAST = 1e-4
-_EDGE_SHARE = 0.77
+_EDGE_SHARE = 0.8
 # A factor that is lost does not come back, and an early error is mostly signal not yet learnt.
 _FIRST_ERROR, _FIRST_SHARE, _EPOCHS_TO_FULL_SHARE = 0.55, 0.5, 5
 _RELIEF = 0.7  # how fast a factor's penalty falls as it rises above the noise
@@ -50,7 +50,7 @@ class Probe(NamedTuple):
         return float(np.sqrt(errors**2 @ self.weights / self.weights.sum()))
 
 
-def automatic(noise_edge: float, error: float = _FIRST_ERROR, epoch: int = 0) -> float:
+def automatic(noise_edge: float, error: float = _FIRST_ERROR, epoch: float = 0) -> float:
     """λ for an error at unit scale: near the strength of the components that noise would make."""
     rise = min(epoch / _EPOCHS_TO_FULL_SHARE, 1)
     share = _FIRST_SHARE + rise * (_EDGE_SHARE - _FIRST_SHARE)

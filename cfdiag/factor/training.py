@@ -234,7 +234,7 @@ class _Run:
             self._share_out(self.regularization)
         else:
             error = probe.error(*self.descent.sides())
-            age = self.schedule.epoch + self.is_warm * self.settings.epochs
+            age = np.inf if self.is_warm else self.schedule.epoch
             self._share_out(penalty.automatic(self.noise_edge, error, age))
             if not self.validation_losses:
                 self.schedule.hear(error)

@@ -191,7 +191,7 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
     for places, length in zip(matrix.coords, matrix.shape, strict=True):
         _check_places(places, length, matrix.data)
     cells = np.array(matrix.row, np.int32), np.array(matrix.col, np.int32)
-    return Lists.of_cells(matrix.shape, *cells, _floats(matrix.data, "ratings"), weights)
+    return Lists.of_cells(matrix.shape, cells, _floats(matrix.data, "ratings"), weights)
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], weights: np.ndarray | None) -> Lists:

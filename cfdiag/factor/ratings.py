@@ -116,13 +116,12 @@ class Lists:
     @staticmethod
     def of_cells(
         shape: tuple[int, int],
-        users: np.ndarray,
-        items: np.ndarray,
+        cells: tuple[np.ndarray, np.ndarray],
         values: np.ndarray,
         weights: np.ndarray | None,
     ) -> "Lists":
         """Ratings sorted by user and item. Those of one pair stay in the order given."""
-        return Lists.grouped(shape[::-1], items, users, values, weights).transposed()
+        return Lists.grouped(shape[::-1], cells[1], cells[0], values, weights).transposed()
 
     @property
     def count(self) -> int:
@@ -176,7 +175,7 @@ class Lists:
     def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
         """The ratings with user u in row `rows[u]`, and item i in column `columns[i]`."""
         cells = rows.astype(np.int32)[self.users], columns.astype(np.int32)[self.items]
-        return Lists.of_cells(shape, *cells, self.values, self.weights)
+        return Lists.of_cells(shape, cells, self.values, self.weights)
 
     def latest(self) -> "Lists":
         """The last rating of each pair."""

@@ -21,7 +21,7 @@ class Span(NamedTuple):
             float(np.fmax.reduce(heard, initial=-np.inf)),
         )
 
-    def outside(self, values: np.ndarray, weights: np.ndarray, known: int) -> np.ndarray:
+    def _outside(self, values: np.ndarray, weights: np.ndarray, known: int) -> np.ndarray:
         """The places of the ratings that miss this range of `known` ones by more than its width."""
         width = self.highest - self.lowest
         if not width or known < _LEAST_RATINGS:
@@ -32,13 +32,13 @@ class Span(NamedTuple):
     def widened(
         self, values: np.ndarray, weights: np.ndarray, known: int
     ) -> tuple["Span", np.ndarray]:
-        """This range with more ratings taken in, and the places of those far `outside` it.
+        """This range with more ratings taken in, and the places of those far outside it.
 
         A few of those are strays, and are left out.
         """
         if self.lowest <= values.min() and values.max() <= self.highest:
             return self, np.empty(0, int)
-        far = self.outside(values, weights, known)
+        far = self._outside(values, weights, known)
         if len(far) <= max(_MOST_STRAYS, _MOST_STRAY_SHARE * known):
             values, weights = np.delete(values, far), np.delete(weights, far)
         near = Span.of(values, weights)

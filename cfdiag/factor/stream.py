@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,18 @@ _LEAST_PENALTY = 1e-9  # at unit scale
 Refit = Callable[[inputs.Labelled], Fitted]
 
 
+class _Arrival(NamedTuple):
+    """Ratings by place, and the new users and items that take the places after the old."""
+
+    batch: Batch
+    new_users: list[Any]
+    new_items: list[Any]
+
+    def all_ids(self, old: Fitted) -> tuple[pd.Index, pd.Index]:
+        users = ids.joined(old.user_ids.index, self.new_users)
+        return users, ids.joined(old.item_ids.index, self.new_items)
+
+
 class Stream:
     """Owns the arrays that are updated in place. `fitted` is the model as it stands."""
 
@@ -41,36 +53,27 @@ class Stream:
 
     def take(self, ratings: Any, weights: Any, refit: Refit | None) -> None:
         """Add ratings. If they are refused, or a refit is interrupted, nothing changes."""
-        batch, new_users, new_items = _placed(self.fitted, ratings, weights)
+        old, arrival = self.fitted, _placed(self.fitted, ratings, weights)
+        batch = arrival.batch
         if not len(batch.values):
             return
-        old = self.fitted
         span, far = old.span.widened(batch.values, batch.weights, old.ratings.count)
         if len(far):
-            _warn_of(far, batch, old, span, (new_users, new_items))
+            _warn_of(far, arrival, old, span)
         changed, excess = old.changes[:2] if old.changes else (0, 0.0)
         changed += len(batch.values)
         if old.objective.biases:
             heard = batch.values[batch.weights > 0]
             excess += float((heard.clip(*span) if len(far) else heard).sum(dtype=float))
             excess -= len(heard) * old.objective.mean
-        if refit and _is_refit_due(
-            old, old.ratings.count + len(batch.values), changed, excess, span
-        ):
-            self._restart(_refitted(old, batch, new_users, new_items, span, refit))
+        count = old.ratings.count + len(batch.values)
+        if refit and _is_refit_due(old, count, changed, excess, span):
+            self._restart(_refitted(old, arrival, span, refit))
         else:
-            self._absorb(batch, new_users, new_items, span, changed, excess)
+            self._absorb(arrival, span, changed, excess)
 
-    def _absorb(
-        self,
-        batch: Batch,
-        new_users: list[Any],
-        new_items: list[Any],
-        span: Span,
-        changed: int,
-        excess: float,
-    ) -> None:
-        old = self.fitted
+    def _absorb(self, arrival: _Arrival, span: Span, changed: int, excess: float) -> None:
+        old, (batch, new_users, new_items) = self.fitted, arrival
         journal = self._journal or self._open()
         shape = len(old.user_ids) + len(new_users), len(old.item_ids) + len(new_items)
         if new_users or new_items:
@@ -101,9 +104,9 @@ class Stream:
     def _open(self) -> Journal:
         fitted = self.fitted
         journal, sides = Journal(fitted.ratings.as_lists()), (fitted.users, fitted.items)
-        saved = (
-            fitted.changes[2:] if fitted.changes else [np.zeros((n, 2), "i") for n in journal.shape]
-        )
+        saved = [np.zeros((rows, 2), np.int32) for rows in journal.shape]
+        if fitted.changes:
+            saved = [fitted.changes.users, fitted.changes.items]
         self._rows = [
             Rows(*(grown(array, len(array) + 1) for array in (*side, changes)))
             for side, changes in zip(sides, saved, strict=True)
@@ -132,10 +135,10 @@ def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
     rank, penalty = partners.shape[1], fitted.regularization
     weights = (partner_counts / partner_counts.sum()).astype(np.float32)
     shares, typical = (fitted.item_shares, objective.typical_item) if axis else (np.ones(rank), 0.0)
+    fixed = np.full(rank + 1, _LEAST_PENALTY * objective.scale)
+    fixed[rank] = _LEAST_PENALTY + penalty * BIAS_PRIOR
     return Prior.padded(
-        np.append(
-            np.full(rank, _LEAST_PENALTY * objective.scale), _LEAST_PENALTY + penalty * BIAS_PRIOR
-        ),
+        fixed,
         np.append(shares, 0.0) * penalty * objective.scale,
         typical,
         np.append(weights @ partners**2, 1),
@@ -143,30 +146,26 @@ def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
     )
 
 
-def _placed(fitted: Fitted, ratings: Any, weights: Any) -> tuple[Batch, list[Any], list[Any]]:
-    """The ratings by place, and the new users and items that take the places after the old."""
+def _placed(fitted: Fitted, ratings: Any, weights: Any) -> _Arrival:
     if isinstance(ratings, pd.DataFrame):
         users, items, values, weights = inputs.read_events(ratings, weights)
         rows, new_users = fitted.user_ids.placed(users, "user")
         columns, new_items = fitted.item_ids.placed(items, "item")
         weights = np.ones(len(values), np.float32) if weights is None else weights
-        return Batch(rows, columns, values, weights), new_users, new_items
+        return _Arrival(Batch(rows, columns, values, weights), new_users, new_items)
     ids.require_positional(fitted.user_ids, fitted.item_ids)
     matrix = inputs.read(ratings, weights, keep_last=True).ratings
     new_users = list(range(len(fitted.user_ids), matrix.shape[0]))
     new_items = list(range(len(fitted.item_ids), matrix.shape[1]))
-    return Batch.of(matrix.as_lists()), new_users, new_items
+    return _Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
-def _refitted(
-    old: Fitted, batch: Batch, new_users: list[Any], new_items: list[Any], span: Span, refit: Refit
-) -> Fitted:
-    users = ids.joined(old.user_ids.index, new_users)
-    items = ids.joined(old.item_ids.index, new_items)
-    both = zip(Batch.of(old.ratings.as_lists()), batch, strict=True)
+def _refitted(old: Fitted, arrival: _Arrival, span: Span, refit: Refit) -> Fitted:
+    users, items = arrival.all_ids(old)
+    both = zip(Batch.of(old.ratings.as_lists()), arrival.batch, strict=True)
     rows, columns, values, weights = map(np.concatenate, both)
     given = None if (weights == 1).all() else weights
-    lists = Lists.of_cells((len(users), len(items)), rows, columns, values, given).latest()
+    lists = Lists.of_cells((len(users), len(items)), (rows, columns), values, given).latest()
     held = Batch.of(lists)
     span, far = span.widened(held.values, held.weights, lists.count)
     tame = replace(lists, values=lists.values.clip(*span)) if len(far) else lists
@@ -180,14 +179,10 @@ def _refitted(
     )
 
 
-def _warn_of(
-    far: np.ndarray, batch: Batch, old: Fitted, span: Span, new: tuple[list[Any], list[Any]]
-) -> None:
-    known, value = (old.user_ids.index, old.item_ids.index), batch.values[far[0]]
-    [user], [item] = (
-        ids.joined(index, added)[places[far[:1]]].tolist()
-        for index, added, places in zip(known, new, batch[:2], strict=True)
-    )
+def _warn_of(far: np.ndarray, arrival: _Arrival, old: Fitted, span: Span) -> None:
+    (users, items), batch, first = arrival.all_ids(old), arrival.batch, far[:1]
+    [user], [item] = users[batch.users[first]].tolist(), items[batch.items[first]].tolist()
+    [value] = batch.values[first]
     more = f", as are {len(far) - 1:,} more" if len(far) > 1 else ""
     outcome = "It is kept, but counts as the nearer end; rate the pair again to correct it"
     if span.lowest <= value <= span.highest:

@@ -62,9 +62,9 @@ def batches(threads):
     stars = ratings.movielens_100k()[0].train
     large = ratings.simulated(20_000, 3_000, 1_000_000, True).train
     for name, frame, held in (
-        ("100K, its last fifth", stars, 0.8),
+        ("100K, between two refits", stars, 0.85),
         ("100K, from 0.1%", stars, 0.001),
-        ("Simulated 1M, its last fifth", large, 0.8),
+        ("Simulated 1M, between two refits", large, 0.85),
         ("Simulated 1M, from 0.1%", large, 0.001),
     ):
         first = int(held * len(frame))

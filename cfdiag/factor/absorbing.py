@@ -1,6 +1,6 @@
 """The kernel that takes a batch into the rows that it touches, in the ratings' units.
 
-A row is solved afresh once an eighth of its ratings are new, so a rating pays for a few of the
+A row is solved afresh once a twelfth of its ratings are new, so a rating pays for a few of the
 row's old ones however many there are. In between, a rating moves it by one Newton step. A row's
 columns are its factors and then its bias.
 """
@@ -17,8 +17,8 @@ from cfdiag.jit import kernel
 
 UNSOLVED, ADDED = range(2)
 _LANES = 8
-_SOLVED_EVERY = 8
-_TOLERANCE = 1e-5  # of a row's squared error: what a further iteration may still gain
+_SOLVED_EVERY = 12
+_TOLERANCE = 1e-6  # of a row's squared error: what a further iteration may still gain
 _FLAGS = {"reassoc", "contract", "nsz", "arcp"}
 
 
@@ -159,6 +159,14 @@ def solve_shelved(
         own.biases[row] = solution[rank] if heard else 0
 
 
+@kernel(inline="always")
+def _error(value: float, row: int, partner: int, own: Rows, other: Rows, units: Units) -> float:
+    predicted = units.mean + own.biases[row] + other.biases[partner]
+    for column in range(own.factors.shape[1]):
+        predicted += own.factors[row, column] * np.float64(other.factors[partner, column])
+    return min(max(value, units.lowest), units.highest) - predicted
+
+
 @kernel(fastmath=_FLAGS)
 def _step_rows(
     rows: np.ndarray,
@@ -171,7 +179,10 @@ def _step_rows(
     prior: Prior,
     units: Units,
 ) -> None:
-    """Move the rows that were not solved, taking their old ratings as typical ones."""
+    """Move the rows that were not solved, taking their old ratings as typical ones.
+
+    `replaced` holds the error and the weight of the rating that each one replaces.
+    """
     rank = own.factors.shape[1]
     scaling = np.empty(rank + 1)
     for event in range(len(rows)):
@@ -185,14 +196,10 @@ def _step_rows(
             penalty = prior.fixed[column] + prior.a_rating[column] * n
             scaling[column] = 1 / (penalty + count * prior.moments[column])
         leverage = scaling[rank] * units.bias_input
-        predicted = units.mean + own.biases[row] + other.biases[partner]
         for column in range(rank):
-            given = np.float64(other.factors[partner, column])
-            leverage += scaling[column] * given * given
-            predicted += own.factors[row, column] * given
-        new = min(max(batch.values[event], units.lowest), units.highest)
-        old = min(max(replaced[event, 0], units.lowest), units.highest)
-        pull = weight * (new - predicted) - old_weight * (old - predicted)
+            leverage += scaling[column] * np.float64(other.factors[partner, column]) ** 2
+        error = _error(batch.values[event], row, partner, own, other, units)
+        pull = weight * error - old_weight * replaced[event, 0]
         step = pull / (units.mean_weight + max(weight, old_weight) * leverage)
         # A further rating brings its part of the penalty with it.
         more = _penalized(prior.typical, count + (weight > 0) - (old_weight > 0)) - n
@@ -238,6 +245,10 @@ def absorb(
     units: Units,
 ) -> None:
     """Update the rows of a batch that the shelves already hold."""
+    for event in range(len(replaced)):  # an old rating's pull is undone as it was before the batch
+        if replaced[event, 1]:
+            user, item = batch.users[event], batch.items[event]
+            replaced[event, 0] = _error(replaced[event, 0], user, item, users, items, units)
     due_users = _due_rows(batch.users, by_user.extents, users.changes)
     due_items = _due_rows(batch.items, by_item.extents, items.changes)
     # New users go first, so that items learn from them. All go last, so that they equal a fold-in.

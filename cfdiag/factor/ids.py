@@ -146,11 +146,12 @@ def _number_integers(column: pd.Series) -> tuple[pd.Index, np.ndarray] | None:
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind != "i" or not len(column):
         return None
     values = column.to_numpy()
-    least, most = int(values.min()), int(values.max())
+    lowest = values.argmin()
+    least, most = int(values[lowest]), int(values.max())
     if most - least > min(4 * len(values), 2**30):
         return None
-    places = np.empty(len(values), np.int32)
-    np.subtract(values, least, out=places, dtype=np.int64, casting="unsafe")
+    places = values.astype(np.int32)
+    places -= places[lowest]  # both may have wrapped round, but their difference is right
     distinct = _renumber(places, most - least + 1) + least
     return _compact(as_index(distinct.astype(values.dtype))), places
 

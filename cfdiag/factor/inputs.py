@@ -190,8 +190,14 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
         return _safe(_compressed(matrix, matrix.shape[::-1], weights)).transposed()
     for places, length in zip(matrix.coords, matrix.shape, strict=True):
         _check_places(places, length, matrix.data)
-    cells = np.array(matrix.row, np.int32), np.array(matrix.col, np.int32)
-    return Lists.of_cells(matrix.shape, cells, _floats(matrix.data, "ratings"), weights)
+    by_item = Lists.grouped(  # in two steps, so that these copies are freed between them
+        matrix.shape[::-1],
+        np.array(matrix.col, np.int32),
+        np.array(matrix.row, np.int32),
+        _floats(matrix.data, "ratings"),
+        weights,
+    )
+    return by_item.transposed()
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], weights: np.ndarray | None) -> Lists:

@@ -129,8 +129,8 @@ class Factorization(Estimator):
     ) -> Self:
         """Take in new users, items and ratings. A pair that is rated again keeps its last rating.
 
-        Only the rows that the ratings touch are updated, in place, until a quarter of all ratings
-        are new (an eighth for "gibbs"): that call fits them all afresh, unless `epochs` is 0.
+        Only the rows that the ratings touch are updated, in place, until a fifth of all ratings
+        are new (a tenth for "gibbs"): that call fits them all afresh, unless `epochs` is 0.
         Row 7 of a matrix is user 7, so new users come as further rows, or in a DataFrame.
         """
 

@@ -17,8 +17,8 @@ from cfdiag.factor.span import Span
 
 # A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
 # the same, however large the model.
-_REFIT_SHARE = 0.25
-_GIBBS_REFIT_SHARE = 0.125  # solving rows keeps less of what sampling gains
+_REFIT_SHARE = 0.2
+_GIBBS_REFIT_SHARE = 0.1  # solving rows keeps less of what sampling gains
 _SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # even the smallest fit takes milliseconds
 _DRIFT, _LEAST_DRIFTED = 0.08, 100  # of the mean, in units of the ratings' spread; ratings
 _WIDENING = 3  # times the range of the ratings, in one batch

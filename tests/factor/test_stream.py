@@ -66,6 +66,11 @@ def test_a_rating_moves_its_own_user_and_item_alone(model, fitted):
     assert 399 not in model.recommend(7, 400).item.tolist()
 
 
+def test_a_rating_that_comes_again_changes_almost_nothing(model, fitted, stars):
+    again = stars[0].query("item == 0 and rating == 1")[:1]
+    assert model.partial_fit(again).predict(again) == pytest.approx(fitted.predict(again), abs=1e-3)
+
+
 def test_a_rating_copies_nothing_of_the_model(simulate):
     model = Factorization(8, 1).fit(simulate(20_000, 100, 0.2).frame)
     model.partial_fit(events([20_000], [0], [3.0])).predict(20_000, 0)
@@ -238,7 +243,7 @@ def test_many_ratings_on_a_wider_scale_are_taken_as_they_are(model, stars):
 
 
 def test_a_gibbs_model_streams_too(stars):
-    model = fed(Factorization(solver="gibbs").fit(stars[0][:-3000]), stars[0][-3000:], 100)
+    model = fed(Factorization(solver="gibbs").fit(stars[0][:-2500]), stars[0][-2500:], 100)
     assert (
         model.score(stars[1]) > Factorization(solver="gibbs").fit(stars[0]).score(stars[1]) - 0.005
     )

@@ -45,8 +45,8 @@ def test_a_larger_matrix_adds_rows_and_columns(ratings):
 def test_a_new_rating_of_a_pair_replaces_the_old(ratings):
     model = Factorization(8).fit(ratings.array)
     changed = ratings.frame.query("user == 3").eval("rating = 6 - rating")
-    model.partial_fit(changed, weights=np.full(len(changed), 2))
-    assert np.abs(model.predict(changed.user, changed.item) - changed.rating).mean() < 0.3
+    assert model.score(changed) < -1.5
+    assert model.partial_fit(changed, weights=np.full(len(changed), 2)).score(changed) > -0.45
 
 
 def test_new_ids_follow_the_old_and_a_refused_batch_changes_nothing():

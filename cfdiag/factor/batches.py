@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.pool import Map, spans
+from cfdiag.factor.penalty import Probe, Turns
 from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 _FLAGS = {"reassoc", "contract", "nsz"}
 _CHUNK_CELLS = 1 << 17  # a thread's share of a batch, sized for the cache
@@ -23,15 +24,34 @@ _EARLY_BOOST = 4  # items move further than a batch's share of their ratings in 
 class BatchDescent:
     """Holds each side as one array, with the bias (if any) in the column after the factors."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator, map_: Map) -> None:
+    def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         self.table, self.objective = problem.ratings.as_table(), problem.objective
-        self.rng, self.map = rng, map_
+        self.rng, self.threads = rng, threads
         self.weights = self.table.kernel_weights
         self.user_weights, self.item_weights = (side.astype(np.float32) for side in problem.counts)
+        self.item_penalties = self.objective.penalized(self.item_weights)
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
         self.batches = -(-self.table.shape[0] // (self.chunk_rows * _CHUNKS_A_BATCH))
         self.epochs = 0
         self.regularizations: set[float] = set()
+        self.restore()
+
+    def set_aside(self, count: int) -> Probe:
+        """Leave about `count` ratings out of the epochs."""
+        mean, scale, mean_weight = self.objective[:3]
+        values = self.table.values.copy()
+        draws = min(round(count * values.size / self.table.count), values.size)
+        cells = np.unique(self.rng.integers(values.size, size=draws))
+        users, items = np.divmod(cells[~np.isnan(values.flat[cells])], values.shape[1])
+        weights = self.weights[users % len(self.weights), items] / mean_weight
+        probe = Probe(users, items, (values[users, items] - mean) / scale, weights)
+        values[users, items] = np.nan
+        self.values = values
+        return probe
+
+    def restore(self) -> None:
+        """Visit every rating from now on."""
+        self.values = self.table.values
 
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
@@ -42,15 +62,22 @@ class BatchDescent:
         ]
         self.users, self.items = (side.copy() for side in self.start)
 
+    def turn(self, turns: Turns) -> None:
+        for side, turn in zip((self.users, self.items), turns, strict=True):
+            side[:, : self.rank] = side[:, : self.rank] @ turn
+        self.start = []  # it lies along other axes now
+
     def sides(self) -> tuple[Side, Side]:
         return (
             Side(self.users[:, : self.rank], self._biases(self.users)),
             Side(self.items[:, : self.rank], self._biases(self.items)),
         )
 
-    def run_epoch(self, step: float, regularization: float, done: float) -> float:
+    def run_epoch(
+        self, step: float, regularization: float, shares: np.ndarray, done: float
+    ) -> float:
         """Visit every rating once. Returns the weighted sum of the squared errors met."""
-        self.regularization = regularization
+        self.regularization, self.shares = regularization, shares
         self.regularizations.add(regularization)
         self.epochs += 1
         boost = max(1.0, self.boost / self.epochs) * (1 - done)
@@ -62,7 +89,7 @@ class BatchDescent:
 
         One batch always descends, unless λ changes on the way.
         """
-        if self.epochs and (self.batches > 1 or len(self.regularizations) > 1):
+        if self.epochs and self.start and (self.batches > 1 or len(self.regularizations) > 1):
             reached, end = self._value(), (self.users, self.items)
             self.users, self.items = self.start
             if reached <= self._value():
@@ -71,8 +98,8 @@ class BatchDescent:
     def _value(self) -> float:
         design = self._design(self.items)
         chunks = self._chunks(np.arange(len(self.users)))
-        squares = sum(self.map(lambda rows: self._errors(rows, design)[2], chunks))
-        for side, weights in (self.users, self.user_weights), (self.items, self.item_weights):
+        squares = sum(map_all(lambda rows: self._errors(rows, design)[2], chunks, self.threads))
+        for side, weights in (self.users, self.user_weights), (self.items, self.item_penalties):
             squares += np.vecdot(self._penalties(weights) * side, side).sum(dtype=np.float64)
         return float(squares)
 
@@ -81,17 +108,17 @@ class BatchDescent:
         scaling = self._scaling(design.T @ design, len(design))
         move = partial(self._move_users, design, scaling, step)
         squares, designs, weights, gradients, grams, totals = zip(
-            *self.map(move, self._chunks(batch)), strict=True
+            *map_all(move, self._chunks(batch), self.threads), strict=True
         )
         share = sum(totals) / np.maximum(self.item_weights, 1e-30)
-        penalties = self._penalties(self.item_weights) * share[:, None]
+        penalties = self._penalties(self.item_penalties) * share[:, None]
         gradient = sum(gradients) - penalties * self.items
         direction = gradient @ self._scaling(np.sum(grams, axis=0), len(batch))
 
         def curvature(chunk: int) -> np.ndarray:
             return _column_curvature(designs[chunk] @ direction.T, weights[chunk])
 
-        curvatures = np.sum(self.map(curvature, range(len(designs))), axis=0)
+        curvatures = np.sum(map_all(curvature, range(len(designs)), self.threads), axis=0)
         steps = _best_steps(gradient, direction, penalties, curvatures)
         reach = 1 if self.batches == 1 else np.minimum(boost * share, 1)
         self.items += (step * steps * reach)[:, None] * direction
@@ -121,7 +148,7 @@ class BatchDescent:
             [self.objective.mean, self.objective.scale, self.objective.mean_weight], np.float32
         )
         biases = self._biases(self.items)
-        squares = _subtract(self.table.values, self.weights, rows, *units, biases, errors, weights)
+        squares = _subtract(self.values, self.weights, rows, *units, biases, errors, weights)
         return errors, weights, squares
 
     def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -141,7 +168,7 @@ class BatchDescent:
 
     def _penalties(self, weights: np.ndarray) -> np.ndarray:
         penalties = np.empty((len(weights), self.users.shape[1]), np.float32)
-        penalties[:, : self.rank] = self.regularization * weights[:, None]
+        penalties[:, : self.rank] = self.regularization * weights[:, None] * self.shares
         penalties[:, self.rank :] = self.regularization * BIAS_PRIOR
         return penalties
 

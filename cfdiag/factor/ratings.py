@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cfdiag.factor.lanes import prefetch
 from cfdiag.factor.objective import Tally
-from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
 _MOST_PARTS, _PART_CELLS = 8, 1 << 18
+_LOOK_AHEAD = 24
 _FLAGS = {"reassoc", "contract", "nsz"}
 _NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
 
@@ -37,12 +39,12 @@ class Table:
         """Kernels take row `u % len(weights)`, so one row of ones stands for no weights."""
         return np.ones((1, self.shape[1]), np.float32) if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
         def add(rows: slice, *sums: np.ndarray) -> float:
             weights = self.kernel_weights if self.weights is None else self.weights[rows]
             return _tally_table(self.values[rows], weights, item_offsets, *sums)
 
-        return _tally(self.shape, self.values.size, add, map_)
+        return _tally(self.shape, self.values.size, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -67,6 +69,11 @@ class Table:
         """Some columns, as the rows of a table."""
         weights = None if self.weights is None else np.ascontiguousarray(self.weights.T[items])
         return Table(np.ascontiguousarray(self.values.T[items]), weights)
+
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has."""
+        rated = ~np.isnan(self.values)
+        return rated.sum(axis=1), rated.sum(axis=0)
 
     def as_table(self) -> "Table":
         return self
@@ -106,6 +113,16 @@ class Lists:
         _group(users, *sources, starts, items, values, out_weights)
         return Lists(shape, starts[:-1], items, values, None if weights is None else out_weights)
 
+    @staticmethod
+    def of_cells(
+        shape: tuple[int, int],
+        cells: tuple[np.ndarray, np.ndarray],
+        values: np.ndarray,
+        weights: np.ndarray | None,
+    ) -> "Lists":
+        """Ratings sorted by user and item. Those of one pair stay in the order given."""
+        return Lists.grouped(shape[::-1], cells[1], cells[0], values, weights).transposed()
+
     @property
     def count(self) -> int:
         return len(self.values)
@@ -118,14 +135,14 @@ class Lists:
     def kernel_weights(self) -> np.ndarray:
         return _NO_WEIGHTS if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, map_: Map = serial_map) -> Tally:
+    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
         def add(rows: slice, *sums: np.ndarray) -> float:
             ratings = self.items, self.values, self.kernel_weights
             return _tally_lists(
                 self.starts[rows.start : rows.stop + 1], *ratings, item_offsets, *sums
             )
 
-        return _tally(self.shape, self.count, add, map_)
+        return _tally(self.shape, self.count, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
@@ -157,20 +174,33 @@ class Lists:
 
     def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
         """The ratings with user u in row `rows[u]`, and item i in column `columns[i]`."""
-        cells = columns.astype(np.int32)[self.items], rows.astype(np.int32)[self.users]
-        return Lists.grouped(shape[::-1], *cells, self.values, self.weights).transposed()
+        cells = rows.astype(np.int32)[self.users], columns.astype(np.int32)[self.items]
+        return Lists.of_cells(shape, cells, self.values, self.weights)
+
+    def latest(self) -> "Lists":
+        """The last rating of each pair."""
+        if self.is_sound:
+            return self
+        last = np.ones(self.count, bool)
+        last[:-1] = (np.diff(self.items) != 0) | (np.diff(self.users) != 0)
+        return self.where(last)
 
     def take(self, users: Any) -> "Lists":
         firsts = self.starts[:-1][users]
-        lengths = self.starts[1:][users] - firsts
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        places = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
-        return self._part(starts, places)
+        return self._part(*runs(firsts, self.starts[1:][users] - firsts))
 
     def where(self, keep: np.ndarray) -> "Lists":
         """The ratings that a mask keeps."""
         dropped = np.searchsorted(np.flatnonzero(~keep), self.starts)
         return self._part(self.starts - dropped, keep)
+
+    def heard(self) -> "Lists":
+        """The ratings that no weight of 0 silences."""
+        return self if self.weights is None else self.where(self.weights > 0)
+
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has."""
+        return np.diff(self.starts), np.bincount(self.items, minlength=self.shape[1])
 
     def _part(self, starts: np.ndarray, places: np.ndarray) -> "Lists":
         weights = None if self.weights is None else self.weights[places]
@@ -195,12 +225,20 @@ class Lists:
 Ratings = Table | Lists
 
 
-def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], map_: Map) -> Tally:
+def runs(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where some runs start when they are laid end to end, and the places that they cover."""
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    return starts, np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+
+
+def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], threads: int) -> Tally:
     """Sum in parts whose number depends on the data alone, so that threads change no bit."""
     count = min(_MOST_PARTS, cells // max(_PART_CELLS, 32 * shape[1]) + 1)
     parts = spans(shape[0], -(-shape[0] // count))
     users, items = np.zeros((2, shape[0])), np.zeros((len(parts), 2, shape[1]))
-    squares = map_(lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)))
+    squares = map_all(
+        lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)), threads
+    )
     item_weights, item_sums = items.sum(axis=0)
     return Tally(users[0], item_weights, users[1], item_sums, sum(squares))
 
@@ -339,6 +377,9 @@ def _group(
     for user in range(2, len(starts)):
         starts[user] += starts[user - 1]
     for place in range(len(users)):
+        ahead = starts[np.uint32(users[np.uint64(min(place + _LOOK_AHEAD, len(users) - 1))] + 1)]
+        prefetch(out_items, ahead)
+        prefetch(out_values, ahead)
         slot = np.uint32(users[place] + 1)
         target = np.uint64(starts[slot])
         starts[slot] += 1

@@ -1,15 +1,14 @@
 """Ratings of pairs, and the best few of many scores."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from cfdiag.factor.lanes import prefetch
 from cfdiag.factor.objective import Side
-from cfdiag.factor.pool import Map, serial_map, spans
 from cfdiag.factor.ratings import Lists
 from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
 
 _PAIRS_A_TASK = 1 << 16
 _SCORES_A_TASK = 1 << 21
@@ -22,7 +21,7 @@ def predict_pairs(
     mean: float,
     rows: np.ndarray,
     columns: np.ndarray,
-    map_: Map = serial_map,
+    threads: int = 1,
 ) -> np.ndarray:
     """The rating of each pair of places. A place outside a side has no factors and no bias."""
     sides = [np.ascontiguousarray(array, np.float32) for array in (*users, *items)]
@@ -32,17 +31,21 @@ def predict_pairs(
         places = rows[span].astype(np.int64), columns[span].astype(np.int64)
         _predict(*sides, mean, *places, out[span])
 
-    map_(predict, spans(len(out), _PAIRS_A_TASK))
+    map_all(predict, spans(len(out), _PAIRS_A_TASK), threads)
     return out
 
 
-def root_mean_square_error(users: Side, items: Side, mean: float, ratings: Lists) -> float:
-    errors = predict_pairs(users, items, mean, ratings.users, ratings.items) - ratings.values
+def root_mean_square_error(
+    users: Side, items: Side, mean: float, ratings: Lists, span: tuple[float, float] | None = None
+) -> float:
+    """Predictions are clipped to `span`, if there is one."""
+    predicted = predict_pairs(users, items, mean, ratings.users, ratings.items)
+    errors = (predicted.clip(*span) if span else predicted) - ratings.values
     return float(np.sqrt(np.average(errors**2, weights=ratings.weights)))
 
 
 def best_columns(
-    scores_of: Callable[[slice], np.ndarray], shape: tuple[int, int], count: int, map_: Map
+    scores_of: Callable[[slice], np.ndarray], shape: tuple[int, int], count: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Row, column and score of each row's best `count`, best first, a few rows at a time.
 
@@ -58,21 +61,31 @@ def best_columns(
         for array in scores, columns:
             array[span] = np.take_along_axis(array[span], order, axis=1)
 
-    map_(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1))
+    if count:
+        map_all(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1), threads)
     found = scores > -np.inf
     return np.nonzero(found)[0], columns[found], scores[found].astype(np.float64)
 
 
-def cosines(factors: np.ndarray, places: np.ndarray) -> Callable[[slice], np.ndarray]:
-    """Scores for `best_columns`: how like some rows every other row is."""
+def cosines(
+    factors: np.ndarray, rows: np.ndarray, others: np.ndarray
+) -> Callable[[slice], np.ndarray]:
+    """Scores for `best_columns`: how like some rows the others are. A row is not like itself."""
+    own, directions = _directions(factors[rows]), _directions(factors[others])
+
+    def scores_of(span: slice) -> np.ndarray:
+        scores = own[span] @ directions.T
+        columns = others.searchsorted(rows[span]) % len(others)
+        listed = np.flatnonzero(others[columns] == rows[span])
+        scores[listed, columns[listed]] = -np.inf
+        return scores
+
+    return scores_of
+
+
+def _directions(factors: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
-    return partial(_cosines, factors / np.where(lengths > 0, lengths, 1), places)
-
-
-def _cosines(directions: np.ndarray, places: np.ndarray, span: slice) -> np.ndarray:
-    scores = directions[places[span]] @ directions.T
-    scores[np.arange(len(scores)), places[span]] = -np.inf
-    return scores
+    return factors / np.where(lengths > 0, lengths, 1)
 
 
 @kernel(fastmath={"reassoc", "contract", "nsz"})

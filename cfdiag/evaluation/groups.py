@@ -70,7 +70,9 @@ def choose(by: str | None, cases: Mapping[int, Case], table: pd.DataFrame) -> Sp
     elif by == MACHINE:
         split = Split(by, _named({at: case.machine for at, case in cases.items()}))
     elif by == SPEED:
-        split = _by_speed({at: case.rpm for at, case in cases.items() if case.rpm > 0})
+        # Measured speeds scatter, and would split what the user lists as one speed.
+        speeds = {at: case.rig[-1] if case.rig[-1] > 0 else case.rpm for at, case in cases.items()}
+        split = _by_speed({at: rpm for at, rpm in speeds.items() if rpm > 0})
     elif by == TIME:
         days = {at: case.time[:10] for at, case in cases.items() if case.time}
         times = {at: case.time for at, case in cases.items() if case.time}

@@ -158,9 +158,9 @@ class _Stretch:
         length = len(whole.signal) // groups.STRETCHES
         start = self.number * length
         gaps = tuple(at - start for at in whole.gaps)
-        return replace(
-            whole, signal=whole.signal[start : start + length], gaps=gaps, name=self.name
-        )
+        own = slice(start, start + length)
+        tacho = None if whole.tacho is None else whole.tacho[own]
+        return replace(whole, signal=whole.signal[own], tacho=tacho, gaps=gaps, name=self.name)
 
 
 def _in_stretches(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Case, condition_key, conditions_of, spread_rows
-from cfdiag.columns import Layout, Outline, Rated, Readings, Unreadable, ranked
+from cfdiag.columns import Layout, Measurement, Outline, Rated, Readings, Unreadable, ranked
 from cfdiag.diagnosis import (
     Diagnoser,
     Intake,
@@ -29,16 +29,18 @@ from cfdiag.evaluation.spool import Spool
 from cfdiag.recording import Recording
 
 _JUDGED_AT_ONCE = 256  # recordings
+_DIAGNOSIS = ["name", "verdict", "condition", "confidence", "novelty", "note"]
 
 Cases = Mapping[int, Case]
 """By position among the recordings."""
 
 
 class _Found(NamedTuple):
-    """One recording: its case, why it has none, or its need of a layout; and all its windows."""
+    """One recording: its case, why it has none, or its need of a layout; and all its ratings."""
 
     case: Case | Unreadable | Outline
     windows: dict[int, np.ndarray]
+    measured: Measurement | None
 
 
 class Trial:
@@ -60,10 +62,12 @@ class Trial:
         intake.probe(recordings, conditions, partial(in_runs, **how))
         while True:
             self.cases: list[Any] = []
+            self._measured: list[Measurement | None] = []
             self._spool, self._places = Spool(), list[dict[int, int]]()
             for part in run_by_run(partial(_rated, intake), recordings, progress=progress, **how):
-                for case, windows in part:
+                for case, windows, measured in part:
                     self.cases.append(case)
+                    self._measured.append(measured)
                     self._places.append(
                         {i: self._spool.append(rows) for i, rows in windows.items()}
                     )
@@ -88,10 +92,10 @@ class Trial:
                 self._judged(knowledge, {at: held[at] for at in positions[n : n + _JUDGED_AT_ONCE]})
                 for n in range(0, len(positions), _JUDGED_AT_ONCE)
             )
-        table = table.set_axis(positions)
+        table = table[_DIAGNOSIS].set_axis(positions)
         table.insert(1, "label", pd.Series([c.label for c in held.values()], table.index, object))
         conditions = {case.condition for case in taught.values()}
-        return table.drop(columns="severity").assign(
+        return table.assign(
             baseline=pd.Series(self._baseline(taught, held, kept), table.index, object),
             taught=[case.condition in conditions for case in held.values()],
             healthy_taught=condition_key(self._model.healthy) in conditions,
@@ -108,11 +112,13 @@ class Trial:
         return table.assign(name=pd.Series([case.name for case in held.values()], dtype=object))
 
     def _judged(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
-        readings, tried = Readings(), []
+        readings, tried = Readings(layouts=self._layouts), []
         for number, (at, case) in enumerate(held.items()):
             among = knowledge.among(case.place)
             tried.append([index for index in self._places[at] if index in among])
-            readings.add(case.name, case.machine, case.rpm, case.bearing, tried[-1])
+            readings.add(case.name, case.place, case.rpm, case.bearing, next(iter(tried[-1]), -1))
+            if measured := self._measured[at]:
+                readings.measured[number] = measured
             if not tried[-1]:
                 readings.problems[number] = "no taught recording has its rate and channels"
         for index in sorted({index for own in tried for index in own}):
@@ -155,5 +161,6 @@ def _rated(intake: Intake, recordings: Iterable[Recording | Unreadable]) -> list
         windows = {i: readings.rated[i].windows(at) for i in orders.get(at, ())}
         if windows and not len(windows[len(own)]):  # the baseline then has nothing to go on
             windows[len(own)] = np.full((1, layouts[-1].width), np.nan, np.float32)
-        found.append(_Found(case, {index: rows for index, rows in windows.items() if len(rows)}))
+        windows = {index: rows for index, rows in windows.items() if len(rows)}
+        found.append(_Found(case, windows, readings.measured.get(at)))
     return found

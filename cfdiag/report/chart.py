@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, UNKNOWN
+from cfdiag.diagnosis import ACT, BAD_DATA, FAULT, NORMAL, OK, PLAN, UNKNOWN, WATCH
 from cfdiag.labels import printable
 
 SIGNAL, HEALTHY, QUIET = "#1f5fa8", "#5aa982", "#8b95a3"
 VERDICT_COLOURS = {FAULT: "#c2362b", UNKNOWN: "#b86e00", BAD_DATA: "#667085", NORMAL: "#1f7a4d"}
+PRIORITY_COLOURS = {ACT: "#8f1d14", PLAN: "#c2510f", WATCH: "#8f7400", OK: "#1f7a4d"}
 MARKER_ROWS = 3
 EPOCH = datetime(1970, 1, 1)
 

@@ -135,6 +135,8 @@ def _by_condition(model: Diagnoser) -> tuple[Knowledge, dict[object, list[Case]]
     """An even sample of the main layout's cases by label, with the unlabelled ones last."""
     knowledge, cases = fitted_model(model).snapshot()
     cases = [case for case in cases if case.layout == knowledge.main]
+    if not cases:
+        raise InputError("the model has no cases to draw; fit or ingest some first")
     groups: dict[object, list[Case]] = defaultdict(list)
     sample = balanced_sample(cases, _MOST_WINDOWS, 0)
     for case in sorted(sample, key=lambda one: (one.label is None, condition_key(one.label))):

@@ -13,14 +13,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from cfdiag import __version__, atomic
-from cfdiag.cases import condition_key
-from cfdiag.diagnosis import BAD_DATA, Diagnoser, Progress
+from cfdiag.cases import Case, condition_key
+from cfdiag.diagnosis import BAD_DATA, Diagnoser, Knowledge, Progress
 from cfdiag.recording import Recording
 from cfdiag.report import signals
-from cfdiag.report.chart import VERDICT_COLOURS, Bar, Chart, grade, plain
+from cfdiag.report.chart import PRIORITY_COLOURS, VERDICT_COLOURS, Bar, Chart, grade, plain
+from cfdiag.report.envelope import envelope_spectrum
 from cfdiag.report.reasons import Reason, rating_bars, reasons, telling_channel
-from cfdiag.report.spectra import Past, pasts
-from cfdiag.report.survey import WORST_FIRST, Machine, as_recordings, by_machine, in_order, survey
+from cfdiag.report.spectra import Past
+from cfdiag.report.survey import (
+    MOST_URGENT_FIRST,
+    Finding,
+    Machine,
+    as_recordings,
+    by_machine,
+    in_order,
+    survey,
+)
 from cfdiag.report.svg import svg
 from cfdiag.report.trend import trend
 from cfdiag.threads import mapped, serial_blas
@@ -29,6 +38,7 @@ MOST_DETAILED = 500  # machines with plots; the rest are in the table only
 _MOST_BARS = 5
 _MOST_NEAREST = 4
 _SUMMARY = ["name", "verdict", "condition", "confidence", "severity", "time"]
+_URGENCY = ["priority", "action", "rise", "velocity", "zone", "point"]
 
 
 class _Figure(NamedTuple):
@@ -62,10 +72,11 @@ def write_report(
     their total.
 
     Returns the page's first table: a row a machine, worst first, with the diagnosis of the
-    recording that decided its verdict.
+    recording that decided its priority.
     """
     recordings = as_recordings(model, recordings)
     knowledge, cases = model.snapshot()
+    healthy = condition_key(knowledge.healthy_label)
     count, report = len(recordings), progress or (lambda done, total: None)
     with atomic.replacing(path) as file:  # first, so that a bad path fails before the work
         findings = survey(model, recordings, lambda done, _: report(done, 2 * count))
@@ -73,7 +84,8 @@ def write_report(
         shown = [one for one in machines if one.shown.verdict != BAD_DATA]
         details = _details(
             model,
-            pasts(knowledge, cases),
+            knowledge,
+            cases,
             recordings,
             shown[:MOST_DETAILED],
             lambda done, total: report(count + count * done // total, 2 * count),
@@ -85,11 +97,14 @@ def write_report(
             without_plots=len(shown) - len(details),
             findings=findings,
             bad=[one for one in findings if one.verdict == BAD_DATA],
-            totals=dict.fromkeys(WORST_FIRST, 0) | Counter(m.deciding.verdict for m in machines),
+            totals=dict.fromkeys(MOST_URGENT_FIRST, 0)
+            | Counter(m.deciding.standing for m in machines),
             times=[one.time for one in in_order(findings) if one.time],
             named=any(one.machine for one in findings),
             graded=any(not math.isnan(one.deciding.severity) for one in machines),
-            healthy=knowledge.spellings.get(condition_key(knowledge.healthy_label)),
+            risen=any(not math.isnan(one.deciding.rise) for one in machines),
+            in_units=any(not math.isnan(one.deciding.velocity) for one in machines),
+            healthy=knowledge.spellings.get(healthy, knowledge.healthy_label),
             conditions=[label for _, label in sorted(knowledge.spellings.items())],
             taught=sum(case.label is not None for case in cases),
             written=datetime.now(),
@@ -101,19 +116,28 @@ def write_report(
 
 
 def _summary(machines: Sequence[Machine]) -> pd.DataFrame:
-    rows = [(m.name, *(getattr(m.deciding, name) for name in _SUMMARY), m.note) for m in machines]
-    table = pd.DataFrame(rows, columns=["machine", *_SUMMARY, "note"], dtype=object)
-    return table.astype({"confidence": float, "severity": float})
+    def column(name: str) -> list[Any]:
+        return [getattr(machine.deciding, name) for machine in machines]
+
+    columns = {"machine": [machine.name for machine in machines]}
+    columns |= {name: column(name) for name in _SUMMARY}
+    columns |= {"note": [machine.note for machine in machines]}
+    columns |= {name: column(name) for name in _URGENCY}
+    numbers = dict.fromkeys(["confidence", "severity", "rise", "velocity"], float)
+    return pd.DataFrame(columns, dtype=object).astype(numbers)
 
 
 def _details(
     model: Diagnoser,
-    past: Sequence[Past],
+    knowledge: Knowledge,
+    cases: Sequence[Case],
     recordings: Sequence[Recording],
     machines: Sequence[Machine],
     progress: Progress,
 ) -> dict[int, _Detail]:
     """By the position of the shown recording, which is read again so that none need be kept."""
+    layouts = {machine.shown.layout for machine in machines}
+    past = {layout: Past(knowledge, cases, layout) for layout in layouts}
 
     def detail(machine: Machine) -> tuple[int, _Detail]:
         at = machine.shown.position
@@ -131,11 +155,12 @@ def _detail(model: Diagnoser, past: Past, machine: Machine, recording: Recording
     explanation, layout = model.explain(recording), past.layout
     taught = telling_channel(explanation, layout, machine.shown.rms)
     channel = signals.recording_channels(layout, recording)[taught]
-    history = trend(machine.findings, past, taught, "level")
+    own = [one for one in machine.findings if one.place == machine.shown.place]
+    history = trend(own, past, taught, "level")
     charts = [
         signals.waveform(recording, channel),
         signals.spectrum(recording, channel, past),
-        signals.envelope_spectrum(recording, channel, layout),
+        envelope_spectrum(recording, channel),
         *([history] if history and _has_history(history) else []),
     ]
     return _Detail(
@@ -171,8 +196,9 @@ def _template() -> Template:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else plain(value),
     )
-    environment.globals |= {"colours": VERDICT_COLOURS, "version": __version__}
+    environment.globals |= {"colours": VERDICT_COLOURS | PRIORITY_COLOURS, "version": __version__}
     environment.filters |= {"percent": _percent, "grade": grade, "when": _when, "many": _many}
+    environment.filters |= {"decibels": _decibels, "velocity": _velocity}
     return environment.get_template("page.html")
 
 
@@ -181,6 +207,16 @@ def _percent(share: float) -> str:
     if math.isnan(share):
         return "–"
     return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _decibels(rise: float) -> str:
+    return "–" if math.isnan(rise) else f"{round(rise):+d} dB"
+
+
+def _velocity(finding: Finding) -> str:
+    if math.isnan(finding.velocity):
+        return "–"
+    return f"{grade(finding.velocity)} mm/s" + (f", zone {finding.zone}" if finding.zone else "")
 
 
 def _when(time: Any, spelling: str = "%Y-%m-%d %H:%M %Z") -> str:

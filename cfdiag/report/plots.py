@@ -11,9 +11,10 @@ from cfdiag.labels import label_key
 from cfdiag.recording import Recording
 from cfdiag.report import signals
 from cfdiag.report.drawing import axes_for, draw, literal
+from cfdiag.report.envelope import envelope_spectrum
 from cfdiag.report.reasons import rating_bars
 from cfdiag.report.spectra import Past
-from cfdiag.report.survey import as_recordings, in_order, survey
+from cfdiag.report.survey import Finding, as_recordings, in_order, survey
 from cfdiag.report.trend import trend
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def plot_spectrum(
     past = None
     if model is not None:
         knowledge, cases = fitted_model(model).snapshot()
-        past = Past(knowledge, cases, knowledge.home(recording))
+        past = Past(knowledge, cases, knowledge.layouts[knowledge.home(recording)])
+        past = past if knowledge.in_use else None
     return draw(signals.spectrum(recording, at, past), ax)
 
 
@@ -54,7 +56,9 @@ def plot_envelope_spectrum(
     recording: Recording, *, channel: str | int = 1, ax: "Axes | None" = None
 ) -> "Axes":
     """The envelope spectrum, with the defect orders marked if the speed and bearing are known."""
-    return draw(signals.envelope_spectrum(recording, _channel_of(recording, channel)), ax)
+    at = _channel_of(recording, channel)
+    signals.spectrum_ratings(recording, at, None)  # to say why, if it is bad data
+    return draw(envelope_spectrum(recording, at), ax)
 
 
 def plot_ratings(recording: Recording, model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
@@ -76,27 +80,33 @@ def plot_trend(
     *,
     quantity: str = "level",
     machine: str | None = None,
+    point: str | None = None,
     channel: str | int = 1,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """One machine's `level` (RMS), `severity` or `novelty` over time, coloured by verdict.
+    """One point's `level` (RMS), `rise`, `velocity`, `severity` or `novelty` over time.
 
-    Name the `machine` if the recordings are of several.
+    The colours are those of the verdicts. Name the `machine` and the `point` if there are several.
     """
     findings = survey(model, as_recordings(model, recordings))
-    names = {label_key(one.machine): one.machine for one in findings if one.machine}
-    if len(names) > 1 if machine is None else label_key(machine) not in names:
-        choices = ", ".join(list(names.values())[:20]) or "none is named"
-        raise InputError(f"machine is {machine!r}; name one of the recordings' machines: {choices}")
-    if machine is not None:
-        findings = [one for one in findings if label_key(one.machine or "") == label_key(machine)]
-    findings = in_order(findings)
+    findings = in_order(_only(_only(findings, "machine", machine), "point", point))
     past = Past(*model.snapshot(), findings[-1].layout)
     at = _position(channel, past.layout.channel_names, past.layout.channel_count)
     chart = trend(findings, past, at, quantity)
     if chart is None:
         raise InputError(f"none of these recordings has a {quantity}, so there is no trend to draw")
     return draw(chart, ax)
+
+
+def _only(findings: list[Finding], fact: str, wanted: str | None) -> list[Finding]:
+    stated = [getattr(one, fact) for one in findings]
+    names = {label_key(name): name for name in stated if name}
+    if len(names) > 1 if wanted is None else label_key(wanted) not in names:
+        choices = ", ".join(list(names.values())[:20]) or "none is named"
+        raise InputError(f"{fact} is {wanted!r}; name one of the recordings' {fact}s: {choices}")
+    if wanted is None:
+        return findings
+    return [one for one in findings if label_key(getattr(one, fact) or "") == label_key(wanted)]
 
 
 def _channel_of(recording: Recording, channel: str | int) -> int:

@@ -20,6 +20,9 @@ _FAMILIES = {
     "orders": "Shaft orders",
     "mesh": "Gear mesh",
     "defects": "Bearing impacts",
+    "impacts": "Impacts at another order",
+    "shaft": "Shaft and gear lines",
+    "level": "Overall level",
     "vsf": "Learnt features",
 }
 
@@ -61,7 +64,7 @@ def reasons(explanation: Explanation) -> tuple[str, list[Reason]]:
     shares = (totals / (totals[totals > 0].sum() or 1)).nlargest(_MOST_REASONS)
     strongest = {row.family: row for row in columns.drop_duplicates("family").itertuples()}
     return f"Why {explanation.condition}, not {explanation.against}", [
-        _reason(strongest[str(family)], f"{share:.0%}")
+        _reason(strongest[str(family)], f"{share:.0%}", with_change=True)
         for family, share in shares.items()
         if share >= _LEAST_SHARE
     ]
@@ -77,8 +80,11 @@ def telling_channel(explanation: Explanation, layout: Layout, levels: np.ndarray
     return int(np.where(np.isnan(levels), -1, weights).argmax())
 
 
-def _reason(row: Any, size: str) -> Reason:
-    return Reason(_FAMILIES.get(row.family, row.family), place_of(row), size)
+def _reason(row: Any, size: str, with_change: bool = False) -> Reason:
+    where = place_of(row)
+    if with_change and not np.isnan(row.change):
+        where += f", {row.change:+.0f} dB against its baseline"
+    return Reason(_FAMILIES.get(row.family, row.family), where, size)
 
 
 def _size(row: Any) -> str:

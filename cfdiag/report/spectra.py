@@ -12,7 +12,8 @@ import numpy as np
 from cfdiag.cases import Case, condition_key
 from cfdiag.columns import Layout, absolute
 from cfdiag.diagnosis import Knowledge
-from cfdiag.labels import label_key
+from cfdiag.labels import place_key
+from cfdiag.recording import Recording
 
 _NEAR_SPEED = 0.03  # in log rpm
 _MOST_ALIKE = 8
@@ -25,6 +26,11 @@ def decibels(layout: Layout, ratings: np.ndarray) -> np.ndarray:
     )
 
 
+def unit_in(layout: Layout, stated: str | None, is_physical: bool) -> str | None:
+    """The unit of a recording's ratings: a physical one is converted to the layout's."""
+    return layout.physical_unit.name if is_physical else stated
+
+
 class Baseline(NamedTuple):
     decibels: np.ndarray
     label: str
@@ -33,29 +39,27 @@ class Baseline(NamedTuple):
 class Past:
     """A model's confirmed cases in one layout, arranged to compare new recordings with."""
 
-    def __init__(self, knowledge: Knowledge, cases: Sequence[Case], layout: int) -> None:
-        self.layout = knowledge.layouts[layout]
+    def __init__(self, knowledge: Knowledge, cases: Sequence[Case], layout: Layout) -> None:
+        self.layout = layout
         self._healthy_key = condition_key(knowledge.healthy_label)
-        cases = [case for case in cases if case.layout == layout]
-        self._by_machine: dict[str, list[Case]] = {}
+        cases = [case for case in cases if knowledge.layouts[case.layout] is layout]
+        self._by_place: dict[str, list[Case]] = {}
         for case in cases:
             if case.machine and case.label is not None:
-                self._by_machine.setdefault(label_key(case.machine), []).append(case)
+                self._by_place.setdefault(case.place, []).append(case)
         self._healthy = [case for case in cases if self.is_healthy(case)]
-        self._machines = np.array([label_key(case.machine or "") for case in self._healthy])
+        self._places = np.array([case.place for case in self._healthy])
         self._speeds = np.log([case.rpm for case in self._healthy])
         self._spectra = np.array([decibels(self.layout, case.ratings) for case in self._healthy])
 
     def is_healthy(self, case: Case) -> bool:
         return case.label is not None and condition_key(case.label) == self._healthy_key
 
-    def of(self, machine: str | None) -> list[Case]:
-        return self._by_machine.get(label_key(machine or ""), [])
+    def of(self, place: str) -> list[Case]:
+        return self._by_place.get(place, [])
 
-    def baseline(
-        self, machine: str | None, rpm: float | None, channel: int, spectrum: np.ndarray
-    ) -> Baseline | None:
-        """The machine's own healthy spectrum at the nearest speed, or else the likest other."""
+    def baseline(self, recording: Recording, channel: int, spectrum: np.ndarray) -> Baseline | None:
+        """The point's own healthy spectrum at the nearest speed, or else the likest other."""
         if not self._spectra.size:
             return None
         spectra = self._spectra[:, channel]
@@ -63,23 +67,23 @@ class Past:
         rows = np.flatnonzero(shared.any(axis=1))
         if not len(rows):
             return None
-        own = rows[self._machines[rows] == label_key(machine)] if machine else rows[:0]
+        place = place_key(recording.machine, recording.point)
+        own = rows[self._places[rows] == place] if place else rows[:0]
         rows = own if len(own) else rows
-        apart = np.nan_to_num(abs(self._speeds[rows] - np.log(rpm or np.nan)))
+        apart = np.nan_to_num(abs(self._speeds[rows] - np.log(recording.rpm or np.nan)))
         rows = rows[apart <= apart.min() + _NEAR_SPEED]
         label = "healthy baseline"
         if not len(own):
             rows = rows[np.argsort(np.nanvar(spectra[rows] - spectrum, axis=1), kind="stable")]
-            rows = rows[self._machines[rows] == self._machines[rows[0]]][:_MOST_ALIKE]
-            other = self._healthy[rows[0]].machine
+            rows = rows[self._places[rows] == self._places[rows[0]]][:_MOST_ALIKE]
+            case = self._healthy[rows[0]]
+            other = ", ".join(filter(None, [case.machine, case.point]))
             label = f"healthy baseline of {other}" if other else "closest healthy cases"
-            label += " (another machine)" if other and machine else ""
+            if other and place:
+                same = place_key(case.machine, None) == place_key(recording.machine, None)
+                label += f" (another {'point' if same else 'machine'})"
         if apart.min() > _NEAR_SPEED:
             label += f", at {np.exp(self._speeds[rows]).mean():,.0f} rpm"
         heard = ~np.isnan(spectra[rows])
         with np.errstate(invalid="ignore"):
             return Baseline(np.nansum(spectra[rows], axis=0) / heard.sum(axis=0), label)
-
-
-def pasts(knowledge: Knowledge, cases: Sequence[Case]) -> list[Past]:
-    return [Past(knowledge, cases, layout) for layout in range(len(knowledge.layouts))]

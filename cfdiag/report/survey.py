@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from itertools import groupby
@@ -13,32 +13,38 @@ from typing import Any
 import numpy as np
 
 from cfdiag import diagnosis
-from cfdiag.columns import Unreadable, rms
+from cfdiag.columns import Layout, Unreadable, rms
 from cfdiag.diagnosis import (
+    ACT,
     BAD_DATA,
     FAULT,
     NORMAL,
+    OK,
+    PLAN,
     UNKNOWN,
+    WATCH,
     Diagnoser,
     Knowledge,
     Progress,
+    diagnosed,
     fitted_model,
     in_runs,
-    verdict_table,
 )
 from cfdiag.errors import InputError
-from cfdiag.labels import label_key
+from cfdiag.labels import label_key, place_key
 from cfdiag.readers import Manifest, gather
-from cfdiag.recording import LazyRecordings, Recording
+from cfdiag.recording import Recording
 from cfdiag.report.chart import EPOCH
+from cfdiag.report.spectra import unit_in
 
 WORST_FIRST = FAULT, UNKNOWN, BAD_DATA, NORMAL
-_ROUND = timedelta(hours=12)  # a machine's points are measured within this of each other
+MOST_URGENT_FIRST = ACT, PLAN, WATCH, BAD_DATA, OK
+_ROUND = timedelta(hours=12)  # recordings within this of each other are of one visit
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """A row of `diagnose`, with its recording's position, facts, layout and RMS on each channel."""
+    """A row of `diagnose`, with its recording's position, layout and RMS on each channel."""
 
     name: str
     verdict: str
@@ -47,11 +53,18 @@ class Finding:
     novelty: float
     severity: float
     note: str
-    machine: str | None
-    time: datetime | None
+    priority: str | None
+    action: str
+    rise: float
+    velocity: float
+    zone: str | None
     rpm: float
-    layout: int
+    machine: str | None
+    point: str | None
+    time: datetime | None
+    layout: Layout
     rms: np.ndarray
+    unit: str | None
     position: int = 0
 
     @property
@@ -59,13 +72,24 @@ class Finding:
         return days_of(self.time)
 
     @property
+    def place(self) -> str:
+        return place_key(self.machine, self.point)
+
+    @property
+    def standing(self) -> str:
+        """Its priority or, since bad data has none, that verdict."""
+        return self.priority or BAD_DATA
+
+    @property
     def urgency(self) -> tuple[float, ...]:
         """Larger is worse. Confidences within a point of each other are alike."""
-        severity, confidence, novelty = np.nan_to_num(
-            [self.severity, round(self.confidence, 2), self.novelty]
+        rise, severity, confidence, novelty = np.nan_to_num(
+            [self.rise, self.severity, round(self.confidence, 2), self.novelty]
         )
         within = {FAULT: (severity, confidence), UNKNOWN: (novelty,)}.get(self.verdict, ())
-        return -WORST_FIRST.index(self.verdict), *within
+        rise = 0 if self.priority == OK else max(rise, 0)
+        ranks = MOST_URGENT_FIRST.index(self.standing), WORST_FIRST.index(self.verdict)
+        return -ranks[0], rise, -ranks[1], *within
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +101,7 @@ class Machine:
 
     @cached_property
     def shown(self) -> Finding:
-        """The worst of the latest sound round: a quiet point must not hide a fault at the next."""
+        """The worst of each point's latest sound round: a quiet one must not hide the next."""
         sound = [one for one in self.findings if one.verdict != BAD_DATA]
         return _worst(_latest_round(sound or self.findings))
 
@@ -96,7 +120,8 @@ class Machine:
         verdict, notes = self.deciding.verdict, [self.deciding.note]
         bad = [one.verdict == BAD_DATA for one in _latest_round(self.findings)]
         if self.deciding is not self.shown:
-            notes.append("its last sound recording was normal")
+            was = "was normal" if self.shown.verdict == NORMAL else "showed nothing"
+            notes.append(f"its last sound recording {was}")
         elif verdict != BAD_DATA and any(bad):
             which = "its newer" if all(bad) else "some of its latest"
             notes.append(f"{which} recordings are bad data")
@@ -136,17 +161,9 @@ def survey(
     job = partial(_findings, model.knowledge_)
     parts = in_runs(job, recordings, model.n_jobs, progress=progress)
     findings = [one for part in parts for one in part]
-    sources = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
-    # An unreadable file still has the machine and time of its row in the manifest.
     return [
-        replace(
-            one,
-            position=at,
-            name=one.name or f"recording {at}",
-            machine=one.machine or getattr(source, "machine", None),
-            time=one.time or getattr(source, "time", None),
-        )
-        for at, (one, source) in enumerate(zip(findings, sources, strict=True))
+        replace(one, position=at, name=one.name or f"recording {at}")
+        for at, one in enumerate(findings)
     ]
 
 
@@ -163,31 +180,33 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> list[Finding]:
-    times = []
+    units: list[tuple[str | None, bool]] = []
 
-    def noting_times() -> Iterator[Recording | Unreadable]:
+    def noting_units() -> Iterator[Recording | Unreadable]:
         for one in recordings:
-            times.append(one.time if isinstance(one, Recording) else None)
+            units.append(
+                (one.unit, bool(one.physical_unit)) if isinstance(one, Recording) else (None, False)
+            )
             yield one
 
-    readings, findings = knowledge.read(noting_times()), []
-    table = verdict_table(knowledge, readings)
+    table, readings = diagnosed(knowledge, noting_units())
+    names, findings = [one.name for one in fields(Finding) if one.name in table], []
     for at, home in enumerate(readings.homes):
-        home = knowledge.main if home < 0 else home
-        layout = knowledge.layouts[home]
+        layout = readings.layouts[knowledge.main if home < 0 else home]
         levels = np.full(layout.channel_count, np.nan)
         if at not in readings.problems:
             levels = rms(layout, readings.rated[home].windows(at))
-        row = {name: values[at] for name, values in table.items()}
-        row |= {"machine": readings.machines[at], "time": times[at], "rpm": readings.rpm[at]}
-        findings.append(Finding(**row, layout=home, rms=levels))
+        row = {name: table[name][at] for name in names}
+        findings.append(Finding(**row, layout=layout, rms=levels, unit=unit_in(layout, *units[at])))
     return findings
 
 
 def _latest_round(findings: Sequence[Finding]) -> list[Finding]:
-    """A recording without a time may be the latest, so it always counts."""
-    latest = max((one.days for one in findings if one.time), default=0)
-    return [one for one in findings if not latest - one.days > _ROUND / timedelta(days=1)]
+    """Of each point. A recording without a time may be the latest, so it always counts."""
+    latest: dict[str, float] = defaultdict(lambda: -math.inf)
+    for one in findings:
+        latest[one.place] = np.fmax(latest[one.place], one.days)
+    return [one for one in findings if not latest[one.place] - one.days > _ROUND / timedelta(1)]
 
 
 def _worst(findings: Sequence[Finding]) -> Finding:

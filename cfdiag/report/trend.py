@@ -21,12 +21,13 @@ from cfdiag.report.chart import (
 from cfdiag.report.spectra import Past
 from cfdiag.report.survey import Finding, days_of
 
-QUANTITIES = "level", "severity", "novelty"
+QUANTITIES = "level", "rise", "velocity", "severity", "novelty"
+_AXES = {"rise": "Rise over the baseline (dB)", "velocity": "Velocity (mm/s RMS)"}
 _MOST_PAST = 40
 
 
 def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) -> Chart | None:
-    """For one machine's findings, oldest first. It is None if none of them has the quantity."""
+    """For one point's findings, oldest first. It is None if none of them has the quantity."""
     if quantity not in QUANTITIES:
         raise InputError(f"quantity is {quantity!r}; choose from {', '.join(QUANTITIES)}")
     is_level = quantity == "level"
@@ -48,7 +49,7 @@ def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) 
     values, verdicts = values[shown], verdicts[shown]
 
     series = [Series("line", x, values, QUIET)]
-    cases = past.of(findings[0].machine) if is_level else []
+    cases = past.of(findings[0].place) if is_level else []
     earlier = sorted(
         (days, at)
         for at, case in enumerate(cases)
@@ -78,7 +79,9 @@ def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) 
     if timed and grades and grades[0] != grades[-1]:
         details.append(f"severity from {grades[0]} to {grades[-1]}")
     heights = np.concatenate([[0], *(one.y for one in series)])
-    name = with_unit("RMS", past.layout.unit) if is_level else quantity.capitalize()
+    name = _AXES.get(quantity, quantity.capitalize())
+    if is_level:
+        name = with_unit("RMS", findings[-1].unit or (past.layout.unit if cases else None))
     in_utc = any(one.time and one.time.utcoffset() for one in findings)
     return Chart(
         "Trend",

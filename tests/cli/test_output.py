@@ -35,7 +35,7 @@ def test_help_has_an_example(cli, command):
         ("diagnose m a.wav --rate fast", 2, "'fast'"),
         ("diagnose m a.wav --rpm -5", 2, "'-5'"),
         ("diagnose m a.wav --teeth 2.5", 2, "'2.5'"),
-        ("diagnose m a.wav --bearing 9999", 2, "catalogue"),
+        ("diagnose m a.wav --bearing big", 2, "no designation"),
         ("diagnose m a.wav --bearing balls=9", 2, "pitch_diameter"),
         ("diagnose m a.wav --jobs 0", 2, "--jobs"),
         ("diagnose m a.wav -o out.xlsx", 1, ".csv"),

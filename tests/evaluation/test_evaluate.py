@@ -119,7 +119,7 @@ def test_columns_are_computed_once_and_learners_never_see_the_test(plant):
             return [Column("first sample")]
 
         def fit(self, batches, labels):
-            lessons.append({round(hz * 60, 1) for one in batches for hz in one.shaft_hz})
+            lessons.append({round(hz * 60, 1) for one in batches for hz in one.shaft_hz.tolist()})
 
         def transform(self, windows):
             return windows.samples[:, 1000:1001]
@@ -128,8 +128,9 @@ def test_columns_are_computed_once_and_learners_never_see_the_test(plant):
     cfdiag.evaluate(*plant, model=quick(columns=[Counted()], n_jobs=1))
     assert sum(rated[:-1]) == 3 * len(labels)  # the last are of noise, for the columns' spreads
     rows = cfdiag.evaluate(*plant, model=quick(columns=["floor", Spy()], n_jobs=1)).predictions
+    speeds = [round(rpm, 1) for rpm in cfdiag.pretrained().diagnose(recordings)["rpm"].tolist()]
     for lesson, (_, held) in zip(lessons, rows.groupby("fold"), strict=True):
-        assert lesson == {one.rpm for at, one in enumerate(recordings) if at not in held.index}
+        assert lesson == {rpm for at, rpm in enumerate(speeds) if at not in held.index}
 
 
 def test_a_condition_on_one_machine_is_reported_as_untaught(plant):
@@ -149,6 +150,26 @@ def test_one_recording_a_condition_gives_no_accuracy_unless_stretches_are_asked_
     leaky = cfdiag.evaluate(*given, by="stretch", model=quick())
     assert leaky.balanced_accuracy == 1 and leaky.interval[0] < 0.6
     assert "likely to flatter" in words(leaky)
+
+
+def test_a_stretch_keeps_its_part_of_the_tachometer():
+    given = simulated(machines=1, per_condition=1, duration=8, tacho=True, ramp=0.05)
+    result = cfdiag.evaluate(*given, by="stretch", model=quick())
+    assert len(result.predictions) == 12 and result.left_out.empty
+
+
+def test_a_fold_gives_what_fit_and_diagnose_give():
+    recordings, labels = simulated(machines=1, per_condition=6, duration=2)
+    recordings = [replace(one, point="AB"[at % 2]) for at, one in enumerate(recordings)]
+    days = [at % 6 // 2 for at in range(len(labels))]
+    rows = cfdiag.evaluate(recordings, labels, by=days, model=quick()).predictions
+    held = rows[rows["fold"] == 1]
+    rest = rows.index.difference(held.index)
+    model = quick().fit([recordings[at] for at in rest], [labels[at] for at in rest])
+    direct = model.diagnose([recordings[at] for at in held.index])
+    for column in "verdict", "condition":
+        assert held[column].tolist() == direct[column].tolist()
+    assert held["novelty"].tolist() == pytest.approx(direct["novelty"].tolist(), rel=0.05)
 
 
 def test_one_condition_gives_false_alarms_but_no_accuracy():

@@ -99,6 +99,34 @@ def test_a_machine_has_the_worst_verdict_of_its_latest_round(
     assert parsed.tags.count("article") == 1
 
 
+def test_the_built_in_model_gives_priorities_and_plots(report, measured):
+    loud = measured("imbalance", machine="blower", kw=55, mounting="rigid")
+    table, parsed = report([measured(on="fan"), measured("outer"), loud], cfdiag.pretrained())
+    assert table["machine"].tolist() == ["blower", "pump", "fan"]
+    assert table["priority"].tolist() == ["act", "plan", "ok"] and table["zone"][0] == "D"
+    assert all(action in parsed.text for action in table["action"])
+    assert "Bearing impacts" in parsed.text and "The built-in model answered" in parsed.text
+    assert parsed.tags.count("svg") == 9 and "nan" not in parsed.text.split()
+
+
+def test_of_one_priority_the_larger_rise_comes_first(report, measured):
+    quiet = [measured(on=name) for name in ("pump", "fan")]
+    for gains in (1, 2), (2, 1):
+        pairs = zip(quiet, gains, strict=True)
+        table, parsed = report([replace(one, signal=20 * n * one.signal) for one, n in pairs])
+        assert table["priority"].tolist() == ["act", "act"]
+        assert table["machine"][0] == quiet[gains.index(2)].machine
+        assert f"{table['rise'][0]:+.0f} dB" in parsed.text
+
+
+def test_a_fault_stands_until_its_own_point_is_measured_again(report, measured):
+    fault = measured("outer", day=0, point="DE")
+    table, _ = report([fault, measured(day=9, point="NDE")])
+    assert table.loc[0, ["verdict", "point"]].tolist() == ["fault", "DE"]
+    table, _ = report([fault, measured(day=9, point="de")])
+    assert table["priority"].tolist() == ["ok"]
+
+
 def test_a_missing_file_is_listed_under_its_machine(report, measured, tmp_path):
     np.save(tmp_path / "a.npy", measured("inner").signal)
     manifest = tmp_path / "manifest.csv"

@@ -47,8 +47,38 @@ def test_the_red_marker_stands_on_the_envelopes_line(measured, fault, name):
     ax = report.plot_envelope_spectrum(one, ax=axes())
     orders, heights = ax.lines[0].get_data()
     red = {text.get_text(): text.xy[0] for text in ax.texts if text.get_color() == "#c2362b"}
-    assert list(red) == [name, "×2", "×3"] and red[name] == getattr(one.bearing, name.lower())
+    assert list(red) == [name, "×2", "×3"]
+    assert red[name] == pytest.approx(getattr(one.bearing, name.lower()), rel=0.01)
     assert heights[abs(orders / red[name] - 1) < 0.02].max() > 5 * np.median(heights)
+
+
+def test_the_markers_follow_the_measured_speed(measured):
+    one = measured("outer")
+    ax = report.plot_envelope_spectrum(replace(one, rpm=1.03 * one.rpm), ax=axes())
+    assert "1× is 25.0 Hz" in ax.get_xlabel()
+    [bpfo] = [text.xy[0] for text in ax.texts if text.get_text() == "BPFO"]
+    assert bpfo == pytest.approx(one.bearing.bpfo, rel=0.01)
+
+
+def test_impacts_of_an_unknown_bearing_are_marked_with_their_order(measured):
+    one = measured("outer")
+    ax = report.plot_envelope_spectrum(replace(one, bearing=None), ax=axes())
+    name, *harmonics = (text.get_text() for text in ax.texts if text.get_color() == "#c2362b")
+    assert float(name[:-1]) == pytest.approx(one.bearing.bpfo, rel=0.01) and len(harmonics) == 2
+
+
+def test_each_point_has_its_own_baseline_and_trend(measured):
+    near, far = measured(point="DE"), measured(on="fan", machine="pump", point="NDE")
+    model = cfdiag.Diagnoser().fit([near, far], ["normal"] * 2)
+    for one in near, far:
+        ax = report.plot_spectrum(one, model, ax=axes())
+        assert "largest rise +0 dB" in "".join(ax.get_title(at) for at in ("left", "right"))
+    third = report.plot_spectrum(replace(far, point="base"), model, ax=axes())
+    assert legend(third)[0] == "healthy baseline of pump, NDE (another point)"
+    with pytest.raises(cfdiag.Error, match="points: DE, NDE"):
+        report.plot_trend([near, far], model)
+    trend = report.plot_trend([near, far], model, point="nde", ax=axes())
+    assert trend.lines[0].get_ydata()[0] == pytest.approx(far.signal.std(), rel=0.05)
 
 
 def test_the_waveform_holds_the_peak_of_the_chosen_channel():

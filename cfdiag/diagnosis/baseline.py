@@ -146,7 +146,7 @@ class Baseline:
         swing = self._gauges.swings
         sizes /= self._allowed + SPEED_LAW / 2 * gap + swing * (gap / (gap + SLIP))
         sizes = np.fmax(sizes, 0, out=sizes).reshape(*apart.shape, -1)
-        shapes = self._losses(rows.means, cases, typical) / (CLOSE * other_load(apart))
+        shapes = self._losses(rows.means, cases, typical) / (CLOSE - 1 + other_load(apart))
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)
 
     def _expected(self, near: np.ndarray, step: int) -> np.ndarray:

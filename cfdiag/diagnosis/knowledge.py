@@ -223,4 +223,5 @@ def columns_of(layout: Layout, first: Layout) -> Columns:
         kinds != Transfer.ANY,
         kinds == Transfer.LINE,
         kinds == Transfer.FLOOR,
+        np.array([layout.columns[at].order for at in shared[:, 0]], float),
     )

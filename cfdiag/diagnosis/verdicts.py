@@ -78,6 +78,9 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     impacts = scores.rises[:, ~marks.needs_baseline].max(axis=1, initial=0)
     if healthy.any():
         check_health(knowledge, readings, group, healthy, remarks)
+    # Whether a healthy guess is something never taught is for its baseline to say.
+    vouched = healthy & ~remarks.doubted
+    confidence[vouched] /= np.exp(scores.chances[vouched]).sum(axis=1)
     unsure = confidence < np.where(healthy, SURE_OF_HEALTH, SURE_OF_FAULT)
     for row in np.flatnonzero(unsure & ~remarks.doubted).tolist():
         remarks.doubt(row, _rival(knowledge, group, row, best[row]))

@@ -15,6 +15,7 @@ class Columns(NamedTuple):
         shared: (shared columns, channels), where those lie that mean the same on every machine.
         needs_baseline: for each shared column, whether its healthy value differs between machines.
         is_line, is_floor: which of those are absolute powers, and which is the floor under them.
+        orders: the shaft order of each shared column, or NaN.
     """
 
     weights: np.ndarray
@@ -27,6 +28,7 @@ class Columns(NamedTuple):
     needs_baseline: np.ndarray
     is_line: np.ndarray
     is_floor: np.ndarray
+    orders: np.ndarray
 
     def evidence(self, ratings: np.ndarray) -> np.ndarray:
         """(rows, shared columns). Impacts count on whichever channel shows them. A shaft's lines

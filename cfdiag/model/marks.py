@@ -8,7 +8,7 @@ import numpy as np
 
 from cfdiag.cases import parts_of
 from cfdiag.model.block import Block
-from cfdiag.priors import DB, IMPACT_SPREAD, MACHINE_SPREAD, ORDER_SPREAD, RATING_SPREAD
+from cfdiag.priors import DB, IMPACT_SPREAD, MACHINE_SPREAD, ORDER_SPREAD, PLAIN_IMPACTS, RATING_SPREAD
 
 MARKS_FILE = Path(__file__).with_name("marks.json")
 BUILT_IN: dict[str, dict[str, float]] = json.loads(MARKS_FILE.read_text("utf-8"))
@@ -67,13 +67,17 @@ class Marks:
         self.kind = self._kinds(stated, is_stated)
 
     def rise(self, shown: np.ndarray, baselines: np.ndarray) -> np.ndarray:
-        """Evidence over its baseline. Bearing impacts need none: no healthy machine has them.
+        """Evidence over its baseline. Plain impacts need none: no healthy machine has them.
 
         A line counts by how much more it rose than the floor, which gain and load move as well.
+        Any force at 1x drives 2x too, so that line must also rise more than 1x.
         """
-        rises, columns = shown - np.where(self.needs_baseline, baselines, 0), self._columns
+        columns, faint = self._columns, np.fmax(shown, baselines) < PLAIN_IMPACTS
+        rises = shown - np.where(self.needs_baseline, baselines, np.nan_to_num(baselines) * faint)
         floor = np.fmax.reduce(rises[:, columns.is_floor], axis=1, initial=0, keepdims=True)
-        return np.where(columns.is_floor, np.nan, rises - floor * columns.is_line)
+        rises -= floor * columns.is_line
+        first = np.fmax.reduce(rises[:, columns.orders == 1], axis=1, initial=0, keepdims=True)
+        return np.where(columns.is_floor, np.nan, rises - first * (columns.orders == 2))
 
     def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
         stated = stated * ~(self.has_impacts[:, None] & self.needs_baseline)
@@ -101,6 +105,13 @@ def fold_in_marks(
     # What a mark leaves unexplained shows that ratings stray further than was assumed.
     doubt = np.maximum((before - saved) / _UNEXPLAINED, 1)
     return ratings, (saved / doubt - np.log1p(size / hold)) / 2
+
+
+def odds_of_no_mark(rises: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """(rows,): the log odds that lines rose in a pattern that is no known fault's, against none."""
+    wider = precisions * (MACHINE_SPREAD / DB) ** 2
+    each = (precisions * rises**2 * wider / (1 + wider) - np.log1p(wider)) / 2
+    return (np.logaddexp(each, 0) - np.log(2)).sum(axis=1)  # half of the lines may have risen
 
 
 def _profiles(blocks: Iterable[Block], width: int) -> tuple[list[str], np.ndarray, np.ndarray]:

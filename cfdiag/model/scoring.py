@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfdiag.model.marks import Marks, fold_in_marks
+from cfdiag.model.marks import Marks, fold_in_marks, odds_of_no_mark
 from cfdiag.model.matching import Match, Rows
 from cfdiag.priors import BLADE_KURTOSIS, FAINT_IMPACTS, NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
 
@@ -68,6 +68,8 @@ def score(marks: Marks, found: Match, rows: Rows, evidence: np.ndarray) -> Score
     theirs = fold_in_marks(rises, precisions - of_impacts, own_marks)[1][each, found.nearest]
     lines = fold_in_marks(rises, precisions, marks.marks)[1]
     lines -= (theirs.clip(min=0) * found.familiar)[:, None]
+    unmarked = odds_of_no_mark(rises, precisions - of_impacts) - NEW_FAULT_COST
+    lines -= unmarked.clip(min=0)[:, None] * ~marks.is_taught
     knocking = (rises[:, ~marks.needs_baseline] > FAINT_IMPACTS).any(axis=1, keepdims=True)
     by_lines = can_show & (marks.is_taught | ~knocking) & ~marks.has_impacts & ~_taught_there(marks, found, condition_of)
     gains = np.where(by_lines, lines, gains)
@@ -101,7 +103,8 @@ def _over_baseline(
     else:
         own = np.tile(baselines[(~np.isnan(baselines)).sum(axis=1).argmax()], (len(evidence), 1))
     has_baseline = (marks.needs_baseline & ~np.isnan(own)).any(axis=1)
-    rises = marks.rise(evidence, np.where(has_baseline[:, None], own, marks.usual))
+    usual = np.where(marks.needs_baseline, marks.usual, 0)
+    rises = marks.rise(evidence, np.where(has_baseline[:, None], own, usual))
     doubt = ~has_baseline[:, None] * marks.between + (SPEED_LAW * found.beyond[:, None]) ** 2
     precisions = ~np.isnan(rises) / (marks.variances + marks.needs_baseline * doubt)
     return np.nan_to_num(rises).clip(min=0), precisions, has_baseline

@@ -20,7 +20,8 @@ _MOST_TURNS, _MOST_SAMPLES = 600, 2**22  # beyond this, the speed's own wander b
 _STEADY_TURNS = 0.02  # how far a shaft may run ahead of an even pace, and need no tracking
 _SHARPER = 1.3
 _BLOCK_SECONDS, _BLOCK_TURNS = 0.25, 3
-_WRONG_SPEEDS = 0.4, 2.5  # of the stated one: other pole counts, and double or half of it
+# Of the stated speed: other pole counts, and the other mains. Twice it shows on any shaft.
+_WRONG_SPEEDS = 1 / 2, 2 / 3, 3 / 4, 5 / 6, 6 / 5, 4 / 3, 3 / 2
 
 
 @dataclass
@@ -176,12 +177,10 @@ def _check_hint(found: Analysis, spectra: Spectra) -> None:
     """An unconfirmed speed still names a part, unless the signal shows another speed altogether."""
     if all(comb.part is None for comb in found.combs):
         return
-    steps = np.arange(*np.log(_WRONG_SPEEDS), 2 * SPEED_TOLERANCE)
-    others = [measured(spectra, found.speed.hz * np.exp(step)) for step in steps]
+    others = [measured(spectra, found.speed.hz * share) for share in _WRONG_SPEEDS]
     best = max(others, key=lambda speed: speed.evidence)
     # The impacts themselves form a comb, and so does every whole part of their pitch.
     beats = found.combs[0].order * found.speed.hz / best.hz
-    is_other = abs(best.hz / found.speed.hz - 1) > 2 * SPEED_TOLERANCE and abs(beats - round(beats)) > 0.02
-    if best.evidence > 2 * SPEED_EVIDENCE and is_other:
+    if best.evidence > 2 * SPEED_EVIDENCE and abs(beats - round(beats)) > 0.02:
         found.combs = [comb._replace(part=None) for comb in found.combs]
         found.notes.append(f"its harmonics suggest {60 * best.hz:.0f} rpm")

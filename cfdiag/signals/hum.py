@@ -8,6 +8,7 @@ MAINS_HZ = 50.0, 60.0
 _WANDER_HZ = 0.15  # a grid stays this close to its frequency
 _LOUD = 0.01  # of a channel's power
 _OVER_THE_FLOOR = 10.0
+_IN_STEP = 0.85  # the machine's own line, at the same frequency, turns each channel's a little
 
 
 def hum_in(spectra: Spectra) -> float | None:
@@ -41,4 +42,4 @@ def tone_at(samples: np.ndarray, cycles_a_sample: float) -> tuple[np.ndarray, np
 
 def is_pick_up(amplitudes: np.ndarray) -> bool:
     """Whether a tone is in step on several channels. A shaft whirls, so its tone is not."""
-    return len(amplitudes) > 1 and abs(np.sum(amplitudes**2)) > 0.9 * np.sum(abs(amplitudes) ** 2)
+    return len(amplitudes) > 1 and abs(amplitudes.sum()) > _IN_STEP * abs(amplitudes).sum()

@@ -158,6 +158,9 @@ def _second(
     # Impacts put lines among the low orders too, so it takes a taught fault to show beside them.
     beside = marks.has_impacts[first, None] & ~marks.is_taught & ~marks.has_impacts
     possible = ~beside & marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
+    # A part that cannot be told may be the one that is named already.
+    vague = np.arange(len(marks.conditions)) == marks.index["bearing"]
+    possible &= ~(marks.has_impacts[first, None] & vague | vague[first, None] & marks.has_impacts)
     possible &= can_show
     possible[:, _spoken_for(marks)] = False
     gains = np.where(possible, gains, _NEVER)

@@ -71,7 +71,7 @@ def analyse(recording: Recording, samples: np.ndarray) -> Analysis:
     found.combs = combs_of(spectra, found.speed, recording.bearings, buzz_hz)
     found.lines = lines_of(spectra, found.speed, recording.teeth, buzz_hz)
     if not found.speed.confirmed:
-        _check_hint(found, spectra)
+        _check_hint(found, spectra, buzz_hz)
     return found
 
 
@@ -173,14 +173,18 @@ def _without_hum(found: Analysis, spectra: Spectra) -> Spectra:
     return _spectra(found, _stretch(found))
 
 
-def _check_hint(found: Analysis, spectra: Spectra) -> None:
-    """An unconfirmed speed still names a part, unless the signal shows another speed altogether."""
-    if all(comb.part is None for comb in found.combs):
+def _check_hint(found: Analysis, spectra: Spectra, buzz_hz: list[float]) -> None:
+    """An unconfirmed speed still names a part, unless the signal shows another speed altogether,
+    at which another part fits as well."""
+    if not found.combs or (own := found.combs[0]).part is None:
         return
     others = [measured(spectra, found.speed.hz * share) for share in _WRONG_SPEEDS]
     best = max(others, key=lambda speed: speed.evidence)
     # The impacts themselves form a comb, and so does every whole part of their pitch.
-    beats = found.combs[0].order * found.speed.hz / best.hz
-    if best.evidence > 2 * SPEED_EVIDENCE and abs(beats - round(beats)) > 0.02:
+    beats = own.order * found.speed.hz / best.hz
+    if not best.confirmed or abs(beats - round(beats)) < 0.02:
+        return
+    rivals = combs_of(spectra, best, found.recording.bearings, buzz_hz)
+    if any(one.part not in (None, own.part) and one.excess > 0.9 * own.excess for one in rivals):
         found.combs = [comb._replace(part=None) for comb in found.combs]
         found.notes.append(f"its harmonics suggest {60 * best.hz:.0f} rpm")

@@ -1,7 +1,6 @@
 """Overall values, the zones of ISO 10816-3, and one kind of unit as another."""
 
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import scipy.fft
 
 from cfdiag.jit import kernel
 from cfdiag.recording import Recording
-from cfdiag.signals.tacho import NoPulses, pulses_of
+from cfdiag.signals.tacho import tacho_rpm
 from cfdiag.units import ACCELERATION, GRAVITY, VELOCITY
 
 _BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
@@ -42,7 +41,7 @@ def overall(recording: Recording) -> Overall:
     unit, rate, signal = recording.physical_unit, recording.rate, recording.signal
     velocity, zone = math.nan, None
     if unit and len(signal) > 1 + len(recording.gaps):
-        rpm = recording.rpm or _by_tacho(recording)
+        rpm = recording.rpm or tacho_rpm(recording.tacho, rate)
         low, high = _SLOW_BAND_HZ if rpm < _SLOW_RPM else _BAND_HZ
         stretches = [one.T for one in np.split(signal, recording.gaps) if len(one) > 1]
         velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
@@ -74,13 +73,6 @@ def _swing(samples: np.ndarray) -> tuple[float, float, float]:
             own = np.sqrt(squares / len(channel))
             rms, peak, crest = max(rms, own), max(peak, largest), max(crest, largest / own)
     return rms, peak, crest
-
-
-def _by_tacho(recording: Recording) -> float:
-    with suppress(NoPulses):
-        if recording.tacho is not None:
-            return 60 * recording.rate / np.diff(pulses_of(recording.tacho).at).mean()
-    return math.nan
 
 
 def zone_of(velocity: float, rpm: float, kw: float | None, mounting: str | None) -> str | None:

@@ -25,7 +25,7 @@ class Pulses(NamedTuple):
 
 def pulses_of(tacho: np.ndarray) -> Pulses:
     """Over the longest run without a stop."""
-    edges = _rising_edges(np.nan_to_num(tacho.astype(np.float32)))
+    edges = _rising_edges(_filled(tacho))
     if len(edges) < _FEWEST_PULSES:
         raise NoPulses(f"it has {len(edges)} pulses")
     edges, doubles = _without_doubles(edges)
@@ -43,6 +43,23 @@ def pulses_of(tacho: np.ndarray) -> Pulses:
     if len(at) >= len(_SMOOTHING):  # an edge is known only to a sample
         at[2:-2] = np.convolve(at, _SMOOTHING, "valid")
     return Pulses(at, doubles + missing)
+
+
+def tacho_rpm(tacho: np.ndarray | None, rate: float) -> float:
+    """The mean speed that a tachometer shows, or NaN."""
+    try:
+        return np.nan if tacho is None else 60 * rate / float(np.diff(pulses_of(tacho).at).mean())
+    except NoPulses:
+        return np.nan
+
+
+def _filled(tacho: np.ndarray) -> np.ndarray:
+    """As float32. Where it is not known it rests, at whatever level it has between pulses."""
+    tacho = tacho.astype(np.float32)
+    known = np.isfinite(tacho)
+    if not known.all():
+        tacho[~known] = np.median(tacho[known]) if known.any() else 0
+    return tacho
 
 
 def _rising_edges(tacho: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from cfdiag.cases.conditions import Label, condition_key
 from cfdiag.columns import Readings, Unreadable, constants
 from cfdiag.labels import place_key
 from cfdiag.recording import Recording
+from cfdiag.register import FACTS, Facts
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +28,7 @@ class Case:
         ratings: float16 (windows, columns), of a few windows spread over the recording.
         fitted: whether the factors were fitted with it, or it was ingested later.
         retired: whether it was a baseline before a repair. It then teaches nothing.
+        facts: what its recording said of its point, for the model's register. It is not saved.
     """
 
     id: str
@@ -43,6 +45,7 @@ class Case:
     severity: float = math.nan
     fitted: bool = False
     retired: bool = False
+    facts: Facts | None = None
 
     @property
     def condition(self) -> str | None:
@@ -67,6 +70,7 @@ class Identity(NamedTuple):
     time: str | None
     rate: float
     rig: tuple[float, ...]
+    facts: Facts | None
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -77,7 +81,9 @@ class Identity(NamedTuple):
             digest.update(piece.data)
         time = recording.time.isoformat() if recording.time else None
         rig = *constants(recording.bearing, recording.teeth), recording.rpm or math.nan
-        return cls(digest.hexdigest()[:16], recording.machine, recording.point, time, recording.rate, rig)
+        facts = {name: getattr(recording, name) for name in FACTS} if recording.machine else None
+        place = recording.machine, recording.point
+        return cls(digest.hexdigest()[:16], *place, time, recording.rate, rig, facts)
 
 
 def cases_of(
@@ -91,10 +97,10 @@ def cases_of(
         elif identity is None or home < 0:
             cases.append(None)
         else:
-            digest, machine, point, time, rate, rig = identity
+            digest, machine, point, time, rate, rig, facts = identity
             rows = spread_rows(readings.rated[home].windows(at), most_windows).astype(np.float16)
             about = readings.names[at], machine, point, time, readings.rpm[at]
-            cases.append(Case(digest, *about, rate, rig, home, rows))
+            cases.append(Case(digest, *about, rate, rig, home, rows, facts=facts))
     return cases
 
 

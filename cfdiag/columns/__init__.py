@@ -2,13 +2,13 @@
 
 from cfdiag.columns.channels import match_channels
 from cfdiag.columns.choice import Outline, home_of, new_layouts, ranked
-from cfdiag.columns.findings import IMPACTS, Defects, Impacts, Shaft, plainness
-from cfdiag.columns.measuring import Measurement, live_samples
 from cfdiag.columns.envelope import Envelope, Impulsiveness
 from cfdiag.columns.family import Column, Family, Transfer
+from cfdiag.columns.findings import IMPACTS, Defects, Impacts, Shaft, plainness
 from cfdiag.columns.layout import FEWEST_SAMPLES, Layout
 from cfdiag.columns.learned import LearnedFeatures
 from cfdiag.columns.levels import absolute, hiss_variances, is_hiss, rms
+from cfdiag.columns.measuring import Measurement, live_samples
 from cfdiag.columns.orders import GearMesh, Orders
 from cfdiag.columns.rating import (
     Rated,
@@ -29,10 +29,43 @@ DEFAULT_FAMILIES = (
 )  # fmt: skip
 
 __all__ = [
-    "DEFAULT_FAMILIES", "ENVELOPE_BANDS", "FEWEST_SAMPLES", "IMPACTS", "Impacts", "Shaft", "Measurement", "Column", "Defects",
-    "Envelope", "Family", "Floor", "GearMesh", "Impulsiveness", "Layout", "LearnedFeatures",
-    "Orders", "Outline", "Rated", "Readings", "Spectrum", "Transfer", "Unreadable", "Wavelet",
-    "Windows", "absolute", "constants", "live_samples", "hiss_variances", "home_of", "is_hiss",
-    "match_channels", "new_layouts", "ranked", "rate", "rate_in", "rms", "sound_windows",
+    "DEFAULT_FAMILIES",
+    "ENVELOPE_BANDS",
+    "FEWEST_SAMPLES",
+    "IMPACTS",
+    "Column",
+    "Defects",
+    "Envelope",
+    "Family",
+    "Floor",
+    "GearMesh",
+    "Impacts",
+    "Impulsiveness",
+    "Layout",
+    "LearnedFeatures",
+    "Measurement",
+    "Orders",
+    "Outline",
+    "Rated",
+    "Readings",
+    "Shaft",
+    "Spectrum",
+    "Transfer",
+    "Unreadable",
+    "Wavelet",
+    "Windows",
+    "absolute",
+    "constants",
+    "hiss_variances",
+    "home_of",
+    "is_hiss",
+    "live_samples",
+    "match_channels",
+    "new_layouts",
     "plainness",
+    "ranked",
+    "rate",
+    "rate_in",
+    "rms",
+    "sound_windows",
 ]  # fmt: skip

@@ -90,7 +90,10 @@ def findings_of(found: Analysis) -> np.ndarray | None:
         # Whatever one fault's comb leaves behind is no sign of a second.
         if comb.part is None and (number or max(named, default=0) > FAINT_IMPACTS):
             continue
-        own, at = rows[int(found.spectra.bands[comb.band, 0])], _OTHER if comb.part is None else comb.part
+        own, at = (
+            rows[int(found.spectra.bands[comb.band, 0])],
+            _OTHER if comb.part is None else comb.part,
+        )
         own[at] = max(own[at], plainness(comb))
         if comb.part in (1, 2):
             own[at + 3] = own[at] * np.interp(comb.sidebands, _PLAIN_SIDEBANDS, (0, 1))

@@ -34,7 +34,9 @@ class Measurement(NamedTuple):
     may_be_hum: bool = False
 
 
-def measure(recording: Recording, unit: Unit | None, kind: int) -> tuple[Recording, Measurement | None]:
+def measure(
+    recording: Recording, unit: Unit | None, kind: int
+) -> tuple[Recording, Measurement | None]:
     """The recording to cut windows from, and what else it showed. `unit` is its own.
 
     A signal with a flaw is left as it is, since any change to it would hide the flaw.
@@ -74,7 +76,9 @@ def live_samples(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_flawed(samples: np.ndarray) -> bool:
     length = min(_SCREENED, samples.shape[1])
-    for start in np.linspace(0, samples.shape[1] - length, -(-samples.shape[1] // length), dtype=int):
+    for start in np.linspace(
+        0, samples.shape[1] - length, -(-samples.shape[1] // length), dtype=int
+    ):
         flaws = screen(np.ascontiguousarray(samples[:, start : start + length]))[2]
         if (flaws >= Flaw.DROPOUT).any() or (flaws == Flaw.DEAD).any():
             return True

@@ -49,9 +49,7 @@ class GearMesh(Family):
             for harmonic in _MESH_HARMONICS
             for column in (
                 Column(f"gear {gear} mesh x{harmonic}", relative=True),
-                Column(
-                    f"gear {gear} mesh x{harmonic} sidebands", log=True
-                ),
+                Column(f"gear {gear} mesh x{harmonic} sidebands", log=True),
             )
         ]
 

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,9 @@ import numpy as np
 from cfdiag.bearing import Bearing
 from cfdiag.columns.cutting import plan
 from cfdiag.columns.findings import ABSOLUTE, WIDTH
-from cfdiag.columns.measuring import Measurement, measure
 from cfdiag.columns.flaws import without_flaws
 from cfdiag.columns.layout import Layout
+from cfdiag.columns.measuring import Measurement, measure
 from cfdiag.columns.screening import Flaw, screen
 from cfdiag.columns.windows import GEARS, Windows
 from cfdiag.errors import BadDataError, InputError
@@ -244,7 +244,9 @@ def _batches(
             for start in starts if most is None else starts[:: -(-len(starts) // most)]:
                 batch = waiting.get(key) or waiting.setdefault(key, _Batch(*key))
                 if findings is not None:
-                    batch.findings[position] = findings if picks is None else _picked(findings.T, picks).T
+                    batch.findings[position] = (
+                        findings if picks is None else _picked(findings.T, picks).T
+                    )
                 if as_it_is:
                     batch.add(signal, start, facts, position)
                 else:

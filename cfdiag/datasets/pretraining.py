@@ -49,7 +49,10 @@ def fleet(machines: int, seed: int) -> Iterator[tuple[list[Recording], list[str]
         orders = np.array(recordings[-1].bearing.orders) * 1.13  # type: ignore[union-attr]
         recordings[-1] = replace(recordings[-1], bearing=type(recordings[-1].bearing)(*orders))  # type: ignore[misc]
         nameplate = rng.uniform(0.97, 1.03)
-        yield [replace(r, rpm=(r.rpm or 0) * nameplate) for r in recordings], [*labels[:-1], "bearing"]
+        yield (
+            [replace(r, rpm=(r.rpm or 0) * nameplate) for r in recordings],
+            [*labels[:-1], "bearing"],
+        )
 
 
 def fitted_marks(machines: int = _MACHINES, seed: int = 0) -> dict[str, dict[str, float]]:

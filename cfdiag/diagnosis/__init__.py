@@ -1,11 +1,11 @@
 """From recordings to verdicts: `Diagnoser` and `Stream`. docs/how-it-works.md follows the path."""
 
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model, pretrained
-from cfdiag.diagnosis.findings import diagnosed, is_stopped
-from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
 from cfdiag.diagnosis.explanation import Explanation, place_of
+from cfdiag.diagnosis.findings import diagnosed, is_stopped
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
 from cfdiag.diagnosis.quality import Quality, channel_quality
 from cfdiag.diagnosis.results import joint_rows, verdict_frame
 from cfdiag.diagnosis.stream import Stream
@@ -13,8 +13,36 @@ from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS
 from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, select
 
 __all__ = [
-    "BAD_DATA", "FAULT", "NORMAL", "UNKNOWN", "VERDICTS", "Diagnoser", "Explanation", "Intake",
-    "Knowledge", "Progress", "Quality", "Stream", "as_recordings", "bad_data", "channel_quality",
-    "fitted_model", "pretrained", "diagnosed", "is_stopped", "ACT", "OK", "PLAN", "PRIORITIES", "WATCH", "in_runs", "joint_rows", "place_of", "run_by_run", "select", "verdict_frame",
-    "verdict_table", "windows_kept",
+    "ACT",
+    "BAD_DATA",
+    "FAULT",
+    "NORMAL",
+    "OK",
+    "PLAN",
+    "PRIORITIES",
+    "UNKNOWN",
+    "VERDICTS",
+    "WATCH",
+    "Diagnoser",
+    "Explanation",
+    "Intake",
+    "Knowledge",
+    "Progress",
+    "Quality",
+    "Stream",
+    "as_recordings",
+    "bad_data",
+    "channel_quality",
+    "diagnosed",
+    "fitted_model",
+    "in_runs",
+    "is_stopped",
+    "joint_rows",
+    "place_of",
+    "pretrained",
+    "run_by_run",
+    "select",
+    "verdict_frame",
+    "verdict_table",
+    "windows_kept",
 ]  # fmt: skip

@@ -8,7 +8,6 @@ import numpy as np
 
 from cfdiag.columns import Readings, is_hiss
 from cfdiag.diagnosis.knowledge import Knowledge, columns_of
-from cfdiag.labels import label_key
 from cfdiag.model import Match, Rows, Scores, match, score, speed_step
 from cfdiag.priors import CLOSE, DB, STOPPED_FALL
 

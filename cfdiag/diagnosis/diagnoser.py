@@ -1,8 +1,7 @@
 """The estimator. It checks what users pass, and composes the parts beside it."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Self
@@ -14,21 +13,22 @@ from cfdiag import modelfile
 from cfdiag.cases import Case, Label, case_table, conditions_of, merged, tidy_grades, tidy_labels
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
+from cfdiag.diagnosis.cautions import warn_of
 from cfdiag.diagnosis.explanation import Explanation, explain
 from cfdiag.diagnosis.findings import findings
 from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.learning import Learner
-from cfdiag.diagnosis.verdicts import Table, chances, verdict_table
+from cfdiag.diagnosis.verdicts import Table, chances
 from cfdiag.diagnosis.work import Progress
-from cfdiag.errors import BaselineWarning, InputError, positive, whole
+from cfdiag.errors import InputError, positive, whole
 from cfdiag.estimator import Estimator
 from cfdiag.model import Factors, Settings
 from cfdiag.priors import RANK, RIDGE
+from cfdiag.register import Register
 from cfdiag.threads import serial_blas
 
 _DRIFT_LIMIT = 2.0
-_MOST_WARNED = 10
 
 
 class Diagnoser(Estimator):
@@ -104,8 +104,9 @@ class Diagnoser(Estimator):
         intake, kept = self.intake(), windows_kept(len(recordings))
         cases = merged(self._cases(intake, kept, recordings, labels, grades, client, progress))
         cases = [replace(case, fitted=True) for case in cases]
-        self._learner = Learner(self.learn(intake.layouts, cases), cases, kept)
-        _warn_of(cases, self._learner.knowledge.odd)
+        knowledge = self.learn(intake.layouts, cases)
+        self._learner = Learner(knowledge, cases, kept)
+        warn_of(knowledge, cases, knowledge.odd)
         return self
 
     def partial_fit(
@@ -133,7 +134,7 @@ class Diagnoser(Estimator):
             fresh = learner.add(*self._ingested(recordings, labels, grades, client, progress))
             with serial_blas():
                 odd = learner.contradictions(fresh)
-        _warn_of(fresh, odd)
+        warn_of(learner.knowledge, fresh, odd)
         return self
 
     def refit(self) -> Self:
@@ -143,7 +144,8 @@ class Diagnoser(Estimator):
             known, cases = learner.snapshot()
             cases = [case if case.fitted else replace(case, fitted=True) for case in cases]
             settings = self._settings(), bool(self.noise_regimes), known.spellings, known.pretrained
-            learner.knowledge = Knowledge.fit(known.layouts, cases, known.healthy_label, *settings)
+            fresh = Knowledge.fit(known.layouts, cases, known.healthy_label, *settings)
+            learner.knowledge = replace(fresh, register=known.register)
             learner.book.change(cases)
         return self
 
@@ -180,7 +182,8 @@ class Diagnoser(Estimator):
     def diagnose(
         self, recordings: Any, *, client: Any = None, progress: Progress | None = None
     ) -> pd.DataFrame:
-        """One row a recording: name, verdict, condition, confidence, novelty, severity and note.
+        """One row a recording: name, verdict, condition, confidence, novelty, severity, note,
+        priority, action, rise, velocity, zone, rpm, machine, point, time, acceleration, peak, crest.
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """
@@ -243,7 +246,7 @@ class Diagnoser(Estimator):
     def learn(self, layouts: Sequence[Layout], cases: Sequence[Case]) -> Knowledge:
         """What `fit` would learn from these cases. The model is unchanged."""
         noise = bool(self.noise_regimes)
-        return Knowledge.fit(layouts, cases, self.healthy, self._settings(), noise)
+        return Knowledge.fit(layouts, cases, self.healthy, self._settings(), noise).noting(cases)
 
     def snapshot(self) -> tuple[Knowledge, list[Case]]:
         """What the model knows, and the cases that it knows it from, at one moment."""
@@ -261,8 +264,13 @@ class Diagnoser(Estimator):
 
     @property
     def cases_(self) -> pd.DataFrame:
-        """One row a case: id, name, machine, time, label, severity, rpm, fitted and retired."""
+        """One row a case: id, name, machine, time, label, severity, rpm, fitted, point, retired."""
         return case_table(self.snapshot()[1])
+
+    @property
+    def register_(self) -> Register:
+        """The facts that it remembers of each machine and point, for recordings that lack them."""
+        return self.knowledge_.register
 
     @property
     def layouts_(self) -> list[Layout]:
@@ -377,17 +385,3 @@ def fitted_model(model: Any) -> Diagnoser:
         raise InputError(f"model is a {type(model).__name__}; give a fitted cfdiag.Diagnoser")
     model._fitted()
     return model
-
-
-def _warn_of(cases: Sequence[Case], odd: Mapping[str, str]) -> None:
-    lines = [f"{c.name or f'case {c.id}'}: {odd[c.id]}" for c in cases if c.id in odd]
-    if lines:
-        more = [f"and {len(lines) - _MOST_WARNED} more"] * (len(lines) > _MOST_WARNED)
-        advice = (
-            "Each is kept, but one case alone does not widen a baseline. If it is another load, "
-            "add a second recording of it; if it is a fault, relabel it; after a repair, reset "
-            "the baseline"
-        )
-        heading = "labelled healthy, but it contradicts its machine's baseline:"
-        message = "\n  ".join([heading, *lines[:_MOST_WARNED], *more, advice])
-        warnings.warn(message, BaselineWarning, stacklevel=3)

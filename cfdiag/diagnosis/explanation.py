@@ -1,7 +1,7 @@
 """Why a recording got its verdict, in dB, Hz, shaft orders and channel names."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 from cfdiag.cases import Case, condition_key, parts_of
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.assessment import assess
+from cfdiag.diagnosis.findings import diagnosed
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.reasons import Reasons
 from cfdiag.diagnosis.results import chances_of
-from cfdiag.diagnosis.verdicts import UNKNOWN, best_guesses, verdict_table
+from cfdiag.diagnosis.verdicts import UNKNOWN, best_guesses
 from cfdiag.labels import printable
 from cfdiag.recording import Recording
 
@@ -56,6 +57,9 @@ class Explanation:
     novelty: float
     severity: float
     note: str
+    priority: str | None
+    action: str
+    rise: float
     ratings: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     rating: float = np.nan
     runner_up: Any = None
@@ -70,6 +74,7 @@ class Explanation:
         lines = [f"{self.name}: {self.verdict}"]
         if self.condition is not None:
             lines[0] += f", {self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
+        lines.append(f"Action: {self.action}")
         lines += [f"Note: {self.note}"] * bool(self.note)
         if self.runner_up is not None:
             lines.append(f"Runner-up: {self.runner_up} (rating {self.runner_up_rating:.2f})")
@@ -95,8 +100,9 @@ class Explanation:
 def explain(
     knowledge: Knowledge, cases: Sequence[Case], recording: Recording | Unreadable
 ) -> Explanation:
-    readings = knowledge.read([recording])
-    row = {name: values[0] for name, values in verdict_table(knowledge, readings).items()}
+    recording = knowledge.filled(recording)
+    table, readings = diagnosed(knowledge, [recording])
+    row = {one.name: table[one.name][0] for one in fields(Explanation) if one.name in table}
     row["name"] = row["name"] or "recording 0"
     if row["condition"] is None or isinstance(recording, Unreadable):
         return Explanation(**row)

@@ -37,7 +37,7 @@ def diagnosed(
     seen: list[_Seen] = []
 
     def looked_at() -> Iterator[Recording | Unreadable]:
-        for one in recordings:
+        for one in map(knowledge.filled, recordings):
             values = overall(one) if isinstance(one, Recording) else Overall()
             seen.append(_Seen(one.machine, one.point, one.time, values))
             yield one
@@ -60,7 +60,9 @@ def diagnosed(
         if sound[at] and not measured.confirmed and not math.isnan(measured.rpm):
             table["note"][at] = "; ".join(filter(None, [table["note"][at], _UNCONFIRMED]))
     rises = table.pop("rise")
-    where_and_when = {k: np.array([getattr(one, k) for one in seen], object) for k in _Seen._fields[:3]}
+    where_and_when = {
+        k: np.array([getattr(one, k) for one in seen], object) for k in _Seen._fields[:3]
+    }
     levels = {k: np.array([getattr(one, k) for one in values], float) for k in Overall._fields[2:]}
     return table | {
         "priority": priority,

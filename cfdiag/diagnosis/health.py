@@ -7,7 +7,6 @@ from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.baseline import Readout, baseline_of
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
-from cfdiag.labels import label_key
 from cfdiag.model import Key
 from cfdiag.priors import ENOUGH_HZ
 

@@ -9,14 +9,24 @@ from typing import Any, Self
 import numpy as np
 
 from cfdiag.cases import Case, Label, condition_key, parts_of, spellings_of
-from cfdiag.columns import Layout, Outline, Readings, Transfer, Unreadable, hiss_variances, ranked, rate
+from cfdiag.columns import (
+    Layout,
+    Outline,
+    Readings,
+    Transfer,
+    Unreadable,
+    hiss_variances,
+    ranked,
+    rate,
+)
 from cfdiag.diagnosis.baseline import odd_cases
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key, place_key
-from cfdiag.units import G
 from cfdiag.model import Block, Columns, Factors, Marks, Settings, fitted
 from cfdiag.recording import Recording
+from cfdiag.register import Register
 from cfdiag.threads import computed_once, serial_blas
+from cfdiag.units import G
 
 _UNRATED_VARIANCE = 0.1  # stands in for a column that mere noise gives no rating, such as a gear's
 
@@ -31,6 +41,7 @@ class Knowledge:
         healthy_label: the label of a healthy machine, whether or not it has been taught.
         noise: whether to fall back on added noise.
         pretrained: whether it began with no cases, and so has the built-in conditions as classes.
+        register: the facts that cases gave of their machines and points.
         odd: the healthy cases that `fit` found to contradict their baselines, by id, with why.
     """
 
@@ -40,6 +51,7 @@ class Knowledge:
     healthy_label: Label
     noise: bool
     pretrained: bool = False
+    register: Register = field(default_factory=Register)
     odd: Mapping[str, str] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -92,6 +104,27 @@ class Knowledge:
             spellings = {key: label for key, label in spellings.items() if key in left}
         return replace(self, blocks=tuple(blocks), spellings=spellings)
 
+    def noting(self, cases: Iterable[Case]) -> Self:
+        """With the facts of these cases in its register. A later fact replaces an earlier one."""
+        facts = [c.facts | {"machine": c.machine, "point": c.point} for c in cases if c.facts]
+        # Most cases of a point say the same, and its last ones decide.
+        distinct = {tuple(one.values()): one for one in reversed(facts)}
+        news = Register.noted(reversed(distinct.values()))
+        return replace(self, register=self.register | news) if news else self
+
+    def filled(self, recording: Recording | Unreadable) -> Recording | Unreadable:
+        """With the facts that it lacks. A speed is filled in only where one alone was taught."""
+        if not (isinstance(recording, Recording) and recording.machine and self.register):
+            return recording
+        filled = self.register.filled(recording)
+        if recording.rpm is None and filled.rpm:
+            place = place_key(recording.machine, recording.point)
+            own = [block.machines[place] for block in self.blocks if place in block.machines]
+            steps = {step for machine in own for _, step in machine.tallies}
+            if not steps or max(steps) - min(steps) > 1:
+                return replace(filled, rpm=None)
+        return filled
+
     @computed_once
     def marks(self) -> Marks:
         return Marks(self.blocks, shared_names(self.layouts[0]), condition_key(self.healthy_label))
@@ -139,7 +172,7 @@ class Knowledge:
                 layouts.append(own)
             return [bare[own], *chosen]
 
-        return rate(layouts, recordings, choose)
+        return rate(layouts, map(self.filled, recordings), choose)
 
     def evidence(self, recordings: Sequence[Recording]) -> np.ndarray:
         """(recordings, shared columns)."""
@@ -159,7 +192,9 @@ class Knowledge:
         if len(chosen) > 1:
             among = self.among(place_key(recording.machine, recording.point))
             chosen = among if len(among) < 2 else ranked(self.layouts, among, recording)
-        if chosen and (self.layouts[chosen[0]].channel_count == count or not self._is_new(recording)):
+        if chosen and (
+            self.layouts[chosen[0]].channel_count == count or not self._is_new(recording)
+        ):
             return chosen, None
         unit = self.layouts[chosen[0]].physical_unit if chosen else G
         seconds = Outline.of(recording).window()

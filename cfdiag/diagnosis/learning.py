@@ -47,7 +47,9 @@ class Learner:
                 )
         self._refuse_machine_names(cases)
         fresh = merged(cases, self.book.by_id)
-        self.change(fresh, knowledge=knowledge)
+        # An old list that is ingested again must not bring back old facts.
+        ids = {case.id for case in fresh}
+        self.change(fresh, knowledge=knowledge.noting(c for c in cases if c.id in ids))
         return fresh
 
     def change(
@@ -81,7 +83,8 @@ class Learner:
         }
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
         merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked
-        self.change(list((changed | {case.id: case for case in cases}).values()), (), knowledge)
+        changed |= {case.id: case for case in cases}
+        self.change(list(changed.values()), (), knowledge.noting(cases))
 
     def contradictions(self, cases: Iterable[Case]) -> dict[str, str]:
         """Those of these healthy cases that the rest of their baseline disowns, by id, with why."""

@@ -61,6 +61,8 @@ def action_of(
 @lru_cache(maxsize=1024)
 def _in_words(condition: object) -> tuple[str, str]:
     """A user's own label stands as it was written."""
-    parts = [_FAULTS.get(condition_key(p), (f"fault '{p}'", "repair it")) for p in parts_of(condition)]
+    parts = [
+        _FAULTS.get(condition_key(p), (f"fault '{p}'", "repair it")) for p in parts_of(condition)
+    ]
     findings, remedies = (dict.fromkeys(words) for words in zip(*parts, strict=True))
     return " and ".join(findings), ", and ".join(remedies)

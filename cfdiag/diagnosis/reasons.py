@@ -8,12 +8,12 @@ import pandas as pd
 
 from cfdiag.cases import Case
 from cfdiag.columns import absolute
-from cfdiag.signals import PARTS, strike_orders
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.model import fold_in_marks
-from cfdiag.priors import DB, IMPACT_SPREAD
+from cfdiag.priors import DB
 from cfdiag.recording import Recording
+from cfdiag.signals import PARTS, strike_orders
 
 _COMPARED_AT_ONCE = 4096
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Case, parts_of
-from cfdiag.columns import Readings, Unreadable
+from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.intake import bad_data
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.verdicts import Table

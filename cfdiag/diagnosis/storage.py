@@ -9,6 +9,7 @@ from cfdiag.diagnosis.learning import Learner
 from cfdiag.errors import InputError
 from cfdiag.model import Block, Factors, Guide, Settings
 from cfdiag.modelfile import State, checked
+from cfdiag.register import Register
 
 
 def state_of(learner: Learner) -> State:
@@ -23,6 +24,7 @@ def state_of(learner: Learner) -> State:
         "healthy": knowledge.healthy_label,
         "noise": knowledge.noise,
         "pretrained": knowledge.pretrained,
+        "register": knowledge.register.state(),
         "windows_kept": learner.windows_kept,
         "cases": cases_state(cases, [layout.width for layout in knowledge.layouts]),
     }
@@ -44,7 +46,13 @@ def learner_of(state: State, settings: Settings) -> Learner:
         for layout, own in zip(layouts, state["blocks"], strict=True)
     )
     blank = Knowledge(
-        layouts, blocks, _spellings(state, cases), state["healthy"], bool(state["noise"]), bool(state["pretrained"])
+        layouts,
+        blocks,
+        _spellings(state, cases),
+        state["healthy"],
+        bool(state["noise"]),
+        bool(state["pretrained"]),
+        Register.from_state(state["register"]),
     )
     return Learner(blank.taught(cases), cases, max(int(state["windows_kept"]), 1))
 
@@ -62,7 +70,12 @@ def _from_format_1(state: State, settings: Settings) -> Learner:
         lacked = np.isin(layout.family_of, [Impacts.name, Shaft.name])
         ratings, kept = np.full((len(ratings), layout.width), np.nan, np.float16), ratings
         ratings[:, ~lacked] = kept
-    added = {"rig": rig, "layout": np.zeros(count, np.int32), "ratings": ratings, "other_ratings": []}
+    added = {
+        "rig": rig,
+        "layout": np.zeros(count, np.int32),
+        "ratings": ratings,
+        "other_ratings": [],
+    }
     flags = {"fitted": [True] * count, "retired": [False] * count, "point": [None] * count}
     cases = cases_from_state(old | added | flags, [layout.width])
     spellings, noise = _spellings(state, cases), bool(state["settings"]["noise_regimes"])

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from cfdiag.columns import Readings, Unreadable
-from cfdiag.recording import Recording
 from cfdiag.diagnosis.assessment import Assessment, assess
 from cfdiag.diagnosis.health import check_health, rises
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import BUILT_IN
 from cfdiag.priors import PLAIN_IMPACTS, SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.recording import Recording
 
 VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad data"
 _SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
@@ -97,7 +97,9 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     for row, position in enumerate(group.positions.tolist() if readings.measured else ()):
         measured = readings.measured.get(position)
         if measured and measured.may_be_hum and named[row] and impacts[row] < PLAIN_IMPACTS:
-            remarks.doubt(row, "its line at the mains' frequency is in step on all channels, as hum is")
+            remarks.doubt(
+                row, "its line at the mains' frequency is in step on all channels, as hum is"
+            )
         if measured and condition[row] == "bearing" and measured.order > 0:
             remarks.add(row, f"impacts repeat {measured.order:.2f} times a turn")
     remarks.add(paired, "these faults were not taught together")

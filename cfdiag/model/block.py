@@ -117,7 +117,9 @@ class Block:
             arrivals[case.place].append((Key.of(case), case))
         for name, own in arrivals.items():
             before = machines[name].tallies if name in machines else None
-            machines[name] = Machine(tallied(own, before), self.healthy, self.factors.trend, self.columns)
+            machines[name] = Machine(
+                tallied(own, before), self.healthy, self.factors.trend, self.columns
+            )
         return replace(self, machines=machines)
 
     def has_baseline(self, machine: str) -> bool:

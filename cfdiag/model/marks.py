@@ -8,7 +8,14 @@ import numpy as np
 
 from cfdiag.cases import parts_of
 from cfdiag.model.block import Block
-from cfdiag.priors import DB, IMPACT_SPREAD, MACHINE_SPREAD, ORDER_SPREAD, PLAIN_IMPACTS, RATING_SPREAD
+from cfdiag.priors import (
+    DB,
+    IMPACT_SPREAD,
+    MACHINE_SPREAD,
+    ORDER_SPREAD,
+    PLAIN_IMPACTS,
+    RATING_SPREAD,
+)
 
 MARKS_FILE = Path(__file__).with_name("marks.json")
 BUILT_IN: dict[str, dict[str, float]] = json.loads(MARKS_FILE.read_text("utf-8"))
@@ -121,6 +128,14 @@ def _profiles(blocks: Iterable[Block], width: int) -> tuple[list[str], np.ndarra
         marks = [one for name in sorted(block.machines) for one in block.machines[name].marks]
         if marks:
             conditions += [condition for condition, _, _ in marks]
-            found.append(np.array([one for name in sorted(block.machines) for one in block.machines[name].evidence]).swapaxes(0, 1))
+            found.append(
+                np.array(
+                    [
+                        one
+                        for name in sorted(block.machines)
+                        for one in block.machines[name].evidence
+                    ]
+                ).swapaxes(0, 1)
+            )
     shown, baselines = np.concatenate(found, axis=1)
     return conditions, shown, baselines

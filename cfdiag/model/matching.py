@@ -97,7 +97,9 @@ def match(blocks: Sequence[Block], rows: Rows, noise: bool) -> Match:
     ]
     if not parts:
         none, far = np.zeros(len(rows.log_rpm), bool), np.full(len(rows.log_rpm), np.inf)
-        return Match([], np.empty((len(far), 0)), none - 1, far * np.nan, far, 0.0 * none, none, none)
+        return Match(
+            [], np.empty((len(far), 0)), none - 1, far * np.nan, far, 0.0 * none, none, none
+        )
     losses = np.hstack([solved.losses(rows.means[index]) for index, solved in parts])
     losses = np.minimum(losses, _WORST_LOSS)
     bearings = np.concatenate([solved.candidates.bearings for _, solved in parts])

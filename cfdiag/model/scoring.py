@@ -11,7 +11,14 @@ import numpy as np
 
 from cfdiag.model.marks import Marks, fold_in_marks, odds_of_no_mark
 from cfdiag.model.matching import Match, Rows
-from cfdiag.priors import BLADE_KURTOSIS, FAINT_IMPACTS, NEW_FAULT_COST, RATING_SPREAD, SECOND_FAULT_COST, SPEED_LAW
+from cfdiag.priors import (
+    BLADE_KURTOSIS,
+    FAINT_IMPACTS,
+    NEW_FAULT_COST,
+    RATING_SPREAD,
+    SECOND_FAULT_COST,
+    SPEED_LAW,
+)
 
 _NEVER = -1e9
 
@@ -71,7 +78,12 @@ def score(marks: Marks, found: Match, rows: Rows, evidence: np.ndarray) -> Score
     unmarked = odds_of_no_mark(rises, precisions - of_impacts) - NEW_FAULT_COST
     lines -= unmarked.clip(min=0)[:, None] * ~marks.is_taught
     knocking = (rises[:, ~marks.needs_baseline] > FAINT_IMPACTS).any(axis=1, keepdims=True)
-    by_lines = can_show & (marks.is_taught | ~knocking) & ~marks.has_impacts & ~_taught_there(marks, found, condition_of)
+    by_lines = (
+        can_show
+        & (marks.is_taught | ~knocking)
+        & ~marks.has_impacts
+        & ~_taught_there(marks, found, condition_of)
+    )
     gains = np.where(by_lines, lines, gains)
     new = _as_new(marks, gains, taught[:, marks.healthy], rows.knocks)
     singles = np.logaddexp(taught, new)
@@ -125,7 +137,9 @@ def _taught_there(marks: Marks, found: Match, condition_of: np.ndarray) -> np.nd
     """(rows, conditions): those that were taught on the machine that each row seems to be from."""
     if not found.parts:
         return np.zeros((len(found.nearest), len(marks.conditions)), bool)
-    homes = np.unique([key.machine or str(key.bearing) for key in found.keys], return_inverse=True)[1]
+    homes = np.unique([key.machine or str(key.bearing) for key in found.keys], return_inverse=True)[
+        1
+    ]
     own = np.concatenate([np.full(len(s.expected), not s.candidates.cost) for _, s in found.parts])
     taught = np.zeros((homes.max() + 1, len(marks.conditions)), bool)
     taught[homes[own], condition_of[own]] = True
@@ -146,7 +160,12 @@ def _spoken_for(marks: Marks) -> np.ndarray:
 
 
 def _second(
-    marks: Marks, rises: np.ndarray, precisions: np.ndarray, first: np.ndarray, own: np.ndarray, can_show: np.ndarray
+    marks: Marks,
+    rises: np.ndarray,
+    precisions: np.ndarray,
+    first: np.ndarray,
+    own: np.ndarray,
+    can_show: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The fault that best explains what each row's first leaves over, and its log odds."""
     size = np.einsum("ij,ij->i", precisions, own**2)
@@ -157,7 +176,9 @@ def _second(
     gains = _shown(fold_in_marks(left, 1 / variances, marks.marks)[1])
     # Impacts put lines among the low orders too, so it takes a taught fault to show beside them.
     beside = marks.has_impacts[first, None] & ~marks.is_taught & ~marks.has_impacts
-    possible = ~beside & marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
+    possible = (
+        ~beside & marks.single & marks.single[first, None] & (marks.kind != marks.kind[first, None])
+    )
     # A part that cannot be told may be the one that is named already.
     vague = np.arange(len(marks.conditions)) == marks.index["bearing"]
     possible &= ~(marks.has_impacts[first, None] & vague | vague[first, None] & marks.has_impacts)

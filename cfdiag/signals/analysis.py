@@ -110,7 +110,9 @@ def _leave_out_stops(found: Analysis) -> None:
     count = samples.shape[1] // max(block, 1)
     if count < 4 or block < 32 or found.gaps:
         return
-    power = samples[0, : count * block].reshape(count, block)[:, :: max(block // 256, 1)].var(axis=1)
+    power = (
+        samples[0, : count * block].reshape(count, block)[:, :: max(block // 256, 1)].var(axis=1)
+    )
     stopped = power < np.sort(power)[count * 3 // 4] * np.exp(-STOPPED_FALL / DB)
     if stopped.any() and power.all():  # a signal that stops dead is a dropout
         edges = np.flatnonzero(np.diff(stopped, prepend=True, append=True)).reshape(-1, 2)

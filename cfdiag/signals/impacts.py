@@ -88,7 +88,9 @@ def combs_of(
         excess, pitch, band, at_a_defect = _next_comb(peaks, turn, sought, slack)
         if excess <= 0:
             break
-        fitting = [one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < 1.2 * slack]
+        fitting = [
+            one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < 1.2 * slack
+        ]
         defect = min(fitting, key=lambda one: abs(pitch / one.pitch - 1), default=None)
         part, spacing = (defect.part, defect.spacing) if defect else (None, turn)
         lines = pitch * np.arange(1, HARMONICS + 1)
@@ -116,7 +118,9 @@ def _next_comb(
     score, pitch, band = _any_comb(peaks, turn)
     best = score - COMB_CHANCE - _SEARCH_COST, pitch, band, False
     for one in defects:
-        own, pitch, band = peaks.best_comb(one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS)
+        own, pitch, band = peaks.best_comb(
+            one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS
+        )
         excess = own - COMB_CHANCE - 2 * _SEARCH_COST * (one.part == _CAGE)
         if excess > max(best[0] * best[3], 0) and (best[0] <= 0 or own > _AS_GOOD * score):
             best = excess, pitch, band, True

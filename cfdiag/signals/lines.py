@@ -38,7 +38,10 @@ def lines_of(
     half = max(_HALF_WIDTH_ORDERS * turn, _HALF_WIDTH_BINS)
     found = np.full((len(power), len(LINES)), np.nan)
     orders = np.log(_around(power, _ORDERS * turn, half))
-    found[:, :3], found[:, 3], found[:, 4] = orders[:, :3], *(_mean(orders[:, at]) for at in np.s_[3:10, 10:])
+    found[:, :3], found[:, 3], found[:, 4] = (
+        orders[:, :3],
+        *(_mean(orders[:, at]) for at in np.s_[3:10, 10:]),
+    )
     low, step = power[:, int(0.3 * turn) : int(10.5 * turn)], max(power.shape[1] // 2048, 1)
     for at, own in (8, low), (9, power[:, 1 : power.shape[1] * 4 // 5 : step]):
         found[:, at] = np.log(own + 1e-30).mean(axis=1) + np.log(2 * half)

@@ -63,7 +63,9 @@ class Spectra:
         for _, kurtoses in self.envelopes:
             count = len(kurtoses) // len(self.power)
             channel, band = np.divmod(np.arange(len(kurtoses)), count)
-            rows.append(np.column_stack([channel, band * top / count, (band + 1) * top / count, kurtoses]))
+            rows.append(
+                np.column_stack([channel, band * top / count, (band + 1) * top / count, kurtoses])
+            )
         return np.concatenate(rows)
 
     @computed_once
@@ -83,7 +85,12 @@ class Spectra:
         envelope = abs(scipy.fft.ifft(self._white[:_TRACED_CHANNELS], self.length // 2))
         beats = scipy.fft.rfft(envelope)[:, :bins]
         beats[:, 0] = 0
-        return np.vstack([scipy.fft.irfft(one, points) for one in (self.spectrum[:_TRACED_CHANNELS, :bins], beats)])
+        return np.vstack(
+            [
+                scipy.fft.irfft(one, points)
+                for one in (self.spectrum[:_TRACED_CHANNELS, :bins], beats)
+            ]
+        )
 
     @computed_once
     def _white(self) -> np.ndarray:
@@ -97,7 +104,9 @@ class Spectra:
         points = scipy.fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
         envelopes = abs(scipy.fft.ifft(white[:, : width * count].reshape(-1, width), points))
         squares = envelopes**2
-        kurtoses = points * np.einsum("ij,ij->i", squares, squares) / np.einsum("ij->i", squares) ** 2
+        kurtoses = (
+            points * np.einsum("ij,ij->i", squares, squares) / np.einsum("ij->i", squares) ** 2
+        )
         taper, totals = _taper(points), np.einsum("ij->i", envelopes)[:, None]
         envelopes *= 1 / totals
         envelopes -= taper

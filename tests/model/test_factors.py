@@ -25,7 +25,7 @@ def problem(seed, ridge, relative=False):
         levels=np.zeros(1, int),
         spectrum=np.arange(WIDTH * relative)[None],
         shared=np.empty((0, 1), int),
-        needs_baseline=np.empty(0, bool),
+        **dict.fromkeys(["needs_baseline", "is_line", "is_floor", "orders"], np.empty(0, bool)),
     )
     return factors, columns, rng.normal(size=(4, WIDTH)), rng.normal(size=(3, WIDTH))
 

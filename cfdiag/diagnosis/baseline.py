@@ -144,8 +144,10 @@ class Baseline:
         sizes = rises.copy()
         sizes[..., 0] = abs(rises[..., 0])  # the overall level may not fall either
         gap = apart[:, :, None, None].astype(np.float32)
-        swing = self._gauges.swings
-        sizes /= self._allowed + SPEED_LAW / 2 * gap + swing * (gap / (gap + SLIP))
+        # A load is only as strange as its speed is far from all that were taught.
+        strange = gap if step is None else gap.min(axis=1, keepdims=True)
+        swing = self._gauges.swings * (strange / (strange + SLIP))
+        sizes /= self._allowed + SPEED_LAW / 2 * gap + swing
         sizes = np.fmax(sizes, 0, out=sizes).reshape(*apart.shape, -1)
         shapes = self._losses(rows.means, cases, typical) / (CLOSE - 1 + other_load(apart))
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)

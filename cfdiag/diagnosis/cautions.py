@@ -26,9 +26,7 @@ _ODD = (
 
 def warn_of(knowledge: Knowledge, cases: Sequence[Case], odd: Mapping[str, str]) -> None:
     """`odd` says, by id, why the rest of a baseline contradicts a case."""
-    knocking = _knocking(knowledge, cases)
-    quiet = {case: why for case, why in odd.items() if case not in knocking}
-    for (heading, advice), reasons in (_KNOCKING, knocking), (_ODD, quiet):
+    for (heading, advice), reasons in (_KNOCKING, _knocking(knowledge, cases)), (_ODD, odd):
         if lines := [
             f"{_called(case)}: {reasons[case.id]}" for case in cases if case.id in reasons
         ]:

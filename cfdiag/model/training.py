@@ -80,8 +80,11 @@ def _typical(block: Block, taught: Taught, fit: Callable[[Taught], Factors]) -> 
     profiles = Profiles(tallied(one for one in rest if one[0] in keys).items())
     firsts = [replace(case, ratings=case.ratings[:1]) for _, case in held]
     losses = _losses(Candidates(profiles, block.columns, factors, block.healthy), firsts)
-    own = [profiles.keys.index(key) for key, _ in held]
-    typical = float(np.median(losses[np.arange(len(own)), own]))
+    own = np.array([profiles.keys.index(key) for key, _ in held])
+    losses = losses[np.arange(len(own)), own]
+    # Where each case is a load of its own, that is allowed for later, and must not count twice.
+    gaps = np.nan_to_num(profiles.speed_gap(np.log([case.rpm for case in firsts]), own))
+    typical = float(np.median(np.clip(factors.typical, losses / other_load(gaps), losses)))
     return typical if np.isfinite(typical) else None
 
 

@@ -19,7 +19,8 @@ PARTS = "outer", "inner", "ball", "cage"
 HARMONICS = 4
 FREE_ORDERS = 2.2, 13.0  # where the defects of common bearings strike
 _OUTER, _INNER, _BALL, _CAGE = range(4)
-_MOST_COMBS, _SIDEBANDS, _USUAL_CAGE = 3, 4, 0.4
+_MOST_COMBS, _USUAL_CAGE = 3, 0.4
+_SIDEBANDS = {_OUTER: 2, _INNER: 4, _BALL: 4, _CAGE: 0, None: 4}  # an outer race stays in its load
 _AS_GOOD = 0.75  # of the best comb's score: enough for one at a known order, or at a lower pitch
 _SEARCH_COST = 0.4  # chance gives this much more over all orders, or among the cage's low ones
 _ON_A_LINE_BINS, _ON_A_LINE_SHARE = 0.4, 0.0005
@@ -96,14 +97,14 @@ def combs_of(
         lines = pitch * np.arange(1, HARMONICS + 1)
         heights, powers = peaks.near(np.concatenate([lines, lines - spacing, lines + spacing]))
         apart = abs(pitch - round(pitch / turn) * turn)
-        on_the_shaft = speed.confirmed and apart < 1 / HARMONICS + 0.002 * pitch
+        on_the_shaft = speed.confirmed and apart < 1 / HARMONICS + 0.001 * pitch
         # Blades and teeth stir the noise a whole number of times a turn, but they do not knock.
         if not on_the_shaft or spectra.bands[band, 3] > BLADE_KURTOSIS:
             # At a speed that is not known, the nearest of two orders is only a guess.
             is_sure = speed.confirmed or len({one.part for one in fitting}) == 1
             sizes = powers[band, :HARMONICS].sum() ** 0.5, heights[band, HARMONICS:].mean()
             found.append(Comb(part if is_sure else None, pitch / turn, excess, *sizes, band))
-        reach = 0 if part == _CAGE else _SIDEBANDS
+        reach = _SIDEBANDS[part]
         _erase(peaks, pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
     return found
 

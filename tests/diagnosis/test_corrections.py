@@ -64,7 +64,7 @@ def test_one_odd_case_does_not_widen_a_baseline(pump, taught_by, count):
         return replace(one, signal=4 * one.signal, name="odd")
 
     healthy, labels = pump("normal", each=count, seed=0)
-    with pytest.warns(BaselineWarning, match="odd: .* dB above the healthy baseline"):
+    with pytest.warns(BaselineWarning, match="odd.*: .* dB above the healthy baseline"):
         if taught_by == "fit":
             model = cfdiag.Diagnoser().fit([*healthy, louder(2)], [*labels, "normal"])
         else:

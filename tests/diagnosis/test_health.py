@@ -119,6 +119,6 @@ def test_a_quiet_sensor_on_another_machine_is_not_a_stopped_machine_but_mere_his
 
 def test_health_judged_without_the_taught_speed_says_what_was_not_checked(taught):
     [healthy], _ = pump("normal")
-    notes = taught.diagnose([healthy, replace(healthy, rpm=None)])["note"]
+    notes = taught.diagnose([healthy, replace(healthy, rpm=None, machine=None)])["note"]
     assert notes[0] == ""
     assert "faint bearing faults" in notes[1]

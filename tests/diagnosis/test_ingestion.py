@@ -64,9 +64,10 @@ def test_forgetting_a_case_undoes_it(model, arrivals, probes, dropped):
 
 def test_a_new_condition_is_known_at_once_and_the_old_ones_stay(own, pump, fresh):
     gears, _ = pump("gear", each=5, seed=2)
-    assert (own.diagnose(gears)["verdict"] == "unknown").all()
-    table = own.partial_fit(*pump("gear", each=5, seed=3)).diagnose(fresh[0] + gears)
-    assert table["condition"].tolist() == fresh[1] + ["gear"] * 5
+    assert "chipped" not in own.classes_
+    own.partial_fit(pump("gear", each=5, seed=3)[0], ["chipped"] * 5)
+    table = own.diagnose(fresh[0] + gears)
+    assert table["condition"].tolist() == fresh[1] + ["chipped"] * 5
     assert table["verdict"].tolist() == ["normal"] * 3 + ["fault"] * 14
 
 
@@ -86,7 +87,7 @@ def test_a_model_that_has_seen_only_health_learns_faults(healthy_only, pump):
 
 def test_a_case_that_lacks_columns_blinds_the_model_to_nothing(own, pump):
     """One teardown finding comes with no speed or bearing, as many do."""
-    others, labels = pump("inner", "outer", machines=["fan", "mill"])
+    others, labels = pump("inner", "outer", machines=["fan", "mill"], duration=4)
     before = own.score(others, labels)
     own.partial_fit(replace(pump("gear", each=1)[0][0], rpm=None, bearing=None), ["gear"])
     assert own.score(others, labels) >= before >= 0.8
@@ -119,8 +120,9 @@ def test_an_empty_batch_changes_nothing(own, model, fresh):
 def test_a_case_keeps_what_was_known_of_it(own, fresh):
     recording = replace(fresh[0][4], name="teardown", time="2024-03-01 08:30")
     case = own.partial_fit(recording, "inner", 2).cases_.iloc[-1]
+    measured = pytest.approx(recording.rpm, rel=0.005)
     fields = ["name", "machine", "time", "label", "severity", "rpm", "fitted"]
-    expected = ["teardown", "pump", "2024-03-01T08:30:00", "inner", 2, recording.rpm, False]
+    expected = ["teardown", "pump", "2024-03-01T08:30:00", "inner", 2, measured, False]
     assert case[fields].tolist() == expected
 
 

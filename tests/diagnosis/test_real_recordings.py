@@ -57,8 +57,9 @@ def test_a_worn_snapshot_taught_as_healthy_does_not_put_off_the_alarm():
     run = protocols.records("ims")
     model = trained(list(run[:48:6]))
     before = diagnosed(model, list(run[50:-1]))["verdict"]
-    with pytest.warns(BaselineWarning, match="contradicts"):
+    with pytest.warns(BaselineWarning) as caught:
         model.partial_fit(recordings([run[120]], named=True), ["normal"])
+    assert any("contradicts" in str(one.message) for one in caught)
     after = diagnosed(model, list(run[50:-1]))["verdict"]
     assert (after[:34] == "normal").all() and "normal" not in after[50:].tolist()
     assert (after == "normal").sum() <= (before == "normal").sum()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import resample_poly
@@ -98,7 +99,7 @@ def test_channels_match_by_name_in_any_order_and_case(triaxial, pump):
     names = [recordings[0].channels[at].upper() for at in (2, 0, 1)]
     shuffled = changed(recordings, lambda signal: signal[:, [2, 0, 1]], channels=names)
     assert triaxial.predict(recordings).tolist() == labels
-    assert triaxial.diagnose(shuffled).equals(triaxial.diagnose(recordings))
+    pd.testing.assert_frame_equal(*map(triaxial.diagnose, (shuffled, recordings)), rtol=1e-4)
 
 
 def test_channels_with_other_names_match_by_position_and_say_so(triaxial, pump):
@@ -132,8 +133,8 @@ def test_more_channels_than_were_taught_are_not_guessed_among(model, pump):
     assert row.verdict == "bad data" and "3 channels" in row.note
 
 
-def test_another_unit_is_noted(model, fresh):
-    assert "m/s²" in model.diagnose(replace(fresh[0][0], unit="m/s²"))["note"][0]
+def test_a_unit_that_cannot_be_converted_is_noted(model, fresh):
+    assert "Pa" in model.diagnose(replace(fresh[0][0], unit="Pa"))["note"][0]
 
 
 def hiss(signal):

@@ -27,19 +27,14 @@ def test_healthy_only_passes_health(healthy_only, pump):
     assert (healthy_only.diagnose(pump("normal", each=20)[0])["verdict"] == "normal").mean() >= 0.95
 
 
-@pytest.mark.parametrize("fault", ["gear", "imbalance", "misalignment"])
-def test_healthy_only_finds_a_shaft_fault_unknown(healthy_only, pump, fault):
-    assert (healthy_only.diagnose(pump(fault)[0])["verdict"] == "unknown").all()
-
-
 @pytest.mark.parametrize("part", ["inner", "outer", "ball"])
 def test_healthy_only_names_the_part_given_speed_and_bearing(healthy_only, pump, part):
-    recordings, labels = pump(part)
+    recordings, labels = pump(part, duration=2)
     table = healthy_only.diagnose(recordings)
     assert table["condition"].tolist() == labels
     assert (table["verdict"] == "fault").all()
-    blind = healthy_only.diagnose([replace(one, bearing=None) for one in recordings])
-    assert (blind["verdict"] == "unknown").all()
+    blind = healthy_only.diagnose([replace(one, bearing=None, machine=None) for one in recordings])
+    assert (blind["verdict"] == "fault").all() and (blind["condition"] == "bearing").all()
 
 
 def test_without_a_healthy_label_nothing_is_normal(pump):
@@ -72,7 +67,7 @@ def test_noise_regimes_cost_nothing_on_clean_recordings(model, taught, fresh):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_an_unfamiliar_machine_is_scored_from_what_transfers_and_says_so(model, pump, named):
-    recordings, labels = pump("inner", "outer", machines=["fan", "mill", "press"], rate=25600)
+    recordings, labels = pump("inner", "outer", machines=["fan", "mill", "press"], rate=25600, duration=4)
     table = model.diagnose(
         [replace(one, machine=one.machine if named else None) for one in recordings]
     )

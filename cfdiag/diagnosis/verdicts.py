@@ -11,7 +11,7 @@ from cfdiag.diagnosis.health import check_health, rises
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import BUILT_IN
-from cfdiag.priors import PLAIN_IMPACTS, SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.priors import FAINT_IMPACTS, PLAIN_IMPACTS, SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
 from cfdiag.recording import Recording
 
 VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad data"
@@ -78,6 +78,7 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     impacts = scores.rises[:, ~marks.needs_baseline].max(axis=1, initial=0)
     if healthy.any():
         check_health(knowledge, readings, group, healthy, remarks)
+    remarks.doubt(healthy & (impacts > FAINT_IMPACTS), "it has faint impacts")
     # Whether a healthy guess is something never taught is for its baseline to say.
     vouched = healthy & ~remarks.doubted
     confidence[vouched] /= np.exp(scores.chances[vouched]).sum(axis=1)

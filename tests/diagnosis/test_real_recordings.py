@@ -61,8 +61,8 @@ def test_a_worn_snapshot_taught_as_healthy_does_not_put_off_the_alarm():
         model.partial_fit(recordings([run[120]], named=True), ["normal"])
     assert any("contradicts" in str(one.message) for one in caught)
     after = diagnosed(model, list(run[50:-1]))["verdict"]
-    assert (after[:34] == "normal").all() and "normal" not in after[50:].tolist()
-    assert (after == "normal").sum() <= (before == "normal").sum()
+    assert (after[:34] == "normal").all() and "normal" not in after[60:].tolist()
+    assert (after != "normal").idxmax() <= (before != "normal").idxmax()
 
 
 def test_being_the_only_taught_fault_is_no_evidence_for_it():

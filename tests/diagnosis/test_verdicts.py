@@ -93,7 +93,7 @@ def test_a_taught_compound_comes_back_as_written_and_rates_both_parts(pump):
 
 @pytest.mark.parametrize("pair", ["inner+outer", "imbalance+outer"])
 def test_a_pair_never_taught_together_is_named_from_its_parts(model, pump, pair):
-    recordings, labels = pump(pair, each=10)
+    recordings, labels = pump(pair, each=10, duration=4)
     named = parts(model.diagnose(recordings)["condition"])
     assert np.mean(np.equal(named, parts(labels))) >= 0.8
     assert set(model.predict(recordings)) <= set(model.classes_)

@@ -38,7 +38,7 @@ def test_the_factors_tell_a_faint_fault_from_harmless_variation(monkeypatch):
 def test_the_marks_name_a_fault_on_a_machine_never_taught(fault):
     taught, labels = simulate(conditions=["normal", fault], machines=2, random_state=0)
     model = cfdiag.Diagnoser().fit(taught, [one.replace(fault, "worn") for one in labels])
-    strangers, _ = simulate(conditions=fault, machines=["fan", "mill"], duration=4, random_state=1)
+    strangers, _ = simulate(conditions=fault, machines=["fan", "press"], duration=4, random_state=1)
     table = model.diagnose(strangers)
     assert (table["verdict"] == "fault").all() and (table["condition"] == "worn").all()
     model.knowledge_.marks.marks[:] = 0

@@ -1,8 +1,7 @@
-"""Accuracy on the protocols: cfdiag's scorecard, its peers, and what each of its parts adds."""
+"""Accuracy on the protocols: cfdiag's scorecard, and its peers'."""
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,6 @@ from bench import peers
 from bench.clips import diagnosed, labels, recordings, trained
 from bench.common import Row, print_table
 from bench.protocols import PROTOCOLS, Split, balanced_accuracy
-from bench.verdicts import novelty_auroc, simulated_pairs
-from cfdiag.columns import DEFAULT_FAMILIES
 
 
 class Target(NamedTuple):
@@ -23,15 +20,19 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "vsf_paper": Target(99.97, 95, 0.5),
-    "cf_paper": Target(99.7, 95, 0.5),
-    "gearbox": Target(99.6, 90, 0.5),
-    "three_shot": Target(99.5, 90, 0.5),
-    "new_load": Target(99, 80, 1),
-    "noise": Target(96, 80, 2),
-    "new_speed": Target(88, 60, 5),
-    "new_bearing": Target(82, 50, 5),
-    "new_rig": Target(95, 70, 3),
+    "vsf_paper": Target(99.97, 98, 0.5),
+    "cf_paper": Target(99.7, 98, 0.5),
+    "gearbox": Target(99.6, 95, 0.5),
+    "three_shot": Target(99.5, 95, 0.5),
+    "new_load": Target(99.4, 93, 0.5),
+    "noise": Target(96, 80, 1),
+    "new_speed": Target(91, 72, 3),
+    "new_bearing": Target(90, 72, 2),
+    "new_rig": Target(98, 80, 1),
+    "fan_new_load": Target(99.5, 93, 0.5),
+    "fan_new_bearing": Target(72, 55, 2),
+    "one_speed": Target(99.5, 80, 0.5),
+    "unlabelled_speeds": Target(72, 35, 5),
 }
 
 
@@ -79,46 +80,15 @@ def peer_accuracy(names: list[str]) -> Iterator[Row]:
     for name in names:
         scores = []
         for train, test in PROTOCOLS[name]():
+            train = [clip for clip in train if clip.label is not None]
             taught, tried = (peers.signals(clips, train[0]) for clips in (train, test))
             models = (make().fit(taught, labels(train).astype(str)) for make in present.values())
             scores.append([balanced_accuracy(test, model.predict(tried)) for model in models])
         yield f"`{name}`", *(f"{score:.2f}" for score in np.mean(scores, axis=0))
 
 
-def ablation(names: list[str]) -> Iterator[Row]:
-    every = [list(PROTOCOLS[name]()) for name in names]
-    variants: dict[str, dict[str, Any]] = {
-        "The defaults": {},
-        **{
-            f"Without `{family}`": {"columns": [f for f in DEFAULT_FAMILIES if f != family]}
-            for family in DEFAULT_FAMILIES
-        },
-        "With `vsf`": {"vsf": True},
-        "`wavelet` alone": {"columns": ["wavelet"]},
-        "Without noise regimes": {"noise_regimes": False},
-        "Rank 1: hardly any factors": {"rank": 1},
-    }
-    yield "Variant", *(f"`{name}`" for name in names), "Novelty AUROC", "Simulated pairs"
-    one_load = next(PROTOCOLS["new_load"]())
-    for title, settings in variants.items():
-        others = (
-            f"{novelty_auroc(one_load, **settings):.3f}",
-            f"{100 * simulated_pairs(3, **settings):.0f}",
-        )
-        yield title, *(f"{accuracy(splits, **settings):.1f}" for splits in every), *others
-    for title, blank in {"No bearing given": "orders", "No rpm given": "rpm"}.items():
-        yield title, *(f"{accuracy(_without(blank, splits)):.1f}" for splits in every), "", ""
-
-
-def _without(fact: str, splits: list[Split]) -> list[Split]:
-    def blanked(clips: list) -> list:
-        return [replace(clip, **{fact: None}) for clip in clips]
-
-    return [(blanked(train), blanked(test)) for train, test in splits]
-
-
 def main() -> None:
-    tables = {"scorecard": scorecard, "peers": peer_accuracy, "ablation": ablation}
+    tables = {"scorecard": scorecard, "peers": peer_accuracy}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("names", nargs="*", metavar="PROTOCOL", help=", ".join(PROTOCOLS))

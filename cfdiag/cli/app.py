@@ -55,14 +55,15 @@ def app() -> None:
     \b
     Examples:
       cfdiag demo
-      cfdiag train manifest.csv -o plant.cfdiag
+      cfdiag diagnose pump-3.wav --rpm 1480 --bearing 6205
+      cfdiag train survey.csv --label normal -o plant.cfdiag
       cfdiag diagnose plant.cfdiag today/
       cfdiag ingest plant.cfdiag pump-3.wav --label outer
 
     \b
     Exit codes:
       0  done                           3  done, but some recordings are bad data
-      1  failed, and changed nothing    4  a fault or an unknown, with --alarm
+      1  failed, and changed nothing    4  work is needed, with --alarm
       2  a wrong command or option      70 a bug in cfdiag;  130 interrupted
     """
 

@@ -19,8 +19,8 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def exit_for(verdicts: Collection[str], alarm: bool = False) -> Exit:
-    if alarm and ("fault" in verdicts or "unknown" in verdicts):
+def exit_for(verdicts: Collection[str], alarmed: bool = False) -> Exit:
+    if alarmed:
         return Exit.ALARM
     return Exit.BAD_DATA if "bad data" in verdicts else Exit.DONE
 

@@ -1,9 +1,12 @@
 """Opening, changing and saving a model file, one command at a time."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
 
 from cfdiag.atomic import require_writable
 from cfdiag.cli.exits import mark_saved
@@ -13,6 +16,58 @@ from cfdiag.errors import FileError
 
 if TYPE_CHECKING:
     from cfdiag.diagnosis.diagnoser import Diagnoser
+
+BUILT_IN = "built-in"
+_SUFFIX = ".cfdiag"
+
+
+class Answering(NamedTuple):
+    """The model that a command answers with, what to call it, and the paths to diagnose."""
+
+    model: "Diagnoser"
+    name: str
+    paths: Sequence[Path]
+
+
+def answering(paths: Sequence[Path], jobs: int | None = None) -> Answering:
+    """The model that the first path names, or the built-in one if that is plainly a recording."""
+    from cfdiag.diagnosis.diagnoser import pretrained
+
+    first, *rest = paths
+    context = click.get_current_context()
+    if late := next(filter(names_model, rest), None):
+        raise click.UsageError(f"{late} is a model; give one model, before the recordings", context)
+    if names_model(first):
+        model = load(first, jobs)
+        if not rest:
+            raise click.UsageError(f"{first} is a model; give the recordings after it", context)
+        # A file may be called anything, but must not pass for the built-in model.
+        return Answering(model, f"./{first}" if str(first) == BUILT_IN else str(first), rest)
+    _require_recordings(first, may_be_model=bool(rest))
+    return Answering(pretrained().set_params(n_jobs=jobs), BUILT_IN, paths)
+
+
+def names_model(path: Path) -> bool:
+    from cfdiag.modelfile import is_model
+
+    return path.suffix.lower() == _SUFFIX or (os.path.isfile(path) and is_model(path))  # noqa: PTH113
+
+
+def _require_recordings(path: Path, may_be_model: bool) -> None:
+    """A mistyped or damaged model must not become a bad row, with the built-in one answering."""
+    from cfdiag.readers.batch import is_manifest_file
+    from cfdiag.readers.formats import BY_SUFFIX, blaming, opened
+
+    with blaming(path):
+        path.stat()
+    if not may_be_model or path.is_dir() or path.suffix.lower() in BY_SUFFIX:
+        return
+    try:
+        if not is_manifest_file(path):
+            with opened(path):
+                pass
+    except FileError as error:
+        raise FileError(f"{error}; the first argument must be a model or a recording") from error
 
 
 def load(path: Path, jobs: int | None = None) -> "Diagnoser":

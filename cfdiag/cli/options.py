@@ -82,7 +82,7 @@ _READING = {
     "tacho": _typed("tacho", "CHANNEL", "The tachometer's channel, with one pulse a turn."),
     "unit": _typed("unit", "UNIT", "The signal's unit, as in g, m/s2, mm/s, V or counts."),
     "sensitivity": _typed("sensitivity", "S", "The sensor's, as in '100 mV/g' or '50 g/FS'."),
-    "rpm": _typed("rpm", "RPM", "Shaft speed."),
+    "rpm": _typed("rpm", "RPM", "Shaft speed. A nameplate's is enough."),
     "kw": _typed("kw", "POWER", "The machine's rated power, as in 55 or 75hp."),
     "mounting": _typed("mounting", "KIND", "The machine's mounting: rigid or flexible."),
     "point": click.option("--point", metavar="NAME", help="Where on the machine the sensor was."),
@@ -158,4 +158,8 @@ model = click.argument("model_path", metavar="MODEL", type=PATH)
 recordings = click.argument(
     "paths", metavar="FILES_OR_MANIFEST...", type=PATH, nargs=-1, required=True
 )
+model_and_recordings = click.argument(
+    "paths", metavar="[MODEL] FILES_OR_MANIFEST...", type=PATH, nargs=-1, required=True
+)
+label = click.option("--label", metavar="LABEL", help="The condition of all these recordings.")
 manifests = click.argument("paths", metavar="MANIFEST...", type=PATH, nargs=-1, required=True)

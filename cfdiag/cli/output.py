@@ -48,9 +48,9 @@ class Output:
             raise FileError(f"{file}: results are saved as .csv, .json or .txt; or give --format")
         return cls(format or (suffix if suffix in FORMATS else "table"), file, force)
 
-    def table(self, rows: Sequence[Row]) -> str:
+    def table(self, rows: Sequence[Row], spare: Sequence[str] = ()) -> str:
         on_terminal = self.file is None and sys.stdout.isatty()
-        return as_table(rows, shutil.get_terminal_size().columns if on_terminal else None)
+        return as_table(rows, shutil.get_terminal_size().columns if on_terminal else None, spare)
 
     def write(self, rows: Sequence[Row], *, text: str | None = None, whole: Any = None) -> None:
         """Write `rows`, or else `text` where a person reads and `whole` where JSON is asked for."""

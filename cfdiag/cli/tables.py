@@ -16,32 +16,51 @@ from cfdiag.labels import printable
 
 Row = Mapping[str, Any]
 
-_COLOURS = {"normal": "green", "fault": "red", "unknown": "yellow", "bad data": "magenta"}
-_NUMBER_FORMATS = {"confidence": ".2f", "novelty": ".1f", "severity": ".3g"}
+_COLOURS = {
+    "verdict": {"normal": "green", "fault": "red", "unknown": "yellow", "bad data": "magenta"},
+    "priority": {"ok": "green", "watch": "yellow", "plan": "red", "act": "bright_red"},
+}
+_NUMBER_FORMATS = {"confidence": ".2f", "novelty": ".1f", "severity": ".3g", "mm/s": ".1f"}
+_PROSE = "note", "action"
 # Where a spreadsheet would see a formula begin. In many countries it splits cells at semicolons.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _GAP = "  "
 
 
-def as_table(rows: Sequence[Row], width: int | None = None) -> str:
+def as_table(rows: Sequence[Row], width: int | None = None, spare: Sequence[str] = ()) -> str:
     """Columns that hold something, aligned. A note that would pass `width` goes below its row.
 
-    rich's tables take a millisecond a row, which is longer than a diagnosis, and cut names short.
+    To fit, `spare` columns are dropped, the first first, and then the first column goes above its
+    row. rich's tables take a millisecond a row, which is longer than a diagnosis, and cut names.
     """
     columns = {name: [_cell(name, row[name]) for row in rows] for name in (rows[0] if rows else ())}
-    notes = columns.pop("note", [""] * len(rows))
-    aligned = [
-        _aligned(name, cells, all(isinstance(row[name], int | float | None) for row in rows))
+    prose = next((name for name in _PROSE if name in columns), "")
+    notes = columns.pop(prose, [""] * len(rows))
+    aligned = {
+        name: [*_aligned(name, cells, all(isinstance(r[name], int | float | None) for r in rows))]
         for name, cells in columns.items()
         if any(cells)
-    ]
+    }
     if not aligned:
         return ""
-    header, *lines = map(_GAP.join, zip(*aligned, strict=True))
-    room = math.inf if width is None else width - _cells(click.unstyle(header)) - len(_GAP)
-    beside = all(_cells(note) <= room for note in notes)
-    shown = [click.style((header + f"{_GAP}note" * (beside and any(notes))).rstrip(), bold=True)]
-    for line, note in zip(lines, notes, strict=True):
+
+    def room() -> float:
+        taken = _cells(_GAP.join(cells[0] for cells in aligned.values()))
+        return math.inf if width is None else width - taken
+
+    for name in spare:
+        if room() < 0:
+            aligned.pop(name, None)
+    above = [""] * len(rows)
+    if spare and room() < 0:
+        first = next(iter(aligned))
+        above, aligned[first] = columns[first], [""] * (len(rows) + 1)
+    header, *lines = map(_GAP.join, zip(*aligned.values(), strict=True))
+    beside = max(map(_cells, [prose, *notes])) <= room() - len(_GAP)
+    header += f"{_GAP}{prose}" * (beside and any(notes))
+    shown = [click.style(header.rstrip(), bold=True)]
+    for heading, line, note in zip(above, lines, notes, strict=True):
+        shown += [heading] * bool(heading)
         shown.append((line + _GAP + note if beside else line).rstrip())
         if width and not beside:
             shown += [f"    {part}" for part in textwrap.wrap(note, max(width - 4, 20))]
@@ -103,8 +122,8 @@ def _aligned(name: str, cells: list[str], numeric: bool) -> Iterator[str]:
     widest = max(widths)
     for cell, width in zip(cells, widths, strict=True):
         padding = " " * (widest - width)
-        if name == "verdict" and cell in _COLOURS:
-            cell = click.style(cell, fg=_COLOURS[cell])
+        if colour := _COLOURS.get(name, {}).get(cell):
+            cell = click.style(cell, fg=colour)
         yield padding + cell if numeric else cell + padding
 
 

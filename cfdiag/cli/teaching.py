@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cfdiag.cli.terminal import listed, warn
+from cfdiag.errors import InputError
 from cfdiag.labels import label_key
 
 if TYPE_CHECKING:
@@ -29,6 +30,22 @@ def read_manifests(paths: Sequence[Path], facts: dict[str, Any]) -> "Manifest":
         if str(path) in taken_for_signals:
             read_manifest(path)  # to say why it is not one
     return manifest
+
+
+def labels_of(manifest: "Manifest", label: str | None) -> list[str | None]:
+    """The manifest's own labels, or `label` for all if none of those contradicts it."""
+    from cfdiag.cases import condition_key
+
+    if label is None:
+        return manifest.labels
+    for source, own in zip(manifest.recordings.sources, manifest.labels, strict=True):
+        if own is not None and condition_key(own) != condition_key(label):
+            raise InputError(
+                f"{source.name}: its manifest or subfolder labels it {own!r}, not {label!r}; "
+                f"leave out --label if {own!r} is its condition, or else name the files "
+                "themselves, or list them in a manifest with their machines"
+            )
+    return [label] * len(manifest)
 
 
 def warn_unless_healthy(labels: Iterable[object], healthy: object) -> None:

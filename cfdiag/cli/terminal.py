@@ -2,11 +2,14 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
+from cfdiag.errors import BaselineWarning
 from cfdiag.labels import printable
 
 Progress = Callable[[int, int], None]
@@ -40,8 +43,12 @@ def warn(line: str) -> None:
 
 
 def complain(message: str) -> None:
+    _in_lines("Error", message)
+
+
+def _in_lines(kind: str, message: str) -> None:
     first, *further = with_options(message).split("\n")
-    remark(f"Error: {first}")
+    remark(f"{kind}: {first}")
     for line in further:
         remark(f"  {line.strip()}")
 
@@ -69,8 +76,24 @@ def working(activity: str) -> Iterator[Progress]:
     with (_bar if sys.stderr.isatty() else _log)(activity) as progress:
         from cfdiag.jit import on_first_compile
 
-        with on_first_compile(lambda: remark(_COMPILING)):
+        with on_first_compile(lambda: remark(_COMPILING)), _plain_warnings():
             yield progress
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """What the library says of a baseline is for the user: no source line, and never an error."""
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, BaselineWarning):
+            _in_lines("Warning", str(message))
+        else:
+            show_others(message, category, *place, **more)
+
+    with warnings.catch_warnings(action="default", category=BaselineWarning):
+        warnings.showwarning = show
+        yield
 
 
 @contextmanager

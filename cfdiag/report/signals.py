@@ -57,7 +57,7 @@ def spectrum(recording: Recording, channel: int, past: Past | None) -> Chart:
             series.insert(0, Series("area", hz, baseline.decibels, HEALTHY, baseline.label))
             rise = own - baseline.decibels
             at = int(np.nanargmax(rise))
-            detail = f"largest rise {rise[at]:+.0f} dB at {hz[at]:,.0f} Hz"
+            detail = f"largest rise {round(rise[at]):+d} dB at {hz[at]:,.0f} Hz"
     values = np.concatenate([one.y for one in series])
     if np.isnan(own).all():
         values, detail = np.zeros(1), "sampled too slowly for the model's lowest band"

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -7,14 +8,18 @@ import pytest
 import soundfile
 
 import cfdiag
-from cfdiag.datasets import CONDITIONS
 
 
 def test_demo_diagnoses_and_explains_simulated_recordings(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = cli("demo")
-    rows = [line.split() for line in ran.out.splitlines() if line.startswith("simulated pump")]
-    assert [(row[3], row[5]) for row in rows[:7]] == [(one, one) for one in CONDITIONS]
+    starts = "normal ", "outer ", "imbalance "
+    rows = [re.split(r"  +", line) for line in ran.out.splitlines() if line.startswith(starts)]
+    assert [row[3] for row in rows] == [
+        *("nothing found", "outer", "nothing found"),
+        *("normal", "outer", "imbalance"),
+        *("normal", "outer", "fouled impeller"),
+    ]
     assert "Nearest confirmed cases" in ran.out
     assert ran.code == 0 and not list(tmp_path.iterdir())
 
@@ -23,7 +28,7 @@ def test_every_command_that_the_demo_suggests_works(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = cli("demo", "--write", "tried").out.splitlines()
     suggested = [line.split()[1:] for line in lines if line.startswith("  cfdiag ")]
-    assert [cli(*one).code for one in suggested] == [0] * 5
+    assert [cli(*one).code for one in suggested] == [0] * 6
     assert "simulated-pump" in (tmp_path / "tried" / "report.html").read_text()
     assert "already exists" in cli("demo", "--write", "tried").err
 
@@ -31,7 +36,8 @@ def test_every_command_that_the_demo_suggests_works(cli, tmp_path, monkeypatch):
 def test_diagnose_gives_what_the_library_gives(cli, simulated, model):
     rows = pd.DataFrame(cli("diagnose", model, simulated / "new", "--format", "json").json)
     expected = cfdiag.load(model).diagnose(cfdiag.read_manifest(simulated / "new").recordings)
-    for column in "name", "verdict", "condition", "confidence", "novelty", "note":
+    assert set(rows) == {*expected, "label", "model"}
+    for column in "name", "verdict", "condition", "confidence", "novelty", "note", "action", "rise":
         assert rows[column].tolist() == expected[column].tolist()
     assert rows["condition"].tolist() == rows["label"].tolist()
 
@@ -58,11 +64,6 @@ def test_a_bad_file_is_a_row_and_the_batch_goes_on(cli, model, new, tmp_path):
     assert [row["condition"] for row in ran.json] == ["normal", None, "inner"]
     assert ran.json[1]["verdict"] == "bad data" and ran.json[1]["confidence"] is None
     assert ran.code == 3
-
-
-def test_alarm_sets_the_exit_code(cli, model, new):
-    assert [cli("diagnose", model, file, "--alarm").code for file in new[:2]] == [0, 4]
-    assert cli("diagnose", model, new[1]).code == 0
 
 
 def test_explain_in_every_format(cli, model, new):

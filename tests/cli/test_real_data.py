@@ -29,3 +29,8 @@ def test_a_12_khz_copy_of_a_normal_record_is_normal(cli, data, without_105, tmp_
     np.save(tmp_path / "copy.npy", scipy.signal.resample_poly(normal.signal[:, 0], 1, 4))
     [row] = cli("diagnose", without_105, tmp_path / "copy.npy", "--rate=12k", "--format=json").json
     assert row["verdict"] == "normal"
+
+
+def test_the_stopped_machine_of_a_run_to_failure_does_not_stop_training(cli, data, tmp_path):
+    ran = cli("train", data / "ims", "-o", tmp_path / "m.cfdiag")
+    assert ran.code == 0 and "left out 2004.02.19.06.22.39.npz: stopped machine" in ran.err

@@ -14,6 +14,7 @@ from cfdiag.labels import label_key
 @options.model
 @click.option("--label", metavar="LABEL", help="Only this condition. '' is the unlabelled.")
 @click.option("--machine", metavar="NAME", help="Only this machine.")
+@click.option("--point", metavar="NAME", help="Only this measuring point.")
 @options.output
 def command(model_path: Path, output: Output, **wanted: str | None) -> None:
     """List the cases that a model keeps.

@@ -2,7 +2,7 @@ import csv
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,15 +10,20 @@ from cfdiag.bearing import ORDERS
 from cfdiag.cli import options
 from cfdiag.cli.exits import mark_saved
 from cfdiag.cli.output import Output
-from cfdiag.cli.terminal import counted, say, working
-from cfdiag.cli.verdicts import rows_of
+from cfdiag.cli.terminal import say, working
+from cfdiag.cli.verdicts import gist, rows_of
 from cfdiag.errors import FileError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cfdiag.recording import Recording
 
 _MACHINES = ("pump", "fan", "conveyor")
 _TAUGHT, _NEW = "train/manifest.csv", "new/manifest.csv"
+_SHOWN = "normal", "outer", "imbalance"
+_CAUSE = "fouled impeller"
+_COLUMNS = "priority", "verdict", "finding", "rise dB", "mm/s", "action"
 _FIRST_DAY = datetime(2024, 1, 1)
 
 
@@ -32,7 +37,7 @@ _FIRST_DAY = datetime(2024, 1, 1)
 )
 @options.jobs
 def command(folder: Path | None, jobs: int | None) -> None:
-    """Train and diagnose on simulated recordings.
+    """Try day one, a baseline and a confirmed case, simulated.
 
     \b
     Examples:
@@ -41,26 +46,31 @@ def command(folder: Path | None, jobs: int | None) -> None:
     """
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileError(f"{folder}: already exists; name a new or an empty folder")
-    with working("Simulating and training"):
+    with working("Simulating and diagnosing"):
         from cfdiag.datasets import simulate
-        from cfdiag.diagnosis.diagnoser import Diagnoser
+        from cfdiag.diagnosis import pretrained
 
-        taught, labels = simulate(machines=_MACHINES, random_state=0)
-        new, truth = simulate(machines=_MACHINES[0], per_condition=1, random_state=1)
-        model = Diagnoser(n_jobs=jobs).fit(taught, labels)
-        frame = model.diagnose(new).drop(columns="severity")
-        explanation = model.explain(new[1])
-    frame.insert(1, "simulated as", truth)
-    if folder:
-        _write(folder / _TAUGHT, taught, labels, _FIRST_DAY)
-        _write(folder / _NEW, new, truth, _FIRST_DAY + timedelta(len(taught)))
-        mark_saved(folder)
+        def of_the_pump(conditions: Sequence[str], count: int, seed: int) -> list["Recording"]:
+            how: dict[str, Any] = {"machines": _MACHINES[0], "duration": 2, "random_state": seed}
+            return simulate(conditions=conditions, per_condition=count, **how)[0]
 
-    say(f"Trained on {counted(len(taught), 'simulated recording')} of three machines.")
-    say(f"The diagnosis of {len(new)} new ones, also simulated:")
-    say()
-    Output.chosen("table", None, False).write(rows_of(frame))
-    click.echo(f"\n{explanation}\n")
+        model, today = pretrained().set_params(n_jobs=jobs), of_the_pump(_SHOWN, 1, 1)
+        day_one = model.diagnose(today)
+        model.partial_fit(of_the_pump(["normal"], 4, 2), ["normal"] * 4)
+        with_baseline = model.diagnose(today)
+        model.partial_fit(of_the_pump(_SHOWN[-1:], 1, 3), [_CAUSE])
+        confirmed, explanation = model.diagnose(today), model.explain(today[-1])
+        if folder:
+            taught, labels = simulate(machines=_MACHINES, random_state=0)
+            new, truth = simulate(machines=_MACHINES[0], per_condition=1, random_state=1)
+            _write(folder / _TAUGHT, taught, labels, _FIRST_DAY)
+            _write(folder / _NEW, new, truth, _FIRST_DAY + timedelta(len(taught)))
+            mark_saved(folder)
+
+    _show("1. Day one: three simulated recordings of a pump, and no model of your own.", day_one)
+    _show("2. A baseline of four healthy recordings lets shaft faults show too:", with_baseline)
+    _show(f"3. After one other imbalance was confirmed as a {_CAUSE}:", confirmed)
+    click.echo(f"{explanation}\n")
     say("Real machines are harder than simulated ones: `cfdiag evaluate` measures yours.")
     if folder is None:
         say("For files to try the other commands on: cfdiag demo --write simulated")
@@ -68,11 +78,24 @@ def command(folder: Path | None, jobs: int | None) -> None:
     earlier, later = folder / _TAUGHT, folder / _NEW
     model_path = folder / "model.cfdiag"
     say(f"Wrote the simulated recordings to {folder}. Try:")
+    say(f"  cfdiag diagnose {later}")
     say(f"  cfdiag train {earlier} -o {model_path}")
     say(f"  cfdiag diagnose {model_path} {later}")
     say(f"  cfdiag report {model_path} {later} -o {folder / 'report.html'}")
     say(f"  cfdiag ingest {model_path} {later}")
     say(f"  cfdiag evaluate {earlier}")
+
+
+def _show(heading: str, frame: "pd.DataFrame") -> None:
+    gists = (gist(row | {"note": ""}, "normal") for row in rows_of(frame))
+    rows = [
+        {"simulated as": truth} | {name: row[name] for name in _COLUMNS}
+        for truth, row in zip(_SHOWN, gists, strict=True)
+    ]
+    say(heading)
+    say()
+    Output.chosen("table", None, False).write(rows)
+    say()
 
 
 def _write(
@@ -99,6 +122,7 @@ def _write(
             "machine": recording.machine,
             "time": (first_day + timedelta(at)).date(),
             "rpm": recording.rpm,
+            "unit": recording.unit,
             "teeth": "+".join(map(str, recording.teeth)),
             **{name: f"{order:.4f}" for name, order in orders.items()},
         })  # fmt: skip

@@ -7,8 +7,9 @@ from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
 from cfdiag.cli.terminal import remark, working
-from cfdiag.cli.verdicts import rows_of, tally, verdict_rows
+from cfdiag.cli.verdicts import SPARE, gist, raises_alarm, rows_of, tally, verdict_rows
 from cfdiag.cli.workers import Workers
+from cfdiag.labels import printable
 
 if TYPE_CHECKING:
     from cfdiag.diagnosis.diagnoser import Diagnoser
@@ -18,15 +19,15 @@ _REASONS = 10
 
 
 @click.command("diagnose")
-@options.model
-@options.recordings
+@options.model_and_recordings
 @click.option("--explain", is_flag=True, help="Give the reasons and the nearest past cases.")
-@click.option("--alarm", is_flag=True, help="Exit with 4 if any verdict is fault or unknown.")
+@click.option(
+    "--alarm", is_flag=True, help="Exit with 4 on priority plan or act, or on a dead sensor."
+)
 @options.facts
 @options.output
 @options.workers
 def command(
-    model_path: Path,
     paths: tuple[Path, ...],
     explain: bool,
     alarm: bool,
@@ -34,38 +35,43 @@ def command(
     output: Output,
     workers: Workers,
 ) -> Exit:
-    """Give each recording a verdict.
+    """Say what is wrong with each recording, and what to do.
 
-    The verdict is normal, fault, unknown or bad data. Give any mix of signal files, folders and
-    manifests. Options fill in what they lack. A bad file is a row of its own and the rest go on;
-    the exit code is then 3.
+    Each gets a verdict (normal, fault, unknown or bad data), a priority (ok, watch, plan or act)
+    and an action. With no MODEL the built-in one answers, which needs a speed and has no baselines.
+
+    Give any mix of signal files, folders and manifests. Options fill in what they lack. A bad file
+    is a row of its own and the rest go on; the exit code is then 3.
 
     \b
     Examples:
+      cfdiag diagnose fan.wav --rpm 1480 --bearing 6205 --explain
       cfdiag diagnose plant.cfdiag today/ -o today.csv
       cfdiag diagnose plant.cfdiag 105.mat --rate 12000 --channel X105_DE_time
-      cfdiag diagnose plant.cfdiag fan.wav --rpm 1480 --bearing 6205 --explain
     """
     with working("Diagnosing") as progress, workers.client() as client:
         from cfdiag.readers import gather
 
-        model = models.load(model_path, workers.jobs)
-        manifest = gather(paths, **facts)
+        model, model_name, files = models.answering(paths, workers.jobs)
+        manifest = gather(files, **facts)
         frame = model.diagnose(manifest.recordings, client=client, progress=progress)
-    rows, text = verdict_rows(frame, manifest), None
-    if explain:
-        reasons = _explanations(model, manifest.recordings, output.format)
-        text = "\n".join([output.table(rows), *(f"{one}\n" for one in reasons)])
+    rows = [row | {"model": model_name} for row in verdict_rows(frame, manifest)]
+    reasons = _explanations(model, manifest.recordings, output.format) if explain else []
+    text = None
+    if output.format == "table":
+        table = output.table([gist(row, model.healthy) for row in rows], SPARE)
+        text = "\n".join([f"{table}Model: {printable(model_name)}\n", *(f"{r}\n" for r in reasons)])
+    elif explain:
         rows = [row | {"explanation": one} for row, one in zip(rows, reasons, strict=True)]
     output.write(rows, text=text)
-    verdicts = frame["verdict"].tolist()
-    if len(verdicts) > 1 or output.file:
-        remark(tally(verdicts))
-    return exit_for(verdicts, alarm)
+    if len(frame) > 1 or output.file:
+        remark(tally(frame))
+    return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
 
 
 def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str) -> list[Any]:
-    from cfdiag.diagnosis.work import mapped, select
+    from cfdiag.diagnosis import select
+    from cfdiag.threads import mapped
 
     def explained(at: int) -> Any:
         found = model.explain(select(recordings, [at]))
@@ -78,6 +84,7 @@ def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str)
             "runner_up": found.runner_up,
             "against": found.against,
             "contributions": rows_of(found.contributions.head(_REASONS)),
+            "changes": rows_of(found.changes.head(_REASONS)),
             "unusual": rows_of(found.unusual.head(_REASONS)),
             "nearest": rows_of(found.nearest),
         }

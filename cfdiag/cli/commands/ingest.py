@@ -1,24 +1,22 @@
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.teaching import gather_taught
+from cfdiag.cli.teaching import gather_taught, labels_of
 from cfdiag.cli.terminal import counted, listed, say, working
 from cfdiag.cli.workers import Workers
-from cfdiag.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from cfdiag.readers import Manifest
+    from cfdiag.cases import Case
 
 
 @click.command("ingest")
 @options.model
 @options.recordings
-@click.option("--label", metavar="LABEL", help="The condition of all these recordings.")
+@options.label
 @click.option("--severity", type=float, metavar="GRADE", help="Their grade, where they have none.")
 @options.facts
 @options.workers
@@ -33,7 +31,8 @@ def command(
     """Teach a model new cases, without retraining.
 
     They may be unlabelled, or of a new condition or machine. A recording that the model already
-    has counts once. If any file is bad, all are listed and the model stays as it was.
+    has counts once, and takes a machine, point or speed that is given anew. If any file is bad,
+    all are listed and the model stays as it was.
 
     \b
     Examples:
@@ -46,11 +45,23 @@ def command(
         models.editing(model_path, workers.jobs) as model,
     ):
         manifest = gather_taught(paths, facts)
-        labels = manifest.labels if label is None else _labelled(manifest, label)
+        labels = labels_of(manifest, label)
         grades = [severity if g is None else g for g in manifest.severity or [None] * len(labels)]
-        before, conditions = model.cases_, set(model.classes_)
+        before, conditions = model.snapshot()[1], set(model.classes_)
         model.partial_fit(manifest.recordings, labels, grades, client=client, progress=progress)
-    say(_summary(len(manifest), before, model.cases_))
+        after = model.snapshot()[1]
+        retired = {case.id for case in after if case.retired}
+        if retired and len(after) - len(before) < len(manifest):
+            from cfdiag.diagnosis import in_runs
+
+            # Only its samples tell which case a file is, so the files are read once more.
+            runs = in_runs(_ids, manifest.recordings, workers.jobs, client)
+            retired &= {one for run in runs for one in run}
+        else:
+            retired.clear()
+    say(_summary(len(manifest), before, after, retired))
+    if retired:
+        say("Retired ones were a baseline before a repair. They teach nothing unless relabelled.")
     if new := [one for one in model.classes_ if one not in conditions]:
         say(f"New to the model: {listed(new)}.")
     if model.refit_due_:
@@ -60,27 +71,31 @@ def command(
         )
 
 
-def _labelled(manifest: "Manifest", label: str) -> list[str | None]:
-    from cfdiag.cases import condition_key
+def _ids(recordings: Iterable[Any]) -> list[str]:
+    from cfdiag.cases import Identity
+    from cfdiag.recording import Recording
 
-    for source, own in zip(manifest.recordings.sources, manifest.labels, strict=True):
-        if own is not None and condition_key(own) != condition_key(label):
-            raise InputError(
-                f"{source.name}: its manifest or subfolder labels it {own!r}, not {label!r}; "
-                "leave out --label, or name the files themselves"
-            )
-    return [label] * len(manifest)
+    return [Identity.of(one).id for one in recordings if isinstance(one, Recording)]
 
 
-def _summary(given: int, before: "pd.DataFrame", after: "pd.DataFrame") -> str:
-    known = after["id"].isin(before["id"])
-    new = int((~known).sum())
-    parts = [f"{new:,} new"]
-    if unlabelled := after["label"][~known].isna().sum():
+def _summary(
+    given: int, before: Sequence["Case"], after: Sequence["Case"], retired: set[str]
+) -> str:
+    earlier = {case.id: case for case in before}
+    new = [case for case in after if case.id not in earlier]
+    pairs = [(earlier[c.id], c) for c in after if c.id in earlier and c.id not in retired]
+    corrected = sum(_facts(old) != _facts(case) for old, case in pairs)
+    parts = [f"{len(new):,} new"]
+    if unlabelled := sum(case.label is None for case in new):
         parts[0] += f" ({unlabelled:,} without a label)"
-    if given > new:
-        parts.append(f"{given - new:,} already known")
-    if named := before["label"].isna().sum() - after["label"][known].isna().sum():
+    known = given - len(new) - corrected - len(retired)
+    others = {"corrected": corrected, "retired": len(retired), "already known": known}
+    parts += [f"{count:,} {what}" for what, count in others.items() if count]
+    if named := sum(old.label is None and case.label is not None for old, case in pairs):
         parts[-1] += f" ({named:,} labelled now)"
     total = counted(len(after), "case")
     return f"{counted(given, 'recording')}: {', '.join(parts)}. The model has {total}."
+
+
+def _facts(case: "Case") -> tuple[object, ...]:
+    return case.machine, case.point, case.time, [one for one in enumerate(case.rig) if one[1] > 0]

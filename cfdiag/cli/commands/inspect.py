@@ -6,13 +6,15 @@ import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.output import Output
+from cfdiag.cli.summary import show_model
 from cfdiag.cli.tables import as_facts
-from cfdiag.cli.terminal import listed, with_options, working
+from cfdiag.cli.terminal import with_options, working
 from cfdiag.cli.verdicts import rows_of
 
 if TYPE_CHECKING:
     from cfdiag.readers import Description
     from cfdiag.recording import Recording
+    from cfdiag.signals import Overall
 
 _CHECKED_AT_ONCE = 8192  # samples
 
@@ -24,8 +26,9 @@ _CHECKED_AT_ONCE = 8192  # samples
 def command(path: Path, facts: dict[str, Any], output: Output) -> None:
     """Show what a file, a manifest or a model holds.
 
-    For a signal file: its channels, rate, unit, duration and data quality. For a manifest or a
-    folder: how its rows were read. For a model: what it was taught, and whether a refit is due.
+    For a signal file: its channels, rate, unit, duration, data quality and overall values. For a
+    manifest or a folder: how its rows were read. For a model: what it was taught, at which points
+    and in which layouts, and whether a refit is due.
 
     \b
     Examples:
@@ -33,45 +36,14 @@ def command(path: Path, facts: dict[str, Any], output: Output) -> None:
       cfdiag inspect 105.mat --rate 12000 --channel X105_DE_time
       cfdiag inspect plant.cfdiag --format json
     """
-    from cfdiag.modelfile import is_model
     from cfdiag.readers.batch import is_manifest_file
 
-    if path.suffix.lower() == ".cfdiag" or (path.is_file() and is_model(path)):
-        _model(path, output)
+    if models.names_model(path):
+        show_model(path, output)
     elif path.is_dir() or is_manifest_file(path):
         _manifest(path, facts, output)
     else:
         _signal_file(path, facts, output)
-
-
-def _model(path: Path, output: Output) -> None:
-    model = models.load(path)
-    layout, cases = model.layout_, model.cases_
-    machines = cases["machine"].dropna().unique().tolist()
-    facts = {
-        "model": str(path),
-        "cases": len(cases),
-        "unlabelled": int(cases["label"].isna().sum()),
-        "ingested_since_fit": int((~cases["fitted"]).sum()),
-        "drift": round(model.drift_, 2),
-        "refit_due": model.refit_due_,
-        "healthy_label": model.healthy,
-        "machines": machines,
-        "channels": [layout.channel_name(at) for at in range(layout.channel_count)],
-        "unit": layout.unit,
-        "rate_hz": layout.rate,
-        "band_hz": layout.top,
-        "window_seconds": layout.seconds,
-        "families": [family.name for family in layout.families],
-        "columns": layout.width,
-        "rank": model.rank_,
-    }
-    taught = cases.groupby("label", sort=False).agg(
-        cases=("id", "size"), machines=("machine", "nunique")
-    )
-    rows = rows_of(taught.reset_index(names="condition"))
-    text = f"{as_facts(facts | {'machines': listed(machines)})}\n{output.table(rows)}"
-    output.write(rows, text=text, whole=facts | {"conditions": rows})
 
 
 def _manifest(path: Path, facts: dict[str, Any], output: Output) -> None:
@@ -90,10 +62,13 @@ def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> None:
     with working("Reading"):
         from cfdiag.diagnosis.quality import Quality, channel_quality
         from cfdiag.readers import describe
+        from cfdiag.signals import Overall, overall
 
         found = describe(path, **facts)
         recording = _to_check(found, facts)
         qualities = channel_quality(recording) if recording else []
+        is_sound = any(one.quality == "good" for one in qualities)
+        values = overall(found.recording) if found.recording and is_sound else Overall()
     measured = iter(qualities)
     rows = [
         {
@@ -114,8 +89,21 @@ def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> None:
         "notes": "; ".join(found.notes) or None,
         "problem": found.problem and with_options(found.problem),
     }
-    text = f"{as_facts(about)}\n{output.table(rows)}"
-    output.write(rows, text=text, whole=about | {"channels": rows})
+    text = f"{as_facts(about | _in_words(values))}\n{output.table(rows)}"
+    output.write(rows, text=text, whole=about | values._asdict() | {"channels": rows})
+
+
+def _in_words(values: "Overall") -> dict[str, str | None]:
+    def shown(value: float, unit: str = "") -> str | None:
+        return f"{value:.3g} {unit}".strip() if value >= 0 else None
+
+    return {
+        "velocity": shown(values.velocity, "mm/s RMS"),
+        "zone": values.zone and f"{values.zone}, by ISO 10816-3",
+        "acceleration": shown(values.acceleration, "g RMS"),
+        "peak": shown(values.peak, "g"),
+        "crest factor": shown(values.crest),
+    }
 
 
 def _to_check(found: "Description", facts: dict[str, Any]) -> "Recording | None":

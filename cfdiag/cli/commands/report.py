@@ -12,8 +12,7 @@ from cfdiag.errors import FileError
 
 
 @click.command("report")
-@options.model
-@options.recordings
+@options.model_and_recordings
 @click.option(
     "-o",
     "--output",
@@ -28,7 +27,6 @@ from cfdiag.errors import FileError
 @options.facts
 @options.jobs
 def command(
-    model_path: Path,
     paths: tuple[Path, ...],
     output: Path,
     title: str,
@@ -38,10 +36,12 @@ def command(
 ) -> Exit:
     """Write an HTML report, worst machines first.
 
-    It is one page that works offline, with each machine's verdict, plots, reasons and trend.
+    It is one page that works offline, with each machine's priority, action, plots, reasons and
+    trend. With no MODEL the built-in one answers.
 
     \b
-    Example:
+    Examples:
+      cfdiag report survey.csv
       cfdiag report plant.cfdiag this-week.csv -o report.html
     """
     require_free(output, force)
@@ -51,10 +51,11 @@ def command(
         from cfdiag.readers import gather
         from cfdiag.report import write_report
 
-        model, manifest = models.load(model_path, jobs), gather(paths, **facts)
+        model, model_name, files = models.answering(paths, jobs)
+        manifest = gather(files, **facts)
         machines = write_report(model, manifest, output, title=title, progress=progress)
     mark_saved(output)
-    verdicts = machines["verdict"].tolist()
-    say(tally(verdicts, "machine"))
+    say(tally(machines, "machine"))
+    say(f"Model: {model_name}")
     say(f"Wrote {output}, on {counted(len(manifest), 'recording')}.")
-    return exit_for(verdicts)
+    return exit_for(machines["verdict"].tolist())

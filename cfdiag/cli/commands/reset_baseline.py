@@ -1,13 +1,16 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.teaching import gather_taught
-from cfdiag.cli.terminal import counted, say, working
+from cfdiag.cli.terminal import counted, listed, say, working
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key
+
+if TYPE_CHECKING:
+    from cfdiag.diagnosis import Diagnoser
 
 
 @click.command("reset-baseline")
@@ -21,12 +24,13 @@ def command(
 ) -> None:
     """After a repair, renew a machine's healthy baseline.
 
-    The recordings become the baseline. The machine's earlier healthy cases are kept without a
-    label, and its faults stay taught.
+    The recordings become the baseline of the points that they name. The earlier healthy cases of
+    those points are retired, and the machine's faults stay taught.
 
     \b
-    Example:
+    Examples:
       cfdiag reset-baseline plant.cfdiag pump-3 after-repair/ --rpm 1480
+      cfdiag reset-baseline plant.cfdiag pump-3 de.wav --point "motor DE"
     """
     with working("Reading the baseline"), models.editing(model_path, jobs) as model:
         manifest = gather_taught(paths, facts | {"machine": machine})
@@ -38,5 +42,28 @@ def command(
                     f"{source.name}: is listed as {found[1]!r} on {found[0]!r}; "
                     f"give only healthy recordings of {machine!r}"
                 )
+        points, given = _points(model, machine), [source.point for source in sources]
+        if points and "" not in points and not all(given):
+            raise InputError(
+                f"{sources[given.index(None)].name}: names no point, but {machine} has a baseline "
+                f"at each of {listed(points.values())}; give --point, or a manifest with points"
+            )
         model.reset_baseline(machine, manifest.recordings)
-    say(f"The baseline of {machine} is now {counted(len(manifest), 'recording')}.")
+    renewed = {label_key(point): point for point in given if point}
+    where = f" at {listed(renewed.values())}" if renewed else ""
+    say(f"The baseline of {machine}{where} is now {counted(len(manifest), 'recording')}.")
+    kept = [point for key, point in _points(model, machine).items() if key and key not in renewed]
+    if kept:
+        say(f"Its other points keep the baseline that they had: {listed(kept)}.")
+
+
+def _points(model: "Diagnoser", machine: str) -> dict[str, str | None]:
+    """Where a machine has a baseline. The key of the machine as a whole is empty."""
+    from cfdiag.cases import condition_key
+
+    return {
+        label_key(case.point or ""): case.point
+        for case in model.snapshot()[1]
+        if label_key(case.machine or "") == label_key(machine)
+        and case.condition == condition_key(model.healthy)
+    }

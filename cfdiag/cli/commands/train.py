@@ -1,20 +1,26 @@
+from collections.abc import Container
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.output import require_free
-from cfdiag.cli.teaching import read_manifests, warn_unless_healthy
-from cfdiag.cli.terminal import counted, listed, say, working
+from cfdiag.cli.teaching import gather_taught, labels_of, read_manifests, warn_unless_healthy
+from cfdiag.cli.terminal import counted, listed, say, warn, with_options, working
 from cfdiag.cli.workers import Workers
+from cfdiag.errors import BadDataError, FileError, InputError
+
+if TYPE_CHECKING:
+    from cfdiag.readers import Manifest
 
 
 @click.command("train")
-@options.manifests
+@options.recordings
 @click.option(
     "-o", "--output", type=options.PATH, required=True, metavar="MODEL", help="The model to write."
 )
+@options.label
 @options.force
 @options.settings
 @options.facts
@@ -22,41 +28,88 @@ from cfdiag.cli.workers import Workers
 def command(
     paths: tuple[Path, ...],
     output: Path,
+    label: str | None,
     force: bool,
     settings: dict[str, Any],
     facts: dict[str, Any],
     workers: Workers,
 ) -> None:
-    """Learn conditions from labelled recordings.
+    """Learn baselines and faults from recordings.
 
-    MANIFEST is a CSV or xlsx table with the columns file and label, and any of rate, channel, rpm,
-    machine, time, severity, bearing and teeth. A folder with one subfolder a condition does as
-    well. Options fill in what rows lack. If any file is bad, all are listed and nothing is written.
+    A manifest is a CSV or xlsx table with the columns file and label, and any of machine, point,
+    time, severity and the options below. A folder with one subfolder a condition does as well, and
+    with --label so do signal files. Options fill in what rows lack.
+
+    An unlabelled file that is bad is left out. If a labelled one is, nothing is written.
 
     \b
     Examples:
+      cfdiag train pump-3/*.wav --label normal --machine pump-3 --rpm 1480 -o plant.cfdiag
       cfdiag train manifest.csv -o plant.cfdiag
       cfdiag train recordings/ --rate 25.6kHz --healthy good -o pump.cfdiag
     """
     require_free(output, force, model=True)
     with working("Training") as progress, workers.client() as client:
-        from cfdiag.diagnosis.diagnoser import Diagnoser
+        from cfdiag.diagnosis import Diagnoser, select
 
-        manifest = read_manifests(paths, facts)
-        model = Diagnoser(n_jobs=workers.jobs, **settings)
-        warn_unless_healthy(manifest.labels, model.healthy)
-        model.fit(
-            manifest.recordings,
-            manifest.labels,
-            manifest.severity,
-            client=client,
-            progress=progress,
-        )
+        manifest = _manifest(paths, label, facts)
+        labels, model = labels_of(manifest, label), Diagnoser(n_jobs=workers.jobs, **settings)
+        warn_unless_healthy(labels, model.healthy)
+
+        def fit_without(left_out: Container[int]) -> None:
+            kept = [at for at in range(len(labels)) if at not in left_out]
+            own = [labels[at] for at in kept]
+            grades = manifest.severity and [manifest.severity[at] for at in kept]
+            recordings = select(manifest.recordings, kept)
+            model.fit(recordings, own, grades, client=client, progress=progress)
+
+        bad: dict[int, str] = {}
+        try:
+            fit_without(bad)
+        except BadDataError:  # only now are the files read again, to find which
+            if not (bad := _bad_unlabelled(manifest, labels, workers.jobs, client)):
+                raise
+            fit_without(bad)
+    for cause in bad.values():
+        warn(f"left out {with_options(cause)}")
     models.save_new(model, output, force)
     cases = model.cases_
     counts = cases["label"].value_counts(dropna=False, sort=False).items()
     taught = (f"{label if isinstance(label, str) else 'no label'} ({n})" for label, n in counts)
     say(f"Trained on {counted(len(cases), 'recording')}: {listed(taught)}.")
-    if repeats := len(manifest) - len(cases):
+    if repeats := len(manifest) - len(bad) - len(cases):
         say(f"Left out {counted(repeats, 'recording')} with the same samples as another.")
+    if bad:
+        say(f"Left out {counted(len(bad), 'unlabelled recording')} as bad data.")
     say(f"Wrote {output}.")
+
+
+def _manifest(paths: tuple[Path, ...], label: str | None, facts: dict[str, Any]) -> "Manifest":
+    if label is not None:
+        return gather_taught(paths, facts)
+    remedy = "to make healthy recordings a baseline, add --label normal"
+    try:
+        manifest = read_manifests(paths, facts)
+    except FileError as error:
+        if "is not a manifest" not in str(error):
+            raise
+        raise FileError(f"{error}; or, {remedy}") from error
+    if all(one is None for one in manifest.labels):
+        raise InputError(f"no recording has a label; add a label column or, {remedy}")
+    return manifest
+
+
+def _bad_unlabelled(
+    manifest: "Manifest", labels: list[str | None], jobs: int | None, client: Any
+) -> dict[int, str]:
+    """By position, each with its name and cause."""
+    from cfdiag.diagnosis import BAD_DATA, pretrained, select
+
+    unlabelled = [at for at, label in enumerate(labels) if label is None]
+    judge = pretrained().set_params(n_jobs=jobs)
+    rows = judge.diagnose(select(manifest.recordings, unlabelled), client=client)
+    rows = rows.set_axis(unlabelled)[rows["verdict"].to_numpy() == BAD_DATA]
+    return {
+        at: note if name in note else f"{name}: {note}"
+        for at, name, note in zip(rows.index, rows["name"], rows["note"], strict=True)
+    }

@@ -114,7 +114,7 @@ def test_a_table_without_a_file_column_is_not_trained_on(cli, tmp_path):
 def test_ingest_counts_a_recording_once(cli, simulated, model, new):
     assert "1 new (1 without a label)" in cli("ingest", model, new[1]).out
     ran = cli("ingest", model, simulated / "new")
-    assert "6 new, 1 already known (1 labelled now)" in ran.out and "refit" not in ran.out
+    assert "6 new, 1 corrected (1 labelled now)" in ran.out and "refit" not in ran.out
     assert "0 new, 7 already known." in cli("ingest", model, simulated / "new").out
     assert len(cfdiag.load(model).cases_) == 91
 

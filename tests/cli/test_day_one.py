@@ -32,10 +32,10 @@ def test_with_no_model_the_built_in_one_answers_and_says_so(cli, manifest, model
     assert cli("diagnose", model, manifest, "--format=json").json[0]["model"] == str(model)
 
 
-def test_the_built_in_model_explains_and_reports(cli, manifest, tmp_path):
+def test_the_built_in_model_explains_and_reports(cli, manifest, new, tmp_path):
     inner = cli("diagnose", manifest, "--explain", "--format=json").json[1]["explanation"]
     assert "BPFI" in inner["contributions"][0]["column"] and inner["nearest"] == []
-    ran = cli("report", manifest, "-o", tmp_path / "r.html")
+    ran = cli("report", new[2], "--rpm=975", "-o", tmp_path / "r.html")
     assert ran.code == 0 and "Model: built-in" in ran.out and "Priority: 1 plan" in ran.out
 
 

@@ -25,6 +25,7 @@ from cfdiag.report.survey import (
     MOST_URGENT_FIRST,
     Finding,
     Machine,
+    as_known,
     as_recordings,
     by_machine,
     in_order,
@@ -141,7 +142,8 @@ def _details(
 
     def detail(machine: Machine) -> tuple[int, _Detail]:
         at = machine.shown.position
-        return at, _detail(model, past[machine.shown.layout], machine, recordings[at])
+        recording = as_known(knowledge, recordings[at])
+        return at, _detail(model, past[machine.shown.layout], machine, recording)
 
     details = {}
     with serial_blas():

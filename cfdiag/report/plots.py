@@ -14,7 +14,7 @@ from cfdiag.report.drawing import axes_for, draw, literal
 from cfdiag.report.envelope import envelope_spectrum
 from cfdiag.report.reasons import rating_bars
 from cfdiag.report.spectra import Past
-from cfdiag.report.survey import Finding, as_recordings, in_order, survey
+from cfdiag.report.survey import Finding, as_known, as_recordings, in_order, survey
 from cfdiag.report.trend import trend
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def plot_spectrum(
     past = None
     if model is not None:
         knowledge, cases = fitted_model(model).snapshot()
+        recording = as_known(knowledge, recording)
         past = Past(knowledge, cases, knowledge.layouts[knowledge.home(recording)])
         past = past if knowledge.in_use else None
     return draw(signals.spectrum(recording, at, past), ax)

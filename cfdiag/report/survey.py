@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -155,6 +155,11 @@ def as_recordings(model: Diagnoser, given: Any) -> Sequence[Recording]:
     return recordings
 
 
+def as_known(knowledge: Knowledge, recording: Recording) -> Recording:
+    """With the speed, bearings and unit that the model remembers, as it is diagnosed."""
+    return cast(Recording, knowledge.filled(recording))
+
+
 def survey(
     model: Diagnoser, recordings: Sequence[Recording], progress: Progress | None = None
 ) -> list[Finding]:
@@ -183,7 +188,7 @@ def _findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
     units: list[tuple[str | None, bool]] = []
 
     def noting_units() -> Iterator[Recording | Unreadable]:
-        for one in recordings:
+        for one in map(knowledge.filled, recordings):
             units.append(
                 (one.unit, bool(one.physical_unit)) if isinstance(one, Recording) else (None, False)
             )

@@ -127,6 +127,11 @@ def test_a_fault_stands_until_its_own_point_is_measured_again(report, measured):
     assert table["priority"].tolist() == ["ok"]
 
 
+def test_the_plots_use_the_bearing_that_the_model_remembers(report, measured):
+    _, parsed = report([measured("outer", bearing=None, rpm=None)])
+    assert "defect markers need" not in parsed.text and "1× is 25.0 Hz" in parsed.text
+
+
 def test_a_missing_file_is_listed_under_its_machine(report, measured, tmp_path):
     np.save(tmp_path / "a.npy", measured("inner").signal)
     manifest = tmp_path / "manifest.csv"

@@ -35,7 +35,7 @@ def envelope_spectrum(recording: Recording, channel: int) -> Chart:
     found = _analysed(recording, channel)
     has_speed = found.speed.hz > 0
     turn_hz = found.speed.hz if has_speed else shaft_hz(recording)
-    plain = [comb for comb in found.combs if plainness(comb) > _PLAIN_EVIDENCE]
+    plain = _plain(found.combs)
     markers = _markers(recording, plain) if has_speed else []
     known = [order for order in _defect_orders(recording) if order > 0 and has_speed]
     orders = [*known, *(comb.order for comb in plain)]
@@ -47,11 +47,11 @@ def envelope_spectrum(recording: Recording, channel: int) -> Chart:
         orders_seen = max(reach, _FEWEST_BINS * recording.rate / samples.shape[1] / turn_hz)
         spectra = Spectra(samples, recording.rate, turn_hz, orders_seen)
     bins = max(int(reach * turn_hz / spectra.bin_hz), _FEWEST_BINS)
-    rows = [abs(row[1:bins]) for envelopes, _ in spectra.envelopes for row in envelopes]
+    first = min(int(_SLOWEST_ORDER * turn_hz / spectra.bin_hz) + 1, bins // 4)
+    rows = [abs(row[first:bins]) for envelopes, _ in spectra.envelopes for row in envelopes]
     rows = [row / (np.median(row) or 1) for row in rows]
-    turns = spectra.bin_hz / turn_hz * np.arange(1, bins)
-    lines = [row * (turns[: len(row)] > _SLOWEST_ORDER) for row in rows]
-    band = max(plain, key=plainness).band if plain else np.argmax([one.max() for one in lines])
+    turns = spectra.bin_hz / turn_hz * np.arange(first, bins)
+    band = max(plain, key=plainness).band if plain else np.argmax([one.max() for one in rows])
     heights, (_, low, high, _) = rows[band], spectra.bands[band]
     x = turns[: len(heights)] * (1 if has_speed else turn_hz)
 
@@ -59,7 +59,7 @@ def envelope_spectrum(recording: Recording, channel: int) -> Chart:
     if not known:
         detail += f"; defect markers need the {'bearing' if has_speed else 'speed and bearing'}"
         if not plain:
-            tallest = x[lines[band].argmax()]
+            tallest = x[heights.argmax()]
             name = f"{tallest:.2f}×" if has_speed else f"{tallest:.0f} Hz"
             markers.append(Marker(tallest, f"tallest: {name}", QUIET))
     markers = sorted(marker for marker in markers if marker.x < x[-1])
@@ -82,6 +82,12 @@ def _analysed(recording: Recording, channel: int) -> Analysis:
     if not live.any():
         raise BadDataError(f"{recording.name or 'the recording'} has no signal to draw")
     return analyse(single, samples)
+
+
+def _plain(combs: list[Comb]) -> list[Comb]:
+    """The first plain comb of each part. What a named one leaves behind is not another fault."""
+    plain = {comb.part: comb for comb in reversed(combs) if plainness(comb) > _PLAIN_EVIDENCE}
+    return [comb for comb in plain.values() if comb.part is not None or len(plain) == 1]
 
 
 def _markers(recording: Recording, plain: list[Comb]) -> list[Marker]:

@@ -82,8 +82,8 @@ def telling_channel(explanation: Explanation, layout: Layout, levels: np.ndarray
 
 def _reason(row: Any, size: str, with_change: bool = False) -> Reason:
     where = place_of(row)
-    if with_change and not np.isnan(row.change):
-        where += f", {row.change:+.0f} dB against its baseline"
+    if with_change and abs(row.change) >= 1:
+        where += f", {'up' if row.change > 0 else 'down'} {abs(row.change):.0f} dB"
     return Reason(_FAMILIES.get(row.family, row.family), where, size)
 
 

@@ -6,7 +6,7 @@ import click
 from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
-from cfdiag.cli.terminal import remark, working
+from cfdiag.cli.terminal import counted, remark, warn, working
 from cfdiag.cli.verdicts import SPARE, gist, raises_alarm, rows_of, tally, verdict_rows
 from cfdiag.cli.workers import Workers
 from cfdiag.labels import printable
@@ -66,6 +66,11 @@ def command(
     output.write(rows, text=text)
     if len(frame) > 1 or output.file:
         remark(tally(frame))
+    unsearched = (frame["priority"] == "ok") & frame["rpm"].isna() & frame["rise"].isna()
+    if count := int((unsearched & (frame["verdict"] == "unknown")).sum()):
+        warn(
+            f"with no speed and no baseline, {counted(count, 'recording')} could show no fault; give --rpm"
+        )
     return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
 
 

@@ -68,9 +68,8 @@ def command(
         remark(tally(frame))
     unsearched = (frame["priority"] == "ok") & frame["rpm"].isna() & frame["rise"].isna()
     if count := int((unsearched & (frame["verdict"] == "unknown")).sum()):
-        warn(
-            f"with no speed and no baseline, {counted(count, 'recording')} could show no fault; give --rpm"
-        )
+        which = counted(count, "recording")
+        warn(f"{which} had neither a speed nor a baseline, so faults were not sought; give --rpm")
     return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
 
 

@@ -12,7 +12,7 @@ from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.assessment import assess
 from cfdiag.diagnosis.findings import diagnosed
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.reasons import Reasons
+from cfdiag.diagnosis.reasons import MarksAlone, Reasons
 from cfdiag.diagnosis.results import chances_of
 from cfdiag.diagnosis.verdicts import UNKNOWN, best_guesses
 from cfdiag.labels import printable
@@ -107,10 +107,15 @@ def explain(
     if row["condition"] is None or isinstance(recording, Unreadable):
         return Explanation(**row)
     [group] = assess(knowledge, readings)
-    scores, marks, reasons = group.scores, knowledge.marks, Reasons(knowledge, group, recording)
+    scores, marks = group.scores, knowledge.marks
+    if group.found.parts:
+        reasons = Reasons(knowledge, group, recording)
+    else:
+        reasons = MarksAlone(knowledge, group, recording, readings)
     labels = [*knowledge.labels, knowledge.pair_label(scores.pair[0])]
     chances, best = np.exp(scores.chances[0]), int(best_guesses(knowledge, group)[0][0])
     taught = {marks.index[condition] for condition in marks.taught}
+    taught |= set() if group.found.parts else {marks.healthy}
     others = [
         one
         for one in np.argsort(-scores.chances[0], kind="stable").tolist()

@@ -75,10 +75,12 @@ class Learner:
             raise InputError(f"the model knows no machine {machine!r}; it knows {listed}")
         if not cases:
             raise InputError(f"give the recordings that are the new baseline of {machine!r}")
+        points = {"", *(label_key(case.point or "") for case in cases)}  # the others keep theirs
         changed = {
             case.id: replace(case, label=None, retired=True)
             for case in self.book
             if label_key(case.machine or "") == label_key(machine)
+            and label_key(case.point or "") in points
             and case.condition == condition_key(knowledge.healthy_label)
         }
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Case
-from cfdiag.columns import absolute
+from cfdiag.columns import Readings, absolute
 from cfdiag.diagnosis.assessment import Assessment
-from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.knowledge import Knowledge, columns_of
 from cfdiag.model import fold_in_marks
 from cfdiag.priors import DB
 from cfdiag.recording import Recording
@@ -136,3 +136,23 @@ class Reasons:
             "hz": np.where(np.isnan(layout.hz), order * shaft_hz, layout.hz),
             "order": np.where(np.isnan(order), layout.hz / shaft_hz, order),
         })  # fmt: skip
+
+
+class MarksAlone(Reasons):
+    """For a recording that no taught profile can be held against, as on the first day."""
+
+    def __init__(
+        self, knowledge: Knowledge, group: Assessment, recording: Recording, readings: Readings
+    ) -> None:
+        self._knowledge, self._group, self.has_baseline = knowledge, group, False
+        self._layout, self._row = readings.layouts[group.home], readings.rated[group.home].means
+        self.spreads = np.full(self._layout.width, np.nan)
+        self.places = self._places(recording).assign(change=np.nan)
+
+    def log_odds(self, best: int, rival: int | None) -> np.ndarray:
+        shared = columns_of(self._layout, self._knowledge.layouts[0]).shared
+        loudest = np.nan_to_num(self._row[0][shared], nan=-np.inf).argmax(axis=1)
+        odds = np.zeros(self._layout.width)
+        terms = self._explanation(best)[1] - self._explanation(rival)[1]
+        odds[shared[np.arange(len(shared)), loudest]] = terms
+        return odds

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from cfdiag.bearing import Bearing
 from cfdiag.datasets.simulator import simulate
 from cfdiag.diagnosis import pretrained
 from cfdiag.factor import Factorization
@@ -47,7 +48,7 @@ def fleet(machines: int, seed: int) -> Iterator[tuple[list[Recording], list[str]
         )
         # With the wrong geometry, a bearing's defect is at none of the orders that are given.
         orders = np.array(recordings[-1].bearing.orders) * 1.13  # type: ignore[union-attr]
-        recordings[-1] = replace(recordings[-1], bearing=type(recordings[-1].bearing)(*orders))  # type: ignore[misc]
+        recordings[-1] = replace(recordings[-1], bearing=Bearing(*orders))
         nameplate = rng.uniform(0.97, 1.03)
         yield (
             [replace(r, rpm=(r.rpm or 0) * nameplate) for r in recordings],

@@ -100,7 +100,12 @@ class Baseline:
 
     def rises(self, rows: Readout, step: int) -> np.ndarray:
         """dB over the median case, of the gauge that rose most among those that are steady."""
-        over = rows.levels - _median(self._expected(self._near(step), step))
+        usual, whirl = _median(self._expected(self._near(step), step)), self._gauges.whirl
+        over = rows.levels - usual
+        # A load turns the shaft's orbit from one axis to another, so 1x counts over all of them.
+        heard = ~np.isnan(over[:, :, whirl])
+        now, then = (np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.levels, usual))
+        over[:, :, whirl] = np.log(now / np.where(then > 0, then, np.nan))[:, None]
         wide = ~self._gauges.is_tone & (self._gauges.laws > 0) & (self._allowed < PLAN_RISE / DB)
         wide[..., 0] = True
         return DB * np.fmax.reduce(np.where(wide, over, np.nan).reshape(len(over), -1), axis=1)

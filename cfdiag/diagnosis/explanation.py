@@ -73,7 +73,8 @@ class Explanation:
     def __repr__(self) -> str:
         lines = [f"{self.name}: {self.verdict}"]
         if self.condition is not None:
-            lines[0] += f", {self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
+            guess = "best guess " * (self.verdict == UNKNOWN)
+            lines[0] += f", {guess}{self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
         lines.append(f"Action: {self.action}")
         lines += [f"Note: {self.note}"] * bool(self.note)
         if self.runner_up is not None:

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.columns import Readings, Unreadable
+from cfdiag.columns import Measurement, Readings, Unreadable
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.priorities import action_of, priority_of
-from cfdiag.diagnosis.verdicts import BAD_DATA, Table, verdict_table
+from cfdiag.diagnosis.priorities import OK, WATCH, action_of, priority_of
+from cfdiag.diagnosis.verdicts import BAD_DATA, UNKNOWN, Table, verdict_table
 from cfdiag.recording import Recording
 from cfdiag.signals import Overall, overall
 
 _STOPPED = "The machine was stopped: measure it again when it runs."
 _BROKEN = "No valid data: check the sensor, its cable and the file, and measure again."
+_UNCHECKED = "Nothing could be checked: give its speed, and record ten turns or more."
 _UNCONFIRMED = "its speed is not confirmed by the signal"
+_UNMEASURED = Measurement()
 
 
 class _Seen(NamedTuple):
@@ -54,11 +56,13 @@ def diagnosed(
             velocity, zone, *_ = values[at]
             priority[at] = priority_of(verdict, rise, zone, *kind)
             action[at] = action_of(priority[at], verdict, condition, rise, velocity, zone)
+            measured = readings.measured.get(at, _UNMEASURED)
+            if priority[at] == OK and verdict == UNKNOWN and measured.findings is None:
+                priority[at], action[at] = WATCH, _UNCHECKED
+            if not (measured.confirmed or math.isnan(readings.rpm[at])):
+                table["note"][at] = "; ".join(filter(None, [table["note"][at], _UNCONFIRMED]))
         else:
             action[at] = _STOPPED if is_stopped(table["note"][at]) else _BROKEN
-    for at, measured in readings.measured.items():
-        if sound[at] and not measured.confirmed and not math.isnan(measured.rpm):
-            table["note"][at] = "; ".join(filter(None, [table["note"][at], _UNCONFIRMED]))
     rises = table.pop("rise")
     where_and_when = {
         k: np.array([getattr(one, k) for one in seen], object) for k in _Seen._fields[:3]

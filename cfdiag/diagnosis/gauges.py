@@ -23,6 +23,7 @@ class Gauges:
         allowed: how far each may rise, in log power.
         swings: how much further each may rise at another load.
         laws: the power of the speed that each is expected to follow.
+        whirl: that of 1x, if the layout has it.
         lines: those of narrow bands, in which tones move with the speed, and `line_hz` their Hz.
     """
 
@@ -44,6 +45,7 @@ class Gauges:
         rows += [(layout.columns[at].name, KURTOSIS_RISE, 0) for at in self._knocks]
         self._single = slice(len(rows) - len(self._knocks), len(rows) + len(self._orders))
         rows += [(layout.columns[at].name, BAND_RISE, 2 * SPEED_LAW) for at in self._orders]
+        self.whirl = slice(len(rows) - len(self._orders), len(rows))
         self.lines = slice(len(rows), None)
         rows += [(f"a tone near {hz:.0f} Hz", LINE_RISE, 0) for hz in self.line_hz]
         self.names, allowed, laws = zip(*rows, strict=True)

@@ -173,6 +173,7 @@ def _second(
     left = rises - np.minimum(rating, 1)[:, None] * own
     # Where the first fault shows, its own swings are no sign of another.
     variances = 1 / np.maximum(precisions, 1e-12) + (RATING_SPREAD * own) ** 2
+    variances += own * (1 - own) * ~marks.needs_baseline  # impacts that only some of its cases had
     gains = _shown(fold_in_marks(left, 1 / variances, marks.marks)[1])
     # Impacts put lines among the low orders too, so it takes a taught fault to show beside them.
     beside = marks.has_impacts[first, None] & ~marks.is_taught & ~marks.has_impacts

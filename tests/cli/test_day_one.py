@@ -62,9 +62,9 @@ def test_a_wrong_model_never_falls_back_on_the_built_in_one(
     assert (ran.code, ran.out) == (1, "") and name in ran.err
 
 
-def test_nothing_found_without_a_speed_comes_with_a_warning(cli, new):
-    assert "give --rpm" in cli("diagnose", new[2]).err
-    assert "Warning" not in cli("diagnose", new[0], "--rpm=975").err
+def test_without_a_speed_it_says_that_nothing_was_checked(cli, new):
+    assert "give its speed" in cli("diagnose", new[2], "--format", "csv").out
+    assert "give its speed" not in cli("diagnose", new[0], "--rpm=975", "--format", "csv").out
 
 
 def test_a_model_is_known_by_its_content_and_comes_first(cli, model, new, tmp_path):

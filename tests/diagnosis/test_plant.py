@@ -111,3 +111,9 @@ def test_the_shipped_marks_are_what_a_small_fleet_gives():
         names = sorted({*mark, *BUILT_IN[condition]})
         one, other = ([own.get(name, 0) for name in names] for own in (mark, BUILT_IN[condition]))
         assert np.dot(one, other) > 0.8 * np.linalg.norm(one) * np.linalg.norm(other), condition
+
+
+@pytest.mark.parametrize("lacking", [{"rpm": None}, {"rpm": 60}])
+def test_day_one_gives_no_all_clear_where_nothing_could_be_checked(pump, lacking):
+    table = cfdiag.pretrained().diagnose([replace(one, **lacking) for one in pump("outer")[0]])
+    assert set(table["priority"]) == {"watch"} and table["action"].str.contains("ten turns").all()

@@ -66,10 +66,6 @@ def command(
     output.write(rows, text=text)
     if len(frame) > 1 or output.file:
         remark(tally(frame))
-    unsearched = (frame["priority"] == "ok") & frame["rpm"].isna() & frame["rise"].isna()
-    if count := int((unsearched & (frame["verdict"] == "unknown")).sum()):
-        which = counted(count, "recording")
-        warn(f"{which} had neither a speed nor a baseline, so faults were not sought; give --rpm")
     return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
 
 

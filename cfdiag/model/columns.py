@@ -32,6 +32,7 @@ class Columns(NamedTuple):
 
     def evidence(self, ratings: np.ndarray) -> np.ndarray:
         """(rows, shared columns). Impacts count on whichever channel shows them. A shaft's lines
-        are a mean over the channels, since a change of load can move any one of them far."""
+        are a mean power over the channels, since a load moves them from one axis to another."""
         own = ratings[:, self.shared].astype(float)
-        return np.where(self.needs_baseline, own.mean(axis=2), np.fmax.reduce(own, axis=2))
+        lines = np.where(self.is_line, np.log(np.exp(own).mean(axis=2)), own.mean(axis=2))
+        return np.where(self.needs_baseline, lines, np.fmax.reduce(own, axis=2))

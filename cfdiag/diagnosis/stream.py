@@ -60,7 +60,9 @@ class Stream:
         width = len(channels) if isinstance(channels, list | tuple) else 1
         blank = Recording(np.empty((0, width)), rate, **about)
         self.rate, self._about = blank.rate, about | {"tacho": None}
-        self._rpm = self._stated = self._sought = blank.rpm  # pushed last; in force; as followed
+        known = model.knowledge_.filled(blank)
+        # The speed that was given last, that of the last window, and where the signal has led.
+        self._rpm = self._stated = self._sought = getattr(known, "rpm", None)
         seconds = model.layouts_[model.knowledge_.home(blank)].seconds
         self._length = max(round(seconds * self.rate), 1)
         self._held: list[tuple[np.ndarray, np.ndarray | None]] = []  # samples, and their tacho
@@ -117,7 +119,9 @@ class Stream:
             sought = self._sought
             windows = [
                 self._window(signal, tacho, start, number)
-                for number, start in enumerate(starts[len(rows) :][: self._batch], self._windows_done)
+                for number, start in enumerate(
+                    starts[len(rows) :][: self._batch], self._windows_done
+                )
             ]
             self._batch = max(self._batch, 2 * len(windows))
             for window, row in zip(windows, self._diagnosed(windows), strict=True):
@@ -206,7 +210,9 @@ class _Past:
         signal, tacho = window.signal.copy(), None if window.tacho is None else window.tacho.copy()
         windows.append(replace(window, signal=signal, tacho=tacho))
         if math.isnan(rpm):  # a slow tachometer needs several windows to tell the speed
-            rpm = tacho_rpm(_tacho_of([(one.signal, one.tacho) for one in windows if one]), window.rate)
+            rpm = tacho_rpm(
+                _tacho_of([(one.signal, one.tacho) for one in windows if one]), window.rate
+            )
         while self._is_spent(window, rpm):
             windows.popleft()
         self._fresh += 1

@@ -8,6 +8,7 @@ import scipy.fft
 
 from cfdiag.jit import kernel
 from cfdiag.recording import Recording
+from cfdiag.signals.stops import running
 from cfdiag.signals.tacho import tacho_rpm
 from cfdiag.units import ACCELERATION, GRAVITY, VELOCITY
 
@@ -40,8 +41,10 @@ class Overall(NamedTuple):
 def overall(recording: Recording) -> Overall:
     unit, rate, signal = recording.physical_unit, recording.rate, recording.signal
     velocity, zone = math.nan, None
+    rpm = recording.rpm or tacho_rpm(recording.tacho, rate)
+    if rpm > 0 and not recording.gaps and (span := running(signal[:, 0], rate, rpm / 60)):
+        signal = signal[span]  # a stop would water every value down
     if unit and len(signal) > 1 + len(recording.gaps):
-        rpm = recording.rpm or tacho_rpm(recording.tacho, rate)
         low, high = _SLOW_BAND_HZ if rpm < _SLOW_RPM else _BAND_HZ
         stretches = [one.T for one in np.split(signal, recording.gaps) if len(one) > 1]
         velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
@@ -101,7 +104,9 @@ def in_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndar
     return changed[:, room : room + count].astype(np.float32)
 
 
-def _velocity(stretches: list[np.ndarray], rate: float, kind: int, low: float, high: float) -> float:
+def _velocity(
+    stretches: list[np.ndarray], rate: float, kind: int, low: float, high: float
+) -> float:
     """The RMS within a band, from the mean spectrum of overlapping segments."""
     length = min(round(_CYCLES * rate / low), max(one.shape[1] for one in stretches))
     if length < _FEWEST_CYCLES * rate / low:
@@ -111,9 +116,14 @@ def _velocity(stretches: list[np.ndarray], rate: float, kind: int, low: float, h
     hz, edge = scipy.fft.rfftfreq(points, 1 / rate), _EDGE_BINS * rate / length
     inside = np.flatnonzero((hz >= low - edge) & (hz <= high + edge))
     for one in (one for one in stretches if one.shape[1] >= length):
-        for start in np.linspace(0, one.shape[1] - length, -(-3 * one.shape[1] // (2 * length)) - 1, dtype=int):
+        for start in np.linspace(
+            0, one.shape[1] - length, -(-3 * one.shape[1] // (2 * length)) - 1, dtype=int
+        ):
             segment = one[:, start : start + length]
             segment = (segment - segment.mean(axis=1, keepdims=True)).astype(np.float32) * taper
-            power, segments = power + abs(scipy.fft.rfft(segment, points)[:, inside]) ** 2, segments + 1
+            power, segments = (
+                power + abs(scipy.fft.rfft(segment, points)[:, inside]) ** 2,
+                segments + 1,
+            )
     squares = (power * (2 * np.pi * hz[inside]) ** (2 * (VELOCITY - kind))).sum(axis=1)
     return math.sqrt(np.fmax.reduce(squares) * 2 / (segments * points * float(taper @ taper)))

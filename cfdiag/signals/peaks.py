@@ -87,7 +87,11 @@ def _find(
             least = np.float32(_LEAST_PROMINENCE) * floor
             for at in range(max(part * block, 2), min((part + 1) * block, bins - 1)):
                 if own[at] > least and own[at] > own[at - 1] and own[at] >= own[at + 1]:
-                    before, here, after = spectra[row, at - 1], spectra[row, at], spectra[row, at + 1]
+                    before, here, after = (
+                        spectra[row, at - 1],
+                        spectra[row, at],
+                        spectra[row, at + 1],
+                    )
                     offset = ((before - after) / (2 * here - before - after)).real  # Jacobsen's
                     line = own[at] + max(max(own[at - 1], own[at + 1]) - floor, 0)
                     found[0, count] = at + min(max(offset, -0.5), 0.5)

@@ -17,7 +17,6 @@ _NUMBERS = np.arange(1, _HARMONICS + 1)
 _OFF_STRIDE = (_NUMBERS[:, None] % [2, 3, 4, 5] > 0).astype(float)
 _REACH_BINS, _REACH_SHARE = 0.6, 0.0005
 _MAINS_SHARE = 0.5  # of what its other lines give, the most that those of the mains add to a comb
-_OWN_SHARE = 1 / 3  # of a comb's score, that must lie off every second, third... harmonic
 
 
 class Speed(NamedTuple):
@@ -45,7 +44,8 @@ def measured(spectra: Spectra, hint_hz: float) -> Speed:
     # Hum and magnetic pull form a comb at the synchronous speed, which a motor slips just under.
     scores = own.sum(axis=1) + np.minimum(_MAINS_SHARE * own.sum(axis=1), shared.sum(axis=1))
     # Lines on only every third harmonic, say, are a comb at three times the pitch: a bearing's.
-    scores *= ((own + shared) @ _OFF_STRIDE).min(axis=1) > _OWN_SHARE * scores
+    # A shaft's comb has about half of its lines, or more, between those of any such stride.
+    scores = np.minimum(scores, 2 * ((own + shared) @ _OFF_STRIDE).min(axis=1))
     best = np.where(near, scores, -1).argmax()
     if not scores[best]:
         return Speed(hint_hz, 0.0)

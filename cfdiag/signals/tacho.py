@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _FEWEST_PULSES = 4
+_PIECES, _SPIKES = 256, 2
 _AROUND = 7  # intervals that say how long one should be
 _MOST_MENDED = 0.25  # of the pulses
 _STOP = 4.0  # intervals without a pulse
@@ -32,7 +33,9 @@ def pulses_of(tacho: np.ndarray) -> Pulses:
     intervals = np.diff(edges)
     turns = intervals / _usual(intervals)
     stops = np.flatnonzero(turns > _STOP)
-    first, last = max(zip([0, *stops + 1], [*stops, len(turns)], strict=True), key=lambda run: run[1] - run[0])
+    first, last = max(
+        zip([0, *stops + 1], [*stops, len(turns)], strict=True), key=lambda run: run[1] - run[0]
+    )
     turns, edges = turns[first:last], edges[first : last + 1]
     whole = np.maximum(np.rint(turns), 1)
     missing, off_beat = int(whole.sum()) - len(whole), np.sum(abs(turns - whole) > _OFF_BEAT)
@@ -64,7 +67,7 @@ def _filled(tacho: np.ndarray) -> np.ndarray:
 
 def _rising_edges(tacho: np.ndarray) -> np.ndarray:
     """Where the signal rises through its middle, once it has been well below it."""
-    low, high = (float(one) for one in (tacho.min(), tacho.max())) if len(tacho) else (0, 0)
+    low, high = _levels(tacho)
     above, below = tacho > low + 0.6 * (high - low), tacho < low + 0.4 * (high - low)
     rises = np.flatnonzero(above[1:] & ~above[:-1])
     falls = np.flatnonzero(below[:-1] & ~below[1:])
@@ -73,9 +76,20 @@ def _rising_edges(tacho: np.ndarray) -> np.ndarray:
     return rises + (low + 0.6 * (high - low) - tacho[rises]).astype(float) / step
 
 
+def _levels(tacho: np.ndarray) -> tuple[float, float]:
+    """Its low and its high level, which a spike or two on the cable do not move."""
+    if len(tacho) <= _SPIKES:
+        return 0.0, 0.0
+    starts = np.arange(0, len(tacho), max(len(tacho) // _PIECES, 1))
+    lows, highs = (np.sort(end.reduceat(tacho, starts)) for end in (np.minimum, np.maximum))
+    return float(lows[_SPIKES]), float(highs[-1 - _SPIKES])
+
+
 def _usual(intervals: np.ndarray, share: float = 0.5) -> np.ndarray:
     """The median of the intervals around each, or another quantile."""
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(intervals, _AROUND // 2, "reflect"), _AROUND)
+    around = np.lib.stride_tricks.sliding_window_view(
+        np.pad(intervals, _AROUND // 2, "reflect"), _AROUND
+    )
     return np.sort(around, axis=1)[:, int(share * _AROUND)]
 
 

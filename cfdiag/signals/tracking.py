@@ -11,6 +11,7 @@ import scipy.fft
 from cfdiag.signals.peaks import floor_of
 from cfdiag.signals.resampling import even_turns, read_at
 from cfdiag.signals.spectra import Spectra
+from cfdiag.signals.speed import on_the_mains
 
 _LOWEST_ORDER, _HIGHEST_ORDER = 0.7, 48
 _PASSES = (4, 0.004, 0.06), (9, 0.002, 0.014), (24, 0.001, 0.003)
@@ -19,13 +20,14 @@ _FEWEST_FRAMES = 4
 _HOPS = 2  # in a frame
 _STEPS_OF_DRIFT = 5
 _LEAST_CHANGE = 0.002
+_NOTCH_BINS = 1.5
 
 
 def followed(spectra: Spectra, shaft_hz: float) -> np.ndarray | None:
     """The positions in the stretch at which its shaft has turned by even angles, or None if the
     speed barely changes."""
     turn = shaft_hz / spectra.bin_hz
-    traces = spectra.traces(int(_HIGHEST_ORDER * 1.2 * turn))
+    traces = _without_mains(spectra.traces(int(_HIGHEST_ORDER * 1.2 * turn)), spectra.bin_hz)
     count = traces.shape[1]
     positions, steady = np.arange(count, dtype=float), traces
     for turns, step, reach in _PASSES:
@@ -46,6 +48,13 @@ def followed(spectra: Spectra, shaft_hz: float) -> np.ndarray | None:
     return np.interp(np.arange(spectra.length) / scale, np.arange(count), positions) * scale
 
 
+def _without_mains(traces: np.ndarray, bin_hz: float) -> np.ndarray:
+    """Lines of the mains stand still, and would hold the frames in place."""
+    spectrum = scipy.fft.rfft(traces)
+    spectrum[:, on_the_mains(np.arange(spectrum.shape[1]), bin_hz, _NOTCH_BINS)] = 0
+    return scipy.fft.irfft(spectrum, traces.shape[1])
+
+
 def _on_log_axis(
     traces: np.ndarray, starts: np.ndarray, frame: int, turns: int, step: float
 ) -> np.ndarray:
@@ -63,7 +72,9 @@ def _on_log_axis(
     lines = heights[:, below] * (1 - share) + heights[:, below + 1] * share
     lines = np.maximum(lines - 1, 0)
     lines -= lines.mean(axis=1, keepdims=True)
-    lines *= (bins**0.25).astype(np.float32)  # a low line spans many points, and says no more for it
+    lines *= (bins**0.25).astype(
+        np.float32
+    )  # a low line spans many points, and says no more for it
     return lines.reshape(len(traces), len(starts), -1).swapaxes(0, 1)
 
 
@@ -97,14 +108,18 @@ def _shifts(frames: np.ndarray, reach: int) -> np.ndarray:
         peak = int(agreement[1:-1].argmax()) + 1
         left, top, right = agreement[peak - 1 : peak + 2].tolist()
         places[at] = around - far + peak
-        shifts[at] = places[at] + min(max((left - right) / min(2 * (left - 2 * top + right), -1e-9), -1), 1)
+        shifts[at] = places[at] + min(
+            max((left - right) / min(2 * (left - 2 * top + right), -1e-9), -1), 1
+        )
         total += slid[at, places[at]]
     return shifts - shifts.mean()
 
 
 def _through(centres: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """A smooth curve through the frames' values, carried on straight to both ends."""
-    values = np.convolve(np.pad(values, 1, "reflect", reflect_type="odd"), [0.25, 0.5, 0.25], "valid")
+    values = np.convolve(
+        np.pad(values, 1, "reflect", reflect_type="odd"), [0.25, 0.5, 0.25], "valid"
+    )
     slopes = (values[[2, -1]] - values[[0, -3]]) / (centres[2] - centres[0])
     ends = values[[0, -1]] + slopes * (np.array([0, count]) - centres[[0, -1]])
     return np.interp(np.arange(count), [0, *centres, count], [ends[0], *values, ends[1]])

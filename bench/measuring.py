@@ -42,7 +42,9 @@ def outcomes(clips: list[Clip], truths: list[float]) -> str:
         for recording, truth in zip(hinted(clips, share), truths, strict=True):
             speed = analysed(recording).speed
             is_right = abs(60 * speed.hz / truth - 1) <= WITHIN
-            counts["not confirmed" if not speed.confirmed else "right" if is_right else "other"] += 1
+            counts[
+                "not confirmed" if not speed.confirmed else "right" if is_right else "other"
+            ] += 1
     total = counts.total()
     shares = (f"{counts[key] / total:.1%} {key}" for key in ("right", "not confirmed", "other"))
     return f"{', '.join(shares)} (of {total})"

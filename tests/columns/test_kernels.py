@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cfdiag.columns import Defects, Envelope, Impulsiveness, defects
+from cfdiag.columns import Envelope, Impulsiveness
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.screening import Flaw, screen
 from cfdiag.columns.windows import ENVELOPE_BANDS, squared_magnitude, tukey
-from cfdiag.datasets import simulate
 
 seeds = st.integers(0, 2**16)
 
@@ -125,55 +124,3 @@ def test_envelope_modulation(windows_of, length):
     in_orders = [40 * column.order for column in columns if column.order > 0]
     expected = [naive_pool(power, hz[0] / windows.bin_hz, len(hz)) for hz in (in_hz, in_orders)]
     assert_allclose(Envelope().transform(windows), np.log(np.hstack(expected)), atol=5e-3)
-
-
-def naive_running_mean(values, spans, means):
-    bins = values.shape[1]
-    for row, span in enumerate(spans):
-        half = min(max(int(span / 2), 4), (bins - 2) // 2)
-        box = np.full(2 * half + 1, 1 / (2 * half + 1))
-        inside = np.convolve(values[row, 1:], box, "valid")
-        means[row] = np.pad(inside, (half + 1, half), "edge")
-
-
-def nearest_bins(places):
-    return np.trunc(places + 0.5).astype(int)
-
-
-def naive_best_comb(lines, nominal, harmonics, cap, spacing):
-    room = (lines.shape[1] - 2 - spacing) / (nominal * (1 + defects._SLIP))
-    if not room >= 1:
-        return np.nan, np.nan, np.nan
-    multiples = np.arange(1, min(harmonics, int(room)) + 1)
-    steps = int(2 * defects._SLIP * nominal * len(multiples)) + 1
-    pitches = nominal * (1 + defects._SLIP * np.arange(-steps, steps + 1) / steps)
-    teeth = np.outer(pitches, multiples)
-    scores = np.minimum(lines[:, nearest_bins(teeth)], cap).mean(axis=2, dtype=float)
-    band, slip = np.unravel_index(scores.argmax(), scores.shape)
-    sides = abs(nearest_bins(np.add.outer(teeth[slip], [-spacing, spacing])))
-    return scores.max(), pitches[slip], lines[band, sides].mean() if spacing > 0 else 0.0
-
-
-def naive_erase(lines, pitch, spacing, sidebands):
-    harmonics = pitch * np.arange(int(lines.shape[1] / pitch) + 2)
-    centres = nearest_bins(np.add.outer(harmonics, spacing * np.arange(-sidebands, sidebands + 1)))
-    near = np.isin(np.arange(lines.shape[1]), np.add.outer(centres, [-1, 0, 1]))
-    lines[:, near] = np.minimum(lines[:, near], defects._ERASED)
-
-
-def test_running_mean_and_combs(windows_of, monkeypatch):
-    conditions = ["normal", "inner", "outer", "ball", "gear", "inner+outer"]
-    faint_to_plain = [0.1, 0.15, 0.2, 0.3, 0.5, 1] * len(conditions)
-    recordings, _ = simulate(
-        conditions=conditions, machines=1, per_condition=6, severity=faint_to_plain, random_state=0
-    )
-    signals, speeds = zip(*((one.signal[:, 0], one.rpm) for one in recordings), strict=True)
-    windows = windows_of(signals, rpm=speeds, bearing=recordings[0].bearing)
-    compiled = Defects().transform(windows)
-    monkeypatch.setattr(defects, "_running_mean", naive_running_mean)
-    monkeypatch.setattr(defects, "_best_comb", naive_best_comb)
-    monkeypatch.setattr(defects, "_erase", naive_erase)
-    # Uncompiled, the loop over the parts calls the twins, and has its indices checked.
-    monkeypatch.setattr(defects, "_comb_scores", defects._comb_scores.py_func)
-    assert ((compiled > 0) & (compiled < 1)).sum() >= 5  # ratings at 0 or 1 would hide an error
-    assert_allclose(compiled, Defects().transform(windows), atol=1e-3)

@@ -30,7 +30,8 @@ ALSO_TRUE = {  # names that are not the label, and not wrong
     "misaligned": {"misalignment"},
     "broken tooth": {"gear"},
 }
-ADI_BEARING = {"bpfo": 3.048, "bpfi": 4.95, "bsf": 1.992, "ftf": 0.381}  # inferred from its own lines
+# Inferred from its own lines.
+ADI_BEARING = {"bpfo": 3.048, "bpfi": 4.95, "bsf": 1.992, "ftf": 0.381}
 IMS_BEARING = {"bpfo": 7.0921, "bpfi": 8.9079, "bsf": 4.1975, "ftf": 0.4433}
 
 

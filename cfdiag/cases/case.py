@@ -113,4 +113,6 @@ def spread_rows(rows: np.ndarray, most: int) -> np.ndarray:
 
 def case_table(cases: Collection[Case]) -> pd.DataFrame:
     fields = "id", "name", "machine", "time", "label", "severity", "rpm", "fitted"
-    return pd.DataFrame({name: [getattr(case, name) for case in cases] for name in (*fields, "point", "retired")})
+    return pd.DataFrame(
+        {name: [getattr(case, name) for case in cases] for name in (*fields, "point", "retired")}
+    )

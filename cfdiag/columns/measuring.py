@@ -1,4 +1,4 @@
-"""A recording made ready for its windows: in the model's kind of unit, at its true, steady speed."""
+"""A recording made ready for its windows: in the model's kind of unit, and at a steady speed."""
 
 import math
 from dataclasses import replace

@@ -104,7 +104,9 @@ class Baseline:
         over = rows.levels - usual
         # A load turns the shaft's orbit from one axis to another, so 1x counts over all of them.
         heard = ~np.isnan(over[:, :, whirl])
-        now, then = (np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.levels, usual))
+        now, then = (
+            np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.levels, usual)
+        )
         over[:, :, whirl] = np.log(now / np.where(then > 0, then, np.nan))[:, None]
         wide = ~self._gauges.is_tone & (self._gauges.laws > 0) & (self._allowed < PLAN_RISE / DB)
         wide[..., 0] = True

@@ -182,8 +182,7 @@ class Diagnoser(Estimator):
     def diagnose(
         self, recordings: Any, *, client: Any = None, progress: Progress | None = None
     ) -> pd.DataFrame:
-        """One row a recording: name, verdict, condition, confidence, novelty, severity, note,
-        priority, action, rise, velocity, zone, rpm, machine, point, time, acceleration, peak, crest.
+        """One row a recording: its verdict and condition, priority and action, and overall values.
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """

@@ -74,7 +74,9 @@ class Explanation:
         lines = [f"{self.name}: {self.verdict}"]
         if self.condition is not None:
             guess = "best guess " * (self.verdict == UNKNOWN)
-            lines[0] += f", {guess}{self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
+            lines[0] += (
+                f", {guess}{self.condition} (rating {self.rating:.2f}, novelty {self.novelty:.1f})"
+            )
         lines.append(f"Action: {self.action}")
         lines += [f"Note: {self.note}"] * bool(self.note)
         if self.runner_up is not None:

@@ -1,4 +1,4 @@
-"""One recording, measured as an analyst would: first its speed, then what repeats at which order."""
+"""One recording, measured as an analyst would: its speed, then what repeats at which order."""
 
 from dataclasses import dataclass, field
 

@@ -31,7 +31,7 @@ def test_a_recording_that_comes_again_with_less_known_loses_nothing(own, finding
     before = own.partial_fit(finding, "outer").joint_matrix()
     own.partial_fit(replace(finding, machine=None, rpm=None, bearing=None))
     assert own.joint_matrix().equals(before) and own.cases_["machine"].iloc[-1] == "pump"
-    with pytest.raises(InputError, match="give them all"):
+    with pytest.raises(InputError, match=r"give them all"):
         own.partial_fit(replace(finding, rpm=1000, bearing=None))
 
 
@@ -41,7 +41,7 @@ def test_a_retired_baseline_stays_retired(own, taught, fresh, pump, tmp_path):
     model = cfdiag.load(tmp_path / "model").partial_fit(*taught).refit()
     assert model.cases_["retired"].sum() == model.cases_["label"].isna().sum() == 8
     assert "normal" not in model.diagnose(fresh[0][:3])["verdict"].tolist()
-    with pytest.raises(InputError, match="retired.*relabel"):
+    with pytest.raises(InputError, match=r"retired.*relabel"):
         model.partial_fit(taught[0][0], "outer")
     assert model.relabel(taught[0][0].name, "normal").cases_["retired"].sum() == 7
 
@@ -51,7 +51,7 @@ def test_a_retired_baseline_stays_retired(own, taught, fresh, pump, tmp_path):
 def test_a_machine_s_name_is_not_taught_as_a_fault(own, pump, label, machine):
     own.partial_fit(*pump("normal", machines=["pump-3"]))
     [later], _ = pump("normal", each=1, seed=5, machines=["pump-3"])
-    with pytest.raises(InputError, match="pump-3 is a machine.*manifest"):
+    with pytest.raises(InputError, match=r"pump-3 is a machine.*manifest"):
         own.partial_fit(replace(later, machine=machine), label)
     assert len(own.classes_) == 4
 
@@ -64,7 +64,7 @@ def test_one_odd_case_does_not_widen_a_baseline(pump, taught_by, count):
         return replace(one, signal=4 * one.signal, name="odd")
 
     healthy, labels = pump("normal", each=count, seed=0)
-    with pytest.warns(BaselineWarning, match="odd.*: .* dB above the healthy baseline"):
+    with pytest.warns(BaselineWarning, match=r"odd.*: .* dB above the healthy baseline"):
         if taught_by == "fit":
             model = cfdiag.Diagnoser().fit([*healthy, louder(2)], [*labels, "normal"])
         else:

@@ -17,7 +17,9 @@ def found(table):
 
 
 def bare(recordings, **facts):
-    return [replace(one, **{"rpm": None, "bearing": None, "teeth": ()} | facts) for one in recordings]
+    return [
+        replace(one, **{"rpm": None, "bearing": None, "teeth": ()} | facts) for one in recordings
+    ]
 
 
 @pytest.mark.parametrize("part", ["outer", "inner", "ball"])
@@ -78,9 +80,13 @@ def test_a_sound_survey_gives_no_warning():
 
 def test_priority_and_rise_follow_the_level(healthy_only, pump):
     [one], _ = pump("normal", each=1)
-    table = healthy_only.diagnose([replace(one, signal=g * one.signal) for g in (1, 2.5, 3.7, 8, 0.3)])
+    table = healthy_only.diagnose(
+        [replace(one, signal=g * one.signal) for g in (1, 2.5, 3.7, 8, 0.3)]
+    )
     assert list(table["priority"]) == ["ok", "watch", "plan", "act", "watch"]
-    assert np.allclose(table["rise"] - table["rise"][0], 20 * np.log10([1, 2.5, 3.7, 8, 0.3]), atol=0.2)
+    assert np.allclose(
+        table["rise"] - table["rise"][0], 20 * np.log10([1, 2.5, 3.7, 8, 0.3]), atol=0.2
+    )
 
 
 def test_each_point_has_a_baseline_of_its_own(pump):

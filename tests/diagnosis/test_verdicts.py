@@ -67,7 +67,9 @@ def test_noise_regimes_cost_nothing_on_clean_recordings(model, taught, fresh):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_an_unfamiliar_machine_is_scored_from_what_transfers_and_says_so(model, pump, named):
-    recordings, labels = pump("inner", "outer", machines=["fan", "mill", "press"], rate=25600, duration=4)
+    recordings, labels = pump(
+        "inner", "outer", machines=["fan", "mill", "press"], rate=25600, duration=4
+    )
     table = model.diagnose(
         [replace(one, machine=one.machine if named else None) for one in recordings]
     )

@@ -6,7 +6,7 @@ import click
 from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
-from cfdiag.cli.terminal import counted, remark, warn, working
+from cfdiag.cli.terminal import remark, working
 from cfdiag.cli.verdicts import SPARE, gist, raises_alarm, rows_of, tally, verdict_rows
 from cfdiag.cli.workers import Workers
 from cfdiag.labels import printable

@@ -36,10 +36,12 @@ _COMPARED_AT_ONCE = 256
 
 
 class Readout(NamedTuple):
-    """Recordings as a baseline compares them: their mean ratings, gauges, and log rpm."""
+    """Recordings as a baseline compares them: their mean ratings, their gauges at their worst and
+    as `lasting` means, and their log rpm."""
 
     means: np.ndarray
     levels: np.ndarray
+    lasting: np.ndarray
     speeds: np.ndarray
 
     @classmethod
@@ -51,7 +53,7 @@ class Readout(NamedTuple):
             means = np.add.reduceat(windows, np.cumsum(counts) - counts) / counts[:, None].astype(
                 "f"
             )
-        return cls(means, gauges_of(layout).read(windows, counts), speeds)
+        return cls(means, *gauges_of(layout).read(windows, counts), speeds)
 
     @classmethod
     def of_cases(cls, layout: Layout, cases: Sequence[Case]) -> Self:
@@ -66,7 +68,7 @@ class Baseline:
         self._layout, self._block, self._gauges = layout, block, gauges_of(layout)
         self._own = Readout.of_cases(layout, cases)
         self._counts = np.array([len(case.ratings) for case in cases])
-        self._slopes, (_, levels, speeds) = self._gauges.laws, self._own
+        self._slopes, (_, levels, _, speeds) = self._gauges.laws, self._own
         self._panels: dict[tuple[int, float], tuple[np.ndarray, int]] = {}
         if np.fmax.reduce(speeds) - np.fmin.reduce(speeds) > SPEED_STEP:
             # The speeds that were taught correct the law that each gauge is expected to follow.
@@ -99,13 +101,19 @@ class Baseline:
         return found
 
     def rises(self, rows: Readout, step: int) -> np.ndarray:
-        """dB over the median case, of the gauge that rose most among those that are steady."""
-        usual, whirl = _median(self._expected(self._near(step), step)), self._gauges.whirl
-        over = rows.levels - usual
+        """dB over the median case, of the gauge that rose most among those that are steady.
+
+        It must last: a start, a stop or a knock on the housing is no rise.
+        """
+        usual, whirl = (
+            _median(self._moved(self._own.lasting, self._near(step), step)),
+            self._gauges.whirl,
+        )
+        over = rows.lasting - usual
         # A load turns the shaft's orbit from one axis to another, so 1x counts over all of them.
         heard = ~np.isnan(over[:, :, whirl])
         now, then = (
-            np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.levels, usual)
+            np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.lasting, usual)
         )
         over[:, :, whirl] = np.log(now / np.where(then > 0, then, np.nan))[:, None]
         wide = ~self._gauges.is_tone & (self._gauges.laws > 0) & (self._allowed < PLAN_RISE / DB)
@@ -159,10 +167,14 @@ class Baseline:
         shapes = self._losses(rows.means, cases, typical) / (CLOSE - 1 + other_load(apart))
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)
 
+    def _moved(self, levels: np.ndarray, near: np.ndarray, step: int) -> np.ndarray:
+        apart = np.nan_to_num(log_rpm_of(step) - self._own.speeds[near])
+        return levels[near] + (apart[:, None, None] * self._slopes).astype(np.float32)
+
     def _expected(self, near: np.ndarray, step: int) -> np.ndarray:
         """The cases' gauges at another speed. A tone may stay, follow it, or drift a band."""
         apart = np.nan_to_num(log_rpm_of(step) - self._own.speeds[near])
-        levels = self._own.levels[near] + (apart[:, None, None] * self._slopes).astype(np.float32)
+        levels = self._moved(self._own.levels, near, step)
         lines, hz = levels[:, :, self._gauges.lines], self._gauges.line_hz
         if len(hz):
             came_from = np.searchsorted(hz, hz / np.exp(apart[:, None]) * 0.999).clip(

@@ -61,21 +61,23 @@ class Gauges:
         spreads[self.lines] = np.sqrt(variances[self._spectrum[self._line_starts]])
         return spreads
 
-    def read(self, windows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """(recordings, channels, gauges). Wide bands and knocks count in their worst window."""
+    def read(self, windows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(recordings, channels, gauges) twice: with wide bands and knocks in their worst window,
+        and with all as means over the windows."""
         rows = absolute(self._layout, windows).reshape(len(windows), self._layout.channel_count, -1)
         spectrum, starts = rows[:, :, self._spectrum], np.cumsum(counts) - counts
         wide = [rows[:, :, -1:], np.log(_means(np.exp(spectrum))), _means(rows[:, :, self._floor])]
-        wide_and_knocks = np.concatenate([*wide, rows[:, :, self._knocks]], axis=2)
+        worst = np.concatenate([*wide, rows[:, :, self._knocks]], axis=2)
         if len(self._floor):  # a new tone on the flank of a resonance is lower than its peak
             spectrum = spectrum - rows[:, :, self._floor_under]
-        narrow = np.concatenate([rows[:, :, self._orders], spectrum], axis=2)
+        means = np.concatenate([worst, rows[:, :, self._orders], spectrum], axis=2)
         if len(windows) > len(counts):
-            wide_and_knocks = np.maximum.reduceat(wide_and_knocks, starts)
-            narrow = np.add.reduceat(narrow, starts) / counts[:, None, None]
-        orders, spectrum = np.split(narrow, [len(self._orders)], axis=2)
+            worst = np.maximum.reduceat(worst, starts)
+            means = np.add.reduceat(means, starts) / counts[:, None, None]
+        others, spectrum = np.split(means, [self.lines.start], axis=2)
         lines = np.fmax.reduceat(spectrum, self._line_starts, axis=2) if spectrum.size else spectrum
-        return np.concatenate([wide_and_knocks, orders, lines], axis=2, dtype=np.float32)
+        means = np.concatenate([others, lines], axis=2, dtype=np.float32)
+        return np.concatenate([worst, means[:, :, worst.shape[2] :]], axis=2, dtype="f"), means
 
 
 @lru_cache(maxsize=64)

@@ -184,7 +184,7 @@ def _check_hint(found: Analysis, spectra: Spectra, buzz_hz: list[float]) -> None
     best = max(others, key=lambda speed: speed.evidence)
     # The impacts themselves form a comb, and so does every whole part of their pitch.
     beats = own.order * found.speed.hz / best.hz
-    if not best.confirmed or abs(beats - round(beats)) < 0.02:
+    if not best.confirmed or abs(beats - round(beats)) < 0.05:
         return
     rivals = combs_of(spectra, best, found.recording.bearings, buzz_hz)
     if any(one.part not in (None, own.part) and one.excess > 0.9 * own.excess for one in rivals):

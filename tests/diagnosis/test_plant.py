@@ -123,3 +123,11 @@ def test_the_shipped_marks_are_what_a_small_fleet_gives():
 def test_day_one_gives_no_all_clear_where_nothing_could_be_checked(pump, lacking):
     table = cfdiag.pretrained().diagnose([replace(one, **lacking) for one in pump("outer")[0]])
     assert set(table["priority"]) == {"watch"} and table["action"].str.contains("ten turns").all()
+
+
+def test_one_knock_in_a_long_recording_is_not_normal_and_no_work_order(healthy_only, pump):
+    [one], _ = pump("normal", each=1, duration=12)
+    signal = one.signal.copy()
+    signal[60_000:66_000] *= 12
+    [row] = healthy_only.diagnose(replace(one, signal=signal)).itertuples()
+    assert (row.verdict, row.priority) == ("unknown", "watch")

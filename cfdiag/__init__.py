@@ -10,6 +10,7 @@ _HOMES = {
     "Diagnoser": "diagnosis.diagnoser",
     "Error": "errors",
     "Factorization": "factor",
+    "History": "history",
     "PaperDiagnoser": "papers.collaborative",
     "Recording": "recording",
     "Register": "register",

@@ -11,6 +11,7 @@ from cfdiag.diagnosis.stream import Stream as Stream
 from cfdiag.errors import Error as Error
 from cfdiag.evaluation import evaluate as evaluate
 from cfdiag.factor import Factorization as Factorization
+from cfdiag.history import History as History
 from cfdiag.loading import load as load
 from cfdiag.papers.collaborative import PaperDiagnoser as PaperDiagnoser
 from cfdiag.readers import read as read

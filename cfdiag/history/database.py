@@ -1,0 +1,150 @@
+"""The SQLite file: its schema, its transactions, and what its errors mean to a user.
+
+It keeps the rollback journal. With a write-ahead log, a copy of the one file could lack rows, and
+neither a network share nor a read-only folder could hold it.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cfdiag.errors import FileError
+
+VERSION = 1
+APPLICATION_ID = int.from_bytes(b"cfdh")
+LEVELS = {"ok": 0, "watch": 1, "plan": 2, "act": 3}
+"""The priorities that this format holds, in order."""
+SECOND, DAY = 10**6, 86_400 * 10**6  # times are microseconds since 1970
+EARLIEST = -(2**62)
+
+_EPOCH = datetime(1970, 1, 1)
+_SCHEMA = f"""
+CREATE TABLE points (
+    id INTEGER PRIMARY KEY, machine_key TEXT NOT NULL, point_key TEXT NOT NULL,
+    machine TEXT, point TEXT, UNIQUE (machine_key, point_key)
+);
+CREATE TABLE readings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, place INTEGER NOT NULL REFERENCES points,
+    digest TEXT NOT NULL, time INTEGER NOT NULL, dated INTEGER NOT NULL, name TEXT, file TEXT,
+    verdict TEXT NOT NULL, condition, confidence REAL, novelty REAL, severity REAL, note TEXT,
+    priority TEXT, action TEXT, rise REAL, velocity REAL, zone TEXT, rpm REAL,
+    acceleration REAL, peak REAL, crest REAL, facts TEXT
+);
+CREATE INDEX readings_by_digest ON readings (digest, time);
+CREATE INDEX readings_by_time ON readings (place, time, digest, priority, rise, dated);
+CREATE TABLE spectra (
+    reading INTEGER NOT NULL REFERENCES readings ON DELETE CASCADE, kind TEXT NOT NULL,
+    channel TEXT NOT NULL, unit TEXT, step_hz REAL NOT NULL, low_hz REAL, high_hz REAL,
+    largest REAL NOT NULL, levels BLOB NOT NULL
+);
+CREATE INDEX spectra_by_reading ON spectra (reading);
+CREATE TABLE repairs (
+    machine_key TEXT NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (machine_key, time)
+) WITHOUT ROWID;
+CREATE TABLE retired (digest TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE arrivals (
+    key TEXT PRIMARY KEY, stamp TEXT NOT NULL, size INTEGER NOT NULL, tail TEXT NOT NULL,
+    reading INTEGER
+) WITHOUT ROWID;
+CREATE TABLE announced (
+    machine_key TEXT PRIMARY KEY, priority TEXT, stale INTEGER NOT NULL
+) WITHOUT ROWID;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION}
+"""
+_FOREIGN = "is not a cfdiag history; give the history's file, or a new name"
+_CORRUPT = "is corrupt; restore it from a copy, or diagnose the recordings into a new history"
+
+
+class LockedError(FileError):
+    """Another program kept a history to itself for too long. Trying again may work."""
+
+
+@contextmanager
+def transaction(path: Path, patience: float, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """All or nothing. Each has a connection of its own, so threads and forks share none."""
+    try:
+        if path.is_dir():
+            raise FileError(f"{path}: is a folder; give a history's file, such as plant.db")
+        if not write and not path.exists():
+            raise FileError(f"{path}: no such history; `cfdiag diagnose --history` makes one")
+        if path.exists() and path.stat().st_size == 1:  # SQLite would take it for empty
+            raise FileError(f"{path}: {_FOREIGN}")
+        address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
+        with closing(sqlite3.connect(address, patience, isolation_level=None, uri=True)) as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if _is_blank(db, path):
+                if not write:  # its maker was killed, or is about to write
+                    with closing(sqlite3.connect(":memory:")) as empty:
+                        yield _with_schema(empty)
+                    return
+                _with_schema(db)
+            yield db
+            db.execute("COMMIT")
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.DatabaseError as error:
+        raise _explained(error, path, patience) from error
+    except PermissionError as error:
+        raise FileError(f"{path}: cannot be opened: {error.strerror}") from error
+
+
+def ticks(time: datetime) -> int:
+    """A time with a zone counts in UTC, and one without as it is written."""
+    if time.utcoffset() is not None:
+        time = time.astimezone(UTC)
+    return (time.replace(tzinfo=None) - _EPOCH) // timedelta(microseconds=1)
+
+
+def moment(ticks: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=ticks)
+
+
+def storable(value: object) -> object:
+    """SQLite takes no NumPy scalar, and no text with the stray bytes of a file name."""
+    value = value.item() if hasattr(value, "item") else value
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
+def _with_schema(db: sqlite3.Connection) -> sqlite3.Connection:
+    for statement in _SCHEMA.split(";"):  # executescript would end the transaction
+        db.execute(statement)
+    return db
+
+
+def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
+    """It raises unless the file is blank, or a history that this release can read."""
+    (owner,), (version,) = (
+        db.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+    )
+    if not (owner or version or db.execute("SELECT 1 FROM sqlite_master").fetchone()):
+        return True
+    if owner != APPLICATION_ID:
+        raise FileError(f"{path}: {_FOREIGN}")
+    if version > VERSION:
+        raise FileError(
+            f"{path}: has format {version}, newer than this cfdiag's {VERSION}; upgrade cfdiag"
+        )
+    return False
+
+
+def _explained(error: sqlite3.DatabaseError, path: Path, patience: float) -> FileError:
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return LockedError(
+            f"{path}: is locked by another program, and still was after {patience:g} s; "
+            "close that program, and run this again"
+        )
+    unopened = "access is denied" if path.parent.is_dir() else "its folder does not exist"
+    causes = {
+        sqlite3.SQLITE_NOTADB: _FOREIGN,
+        sqlite3.SQLITE_CORRUPT: _CORRUPT,
+        sqlite3.SQLITE_ERROR: f"{_CORRUPT} ({error})",  # a table or a column is gone
+        sqlite3.SQLITE_CANTOPEN: f"cannot be opened: {unopened}",
+        sqlite3.SQLITE_READONLY: "cannot be written: it or its folder is read-only",
+        sqlite3.SQLITE_FULL: "cannot be written: the disk is full",
+    }
+    return FileError(f"{path}: {causes.get(code, f'cannot be used: {error}')}")

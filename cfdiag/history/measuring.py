@@ -1,0 +1,45 @@
+"""The job that diagnoses a run of recordings and notes what a history keeps, in one read."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cfdiag.bearing import ORDERS
+from cfdiag.cases import Identity
+from cfdiag.columns import Unreadable
+from cfdiag.diagnosis import BAD_DATA, Knowledge, diagnosed
+from cfdiag.history.spectra import spectra_of
+from cfdiag.recording import Recording
+
+_FACTS = "rate", "duration", "teeth", "line_hz", "kw", "mounting"
+
+
+class Kept(NamedTuple):
+    """What is kept of a recording beside its result. An unreadable file has none of it."""
+
+    digest: str | None = None
+    facts: str | None = None
+    spectra: tuple[tuple, ...] = ()
+
+
+def measured(
+    knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
+) -> tuple[dict, list[Kept]]:
+    kept: list[Kept] = []
+
+    def noted() -> Iterator[Recording | Unreadable]:
+        for one in map(knowledge.filled, recordings):
+            kept.append(_kept(one) if isinstance(one, Recording) else Kept())
+            yield one
+
+    table = diagnosed(knowledge, noted())[0]
+    pairs = zip(kept, table["verdict"], strict=True)
+    return table, [one._replace(spectra=()) if v == BAD_DATA else one for one, v in pairs]
+
+
+def _kept(recording: Recording) -> Kept:
+    facts = {name: getattr(recording, name) for name in _FACTS}
+    facts["bearings"] = [{name: getattr(b, name) for name in ORDERS} for b in recording.bearings]
+    text = json.dumps({name: value for name, value in facts.items() if value})
+    spectra = tuple(one.packed() for one in spectra_of(recording))
+    return Kept(Identity.of(recording).id, text, spectra)

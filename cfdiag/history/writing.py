@@ -1,0 +1,169 @@
+"""Putting a reading in: when it was taken, and whether the history has it already."""
+
+import hashlib
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cfdiag.history.database import storable, ticks
+from cfdiag.labels import label_key
+
+RESULTS = (
+    "verdict", "condition", "confidence", "novelty", "severity", "note", "priority", "action",
+    "rise", "velocity", "zone", "rpm", "acceleration", "peak", "crest",
+)  # fmt: skip
+UNREAD = "unread "  # how the digest of a file that could not be read begins
+
+_MOST_ALIKE = 64  # dead sensors fill a history with rows of one digest
+_ONCE_READ = (
+    "SELECT id FROM readings "
+    "WHERE place = :place AND time = :time AND file = :file AND priority IS NOT NULL"
+)
+_TIME_IN_NAME = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)([-._]?)(\d\d)\2(\d\d)"
+    r"(?:[-._ T]?(\d\d)[-._:h]?(\d\d)(?:[-._:m]?(\d\d))?)?(?!\d)"
+)
+
+
+class Arrival(NamedTuple):
+    """A watched file as it was when it was read. It is stored with its reading, or not at all.
+
+    Attributes:
+        stamp: differs once the file, or its row in a manifest, does.
+        size, tail: its length and a digest of its last bytes, which show if it merely grows.
+        replaces: the reading that was made of it before it was whole.
+    """
+
+    key: str
+    stamp: str
+    size: int
+    tail: str
+    replaces: int | None = None
+
+
+class _Stored(NamedTuple):
+    id: int
+    place: int
+    time: int
+    dated: int
+    name: str | None
+    file: str | None
+    priority: str | None
+    is_unplaced: int
+
+
+def key_of(name: object) -> str:
+    return label_key(storable("" if name is None else name))
+
+
+def time_of(stated: datetime | None, file: str | None) -> tuple[int, bool]:
+    """When a recording was taken, and whether that is known or only stands in."""
+    if stated is not None:
+        return ticks(stated), True
+    if file is not None:
+        if found := _TIME_IN_NAME.search(Path(file).name):
+            year, _, *rest = found.groups("0")
+            with suppress(ValueError):
+                return ticks(datetime(int(year), *map(int, rest))), True  # type: ignore[arg-type]
+        with suppress(OSError, ValueError):
+            return Path(file).stat().st_mtime_ns // 1000, False
+    return ticks(datetime.now(UTC)), False
+
+
+def put(
+    db: sqlite3.Connection,
+    result: Mapping[str, Any],
+    digest: str | None,
+    *,
+    facts: str | None = None,
+    spectra: Sequence[tuple] = (),
+    file: str | None = None,
+    arrival: Arrival | None = None,
+) -> None:
+    """Store a row of `diagnose`, in place of any earlier result for the same recording."""
+    time, dated = time_of(result["time"], file)
+    row = {name: storable(result[name]) for name in ("name", *RESULTS)}
+    row |= {"file": storable(file), "facts": facts, "time": time, "dated": dated}
+    row["place"] = _place(db, result["machine"], result["point"])
+    # A file that can be read at last takes the place of the row that said it could not.
+    lacking = f"{file or result['name']!a} {result['point']!a}"
+    unread = UNREAD + hashlib.sha256(lacking.encode()).hexdigest()[:16]
+    row["digest"] = digest or unread
+    if digest and file:
+        db.execute(
+            "DELETE FROM readings WHERE digest = ? AND (time = ? OR NOT dated)", (unread, time)
+        )
+    if arrival and arrival.replaces:
+        db.execute("DELETE FROM readings WHERE id = ?", (arrival.replaces,))
+    is_unplaced = result["machine"] is None and result["point"] is None
+    old = _earlier(db, row, is_unplaced)
+    if digest is None and (sound := db.execute(_ONCE_READ, row).fetchone()):
+        reading = sound[0]  # the file has since been moved away, which says nothing of its sensor
+    elif old and is_unplaced and not old.is_unplaced:
+        reading = old.id  # without its machine it was held against no baseline
+    else:
+        if old:
+            row |= _retained(old, row)
+            db.execute("DELETE FROM readings WHERE id = ?", (old.id,))
+        reading = _insert(db, row, spectra)
+    if arrival:
+        db.execute("REPLACE INTO arrivals VALUES (?, ?, ?, ?, ?)", (*arrival[:4], reading))
+
+
+def _insert(db: sqlite3.Connection, row: dict[str, Any], spectra: Sequence[tuple]) -> int:
+    marks = ", ".join("?" * len(row))
+    insert = f"INSERT INTO readings ({', '.join(row)}) VALUES ({marks})"
+    reading = db.execute(insert, [*row.values()]).lastrowid
+    db.executemany(
+        "INSERT INTO spectra VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [(reading, *map(storable, one)) for one in spectra],
+    )
+    return reading or 0
+
+
+def _place(db: sqlite3.Connection, machine: str | None, point: str | None) -> int:
+    keys = key_of(machine), key_of(point)
+    known = db.execute("SELECT id FROM points WHERE machine_key = ? AND point_key = ?", keys)
+    if found := known.fetchone():
+        return found[0]
+    spelt = db.execute("SELECT machine FROM points WHERE machine_key = ?", keys[:1]).fetchone()
+    names = spelt[0] if spelt else storable(machine), storable(point)
+    return db.execute("INSERT INTO points VALUES (NULL, ?, ?, ?, ?)", keys + names).lastrowid or 0
+
+
+def _earlier(db: sqlite3.Connection, row: dict[str, Any], is_unplaced: bool) -> _Stored | None:
+    """Vibration never repeats itself. A dead sensor does, so its rows differ by their time."""
+    select = (
+        "SELECT readings.id, place, time, dated, name, file, priority, "
+        "machine_key || point_key = '' FROM readings JOIN points ON points.id = place "
+        "WHERE digest = :digest"
+    )
+    alike = db.execute(f"{select} AND time = :time", row).fetchall()
+    alike += db.execute(f"{select} ORDER BY time DESC LIMIT {_MOST_ALIKE}", row)
+    for old in map(_Stored._make, alike):
+        same_file = row["file"] is not None and old.file == row["file"]
+        if not (old.place == row["place"] or same_file or old.is_unplaced or is_unplaced):
+            continue
+        if old.priority or row["priority"]:
+            return old
+        if old.time == row["time"] and (old.place == row["place"] or same_file):
+            return old
+        if old.name == row["name"] and not (old.dated and row["dated"]):
+            is_rewritten = same_file and not (old.dated or row["dated"])
+            if not is_rewritten or row["digest"].startswith(UNREAD):
+                return old
+    return None
+
+
+def _retained(old: _Stored, row: dict[str, Any]) -> dict[str, Any]:
+    """A copy under another name cannot pass for a fresh reading. Its own time can be corrected."""
+    kept: dict[str, Any] = {"id": old.id, "name": old.name or row["name"]}
+    kept["file"] = old.file or row["file"]
+    is_itself = old.file == row["file"] if old.file and row["file"] else old.name == row["name"]
+    if not row["dated"] or (old.dated and not is_itself):
+        kept |= {"time": old.time, "dated": old.dated}
+    return kept

@@ -1,0 +1,63 @@
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import count
+
+import pytest
+
+import cfdiag
+from cfdiag.datasets import simulate
+from cfdiag.history.writing import RESULTS, put
+
+START = datetime(2024, 1, 1)
+_FOUND = {
+    "ok": ("normal", "normal", "No action."),
+    "watch": ("unknown", "normal", "An unexplained change: measure again sooner."),
+    "plan": ("fault", "outer", "Outer-race bearing defect: replace the bearing at the next stop."),
+    "act": ("fault", "outer", "Outer-race bearing defect: replace the bearing now."),
+    "bad": ("bad data", None, "No valid data: check the sensor."),
+}
+
+
+@pytest.fixture
+def history(tmp_path):
+    return cfdiag.History(tmp_path / "plant.db")
+
+
+@pytest.fixture
+def note(history):
+    """Adds made-up results, a day apart unless `days` says otherwise. None is undated."""
+    numbers = count()
+
+    def note(priorities, machine="pump", point=None, days=None, rises=None):
+        priorities = priorities.split()
+        days = range(len(priorities)) if days is None else days
+        with history.transaction(write=True) as db:
+            for at, (priority, day) in enumerate(zip(priorities, days, strict=True)):
+                result = dict.fromkeys(("name", *RESULTS)) | {"machine": machine, "point": point}
+                result |= zip(("verdict", "condition", "action"), _FOUND[priority], strict=True)
+                result["priority"] = None if priority == "bad" else priority
+                result["rise"] = None if rises is None else rises[at]
+                result["time"] = None if day is None else START + timedelta(days=day)
+                put(db, result, str(next(numbers)))
+        return history.status().set_index("machine").loc[machine.strip().lower()]
+
+    return note
+
+
+@pytest.fixture(scope="session")
+def pump():
+    """Simulated recordings of one machine, a day apart from day `start`."""
+
+    def pump(condition, count, start=0):
+        made, _ = simulate(
+            conditions=condition, per_condition=count, machines="pump", random_state=start
+        )
+        days = (START + timedelta(days=start + at) for at in range(count))
+        return [replace(one, time=day, unit="g") for one, day in zip(made, days, strict=True)]
+
+    return pump
+
+
+@pytest.fixture
+def model(pump):
+    return cfdiag.Diagnoser().fit(pump("normal", 8), ["normal"] * 8)

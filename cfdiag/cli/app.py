@@ -19,13 +19,15 @@ from cfdiag.cli.commands import (
     relabel,
     report,
     reset_baseline,
+    status,
     train,
+    watch,
 )
 from cfdiag.cli.exits import SAVED, Exit
 from cfdiag.cli.terminal import complain, warn
 from cfdiag.errors import Error
 
-_FIRST_STEPS = demo, inspect, train, diagnose, report, evaluate
+_FIRST_STEPS = demo, inspect, train, diagnose, status, watch, report, evaluate
 _UPKEEP = ingest, cases, relabel, forget, reset_baseline, refit
 
 

@@ -1,0 +1,54 @@
+"""Rows of a history's status, as a person reads them."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNITS = ("days", 1), ("h", 24), ("min", 1440)
+
+
+def plain_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """With None for whatever is missing."""
+    cells = frame.astype(object).where(frame.notna(), None)
+    return [dict(zip(frame.columns, row, strict=True)) for row in cells.to_numpy().tolist()]
+
+
+def for_reading(row: Mapping[str, Any]) -> dict[str, Any]:
+    def shown(name: str, form: str) -> str | None:
+        return None if row[name] is None else form.format(row[name])
+
+    return {
+        "machine": row["machine"] or "(unnamed)",
+        "priority": state_of(row),
+        "condition": row["condition"],
+        "point": row["point"],
+        "rise": shown("rise", "{:z.0f} dB"),
+        "velocity": shown("velocity", "{:.1f} mm/s"),
+        "since": shown("since", "{:%Y-%m-%d}"),
+        "rising": row["rate"] and _pace(row["rate"]),
+        "time left": time_left(row),
+        "measured": shown("measured", "{:%Y-%m-%d %H:%M}"),
+        "note": " ".join(filter(None, [row["action"], row["note"] and f"({row['note']})"])),
+    }
+
+
+def state_of(row: Mapping[str, Any]) -> str:
+    """A stale machine never reads as ok."""
+    if row["priority"] in (None, "ok"):
+        return "stale" if row["stale"] else row["priority"] or "no data"
+    return row["priority"] + ", stale" * row["stale"]
+
+
+def time_left(row: Mapping[str, Any]) -> str | None:
+    least, most = row["days_left_min"], row["days_left_max"]
+    if most is None:
+        return None
+    unit, scale = next((one for one in _UNITS if most * one[1] >= 3), _UNITS[-1])
+    return f"{int(least * scale):,} to {int(most * scale) + 1:,} {unit}"
+
+
+def _pace(a_day: float) -> str:
+    unit, days = ("hour", 1 / 24) if a_day >= 24 else ("day", 1) if a_day >= 0.5 else ("month", 30)
+    return f"{a_day * days:.1f} dB/{unit}"

@@ -1,0 +1,151 @@
+"""Diagnosing a folder's files into a history as they arrive, and telling what that changes."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from cfdiag.errors import Error, FileError
+from cfdiag.history.database import LockedError, moment
+from cfdiag.history.events import Events
+from cfdiag.history.history import History
+from cfdiag.history.inbox import Inbox, Ready
+from cfdiag.history.status import TIMES, Row, machine_rows, point_rows
+from cfdiag.history.writing import key_of
+from cfdiag.recording import LazyRecordings
+
+_MOST_A_ROUND = 256
+_SHORTEST_WAIT = 0.05
+
+
+class Watcher:
+    """What `cfdiag watch` runs.
+
+    Args:
+        model: gives the model to use now. It is asked before each round of files.
+        facts: options for the readers.
+        settle: seconds that a file must be left alone before it is read.
+        tell: gets a machine's row of `status`, with what its priority `was`, when that changes or
+            it turns stale or fresh.
+        warn: gets a line about a file or a hitch that the watch goes on after.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        history: History,
+        model: Callable[[], Any],
+        *,
+        facts: Mapping[str, Any],
+        settle: float,
+        tell: Callable[[Row], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        if not folder.is_dir():
+            raise FileError(
+                f"{folder}: {'is not a folder' if folder.exists() else 'no such folder'}"
+            )
+        self._history, self._model, self._tell, self._warn = history, model, tell, warn
+        self._events, self._settle = Events(), settle
+        self._inbox = Inbox(folder, history, facts, settle, warn, self._events.is_open)
+        self._last_model, self._hitch, self._has_news = None, "", True
+        self.verdicts = Counter[str]()
+
+    def run(self, poll: float, once: bool = False) -> None:
+        """Look after each event, and every `poll` seconds. `once` ends when nothing waits."""
+        inbox = self._inbox
+        with nullcontext() if once else self._events.following(inbox.folder, self._warn):
+            while True:
+                try:
+                    self.step()
+                except LockedError as error:
+                    if once:
+                        raise
+                    self._warn_once(f"{error}".partition(";")[0] + "; the files wait for it")
+                    continue
+                if once and not inbox.is_waiting:
+                    return
+                time.sleep(_SHORTEST_WAIT)  # a file that is being copied sends events without end
+                self._events.wait(min(self._settle / 2, poll) if inbox.is_waiting else poll)
+
+    def step(self) -> None:
+        """Diagnose all that is ready."""
+        if (model := self._model()) is not self._last_model:
+            self._history.diagnose(model, [])  # it may show a repair
+            self._last_model, self._has_news = model, True
+        try:
+            ready = self._inbox.look()
+        except FileNotFoundError:  # a file or a folder was moved away during the look
+            self._inbox.is_waiting = self._inbox.folder.is_dir()
+            if not self._inbox.is_waiting:
+                self._warn_once(f"{self._inbox.folder}: is gone; waiting for it")
+            return
+        except OSError as error:  # as when a share drops out
+            self._warn_once(f"{error.filename}: cannot be read: {error.strerror}; waiting for it")
+            return
+        for batch in _rounds(ready):
+            self._has_news = True
+            self._diagnose(batch)
+            self._announce({key_of(one.source.machine) for one in batch})
+        if self._has_news:
+            self._announce()
+        self._hitch, self._has_news = "", False
+
+    def _diagnose(self, batch: Sequence[Ready]) -> None:
+        sources, arrivals = zip(*batch, strict=True)
+        try:
+            table = self._history.diagnose(
+                self._model(), LazyRecordings(sources), arrivals=arrivals
+            )
+        except FileError:  # of the history: a recording's is a row of bad data
+            raise
+        except Exception as error:  # a reader's missing package, or too little memory
+            if len(batch) > 1:
+                for one in batch:
+                    self._diagnose([one])
+                return
+            cause = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+            self._warn(f"{sources[0].name}: is left for the next start: {cause}")
+            self.verdicts["bad data"] += 1
+        else:
+            self.verdicts.update(table["verdict"])
+            for name, note in table.loc[table["priority"].isna(), ["name", "note"]].to_numpy():
+                self._warn(f"bad data: {note if name in note else f'{name}: {note}'}")
+        for arrival in arrivals:
+            self._inbox.mark_done(arrival)
+
+    def _announce(self, machines: Collection[str] | None = None) -> None:
+        """A change is told before it is noted, so a kill between the two repeats it at worst."""
+        with self._history.transaction() as db:
+            rows = machine_rows(point_rows(db, machines))
+            told = {key: state for key, *state in db.execute("SELECT * FROM announced")}
+        news = []
+        for row in rows:
+            key = key_of(row["machine"])
+            was, was_stale = told.get(key, (None, False))
+            # What is stale shows only beside all the other machines.
+            if row["priority"] != was or (machines is None and row["stale"] != was_stale):
+                times = {name: moment(row[name]) for name in TIMES if row[name] is not None}
+                self._tell({"machine": None, "priority": None, "was": was} | row | times)
+                news.append((key, row["priority"], row["stale"]))
+        if news:
+            with self._history.transaction(write=True) as db:
+                db.executemany("REPLACE INTO announced VALUES (?, ?, ?)", news)
+
+    def _warn_once(self, hitch: str) -> None:
+        if hitch != self._hitch:
+            self._warn(hitch)
+        self._hitch = hitch
+
+
+def _rounds(ready: Sequence[Ready]) -> Iterator[list[Ready]]:
+    """Batches with one recording of a point at most, so that a backlog hides no change."""
+    turns, rounds = Counter[tuple](), defaultdict(list)
+    for one in ready:
+        place = key_of(one.source.machine), key_of(one.source.point)
+        rounds[turns[place]].append(one)
+        turns[place] += 1
+    for batch in rounds.values():
+        yield from (batch[at : at + _MOST_A_ROUND] for at in range(0, len(batch), _MOST_A_ROUND))

@@ -1,0 +1,58 @@
+import shutil
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+import cfdiag
+from cfdiag.cli.standings import time_left
+from cfdiag.datasets import simulate
+
+
+@pytest.fixture
+def plant(tmp_path):
+    """A failing pump, and a fan that was well until its sensor died."""
+    return shutil.copy(Path(__file__).parents[1] / "saved" / "history-1" / "plant.db", tmp_path)
+
+
+def test_the_table_is_worst_first_and_never_calls_a_stale_machine_ok(cli, plant):
+    code, out, _ = cli("status", plant)
+    heading, _, pump, fan = out.splitlines()
+    assert code == 0 and "2024-02-19" in heading
+    assert pump.startswith("pump") and "outer" in pump and "replace the bearing" in pump
+    assert fan.split()[:2] == ["fan", "stale"] and "No valid data since 2024-01-29" in fan
+    assert not {"ok", "normal"} & {*fan.split()}
+
+
+def test_json_has_the_columns_of_the_library(cli, plant):
+    ran = cli("status", plant, "--format", "json", "--alarm")
+    assert ran.code == 4 and [*ran.json[0]] == [*cfdiag.History(plant).status()]
+    assert [row["stale"] for row in ran.json] == [False, True]
+    assert ran.json[0]["since"] == "2024-02-12T00:00:00" and ran.json[1]["since"] is None
+
+
+def test_names_stay_text_and_a_date_in_the_future_is_remarked_on(cli, plant):
+    [one], _ = simulate(conditions="normal", per_condition=1, machines=1, random_state=0)
+    odd = replace(one, machine="=1+1\x1b[2J", time=datetime.now() + timedelta(days=400))
+    cfdiag.History(plant).diagnose(cfdiag.pretrained(), odd)
+    ran = cli("status", plant, "--points")
+    assert "\x1b" not in ran.out and "=1+1" in ran.out and "in the future" in ran.err
+    assert "\n'=1+1" in cli("status", plant, "--format", "csv").out
+
+
+def test_what_is_no_history_is_an_error(cli, plant, tmp_path):
+    (tmp_path / "notes.db").write_text("not a database")
+    for name, cause in ("typo.db", "no such history"), ("notes.db", "not a cfdiag history"):
+        ran = cli("status", tmp_path / name)
+        assert ran.code == 1 and cause in ran.err and not ran.out
+    assert cli("status", plant, "-o", plant, "--force", "--format", "csv").code == 1
+    assert len(cfdiag.History(plant)) and not (tmp_path / "typo.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "shown"),
+    [(3.7, 40.2, "3 to 41 days"), (0.1, 1.01, "2 to 25 h"), (0, 0.01, "0 to 15 min")],
+)
+def test_the_time_left_is_rounded_outwards(least, most, shown):
+    assert time_left({"days_left_min": least, "days_left_max": most}) == shown

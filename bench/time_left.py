@@ -1,0 +1,136 @@
+"""How often the time left holds the truth, and how wide it is: `python -m bench.time_left`.
+
+Each run to failure is diagnosed into a history one snapshot at a time, after a baseline as in
+bench/plant.py, and `status` is asked after each. The truth is the time until `status` first says
+`act`. The peers are fitted to the RMS at the same moments. They are told the RMS at which `act`
+came, which nobody knows in advance, and give their 80% prediction band's crossings of it.
+"""
+
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import cfdiag
+from bench.clips import recordings
+from bench.common import data_folder, markdown_table
+from bench.plant import IMS_BEARING
+from bench.protocols import records
+from cfdiag.history.trend import PACE_SPREAD
+
+Range = tuple[float, float]
+
+
+def runs() -> Iterator[tuple[str, list[cfdiag.Recording], list[cfdiag.Recording]]]:
+    """Each bearing's name, its baseline, and the snapshots after it."""
+    for name in "femto", "ims":
+        times = pd.to_datetime(pd.read_csv(data_folder() / name / "manifest.csv")["time"])
+        clips = [replace(c, orders=IMS_BEARING) if name == "ims" else c for c in records(name)]
+        pairs = zip(recordings(clips, named=True), times, strict=True)
+        dated = [replace(one, time=time.to_pydatetime()) for one, time in pairs]
+        if name == "ims":
+            yield name, dated[:50], dated[50:-1]  # the last is stopped
+            continue
+        for machine in dict.fromkeys(clip.machine for clip in clips):
+            own = [(c.life, r) for c, r in zip(clips, dated, strict=True) if c.machine == machine]
+            baseline = [one for life, one in own if 0.05 < life < 0.15]
+            yield str(machine), baseline, [one for life, one in own if life >= 0.15]
+
+
+def replayed(baseline: list[cfdiag.Recording], later: list[cfdiag.Recording]) -> pd.DataFrame:
+    """The status after each snapshot, up to the first `act`."""
+    with warnings.catch_warnings(action="ignore", category=cfdiag.errors.BaselineWarning):
+        model = cfdiag.Diagnoser().fit(baseline, ["normal"] * len(baseline))
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        history = cfdiag.History(Path(folder, "plant.db"))
+        history.diagnose(model, baseline)
+        for one in later:
+            history.diagnose(model, one)
+            rows.append(history.status().iloc[0].to_dict() | {"rms": one.signal.std(axis=0).max()})
+            if rows[-1]["priority"] == "act":
+                break
+    table = pd.DataFrame(rows)
+    return table.assign(day=(table["measured"] - table["measured"][0]) / pd.Timedelta(days=1))
+
+
+def fitted(scale: Callable, count: int, past: pd.DataFrame, limit: float) -> Range:
+    """The days until a line through the last readings' scaled RMS may reach a limit, and must."""
+    past = past.tail(count)
+    x, y = (past["day"] - past["day"].iloc[-1]).to_numpy(), scale(past["rms"].to_numpy(float))
+    if len(x) < 3:
+        return 0, np.inf
+    line, ahead = np.polyfit(x, y, 1), np.append(0, np.ptp(x) * np.geomspace(1e-3, 1e3, 2000))
+    scatter = np.sqrt(((y - np.polyval(line, x)) ** 2).sum() / (len(x) - 2))
+    lever = 1 + 1 / len(x) + (ahead - x.mean()) ** 2 / (len(x) * x.var())
+    band = stats.t.ppf(0.9, len(x) - 2) * scatter * np.sqrt(lever)
+    reached = (np.polyval(line, ahead) + side * band >= scale(limit) for side in (1, -1))
+    least, most = (ahead[one.argmax()] if one.any() else np.inf for one in reached)
+    return least, most
+
+
+def widened(past: pd.DataFrame, limit: float) -> Range:
+    """With the same allowance for a change of pace as cfdiag makes."""
+    least, most = fitted(np.log, 30, past, limit)
+    return least / PACE_SPREAD, most * PACE_SPREAD
+
+
+def own(past: pd.DataFrame, limit: float) -> Range:
+    return past["days_left_min"].iloc[-1], past["days_left_max"].iloc[-1]
+
+
+METHODS = {
+    "cfdiag": own,
+    **{
+        f"{name}, {span}": partial(fitted, scale, count)
+        for name, scale in (("Straight line", np.asarray), ("Exponential", np.log))
+        for span, count in (("last 10", 10), ("last 30", 30), ("all", 10**6))
+    },
+    "Exponential, last 30, widened": widened,
+}
+
+
+def main() -> None:
+    by_run, ranges = [], []
+    for name, baseline, later in runs():
+        table = replayed(baseline, later)
+        end, given = table.iloc[-1], np.flatnonzero(table["days_left_max"].notna())
+        if end["priority"] != "act":
+            by_run.append((name, "never at act", len(given), "", ""))
+            continue
+        truths, held = (end["day"] - table["day"]).to_numpy(), 0
+        for at in given:
+            for method, predict in METHODS.items():
+                least, most = predict(table[: at + 1], end["rms"])
+                holds = least <= truths[at] <= most
+                width = (most - least) / truths[at] if np.isfinite(most) else np.inf
+                ranges.append((method, name, holds, truths[at] < least, width))
+                held += holds and method == "cfdiag"
+        warned = f"{24 * truths[given[0]]:.2f}" if len(given) else "none"
+        by_run.append((name, len(table) - 1, len(given), held, warned))
+    header = "Run", "Snapshots before `act`", "With a range", "It held", "First range, hours before"
+    print(markdown_table(header, by_run), end="\n\n")
+    scores = pd.DataFrame(ranges, columns=["method", "run", "holds", "late", "width"])
+    rows = [
+        (
+            method,
+            f"{one['holds'].mean():.0%}",
+            f"{one.groupby('run')['holds'].mean().mean():.0%}",
+            f"{one['late'].mean():.0%}",
+            f"{np.isinf(one['width']).mean():.0%}",
+            f"{one['width'].median():.1f}",
+        )
+        for method, one in scores.groupby("method", sort=False)
+    ]
+    header = "Method", "Holds", "Mean of runs", "`act` came sooner", "No upper end", "Width / truth"
+    print(markdown_table(header, rows))
+
+
+if __name__ == "__main__":
+    main()

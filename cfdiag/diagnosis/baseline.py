@@ -100,7 +100,12 @@ class Baseline:
 
     def rises(self, rows: Readout, step: int) -> np.ndarray:
         """dB over the median case, of the gauge that rose most among those that are steady."""
-        over = rows.levels - _median(self._expected(self._near(step), step))
+        usual, whirl = _median(self._expected(self._near(step), step)), self._gauges.whirl
+        over = rows.levels - usual
+        # A load turns the shaft's orbit from one axis to another, so 1x counts over all of them.
+        heard = ~np.isnan(over[:, :, whirl])
+        now, then = (np.where(heard, np.exp(one[..., whirl]), 0).sum(axis=1) for one in (rows.levels, usual))
+        over[:, :, whirl] = np.log(now / np.where(then > 0, then, np.nan))[:, None]
         wide = ~self._gauges.is_tone & (self._gauges.laws > 0) & (self._allowed < PLAN_RISE / DB)
         wide[..., 0] = True
         return DB * np.fmax.reduce(np.where(wide, over, np.nan).reshape(len(over), -1), axis=1)
@@ -144,8 +149,10 @@ class Baseline:
         sizes = rises.copy()
         sizes[..., 0] = abs(rises[..., 0])  # the overall level may not fall either
         gap = apart[:, :, None, None].astype(np.float32)
-        swing = self._gauges.swings
-        sizes /= self._allowed + SPEED_LAW / 2 * gap + swing * (gap / (gap + SLIP))
+        # A load is only as strange as its speed is far from all that were taught.
+        strange = gap if step is None else gap.min(axis=1, keepdims=True)
+        swing = self._gauges.swings * (strange / (strange + SLIP))
+        sizes /= self._allowed + SPEED_LAW / 2 * gap + swing
         sizes = np.fmax(sizes, 0, out=sizes).reshape(*apart.shape, -1)
         shapes = self._losses(rows.means, cases, typical) / (CLOSE - 1 + other_load(apart))
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)

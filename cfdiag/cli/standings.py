@@ -1,12 +1,23 @@
-"""Rows of a history's status, as a person reads them."""
+"""Rows of a history's status, as a person reads them and as they are saved."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from cfdiag.cli.output import Output
+from cfdiag.errors import FileError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SPARE = "velocity", "rising", "since", "measured", "rise"
+"""The columns that a narrow terminal does without, the least needed first."""
 _UNITS = ("days", 1), ("h", 24), ("min", 1440)
+
+
+def require_apart(history: Path, output: Output) -> None:
+    if output.file and output.file.resolve() == history.resolve():
+        raise FileError(f"{output.file}: is the history, and is not replaced; give another name")
 
 
 def plain_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
@@ -30,7 +41,7 @@ def for_reading(row: Mapping[str, Any]) -> dict[str, Any]:
         "rising": row["rate"] and _pace(row["rate"]),
         "time left": time_left(row),
         "measured": shown("measured", "{:%Y-%m-%d %H:%M}"),
-        "note": " ".join(filter(None, [row["action"], row["note"] and f"({row['note']})"])),
+        "action": " ".join(filter(None, [row["action"], row["note"] and f"({row['note']})"])),
     }
 
 

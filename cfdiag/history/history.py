@@ -183,7 +183,7 @@ class History:
 
 def status_frame(rows: Sequence[status.Row]) -> pd.DataFrame:
     frame = _frame({name: [row[name] for row in rows] for name in status.COLUMNS})
-    return frame.astype({"stale": bool})
+    return frame.astype({"stale": bool, "stopped": bool})
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ Row = dict[str, Any]
 COLUMNS = (
     "machine", "priority", "condition", "stale", "point", "rise", "velocity", "zone", "since",
     "rate", "days_left_min", "days_left_max", "measured", "action", "note", "interval",
-    "repaired", "as_of", "reading",
+    "stopped", "repaired", "as_of", "reading",
 )  # fmt: skip
 TIMES = "since", "measured", "repaired", "as_of"
 
@@ -55,6 +55,7 @@ def machine_rows(points: Sequence[Row]) -> list[Row]:
     for worst, *others in by_machine.values():
         stale = [f"{_named(other)} is stale" for other in others if other["stale"]]
         row, notes = worst | {"stale": worst["stale"] or bool(stale)}, [worst["note"], *stale]
+        row["stopped"] = all(one["stopped"] for one in (worst, *others))
         soonest = min([worst, *others], key=_days_left)
         if soonest is not worst and row["priority"] != "act":
             row |= {name: soonest[name] for name in _LEFT}
@@ -71,12 +72,15 @@ def machine_rows(points: Sequence[Row]) -> list[Row]:
 
 
 def _row(db: sqlite3.Connection, point: Point, now: int, interval: int | None) -> Row:
+    def is_overdue(time: int) -> bool:
+        return interval is not None and now - time >= _MISSED * interval
+
     row: Row = dict.fromkeys(COLUMNS)
     row |= {"machine": point.machine, "point": point.point, "as_of": now}
     row |= {name: getattr(point, name) for name in ("since", "measured", "repaired")}
     row["interval"] = interval and interval / DAY
     heard = max((t for t in (point.measured, point.repaired) if t is not None), default=None)
-    row["stale"] = heard is None or (interval is not None and now - heard >= _MISSED * interval)
+    row["stale"] = heard is None or is_overdue(heard)
     notes = point.notes
     if point.witness is None or point.level is None:
         row["action"] = "Repaired, and not measured since: measure it."
@@ -95,10 +99,14 @@ def _row(db: sqlite3.Connection, point: Point, now: int, interval: int | None) -
             finding = action.rpartition(": ")[0] or "A change"
             row["action"] = f"{finding}, in one reading only: measure again now."
     cause = None
+    row["stopped"] = False
     if point.last.priority is None:
+        from cfdiag.diagnosis import is_stopped  # here, since it takes longer than most statuses
+
         why = "SELECT note, action FROM readings WHERE id = ?"
         note, cause = db.execute(why, (point.last.id,)).fetchone()
-        notes.append(f"its last reading is bad data ({note})")
+        row["stopped"] = is_stopped(note or "") and not is_overdue(point.last.time)
+        notes.append("it is stopped" if row["stopped"] else f"its last reading is bad data: {note}")
     if row["stale"]:
         lack = "No valid data"
         lack += "" if point.measured is None else f" since {moment(point.measured):%Y-%m-%d %H:%M}"

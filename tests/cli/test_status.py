@@ -32,6 +32,14 @@ def test_json_has_the_columns_of_the_library(cli, plant):
     assert ran.json[0]["since"] == "2024-02-12T00:00:00" and ran.json[1]["since"] is None
 
 
+@pytest.mark.parametrize(("rpm", "code"), [(0, 0), (1500, 4)])
+def test_a_dead_sensor_raises_the_alarm_and_a_machine_at_rest_does_not(cli, tmp_path, rpm, code):
+    silent = cfdiag.Recording([0.0] * 12000, 12000, rpm=rpm, machine="standby")
+    cfdiag.History(tmp_path / "plant.db").diagnose(cfdiag.pretrained(), silent)
+    ran = cli("status", tmp_path / "plant.db", "--alarm")
+    assert ran.code == code and "stale" in ran.out
+
+
 def test_names_stay_text_and_a_date_in_the_future_is_remarked_on(cli, plant):
     [one], _ = simulate(conditions="normal", per_condition=1, machines=1, random_state=0)
     odd = replace(one, machine="=1+1\x1b[2J", time=datetime.now() + timedelta(days=400))

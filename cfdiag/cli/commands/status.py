@@ -6,14 +6,16 @@ import click
 from cfdiag.cli import options
 from cfdiag.cli.exits import Exit
 from cfdiag.cli.output import Output
-from cfdiag.cli.standings import for_reading, plain_rows
+from cfdiag.cli.standings import SPARE, for_reading, plain_rows, require_apart
 from cfdiag.cli.terminal import counted, warn
 
 
 @click.command("status")
 @click.argument("path", metavar="HISTORY", type=options.PATH)
 @click.option("--points", is_flag=True, help="One row a measuring point.")
-@click.option("--alarm", is_flag=True, help="Exit with 4 if any is at plan or act, or stale.")
+@click.option(
+    "--alarm", is_flag=True, help="Exit with 4 on plan or act, or if stale and not stopped."
+)
 @options.output
 def command(path: Path, points: bool, alarm: bool, output: Output) -> Exit:
     """List a history's machines, worst first.
@@ -27,21 +29,20 @@ def command(path: Path, points: bool, alarm: bool, output: Output) -> Exit:
       cfdiag status plant.db
       cfdiag status plant.db --points -o points.csv
     """
-    from cfdiag.errors import FileError
     from cfdiag.history import History
 
     history = History(path)
-    if output.file and output.file.exists() and path.exists() and output.file.samefile(path):
-        raise FileError(f"{output.file}: is the history, and is not replaced; give another name")
+    require_apart(path, output)
     rows = plain_rows(history.points() if points else history.status())
     text = "The history has no readings yet.\n"
     if rows:
         newest = rows[0]["as_of"]
         heading = f"{counted(len(rows), 'point' if points else 'machine')}, "
         text = f"{heading}as of the newest reading, {newest:%Y-%m-%d %H:%M}\n"
-        text += output.table([for_reading(row) for row in rows]) if output.format == "table" else ""
+        text += output.table([for_reading(row) for row in rows], SPARE)
         if newest > datetime.now(UTC).replace(tzinfo=None) + timedelta(days=1):
             warn(f"the newest reading is dated {newest:%Y-%m-%d}, in the future; check its time")
     output.write(rows, text=text)
-    calls = any(row["stale"] or row["priority"] in ("plan", "act") for row in rows)
+    unheard = any(row["stale"] and not row["stopped"] for row in rows)
+    calls = unheard or any(row["priority"] in ("plan", "act") for row in rows)
     return Exit.ALARM if alarm and calls else Exit.DONE

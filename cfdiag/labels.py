@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 POINT_MARK = "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}"  # it reads well, and nobody types it
+_JOINERS = "\u200c\u200d"  # unseen, but part of the spelling of Persian and Hindi words
 
 
 def label_key(text: object) -> str:
@@ -21,7 +22,11 @@ def unify_labels(labels: Iterable[str | None]) -> list[str | None]:
 
 def printable(text: object) -> str:
     """Text with its control characters spelt out, so that it cannot steer a terminal."""
-    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(
+        one if one.isprintable() or one in _JOINERS else ascii(one)[1:-1] for one in text
+    )
 
 
 def place_key(machine: str | None, point: str | None) -> str:

@@ -45,12 +45,13 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
     entries = []
     for one in chart.series:
         if one.kind == "area":
-            style: dict[str, Any] = {"color": one.colour, "alpha": 0.42, "linewidth": 0}
+            style: dict[str, Any] = {"color": one.colour, "alpha": 0.3, "linewidth": 0}
             handle: Any = ax.fill_between(one.x, chart.y.low, one.y, **style)
         else:
             [handle] = ax.plot(one.x + shift, one.y, color=one.colour, **_STYLES[one.kind])
         entries += [(handle, one.label)] if one.label else []
-    for x, label, colour, row in chart.markers:
+    for row, (x, label, colour) in enumerate(chart.markers):
+        x += shift
         ax.axvline(x, color=colour, linestyle="--", linewidth=0.8, zorder=1)
         place: dict[str, Any] = {
             "xycoords": ax.get_xaxis_transform(),

@@ -1,206 +1,170 @@
-"""The report: one HTML file with no script, and nothing to fetch."""
+"""The report: one HTML file that fetches nothing, and reads and prints without its script."""
 
+import base64
+import hashlib
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sized
+from contextlib import nullcontext
 from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import IO, Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from cfdiag import __version__, atomic
-from cfdiag.cases import Case, condition_key
-from cfdiag.diagnosis import BAD_DATA, Diagnoser, Knowledge, Progress
-from cfdiag.recording import Recording
-from cfdiag.report import signals
-from cfdiag.report.chart import PRIORITY_COLOURS, VERDICT_COLOURS, Bar, Chart, grade, plain
-from cfdiag.report.envelope import envelope_spectrum
-from cfdiag.report.reasons import Reason, rating_bars, reasons, telling_channel
-from cfdiag.report.spectra import Past
-from cfdiag.report.survey import (
-    MOST_URGENT_FIRST,
-    Finding,
-    Machine,
-    as_known,
-    as_recordings,
-    by_machine,
-    in_order,
-    survey,
-)
-from cfdiag.report.svg import svg
-from cfdiag.report.trend import trend
-from cfdiag.threads import mapped, serial_blas
+from cfdiag.diagnosis import ACT, FAULT, OK, PLAN, UNKNOWN, WATCH, Diagnoser, Progress, pretrained
+from cfdiag.errors import FileError, InputError
+from cfdiag.history import History
+from cfdiag.priors import ACT_RISE, PLAN_RISE
+from cfdiag.report import cards
+from cfdiag.report.chart import PRIORITY_COLOURS, QUIET, digits, plain, speed, when
+from cfdiag.report.fleet import NO_DATA, Machine, Row, date_of, machines_of, summary
+from cfdiag.report.intake import AtHand, as_recordings, passing_history, set_apart
+from cfdiag.report.lines import hertz
+from cfdiag.report.svg import sparkline
+from cfdiag.report.trend import in_words, trends_of
 
-MOST_DETAILED = 500  # machines with plots; the rest are in the table only
-_MOST_BARS = 5
-_MOST_NEAREST = 4
-_SUMMARY = ["name", "verdict", "condition", "confidence", "severity", "time"]
-_URGENCY = ["priority", "action", "rise", "velocity", "zone", "point"]
-
-
-class _Figure(NamedTuple):
-    title: str
-    detail: str
-    legend: Sequence[tuple[str, str, str]]
-    drawing: Markup
-
-
-class _Detail(NamedTuple):
-    channel: str
-    figures: list[_Figure]
-    bars: list[Bar]
-    heading: str
-    reasons: list[Reason]
-    nearest: list[Any]
+FilePath = str | os.PathLike[str]
 
 
 def write_report(
-    model: Diagnoser,
+    model: Diagnoser | History | None,
     recordings: Any,
-    path: str | os.PathLike[str],
+    path: FilePath | None = None,
     *,
+    history: History | FilePath | None = None,
     title: str = "Machine condition report",
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Diagnose recordings, and write one page about them that works offline and prints well.
+    """Write one page about a fleet, which works offline and prints well.
 
-    `recordings` is what `diagnose` takes, a `Manifest`, or the path of a manifest, folder or file.
+    `write_report(model, recordings, path)` diagnoses recordings: what `diagnose` takes, a
+    `Manifest`, or the path of a manifest, folder or file. A model of None is the built-in one.
+    With `history`, they are added to it, and the page is about all that it holds.
+    `write_report(history, path)` needs neither a model nor recordings.
+
     The page replaces `path` only once it is whole. `progress` is called with the steps done and
     their total.
 
     Returns the page's first table: a row a machine, worst first, with the diagnosis of the
     recording that decided its priority.
     """
-    recordings = as_recordings(model, recordings)
-    knowledge, cases = model.snapshot()
-    healthy = condition_key(knowledge.healthy_label)
-    count, report = len(recordings), progress or (lambda done, total: None)
-    with atomic.replacing(path) as file:  # first, so that a bad path fails before the work
-        findings = survey(model, recordings, lambda done, _: report(done, 2 * count))
-        machines = by_machine(findings)
-        shown = [one for one in machines if one.shown.verdict != BAD_DATA]
-        details = _details(
-            model,
-            knowledge,
-            cases,
-            recordings,
-            shown[:MOST_DETAILED],
+    if isinstance(model, History):
+        if path is not None:
+            raise InputError("a history needs no recordings; to add some, pass it as history=")
+        history, recordings, path = model, None, recordings
+    elif isinstance(recordings, History):
+        history, recordings = recordings, None
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path is {path!r}; give the page's file, such as report.html")
+    history = history if history is None or isinstance(history, History) else History(history)
+    if history and Path(path).resolve() == history.path.resolve():
+        raise FileError(f"{path}: is the history, and is not replaced; give another name")
+    report = progress or (lambda done, total: None)
+    if history and recordings is None:
+        with atomic.replacing(path) as file:
+            if not (machines := machines_of(history)):
+                raise InputError(f"{history.path}: has no readings; diagnose some into it first")
+            _write(file, machines, cards.Cards(history, machines), title, None, report)
+        return summary(machines)
+
+    answering: Any = pretrained() if model is None else model
+    recordings = as_recordings(answering, recordings)
+    count = len(recordings)
+    # The file is opened first, so that a bad path fails before the work.
+    with (
+        atomic.replacing(path) as file,
+        nullcontext(history) if history else passing_history() as kept,
+    ):
+        results = kept.diagnose(answering, recordings, progress=lambda n, _: report(n, 2 * count))
+        loose = set() if history else set_apart(kept)
+        machines = machines_of(kept, loose)
+        made = cards.Cards(kept, machines, answering, AtHand(recordings, results, loose))
+        _write(
+            file,
+            machines,
+            made,
+            title,
+            answering,
             lambda done, total: report(count + count * done // total, 2 * count),
+            "recording" if len(loose) == len(machines) else "machine",
         )
-        page = _template().generate(
-            title=title,
-            machines=machines,
-            details=details,
-            without_plots=len(shown) - len(details),
-            findings=findings,
-            bad=[one for one in findings if one.verdict == BAD_DATA],
-            totals=dict.fromkeys(MOST_URGENT_FIRST, 0)
-            | Counter(m.deciding.standing for m in machines),
-            times=[one.time for one in in_order(findings) if one.time],
-            named=any(one.machine for one in findings),
-            graded=any(not math.isnan(one.deciding.severity) for one in machines),
-            risen=any(not math.isnan(one.deciding.rise) for one in machines),
-            in_units=any(not math.isnan(one.deciding.velocity) for one in machines),
-            healthy=knowledge.spellings.get(healthy, knowledge.healthy_label),
-            conditions=[label for _, label in sorted(knowledge.spellings.items())],
-            taught=sum(case.label is not None for case in cases),
-            written=datetime.now(),
-        )
-        file.writelines(piece.encode() for piece in page)
-    if not details:
-        report(2 * count, 2 * count)
-    return _summary(machines)
+    return summary(machines)
 
 
-def _summary(machines: Sequence[Machine]) -> pd.DataFrame:
-    def column(name: str) -> list[Any]:
-        return [getattr(machine.deciding, name) for machine in machines]
-
-    columns = {"machine": [machine.name for machine in machines]}
-    columns |= {name: column(name) for name in _SUMMARY}
-    columns |= {"note": [machine.note for machine in machines]}
-    columns |= {name: column(name) for name in _URGENCY}
-    numbers = dict.fromkeys(["confidence", "severity", "rise", "velocity"], float)
-    return pd.DataFrame(columns, dtype=object).astype(numbers)
-
-
-def _details(
-    model: Diagnoser,
-    knowledge: Knowledge,
-    cases: Sequence[Case],
-    recordings: Sequence[Recording],
-    machines: Sequence[Machine],
+def _write(
+    file: IO[bytes],
+    machines: list[Machine],
+    making: cards.Cards,
+    title: str,
+    model: Diagnoser | None,
     progress: Progress,
-) -> dict[int, _Detail]:
-    """By the position of the shown recording, which is read again so that none need be kept."""
-    layouts = {machine.shown.layout for machine in machines}
-    past = {layout: Past(knowledge, cases, layout) for layout in layouts}
-
-    def detail(machine: Machine) -> tuple[int, _Detail]:
-        at = machine.shown.position
-        recording = as_known(knowledge, recordings[at])
-        return at, _detail(model, past[machine.shown.layout], machine, recording)
-
-    details = {}
-    with serial_blas():
-        for at, one in mapped(detail, machines, model.n_jobs):
-            details[at] = one
-            progress(len(details), len(machines))
-    return details
-
-
-def _detail(model: Diagnoser, past: Past, machine: Machine, recording: Recording) -> _Detail:
-    explanation, layout = model.explain(recording), past.layout
-    taught = telling_channel(explanation, layout, machine.shown.rms)
-    channel = signals.recording_channels(layout, recording)[taught]
-    own = [one for one in machine.findings if one.place == machine.shown.place]
-    history = trend(own, past, taught, "level")
-    charts = [
-        signals.waveform(recording, channel),
-        signals.spectrum(recording, channel, past),
-        envelope_spectrum(recording, channel),
-        *([history] if history and _has_history(history) else []),
-    ]
-    return _Detail(
-        _channel_name(recording, channel),
-        list(map(_figure, charts)),
-        rating_bars(explanation, _MOST_BARS),
-        *reasons(explanation),
-        list(explanation.nearest.head(_MOST_NEAREST).itertuples()),
+    subject: str = "machine",
+) -> None:
+    made = {}
+    for point, card in making:
+        made[point] = card
+        progress(len(made), len(making.points))
+    for machine in machines[cards.MOST_CARDS :]:
+        made[machine.lead] = cards.Card(*map(sparkline, trends_of(machine.lead)[:1]))
+    points = [(machine, point) for machine in machines for point in machine.points]
+    times = [one.time for _, point in points for one in point.readings if one.dated]
+    standings = Counter(machine.lead.standing for machine in machines)
+    page = _template().generate(
+        title=title,
+        subject=subject,
+        machines=machines,
+        cards=made,
+        most_cards=cards.MOST_CARDS,
+        unheard=[(machine, point) for machine, point in points if point.is_unheard],
+        totals={one: standings[one] for one in (ACT, PLAN, WATCH, NO_DATA, OK)},
+        readings=sum(len(point.readings) for _, point in points),
+        dates=list(dict.fromkeys(f"{end(times):%Y-%m-%d}" for end in (min, max) if times)),
+        source=_source(model),
+        written=datetime.now(),
     )
+    file.write("".join(page).encode())
 
 
-def _channel_name(recording: Recording, channel: int) -> str:
-    name = recording.channels[channel] if recording.channels else channel + 1
-    return f"channel {name}" if recording.signal.shape[1] > 1 else ""
-
-
-def _has_history(chart: Chart) -> bool:
-    return sum(len(one.x) for one in chart.series if one.kind in ("dots", "rings")) > 1
-
-
-def _figure(chart: Chart) -> _Figure:
-    legend = [(one.kind, one.colour, one.label) for one in chart.series if one.label]
-    return _Figure(chart.title, chart.detail, legend, svg(chart))
+def _source(model: Diagnoser | None) -> str:
+    if model is None:
+        return "The results are those kept in the history."
+    knowledge, cases = model.snapshot()
+    if not (taught := sum(case.label is not None for case in cases)):
+        return "The built-in model answered. It has no baseline of any machine."
+    labels = ", ".join(str(label) for _, label in sorted(knowledge.spellings.items()))
+    return f"The model was taught on {_many(taught, 'labelled recording')} of: {labels}."
 
 
 @cache
 def _template() -> Template:
+    loader = PackageLoader("cfdiag.report", "")
     environment = Environment(
-        loader=PackageLoader("cfdiag.report", ""),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else plain(value),
     )
-    environment.globals |= {"colours": VERDICT_COLOURS | PRIORITY_COLOURS, "version": __version__}
-    environment.filters |= {"percent": _percent, "grade": grade, "when": _when, "many": _many}
-    environment.filters |= {"decibels": _decibels, "velocity": _velocity}
+    # The page's policy lets this one script run, and no other.
+    script = environment.get_template("script.html").render()
+    code = script.removeprefix("<script>").removesuffix("</script>")
+    environment.globals |= {
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
+        "colours": PRIORITY_COLOURS | {"no": QUIET},
+        "version": __version__,
+        "rises": (PLAN_RISE, ACT_RISE),
+    }
+    environment.filters |= {"percent": _percent, "digits": digits, "when": when, "many": _many}
+    environment.filters |= {"decibels": _decibels, "velocity": _velocity, "finding": _finding}
+    environment.filters |= {"date": date_of, "trend": in_words, "hertz": hertz}
     return environment.get_template("page.html")
 
 
@@ -212,22 +176,22 @@ def _percent(share: float) -> str:
 
 
 def _decibels(rise: float) -> str:
-    return "–" if math.isnan(rise) else f"{round(rise):+d} dB"
+    return "" if math.isnan(rise) else f"{round(rise):+d} dB"
 
 
-def _velocity(finding: Finding) -> str:
-    if math.isnan(finding.velocity):
-        return "–"
-    return f"{grade(finding.velocity)} mm/s" + (f", zone {finding.zone}" if finding.zone else "")
-
-
-def _when(time: Any, spelling: str = "%Y-%m-%d %H:%M %Z") -> str:
-    if pd.isna(time):
+def _velocity(reading: Row) -> str:
+    if math.isnan(reading.velocity):
         return ""
-    time = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return time.strftime(spelling).strip().removesuffix(" 00:00")
+    return f"{speed(reading.velocity)} mm/s" + (f", zone {reading.zone}" if reading.zone else "")
 
 
-def _many(things: int | Iterable[Any], noun: str) -> str:
-    count = things if isinstance(things, int) else len(list(things))
+def _finding(reading: Row) -> str:
+    """The best guess of an unknown one is left out: a guess of health would read as comfort."""
+    if reading.verdict == UNKNOWN:
+        return "nothing found" if reading.priority == OK else "unexplained"
+    return str(reading.condition) if reading.verdict == FAULT else reading.verdict
+
+
+def _many(things: int | Sized, noun: str) -> str:
+    count = things if isinstance(things, int) else len(things)
     return f"{count:,} {noun}{'s' * (count != 1)}"

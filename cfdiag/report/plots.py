@@ -3,19 +3,19 @@
 A `channel` is a name, or a position from 1.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.diagnosis import BAD_DATA, Diagnoser, fitted_model
+from cfdiag.diagnosis import BAD_DATA, Diagnoser, fitted_model, pretrained
 from cfdiag.errors import BadDataError, InputError, positive
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
-from cfdiag.report import signals
+from cfdiag.report import lines, signals
 from cfdiag.report.drawing import axes_for, draw, literal
-from cfdiag.report.envelope import envelope_spectrum
+from cfdiag.report.intake import as_recordings, passing_history
+from cfdiag.report.levels import Finding, findings_of, trend_in_model
+from cfdiag.report.past import Past, as_known
 from cfdiag.report.reasons import rating_bars
-from cfdiag.report.spectra import Past
-from cfdiag.report.survey import Finding, as_known, as_recordings, in_order, survey
-from cfdiag.report.trend import trend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,8 +58,14 @@ def plot_envelope_spectrum(
 ) -> "Axes":
     """The envelope spectrum, with the defect orders marked if the speed and bearing are known."""
     at = _channel_of(recording, channel)
-    signals.spectrum_ratings(recording, at, None)  # to say why, if it is bad data
-    return draw(envelope_spectrum(recording, at), ax)
+    single = replace(recording, signal=recording.signal[:, at], channels=None)
+    with passing_history() as history:
+        history.diagnose(pretrained(), [single])
+        reading: Any = next(history.readings().itertuples())
+        spectrum = lines.telling(history.spectra(reading.reading), "envelope")
+    if spectrum is None:
+        raise BadDataError(f"{recording.name or 'the recording'}: {reading.note}")
+    return draw(lines.envelope(spectrum, reading).chart, ax)
 
 
 def plot_ratings(recording: Recording, model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
@@ -89,25 +95,22 @@ def plot_trend(
 
     The colours are those of the verdicts. Name the `machine` and the `point` if there are several.
     """
-    findings = survey(model, as_recordings(model, recordings))
-    findings = in_order(_only(_only(findings, "machine", machine), "point", point))
+    findings = findings_of(model, as_recordings(model, recordings))
+    findings = _only(_only(findings, "machine", machine), "point", point)
     past = Past(*model.snapshot(), findings[-1].layout)
     at = _position(channel, past.layout.channel_names, past.layout.channel_count)
-    chart = trend(findings, past, at, quantity)
-    if chart is None:
-        raise InputError(f"none of these recordings has a {quantity}, so there is no trend to draw")
-    return draw(chart, ax)
+    return draw(trend_in_model(findings, past, at, quantity), ax)
 
 
 def _only(findings: list[Finding], fact: str, wanted: str | None) -> list[Finding]:
-    stated = [getattr(one, fact) for one in findings]
+    stated = [one.row[fact] for one in findings]
     names = {label_key(name): name for name in stated if name}
     if len(names) > 1 if wanted is None else label_key(wanted) not in names:
         choices = ", ".join(list(names.values())[:20]) or "none is named"
         raise InputError(f"{fact} is {wanted!r}; name one of the recordings' {fact}s: {choices}")
     if wanted is None:
         return findings
-    return [one for one in findings if label_key(getattr(one, fact) or "") == label_key(wanted)]
+    return [one for one in findings if label_key(one.row[fact] or "") == label_key(wanted)]
 
 
 def _channel_of(recording: Recording, channel: str | int) -> int:

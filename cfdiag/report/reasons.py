@@ -1,38 +1,21 @@
-"""An explanation, cut down to what a reader takes in at a glance."""
+"""Why a reading got its call: from its stored values and spectra, and from the model."""
 
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import numpy as np
 
 from cfdiag.cases import condition_key, parts_of
-from cfdiag.columns import Layout
-from cfdiag.diagnosis import Explanation, place_of
-from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar
+from cfdiag.diagnosis import FAULT, NORMAL, OK, Explanation, place_of
+from cfdiag.priors import BAND_RISE
+from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar, digits, speed
+from cfdiag.report.fleet import Row
+from cfdiag.report.lines import Lines, hertz
 
-_MOST_REASONS = 4
-_LEAST_SHARE = 0.02
-_FAMILIES = {
-    "wavelet": "Energy by band",
-    "spectrum": "Spectral lines",
-    "floor": "Broadband floor",
-    "impulsiveness": "Impulsiveness",
-    "envelope": "Modulation",
-    "orders": "Shaft orders",
-    "mesh": "Gear mesh",
-    "defects": "Bearing impacts",
-    "impacts": "Impacts at another order",
-    "shaft": "Shaft and gear lines",
-    "level": "Overall level",
-    "vsf": "Learnt features",
-}
-
-
-class Reason(NamedTuple):
-    """A kind of evidence, the column where it is strongest, and how strong it is."""
-
-    kind: str
-    where: str
-    size: str
+_MOST_REASONS = 3
+_LEAST_CHANGE = 3  # dB
+_SHAFT_ORDERS = {"imbalance": (1,), "misalignment": (2, 3), "looseness": (2, 3, 4, 5, 6, 7, 8)}
+_MARKS = "defects", "impacts", "shaft", "mesh"
 
 
 def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
@@ -46,46 +29,60 @@ def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
     ]
 
 
-def reasons(explanation: Explanation) -> tuple[str, list[Reason]]:
-    """A heading and its reasons. Neighbouring columns say the same, so each family speaks once."""
-    if len(explanation.changes) and (len(explanation.unusual) or explanation.runner_up is None):
-        rows = explanation.changes.drop_duplicates("family").head(_MOST_REASONS)
-        return "How it differs from its baseline", [
-            _reason(row, _size(row)) for row in rows.itertuples()
+def stored_reasons(reading: Row, envelope: Lines | None, low: Lines | None) -> list[str]:
+    """Only what speaks for the call, and can be checked against the plots beside it."""
+    found = []
+    for peaks in envelope.struck.values() if envelope else ():
+        first, harmonics = peaks[0], ("", ", with a harmonic", ", with two harmonics")
+        found.append(
+            f"The envelope's peak at {hertz(first.hz)} Hz ({first.order:.2f}×, {first.name}) is "
+            f"{first.over_floor:.0f} times its noise floor{harmonics[len(peaks) - 1]}."
+        )
+    if reading.verdict == FAULT and low:
+        parts = parts_of(condition_key(reading.condition))
+        orders = {order for part in parts for order in _SHAFT_ORDERS.get(part, ())}
+        found += [
+            f"The shaft's {round(peak.order)}× line at {hertz(peak.hz)} Hz is "
+            f"{digits(peak.amplitude)} {low.unit or 'units'} RMS."
+            for peak in low.peaks
+            if peak.name == "shaft" and round(peak.order) in orders
         ]
-    if len(explanation.unusual):
-        rows = explanation.unusual.drop_duplicates("family").head(_MOST_REASONS)
-        found = [_reason(row, f"{row.spreads:+.0f} σ") for row in rows.itertuples()]
-        return "How it differs from the nearest taught condition", found
-    if explanation.runner_up is None:
-        return "Reasons", []
+    if reading.priority != OK and reading.rise >= (1 if found else BAND_RISE / 2):
+        found.append(f"Its rise is {reading.rise:.0f} dB over this point's own baseline.")
+    if reading.zone in ("C", "D"):
+        found.append(
+            f"Its velocity of {speed(reading.velocity)} mm/s RMS is in zone {reading.zone}."
+        )
+    if reading.verdict == NORMAL:
+        found.append("It matches the healthy baseline, and passed every check.")
+    elif reading.verdict == FAULT and not found:
+        found.append(
+            f"Of the conditions that the model knows, it is most like {reading.condition}."
+        )
+    if reading.note:
+        found.append(f"{reading.note[0].upper()}{reading.note[1:]}.")
+    return found or ["No fault's mark was found."]
+
+
+def model_reasons(explanation: Explanation) -> list[str]:
+    """Neighbouring columns say the same, so each family speaks once.
+
+    A fall is no reason for a fault. A change in dB is only ever against the point's own baseline.
+    """
+    changes, is_fault = explanation.changes, explanation.verdict == FAULT
+    sizes = changes["change"] if is_fault else changes["change"].abs()
+    plain = changes[sizes >= _LEAST_CHANGE].drop_duplicates("family").head(_MOST_REASONS)
+    if found := [_changed(row) for row in plain.itertuples()]:
+        lead = "In finer detail, furthest from the baseline"
+        return [f"{lead}: {'; '.join(found)}."] if np.isfinite(explanation.rise) else []
     columns = explanation.contributions
-    totals = columns.groupby("family")["contribution"].sum()
-    shares = (totals / (totals[totals > 0].sum() or 1)).nlargest(_MOST_REASONS)
-    strongest = {row.family: row for row in columns.drop_duplicates("family").itertuples()}
-    return f"Why {explanation.condition}, not {explanation.against}", [
-        _reason(strongest[str(family)], f"{share:.0%}", with_change=True)
-        for family, share in shares.items()
-        if share >= _LEAST_SHARE
-    ]
+    if not is_fault or explanation.against is None:
+        return []
+    marks = columns[(columns["contribution"] > 0) & columns["family"].isin(_MARKS)].head(1)
+    lead = f"The most telling mark of {explanation.condition}, against {explanation.against}"
+    return [f"{lead}: {row.column}." for row in marks.itertuples()]
 
 
-def telling_channel(explanation: Explanation, layout: Layout, levels: np.ndarray) -> int:
-    """The model's channel that gave the most evidence, of those that were heard."""
-    weights = np.zeros(layout.channel_count)
-    if layout.channel_count > 1:
-        rows = explanation.unusual if len(explanation.unusual) else explanation.contributions
-        totals = rows.iloc[:, -1].abs().groupby(rows["channel"]).sum()
-        weights[:] = [totals.get(layout.channel_name(at), 0) for at in range(len(weights))]
-    return int(np.where(np.isnan(levels), -1, weights).argmax())
-
-
-def _reason(row: Any, size: str, with_change: bool = False) -> Reason:
-    where = place_of(row)
-    if with_change and abs(row.change) >= 1:
-        where += f", {'up' if row.change > 0 else 'down'} {abs(row.change):.0f} dB"
-    return Reason(_FAMILIES.get(row.family, row.family), where, size)
-
-
-def _size(row: Any) -> str:
-    return f"{row.spreads:+.0f} σ" if np.isnan(row.change) else f"{row.change:+.0f} dB"
+def _changed(row: Any) -> str:
+    place = re.sub(r"(?<=\d)x\b", "×", place_of(row))
+    return f"{place} {'up' if row.change > 0 else 'down'} {abs(row.change):.0f} dB"

@@ -9,7 +9,8 @@ from cfdiag.columns import Layout, Outline, Spectrum, match_channels, rate_in
 from cfdiag.errors import BadDataError
 from cfdiag.recording import Recording
 from cfdiag.report.chart import HEALTHY, SIGNAL, Axis, Chart, Series, with_unit
-from cfdiag.report.spectra import Past, decibels, unit_in
+from cfdiag.report.past import Past, decibels, unit_in
+from cfdiag.units import G
 
 _TURNS_SHOWN = 8
 _USUAL_SHAFT_HZ = 30.0  # sets only the spans shown when the speed is not known
@@ -23,7 +24,10 @@ def waveform(recording: Recording, channel: int, seconds: float | None = None) -
     if finite.sum() < 2:
         raise BadDataError(f"{recording.name or 'the recording'} has no signal to draw")
     signal = np.where(finite, signal - signal[finite].mean(dtype=float), np.nan)
-    seconds = seconds or _TURNS_SHOWN / shaft_hz(recording)
+    unit, physical = recording.unit, recording.physical_unit
+    if physical and physical.kind == G.kind:  # as the overall values are
+        unit, signal = G.name, signal * (physical.size / G.size)
+    seconds = seconds or _TURNS_SHOWN / (recording.rpm / 60 if recording.rpm else _USUAL_SHAFT_HZ)
     length = int(np.clip(seconds * recording.rate, 2, len(signal)))
     peak_at = int(np.nanargmax(abs(signal)))
     start = min(max(peak_at - length // 2, 0), len(signal) - length)
@@ -33,10 +37,9 @@ def waveform(recording: Recording, channel: int, seconds: float | None = None) -
     power = squares.mean() or np.nan
     return Chart(
         "Waveform",
-        f"RMS {peak * power**0.5:.3g}, peak {peak:.3g}, "
-        f"kurtosis {(squares**2).mean() / power**2:.1f}",
+        f"around its largest peak; kurtosis {(squares**2).mean() / power**2:.1f}",
         Axis("Time (s)", times[0], times[-1]),
-        Axis(with_unit("Amplitude", recording.unit), -1.08 * peak, 1.08 * peak),
+        Axis(with_unit("Amplitude", unit), -1.08 * peak, 1.08 * peak),
         [Series("line", times, signal[start : start + length], SIGNAL)],
     )
 
@@ -45,27 +48,31 @@ def spectrum(recording: Recording, channel: int, past: Past | None) -> Chart:
     """The spectrum in the model's own bands, over the healthy one if the model has it."""
     layout, ratings = spectrum_ratings(recording, channel, past.layout if past else None)
     hz, [own] = layout.hz[layout.span("spectrum")[0]], decibels(layout, ratings)
-    series, detail = [Series("line", hz, own, SIGNAL, "this recording")], ""
+    healthy, detail = None, ""
     if past:
         taught = recording_channels(past.layout, recording)
-        baseline = None
-        if channel in taught:
-            baseline = past.baseline(recording, taught.index(channel), own)
-        if baseline is None:
-            detail = "the model has no healthy spectrum"
-        else:
-            series.insert(0, Series("area", hz, baseline.decibels, HEALTHY, baseline.label))
-            rise = own - baseline.decibels
-            at = int(np.nanargmax(rise))
-            detail = f"largest rise {round(rise[at]):+d} dB at {hz[at]:,.0f} Hz"
-    values = np.concatenate([one.y for one in series])
+        found = past.baseline(recording, taught.index(channel), own) if channel in taught else None
+        healthy = found and Series("area", hz, found.decibels, HEALTHY, found.label)
+        detail = "" if found else "the model has no healthy spectrum"
     if np.isnan(own).all():
-        values, detail = np.zeros(1), "sampled too slowly for the model's lowest band"
-    high = float(np.nanmax(values)) + 4
-    low = max(float(np.nanmin(values)) - 4, high - _DB_SHOWN)
-    unit = unit_in(layout, recording.unit, bool(recording.physical_unit)) or "unit"
-    y = Axis(f"dB re 1 {unit if unit.isalpha() else f'({unit})'}²/Hz", low, high)
-    return Chart("Spectrum", detail, Axis("Frequency (Hz)", 0, layout.top), y, series)
+        detail = "sampled too slowly for the model's lowest band"
+    unit = unit_in(layout, recording.unit, bool(recording.physical_unit))
+    return density(hz, own, unit, healthy, layout.top)._replace(detail=detail)
+
+
+def density(
+    hz: np.ndarray, levels: np.ndarray, unit: str | None, healthy: Series | None, top: float
+) -> Chart:
+    """A power spectral density in dB, over a healthy one."""
+    series = [Series("line", hz, levels, SIGNAL, "this recording")]
+    series = [healthy, *series] if healthy else series
+    values = np.concatenate([one.y for one in series])
+    values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    high = float(values.max()) + 4
+    low = max(float(values.min()) - 4, high - _DB_SHOWN)
+    unit = unit or "unit"
+    y = Axis(f"Power (dB re 1 {unit if unit.isalpha() else f'({unit})'}²/Hz)", low, high)
+    return Chart("Spectrum", "", Axis("Frequency (Hz)", 0, top), y, series)
 
 
 def recording_channels(layout: Layout, recording: Recording) -> list[int]:
@@ -73,10 +80,6 @@ def recording_channels(layout: Layout, recording: Recording) -> list[int]:
     given = recording.channels, recording.signal.shape[1]
     picks, _ = match_channels(layout.channel_names, layout.channel_count, *given)
     return list(range(layout.channel_count) if picks is None else picks)
-
-
-def shaft_hz(recording: Recording) -> float:
-    return recording.rpm / 60 if recording.rpm else _USUAL_SHAFT_HZ
 
 
 def spectrum_ratings(

@@ -1,94 +1,135 @@
-"""How a machine has changed: a dot for each recording, in the colour of its verdict."""
+"""How one measuring point has changed, with its alarm levels and the onset of the change."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 import numpy as np
+import pandas as pd
 
-from cfdiag.columns import rms
-from cfdiag.diagnosis import BAD_DATA
-from cfdiag.errors import InputError
+from cfdiag.diagnosis import ACT, PLAN
+from cfdiag.priors import ACT_RISE, PLAN_RISE
 from cfdiag.report.chart import (
-    HEALTHY,
+    PRIORITY_COLOURS,
     QUIET,
     VERDICT_COLOURS,
     Axis,
     Chart,
+    Marker,
     Series,
-    grade,
-    with_unit,
+    days_of,
+    when,
 )
-from cfdiag.report.spectra import Past
-from cfdiag.report.survey import Finding, days_of
+from cfdiag.report.fleet import Point, Row
 
-QUANTITIES = "level", "rise", "velocity", "severity", "novelty"
-_AXES = {"rise": "Rise over the baseline (dB)", "velocity": "Velocity (mm/s RMS)"}
-_MOST_PAST = 40
+AXES = {
+    "rise": "Rise over its baseline (dB)",
+    "velocity": "Velocity (mm/s RMS)",
+    "acceleration": "Acceleration (g RMS)",
+}
+Level = tuple[float, str, str]
+"""A height, its label and its colour."""
+RISE_ALARMS = [
+    (PLAN_RISE, f"{PLAN} at {PLAN_RISE:.0f} dB", PRIORITY_COLOURS[PLAN]),
+    (ACT_RISE, f"{ACT} at {ACT_RISE:.0f} dB", PRIORITY_COLOURS[ACT]),
+]
+_COLOURS = VERDICT_COLOURS | PRIORITY_COLOURS
+_SPANS = ("days", 1), ("hours", 24), ("minutes", 1440)
 
 
-def trend(findings: Sequence[Finding], past: Past, channel: int, quantity: str) -> Chart | None:
-    """For one point's findings, oldest first. It is None if none of them has the quantity."""
-    if quantity not in QUANTITIES:
-        raise InputError(f"quantity is {quantity!r}; choose from {', '.join(QUANTITIES)}")
-    is_level = quantity == "level"
-    values = np.array(
-        [
-            (one.rms[channel] if channel < len(one.rms) else np.nan)
-            if is_level
-            else getattr(one, quantity)
-            for one in findings
-        ]
-    )
-    verdicts = np.array([one.verdict for one in findings])
-    shown = ~np.isnan(values) & (verdicts != BAD_DATA)
-    if not shown.any():
-        return None
-    x = np.array([one.days for one in findings])
-    timed = not np.isnan(x[shown]).any()
-    x = (x if timed else np.arange(1.0, len(x) + 1))[shown]
-    values, verdicts = values[shown], verdicts[shown]
-
-    series = [Series("line", x, values, QUIET)]
-    cases = past.of(findings[0].place) if is_level else []
-    earlier = sorted(
-        (days, at)
-        for at, case in enumerate(cases)
-        if timed and case.time and (days := days_of(datetime.fromisoformat(case.time))) < x[0]
-    )[-_MOST_PAST:]
-    if earlier:
-        levels = np.array([rms(past.layout, cases[at].ratings)[channel] for _, at in earlier])
-        series.append(Series("rings", np.array(earlier)[:, 0], levels, QUIET, "past cases"))
+def trend(
+    days: np.ndarray,
+    values: np.ndarray,
+    states: Sequence[str],
+    label: str,
+    levels: Sequence[Level] = (),
+    events: Sequence[Marker] = (),
+    earlier: Series | None = None,
+) -> Chart:
+    """A dot a recording, in the colour of its state. If any of `days` is NaN, they are counted."""
+    timed = not np.isnan(days).any()
+    x, kinds = days if timed else np.arange(1.0, len(days) + 1), np.array(states)
+    events = sorted(events) if timed else []
+    series = [Series("line", x, values, QUIET), *([earlier] if earlier and timed else [])]
+    places = np.concatenate([[one.x for one in events], *(one.x for one in series)])
+    margin = 0.04 * np.ptp(places) or 1.0
+    ends = np.array([places.min() - margin, places.max() + margin])
+    series[:0] = [Series("dashes", ends, np.full(2, y), colour, name) for y, name, colour in levels]
     series += [
-        Series("dots", x[verdicts == verdict], values[verdicts == verdict], colour, verdict)
-        for verdict, colour in reversed(VERDICT_COLOURS.items())
-        if verdict in verdicts
+        Series("dots", x[kinds == state], values[kinds == state], colour, state)
+        for state, colour in reversed(_COLOURS.items())
+        if state in states
     ]
-    first, last = earlier[0][0] if earlier else x[0], x[-1]
-    margin = 0.04 * (last - first) or 1.0
-    low, high = first - margin, last + margin
-
-    details = []
-    healthy = [rms(past.layout, case.ratings)[channel] for case in cases if past.is_healthy(case)]
-    if healthy := [level for level in healthy if level > 0]:
-        usual, ends = np.median(healthy), np.array([low, high])
-        series.insert(0, Series("dashes", ends, np.full(2, usual), HEALTHY, "healthy level"))
-        details.append(
-            f"{'now' if timed else 'last'} {values[-1] / usual:.1f} times the healthy level"
-        )
-    grades = [grade(one.severity) for one in findings if not np.isnan(one.severity)]
-    if timed and grades and grades[0] != grades[-1]:
-        details.append(f"severity from {grades[0]} to {grades[-1]}")
     heights = np.concatenate([[0], *(one.y for one in series)])
-    name = _AXES.get(quantity, quantity.capitalize())
-    if is_level:
-        name = with_unit("RMS", findings[-1].unit or (past.layout.unit if cases else None))
-    in_utc = any(one.time and one.time.utcoffset() for one in findings)
-    return Chart(
-        "Trend",
-        "; ".join(details),
-        Axis("Time (UTC)" if in_utc else "Time", low, high, "dates")
-        if timed
-        else Axis("Recording, in the order given", low, high, "count"),
-        Axis(name, 1.12 * np.nanmin(heights), 1.12 * np.nanmax(heights) or 1.0),
-        series,
+    across = Axis("Time", *ends, "dates")
+    if not timed:
+        across = Axis("Recording, in order (no dates)", *ends, "count")
+    up = Axis(label, 1.12 * np.nanmin(heights), 1.12 * np.nanmax(heights) or 1.0)
+    return Chart("Trend", "", across, up, series, events)
+
+
+def trends_of(point: Point) -> list[Chart]:
+    """Its rise and its velocity. Its acceleration stands in for a rise where it has no baseline."""
+    charts = [_stored(point, "rise") or _stored(point, "acceleration"), _stored(point, "velocity")]
+    return [chart for chart in charts if chart]
+
+
+def trend_of(
+    point: Point, values: Sequence[tuple[Row, float]], label: str, levels: Sequence[Level] = ()
+) -> Chart | None:
+    """None with under two values."""
+    # A few undated readings are left out, since they have no place among dates.
+    dated = [pair for pair in values if pair[0].dated]
+    kept = dated if len(dated) >= max(len(values) / 2, 2) else values
+    if len(kept) < 2:
+        return None
+    state, events = point.state, []
+    if any(one.dated and one.time == state.since for one, _ in kept):
+        events.append(Marker(days_of(state.since), f"onset {state.since:%Y-%m-%d}", QUIET))
+    if not pd.isna(state.repaired):
+        events.append(Marker(days_of(state.repaired), f"repair {state.repaired:%Y-%m-%d}", QUIET))
+    if point.failed and point.failed.dated:
+        events.append(Marker(days_of(point.failed.time), "bad data", QUIET))
+    days = np.array([one.time.value / 86_400e9 if one.dated else np.nan for one, _ in kept])
+    heights, states = np.array([value for _, value in kept]), [one.priority for one, _ in kept]
+    details = [f"{when(kept[0][0].time)} to {when(kept[-1][0].time)}"] * (kept is dated)
+    details += [f"{len(values) - len(kept)} with no date left out"] * (len(kept) < len(values))
+    return trend(days, heights, states, label, levels, events)._replace(detail="; ".join(details))
+
+
+def in_words(point: Point) -> list[str]:
+    """How fast it is rising, how long that leaves, and since when it has not been ok."""
+    state, words = point.state, []
+    if state.rate > 0:
+        per, days = ("an hour", 1 / 24) if state.rate >= 24 else ("a day", 1)
+        per, days = ("a month", 30) if state.rate < 0.5 else (per, days)
+        words.append(f"rising {state.rate * days:.1f} dB {per}")
+    if state.days_left_max > 0 and not point.is_unheard:
+        unit, n = next((one for one in _SPANS if state.days_left_max * one[1] >= 3), _SPANS[-1])
+        least, most = int(state.days_left_min * n), int(state.days_left_max * n) + 1
+        words.append(f"{ACT} level in {least:,} to {most:,} {unit}")
+    if len(point.valid) > 1 and any(one.dated and one.time == state.since for one in point.valid):
+        words.append(f"changed since {state.since:%Y-%m-%d}")
+    return (
+        words or ["one reading"] * (len(point.valid) == 1) or ["no steady rise"] * _can_tell(point)
     )
+
+
+def _can_tell(point: Point) -> bool:
+    """A rise is looked for in the last five readings or more, against a baseline."""
+    return not point.is_unheard and sum(not np.isnan(one.rise) for one in point.valid) >= 5
+
+
+def _stored(point: Point, quantity: str) -> Chart | None:
+    values = [(one, value) for one in point.valid if np.isfinite(value := getattr(one, quantity))]
+    levels = RISE_ALARMS if quantity == "rise" else []
+    if quantity == "velocity" and values and (last := values[-1][0]).zone:
+        to_c, to_d = zone_limits(last.facts["kw"], last.facts["mounting"])
+        levels = [
+            (to_c, f"{PLAN} at {to_c} mm/s (zone C)", PRIORITY_COLOURS[PLAN]),
+            (to_d, f"{ACT} at {to_d} mm/s (zone D)", PRIORITY_COLOURS[ACT]),
+        ]
+    return trend_of(point, values, AXES[quantity], levels)
+
+
+def zone_limits(kw: float, mounting: str) -> tuple[float, float]:
+    """The mm/s at which zones C and D of ISO 10816-3 begin."""
+    return ((2.8, 4.5), (4.5, 7.1), (7.1, 11.0))[(kw > 300) + (mounting == "flexible")]

@@ -18,9 +18,11 @@ def model():
 
 @pytest.fixture(scope="session")
 def measured():
-    def measure(condition="normal", on="pump", day=0, **changes):
+    def measure(condition="normal", on="pump", day=0, seed=None, **changes):
         options = {"conditions": condition, "machines": [on], "per_condition": 1, "rpm": 1500}
-        [one], _ = simulate(**options, random_state=1)
+        # A history takes the same signal twice for one recording.
+        seed = 1 + round(100 * (day or 0)) if seed is None else seed
+        [one], _ = simulate(**options, random_state=seed)
         time = None if day is None else datetime(2025, 1, 1) + timedelta(days=day)
         return replace(one, **{"time": time, "name": f"{on} {condition} {day}"} | changes)
 

@@ -1,18 +1,14 @@
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import cfdiag
 from cfdiag.datasets import simulate
-from cfdiag.report import page, write_report
+from cfdiag.report import cards, write_report
 
 HOSTILE = '<img src=x onerror="document.title=1"></svg><script>x</script> $x^$ & {{ 7*7 }}'
 DEAD = np.zeros(12000)
@@ -21,7 +17,7 @@ DEAD = np.zeros(12000)
 class Parsed(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.attributes, self.text, self.size = [], [], "", len(html.encode())
+        self.html, self.tags, self.attributes, self.text = html, [], [], ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -30,6 +26,10 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+    def part(self, id):
+        found = re.search(rf'<(section|article) id="{id}".*?</\1>', self.html, re.DOTALL)
+        return found and Parsed(found[0])
 
 
 @pytest.fixture
@@ -41,72 +41,114 @@ def report(model, tmp_path):
     return write
 
 
-@pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    recordings, labels = simulate(conditions=["normal", "outer"], machines=1, channels=2)
-    text = {"machine": HOSTILE, "name": HOSTILE, "unit": HOSTILE, "notes": ["\x1b\udc80" + HOSTILE]}
-    recordings = [replace(one, **text, channels=(HOSTILE, "b")) for one in recordings]
-    model = cfdiag.Diagnoser().fit(recordings, [one.replace("outer", HOSTILE) for one in labels])
-    recordings += [replace(recordings[0], machine="other"), cfdiag.Recording(DEAD, 12000, **text)]
-    path = tmp_path_factory.mktemp("hostile") / "report.html"
-    write_report(model, recordings, path, title=HOSTILE)
-    return path
-
-
 def test_machines_come_worst_first_with_every_part(report, measured):
     recordings = [
-        measured(on="fan"),
-        measured("outer", day=30),
-        measured(day=0),
+        measured(on="fan", day=30),
         measured(machine="mill", signal=DEAD, name="flat.wav"),
     ]
+    recordings += [measured("outer", day=30), measured("outer", day=20), measured(day=10)]
     steps = []
     table, parsed = report(recordings, progress=lambda *step: steps.append(step))
     assert table["machine"].tolist() == ["pump", "mill", "fan"]
     assert table["verdict"].tolist() == ["fault", "bad data", "normal"]
     assert table.loc[0, ["condition", "severity"]].tolist() == ["outer", pytest.approx(1)]
-    parts = "flat.wav", "Waveform", "Spectrum", "Envelope spectrum", "BPFO", "Trend"
-    parts += "Condition ratings", "Why outer, not normal", "Nearest past cases"
-    assert [parsed.text.rindex(one) > 0 for one in parts] == [True] * len(parts)
-    assert parsed.tags.count("svg") == 4 + 3 and "nan" not in parsed.text.split()
-    assert steps == sorted(steps) and steps[-1] == (8, 8)
+    parts = "Waveform", "healthy baseline", "Envelope spectrum", "2nd BPFO", "Velocity spectrum"
+    parts += "onset 2025-01-21", "act at 14 dB", "Waterfall", "The values of its 3 recordings"
+    parts += "Condition ratings", "times its noise floor", "Nearest past cases"
+    assert [one for one in parts if one not in parsed.part("m1").text] == []
+    assert "flat.wav" in parsed.part("again").text and not re.search(r"\bnan\b", parsed.html)
+    assert steps == sorted(steps) and steps[-1] == (10, 10)
+
+
+def test_a_history_alone_gives_the_same_page_and_the_order_of_its_status(
+    report, measured, tmp_path
+):
+    history = cfdiag.History(tmp_path / "plant.db")
+    recordings = [measured(on="fan", day=9), measured("outer", day=5), measured("outer", day=9)]
+    table, fresh = report(recordings, history=history)
+    assert write_report(history, tmp_path / "kept.html").equals(table)
+    kept = Parsed((tmp_path / "kept.html").read_text("utf-8"))
+    assert kept.part("summary").html == fresh.part("summary").html
+    for column in "machine", "priority", "action", "rise":
+        assert table[column].tolist() == history.status()[column].tolist()
+    figures = re.findall("<figure>.*?</figure>", kept.html)
+    assert {one[23:31] for one in figures if one not in fresh.html} == {"Spectrum"}
+    assert "Waterfall" in kept.text and "Waveform" not in kept.text
+    with pytest.raises(cfdiag.Error, match="is the history"):
+        write_report(history, history.path)
 
 
 @pytest.mark.parametrize(
-    ("history", "verdict", "note"),
+    ("readings", "priority", "said", "is_listed"),
     [
-        ([("outer", 0), ("normal", 9)], "normal", "it had a fault earlier"),
-        ([("outer", 0), ("normal", 0.01)], "fault", ""),
-        ([("outer", None), ("normal", None)], "fault", ""),
-        ([("outer", None), ("normal", 9)], "fault", ""),
-        ([("outer", 0), ("dead", 9)], "fault", "newer recordings are bad data"),
-        ([("normal", 0), ("dead", 9)], "bad data", "dead or stuck"),
-        ([("dead", 0), ("normal", 0)], "bad data", "its last sound recording was normal"),
-        ([("dead", 0), ("outer", 0)], "fault", "some of its latest recordings are bad data"),
-        ([("dead", 0), ("normal", 9)], "normal", ""),
+        ([("normal", 0), ("outer", 9)], "watch", "in one reading only", False),
+        ([("outer", 0), ("dead", 9)], "plan", "No valid data since 2025-01-01", True),
+        ([("normal", 0), ("dead", 1), ("dead", 2)], None, "No valid data since 2025-01-01", True),
+        ([("dead", 0), ("normal", 9)], "ok", "No action", False),
+        ([("normal", 0), ("dead", 9), ("normal", None)], None, "since 2025-01-01", True),
+        ([("outer", 0), ("outer", 9), ("normal", None)], "plan", "has no date", False),
+        ([("normal", 0), ("normal", 9), ("outer", None)], "watch", "has no date", False),
+        ([("outer", None), *[("normal", None)] * 3], "ok", "with no date says plan", False),
     ],
 )
-def test_a_machine_has_the_worst_verdict_of_its_latest_round(
-    report, measured, history, verdict, note
+def test_bad_and_undated_recordings_hide_nothing(
+    report, measured, readings, priority, said, is_listed
 ):
     table, parsed = report(
         [
-            measured(day=day, signal=DEAD) if what == "dead" else measured(what, day=day)
-            for what, day in history
+            measured(day=day, signal=DEAD) if what == "dead" else measured(what, day=day, seed=at)
+            for at, (what, day) in enumerate(readings)
         ]
     )
-    assert table["verdict"].tolist() == [verdict] and note in table["note"][0]
-    assert parsed.tags.count("article") == 1
+    assert table["priority"].tolist() == [priority]
+    assert said in parsed.part("summary").text and said in parsed.part("m1").text
+    again = parsed.part("again")
+    assert (again.tags.count("tr") - 1 if again else 0) == is_listed
+    assert ("OLD: 2025-01-01" in parsed.text) == is_listed
+    assert priority or not re.search("matches|>99%|no steady rise", parsed.part("m1").text)
+
+
+def test_a_machine_last_measured_a_year_before_the_rest_is_marked(report, measured):
+    table, parsed = report([measured(day=365), measured(on="fan")])
+    assert table[["machine", "priority", "stale"]].to_numpy().tolist() == [
+        ["fan", None, True],
+        ["pump", "ok", False],
+    ]
+    assert "No valid data since 2025-01-01" in table["action"][0] and "OLD" in parsed.text
+
+
+def test_each_point_has_its_trend_and_a_dead_one_is_not_hidden(report, measured):
+    recordings = [measured("outer", day=day, point="DE") for day in (0, 1)]
+    recordings += [measured(day=day, point="NDE") for day in (2, 3)]
+    table, parsed = report([*recordings, measured(day=3, point="base", signal=DEAD)])
+    assert table.loc[0, ["verdict", "point", "stale"]].tolist() == ["fault", "DE", True]
+    assert "base: no valid data" in parsed.part("summary").text
+    assert parsed.text.count("Velocity (mm/s RMS)") == 2
+
+
+def test_the_velocity_spectrum_has_the_size_and_place_of_a_known_tone(report):
+    time = np.arange(48000) / 12000
+    tone = 4 * 2**0.5 * 2 * np.pi * 25 * np.sin(2 * np.pi * 25 * time) / 1000  # 4 mm/s RMS
+    signal = tone + np.random.default_rng(0).normal(0, 0.05, len(time))
+    _, parsed = report([cfdiag.Recording(signal, 12000, rpm=1500, unit="m/s2")], None)
+    [size] = re.findall(r'>25.0<td class="n">1.00×<td class="n">([\d.]+)<td>shaft', parsed.html)
+    assert float(size) == pytest.approx(4, rel=0.05) and "4.0 mm/s" in parsed.text
+    assert "Amplitude (g)" in parsed.text and "m/s" not in parsed.text.replace("mm/s", "")
+
+
+def test_no_rise_is_quoted_against_another_machine(report, measured):
+    _, parsed = report([measured("outer", machine="new")])
+    card = parsed.part("m1").text
+    assert "BPFO" in card and not re.search(r"\d dB|healthy baseline of", card)
 
 
 def test_the_built_in_model_gives_priorities_and_plots(report, measured):
     loud = measured("imbalance", machine="blower", kw=55, mounting="rigid")
-    table, parsed = report([measured(on="fan"), measured("outer"), loud], cfdiag.pretrained())
+    table, parsed = report([measured(on="fan"), measured("outer"), loud], None)
     assert table["machine"].tolist() == ["blower", "pump", "fan"]
     assert table["priority"].tolist() == ["act", "plan", "ok"] and table["zone"][0] == "D"
     assert all(action in parsed.text for action in table["action"])
-    assert "Bearing impacts" in parsed.text and "The built-in model answered" in parsed.text
-    assert parsed.tags.count("svg") == 9 and "nan" not in parsed.text.split()
+    assert "The built-in model answered" in parsed.text and not re.search(r"\bnan\b", parsed.html)
 
 
 def test_of_one_priority_the_larger_rise_comes_first(report, measured):
@@ -117,14 +159,6 @@ def test_of_one_priority_the_larger_rise_comes_first(report, measured):
         assert table["priority"].tolist() == ["act", "act"]
         assert table["machine"][0] == quiet[gains.index(2)].machine
         assert f"{table['rise'][0]:+.0f} dB" in parsed.text
-
-
-def test_a_fault_stands_until_its_own_point_is_measured_again(report, measured):
-    fault = measured("outer", day=0, point="DE")
-    table, _ = report([fault, measured(day=9, point="NDE")])
-    assert table.loc[0, ["verdict", "point"]].tolist() == ["fault", "DE"]
-    table, _ = report([fault, measured(day=9, point="de")])
-    assert table["priority"].tolist() == ["ok"]
 
 
 def test_the_plots_use_the_bearing_that_the_model_remembers(report, measured):
@@ -151,9 +185,10 @@ def test_bare_signals_and_odd_recordings_each_get_their_plots(report, measured):
         replace(one, rpm=90000),
         replace(one, bearing=cfdiag.Bearing(bpfo=3.1), time=datetime(2025, 1, 1, tzinfo=UTC)),
     ]
-    table, parsed = report(odd)
+    table, parsed = report([replace(x, signal=x.signal[at:]) for at, x in enumerate(odd)])
     assert len(table) == len(odd) and "Recordings, worst first" in parsed.text
-    assert parsed.tags.count("svg") == 3 * (table["verdict"] != "bad data").sum() >= 18
+    assert parsed.tags.count("figure") == 4 * (table["verdict"] != "bad data").sum() >= 24
+    assert not re.search(r"\b(nan|inf)\b", parsed.html)
 
 
 def test_a_model_of_health_alone_does_not_guess_normal(report, measured):
@@ -164,16 +199,28 @@ def test_a_model_of_health_alone_does_not_guess_normal(report, measured):
     assert "best guess" not in parsed.text and ">99%" not in parsed.text
 
 
-def test_a_machine_takes_under_25_kB_and_their_number_is_limited(report, measured, monkeypatch):
-    monkeypatch.setattr(page, "MOST_DETAILED", 2)
+def test_the_page_and_the_models_work_are_limited(report, model, measured, monkeypatch):
+    explained, explain = [], cfdiag.Diagnoser.explain
+    for name, most in ("MOST_CARDS", 3), ("MOST_PLOTTED", 2), ("MOST_EXPLAINED", 1):
+        monkeypatch.setattr(cards, name, most)
+    monkeypatch.setattr(cfdiag.Diagnoser, "explain", lambda *a: explained.append(a) or explain(*a))
     table, parsed = report([measured("outer", machine=str(n)) for n in range(5)])
-    assert len(table) == 5 and parsed.tags.count("article") == 2 and "other 3" in parsed.text
-    assert parsed.size < 2 * 25_000
+    assert len(table) == 5 and parsed.tags.count("article") == 3 and "other 2" in parsed.text
+    assert parsed.text.count("Waveform") == 2 and len(explained) == 1
+    assert "spectra are left out" in parsed.text and len(parsed.part("m1").html) < 25_000
 
 
-def test_text_stays_text_and_nothing_is_fetched(hostile):
-    parsed = Parsed(hostile.read_text("utf-8"))
-    assert not {"img", "script", "link", "iframe"} & set(parsed.tags)
+def test_text_stays_text_and_nothing_is_fetched(tmp_path):
+    recordings, labels = simulate(conditions=["normal", "outer"], machines=1, channels=2)
+    text = {"machine": HOSTILE, "name": HOSTILE, "unit": HOSTILE, "notes": ["\x1b\udc80" + HOSTILE]}
+    recordings = [
+        replace(one, **text, point=HOSTILE, channels=(HOSTILE, "b")) for one in recordings
+    ]
+    model = cfdiag.Diagnoser().fit(recordings, [one.replace("outer", HOSTILE) for one in labels])
+    recordings += [cfdiag.Recording(DEAD, 12000, **text)]
+    write_report(model, recordings, tmp_path / "report.html", title=HOSTILE)
+    parsed = Parsed((tmp_path / "report.html").read_text("utf-8"))
+    assert not {"img", "link", "iframe"} & set(parsed.tags) and parsed.tags.count("script") == 1
     assert all(value.startswith("#") for name, value in parsed.attributes if name == "href")
     assert parsed.text.count(HOSTILE) > 20 and "\x1b" not in parsed.text
     assert not re.search(r"url\(|@import|https?:", parsed.text)
@@ -188,7 +235,12 @@ def test_a_failure_leaves_the_old_page(model, measured, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_report(model, [measured()], path, progress=interrupt)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+    (tmp_path / "heading.csv").write_text("fiel,rate\na.npy,12000\n")
     for arguments, message in [
+        ((model, tmp_path / "manifets.csv", path), "no such file"),
+        ((model, tmp_path / "heading.csv", path), "no recording can be read"),
+        ((cfdiag.History(tmp_path / "plnat.db"), path), "no such history"),
+        ((model, [measured()]), "give the page's file"),
         ((model, [], path), "no recordings"),
         ((cfdiag.Diagnoser(), [measured()], path), "not fitted"),
         (("plant.cfdiag", [measured()], path), "give a fitted"),
@@ -196,23 +248,4 @@ def test_a_failure_leaves_the_old_page(model, measured, tmp_path):
     ]:
         with pytest.raises(cfdiag.Error, match=message):
             write_report(*arguments)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_chromium_shows_and_prints_it(hostile, tmp_path):
-    def chromium(*options):
-        flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-        flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        flags += [f"--user-data-dir={tmp_path / 'profile'}", "--window-size=1200,1600"]
-        command = ["chromium", *flags, *options, hostile.as_uri()]
-        return subprocess.run(command, check=True, capture_output=True, timeout=100).stdout
-
-    parsed = Parsed(chromium("--dump-dom").decode())
-    assert parsed.tags.count("svg") == 7 and not {"img", "script"} & set(parsed.tags)
-    chromium(f"--screenshot={tmp_path / 'shot.png'}")
-    with Image.open(tmp_path / "shot.png") as image:
-        pixels = np.asarray(image.convert("RGB"), int)
-    assert (abs(pixels - [0x1F, 0x5F, 0xA8]).sum(axis=2) < 60).sum() > 5000  # the signals' blue
-    chromium(f"--print-to-pdf={tmp_path / 'report.pdf'}")
-    assert 1 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 3
+    assert path.read_text() == "old"

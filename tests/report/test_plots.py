@@ -13,6 +13,8 @@ from cfdiag import report
 from cfdiag.datasets import simulate
 from cfdiag.report.chart import SIGNAL, Axis, Chart, Series
 from cfdiag.report.svg import svg
+from cfdiag.report.trend import zone_limits
+from cfdiag.signals.overall import zone_of
 
 
 def axes():
@@ -21,6 +23,11 @@ def axes():
 
 def legend(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def red_markers(ax):
+    red = [text for text in ax.texts if text.get_color() == "#c2362b"]
+    return {text.get_text().rsplit(" ", 3)[0]: text.xy[0] for text in red}
 
 
 def test_the_spectrum_is_welchs_in_physical_units(measured):
@@ -46,8 +53,10 @@ def test_the_red_marker_stands_on_the_envelopes_line(measured, fault, name):
     one = measured(fault)
     ax = report.plot_envelope_spectrum(one, ax=axes())
     orders, heights = ax.lines[0].get_data()
-    red = {text.get_text(): text.xy[0] for text in ax.texts if text.get_color() == "#c2362b"}
-    assert list(red) == [name, "×2", "×3"]
+    red = red_markers(ax)
+    assert list(red) == [name, f"2nd {name}", f"3rd {name}"]
+    label = f"{name} {25 * red[name]:.0f} Hz, {red[name]:.2f}×"
+    assert label in [text.get_text() for text in ax.texts]
     assert red[name] == pytest.approx(getattr(one.bearing, name.lower()), rel=0.01)
     assert heights[abs(orders / red[name] - 1) < 0.02].max() > 5 * np.median(heights)
 
@@ -56,15 +65,14 @@ def test_the_markers_follow_the_measured_speed(measured):
     one = measured("outer")
     ax = report.plot_envelope_spectrum(replace(one, rpm=1.03 * one.rpm), ax=axes())
     assert "1× is 25.0 Hz" in ax.get_xlabel()
-    [bpfo] = [text.xy[0] for text in ax.texts if text.get_text() == "BPFO"]
-    assert bpfo == pytest.approx(one.bearing.bpfo, rel=0.01)
+    assert red_markers(ax)["BPFO"] == pytest.approx(one.bearing.bpfo, rel=0.01)
 
 
 def test_impacts_of_an_unknown_bearing_are_marked_with_their_order(measured):
     one = measured("outer")
     ax = report.plot_envelope_spectrum(replace(one, bearing=None), ax=axes())
-    name, *harmonics = (text.get_text() for text in ax.texts if text.get_color() == "#c2362b")
-    assert float(name[:-1]) == pytest.approx(one.bearing.bpfo, rel=0.01) and len(harmonics) == 2
+    orders = [n * one.bearing.bpfo for n in (1, 2, 3)]
+    assert list(red_markers(ax).values()) == pytest.approx(orders, rel=0.01)
 
 
 def test_each_point_has_its_own_baseline_and_trend(measured):
@@ -72,7 +80,7 @@ def test_each_point_has_its_own_baseline_and_trend(measured):
     model = cfdiag.Diagnoser().fit([near, far], ["normal"] * 2)
     for one in near, far:
         ax = report.plot_spectrum(one, model, ax=axes())
-        assert "largest rise +0 dB" in "".join(ax.get_title(at) for at in ("left", "right"))
+        assert legend(ax)[0] == "healthy baseline"
     third = report.plot_spectrum(replace(far, point="base"), model, ax=axes())
     assert legend(third)[0] == "healthy baseline of pump, NDE (another point)"
     with pytest.raises(cfdiag.Error, match="points: DE, NDE"):
@@ -170,11 +178,18 @@ def test_svg_keeps_a_peak_of_one_sample_in_a_million():
     drawn = svg(Chart("", "", Axis("", 0, len(y)), Axis("", -1, 1), [line]))
     steps = re.search(r'class="line".*? d="(.*?)"', drawn)[1]
     points = np.array(re.findall(r"-?\d+", steps), int).reshape(-1, 2).cumsum(axis=0)
-    assert (points[:, 1].min(), points[:, 1].max()) == (6, 168) and len(points) < 1100
+    assert (points[:, 1].min(), points[:, 1].max()) == (0, 130) and len(points) < 810
 
 
 @pytest.mark.parametrize(
-    ("days", "tick"), [(0.1, "1 Jan 01:00"), (9, "3 Jan"), (120, "Mar 1970"), (9000, "Jan 1980")]
+    ("days", "tick"), [(0.1, "01:00"), (5, "3 Jan"), (110, "Mar"), (9000, "1980")]
 )
 def test_svg_dates_suit_their_span(days, tick):
     assert f">{tick}<" in svg(Chart("", "", Axis("", 0, days, "dates"), Axis("", 0, 1), []))
+
+
+@pytest.mark.parametrize("mounting", ["rigid", "flexible"])
+@pytest.mark.parametrize("kw", [15, 300, 301])
+def test_a_trends_alarm_levels_are_where_the_zones_change(kw, mounting):
+    around = [limit + step for limit in zone_limits(kw, mounting) for step in (0, 0.01)]
+    assert [zone_of(one, 1500, kw, mounting) for one in around] == list("BCCD")

@@ -12,7 +12,7 @@ from cfdiag.errors import FileError
 
 
 @click.command("report")
-@options.model_and_recordings
+@click.argument("paths", metavar="[MODEL] [FILES_OR_MANIFEST]...", type=options.PATH, nargs=-1)
 @click.option(
     "-o",
     "--output",
@@ -22,6 +22,12 @@ from cfdiag.errors import FileError
     metavar="FILE",
     help="The page to write.",
 )
+@click.option(
+    "--history",
+    type=options.PATH,
+    metavar="FILE",
+    help="Report on all that this history holds, after adding any recordings to it.",
+)
 @click.option("--title", default="Machine condition report", help="The page's heading.")
 @options.force
 @options.facts
@@ -29,6 +35,7 @@ from cfdiag.errors import FileError
 def command(
     paths: tuple[Path, ...],
     output: Path,
+    history: Path | None,
     title: str,
     force: bool,
     facts: dict[str, Any],
@@ -36,26 +43,38 @@ def command(
 ) -> Exit:
     """Write an HTML report, worst machines first.
 
-    It is one page that works offline, with each machine's priority, action, plots, reasons and
-    trend. With no MODEL the built-in one answers.
+    It is one page that works offline, with each machine's priority, action, trends, plots and
+    reasons. With no MODEL the built-in one answers. A history needs no model and no files.
 
     \b
     Examples:
       cfdiag report survey.csv
       cfdiag report plant.cfdiag this-week.csv -o report.html
+      cfdiag report --history plant.db
     """
+    if not paths and not history:
+        raise click.UsageError("give recordings, a manifest, or --history FILE")
     require_free(output, force)
     if output.suffix.lower() not in ("", ".html", ".htm"):
         raise FileError(f"{output}: a report is an HTML page; name it .html, and print it to a PDF")
     with working("Writing the report") as progress:
-        from cfdiag.readers import gather
         from cfdiag.report import write_report
+        from cfdiag.report.intake import gathered
 
-        model, model_name, files = models.answering(paths, jobs)
-        manifest = gather(files, **facts)
-        machines = write_report(model, manifest, output, title=title, progress=progress)
+        model, manifest, source = None, None, f"History: {history}"
+        if paths:
+            model, model_name, files = models.answering(paths, jobs)
+            manifest, source = gathered(files, **facts), f"Model: {model_name}"
+        machines = write_report(
+            model, manifest, output, history=history, title=title, progress=progress
+        )
     mark_saved(output)
-    say(tally(machines, "machine"))
-    say(f"Model: {model_name}")
-    say(f"Wrote {output}, on {counted(len(manifest), 'recording')}.")
+    unheard = machines["stale"] & machines["priority"].isna() & (machines["verdict"] != "bad data")
+    if not unheard.all():
+        say(tally(machines[~unheard], "machine"))
+    if unheard.any():  # their last verdicts would read as comfort
+        say(f"{counted(int(unheard.sum()), 'machine')} with no recent data.")
+    say(source)
+    about = f", on {counted(len(manifest), 'recording')}" if manifest and not history else ""
+    say(f"Wrote {output}{about}.")
     return exit_for(machines["verdict"].tolist())

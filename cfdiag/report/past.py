@@ -5,7 +5,7 @@ recording goes the same way, which makes the two exactly comparable.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -29,6 +29,11 @@ def decibels(layout: Layout, ratings: np.ndarray) -> np.ndarray:
 def unit_in(layout: Layout, stated: str | None, is_physical: bool) -> str | None:
     """The unit of a recording's ratings: a physical one is converted to the layout's."""
     return layout.physical_unit.name if is_physical else stated
+
+
+def as_known(knowledge: Knowledge, recording: Recording) -> Recording:
+    """With the speed, bearings and unit that the model remembers, as it is diagnosed."""
+    return cast(Recording, knowledge.filled(recording))
 
 
 class Baseline(NamedTuple):
@@ -57,6 +62,9 @@ class Past:
 
     def of(self, place: str) -> list[Case]:
         return self._by_place.get(place, [])
+
+    def has_baseline(self, place: str) -> bool:
+        return any(map(self.is_healthy, self.of(place)))
 
     def baseline(self, recording: Recording, channel: int, spectrum: np.ndarray) -> Baseline | None:
         """The point's own healthy spectrum at the nearest speed, or else the likest other."""

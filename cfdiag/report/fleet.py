@@ -1,0 +1,183 @@
+"""A history's machines, points and readings, as the page lists them. The states are the history's."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from cfdiag.diagnosis import BAD_DATA, OK, PRIORITIES, is_stopped
+from cfdiag.history import History
+from cfdiag.report.chart import when
+
+Row = Any
+"""A named tuple with the columns of `History.points` or `History.readings`."""
+
+NO_DATA = "no data"
+_LEVELS = {priority: level for level, priority in enumerate(PRIORITIES)}
+_OLD = timedelta(days=120)  # where no usual interval is known: longer than a quarterly round
+_FEED = 3  # undated readings in a row: fewer are strays, which may be of any age
+_MOST_AT_ONCE = 100_000  # readings; a larger history is read a machine at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Its row of `History.points`, and its readings, oldest first."""
+
+    state: Row
+    readings: Sequence[Row]
+    ages: bool
+
+    @cached_property
+    def valid(self) -> list[Row]:
+        return [one for one in self.readings if one.priority]
+
+    @cached_property
+    def shown(self) -> Row | None:
+        """The reading whose finding stands, or else the last sound one."""
+        standing = (one for one in reversed(self.valid) if one.reading == self.state.reading)
+        return next(standing, self.valid[-1] if self.valid else None)
+
+    @cached_property
+    def measured(self) -> Row | None:
+        """The newest sound reading. A stray without a date does not make a point fresh."""
+        return _newest(self.valid) if self.valid else None
+
+    @cached_property
+    def failed(self) -> Row | None:
+        """The reading of bad data, if no sound one is known to have followed it."""
+        last = self.readings[-1], _newest(self.readings)
+        return next((one for one in last if not one.priority), None)
+
+    @cached_property
+    def is_unheard(self) -> bool:
+        """Whether what is known of it is out of date."""
+        state = self.state
+        if self.failed or not self.measured or not state.priority:
+            return True
+        is_old = self.measured.dated and state.as_of - self.measured.time > _OLD
+        return self.ages and bool(state.stale or (is_old and pd.isna(state.interval)))
+
+    @property
+    def level(self) -> int:
+        return _LEVELS.get(self.state.priority, 0)
+
+    @property
+    def standing(self) -> str:
+        """Its priority. What cannot be heard is never shown as ok."""
+        return NO_DATA if self.is_unheard and not self.level else self.state.priority
+
+    @property
+    def lack(self) -> str:
+        if not self.is_unheard:
+            return ""
+        if not self.measured:
+            return "No valid data"
+        return f"No valid data since {date_of(self.measured)}"
+
+    @property
+    def cause(self) -> str:
+        if self.failed:
+            return f"{self.failed.name or 'its last recording'}: {self.failed.note}"
+        return "overdue" if self.state.priority else "repaired, and not measured since"
+
+    @cached_property
+    def action(self) -> str:
+        state = self.state
+        if not self.is_unheard:
+            return state.action if self.ages or not state.stale else self.shown.action  # type: ignore[union-attr]
+        if self.level:
+            return state.action if state.stale else f"{state.action} {self.lack}."
+        if self.failed:
+            step = self.failed.action.rpartition(": ")[2]
+            return f"{self.lack}{', as it was stopped' * is_stopped(self.failed.note)}: {step}"
+        return f"{self.lack}: measure it again." if state.priority else state.action
+
+    @cached_property
+    def note(self) -> str:
+        notes = [self.state.note]
+        # The order of undated recordings is a guess, so one that is worse must not go unseen.
+        undated = [_LEVELS[one.priority] for one in self.valid if not one.dated]
+        if (worst := max(undated, default=0)) > self.level and "one reading says" not in notes[0]:
+            notes.append(f"a recording with no date says {PRIORITIES[worst]}")
+        return "; ".join(filter(None, notes))
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """Its points, worst first."""
+
+    name: str
+    points: Sequence[Point]
+
+    @property
+    def lead(self) -> Point:
+        return self.points[0]
+
+    @property
+    def note(self) -> str:
+        """The worst point's, and what it would hide of the others."""
+        notes = [self.lead.note]
+        for one in self.points[1:]:
+            said = [one.standing] * bool(one.level) + [one.lack.lower()] * one.is_unheard
+            said += [one.note] * ("no date" in one.note)
+            notes += [f"{one.state.point or 'unnamed point'}: {', '.join(said)}"] * bool(said)
+        return "; ".join(filter(None, notes))
+
+
+def machines_of(history: History, loose: Container[str] = ()) -> list[Machine]:
+    """Worst first. `loose` are single recordings of no known machine, which cannot be overdue."""
+    states = _rows(history.points())
+    names = dict.fromkeys(state.machine or "" for state in states)
+    whole = len(history) <= _MOST_AT_ONCE
+    readings = defaultdict(list)
+    for frame in [history.readings()] if whole else map(history.readings, names):
+        for one in _rows(frame):
+            readings[one.machine, one.point].append(one)
+    points = [
+        Point(state, own, state.machine not in loose)
+        for state in states
+        if (own := readings[state.machine, state.point])  # another program may have forgotten it
+    ]
+    by_machine = defaultdict(list)
+    for point in sorted(points, key=lambda one: (-one.level, one.standing == OK)):
+        by_machine[point.state.machine].append(point)
+    return [Machine(name or "(unnamed)", own) for name, own in by_machine.items()]
+
+
+def summary(machines: Iterable[Machine]) -> pd.DataFrame:
+    rows = []
+    for machine in machines:
+        point = machine.lead
+        is_bad = point.standing == NO_DATA and point.failed
+        one: Row = point.failed if is_bad else point.shown
+        row = {"machine": machine.name, "name": one.name}
+        row |= {"verdict": BAD_DATA if is_bad else one.verdict}
+        row |= {name: getattr(one, name) for name in ("condition", "confidence", "severity")}
+        row |= {"time": one.time.to_pydatetime() if one.dated else None}
+        row |= {"note": "; ".join(filter(None, [one.note * (not is_bad), machine.note]))}
+        row |= {"priority": None if point.standing == NO_DATA else point.standing}
+        row |= {"action": point.action}
+        row |= {name: getattr(one, name) for name in ("rise", "velocity", "zone", "point")}
+        rows.append(row | {"stale": any(other.is_unheard for other in machine.points)})
+    numbers = dict.fromkeys(["confidence", "severity", "rise", "velocity"], float)
+    return pd.DataFrame(rows, dtype=object).astype(numbers | {"stale": bool})
+
+
+def date_of(reading: Row) -> str:
+    """The time that stands in for a missing one is not passed off as a date."""
+    time: datetime = reading.time
+    if reading.dated:
+        return when(time)
+    return f"undated (saved {time:%Y-%m-%d})" if reading.file else "undated"
+
+
+def _newest(readings: Sequence[Row]) -> Row:
+    return next((one for one in readings[: -_FEED - 1 : -1] if one.dated), readings[-1])
+
+
+def _rows(frame: pd.DataFrame) -> list[Row]:
+    return list(frame.itertuples(index=False))

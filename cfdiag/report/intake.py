@@ -1,0 +1,114 @@
+"""Recordings on their way into a history, which is all that a page is built from."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from cfdiag import diagnosis
+from cfdiag.diagnosis import Diagnoser, fitted_model
+from cfdiag.errors import Error, FileError, InputError, MissingExtraError
+from cfdiag.history import History
+from cfdiag.labels import label_key, place_key
+from cfdiag.readers import Manifest, gather
+from cfdiag.readers.formats import blaming
+from cfdiag.recording import LazyRecordings, Recording
+from cfdiag.report.fleet import Row
+
+
+def gathered(paths: Iterable[str | os.PathLike[str]], **options: Any) -> Manifest:
+    """`gather`, but a mistyped path is an error, where a batch would make it a row of bad data."""
+    paths = list(paths)
+    for path in paths:
+        with blaming(path):
+            Path(path).stat()
+    return gather(paths, **options)
+
+
+def as_recordings(model: Diagnoser, given: Any) -> Sequence[Recording]:
+    fitted_model(model)  # a wrong model is refused before any file is read
+    if isinstance(given, str | os.PathLike):
+        given = gathered([given])
+    given = given.recordings if isinstance(given, Manifest) else given
+    recordings = diagnosis.as_recordings(given, model.rate)
+    if not len(recordings):
+        raise InputError("there are no recordings to show; give at least one")
+    if isinstance(recordings, LazyRecordings):
+        _require_one_readable(recordings)
+    return recordings
+
+
+def _require_one_readable(recordings: LazyRecordings) -> None:
+    """A manifest with a misspelt heading passes for one signal file that cannot be read."""
+    first = None
+    for source in recordings.sources:
+        try:
+            source.read()
+        except MissingExtraError:
+            raise
+        except Error as error:
+            first = first or error
+        else:
+            return
+    hint = "no recording can be read (a manifest needs a column headed 'file')"
+    raise FileError(f"{first}; {hint}") from first
+
+
+@contextmanager
+def passing_history() -> Iterator[History]:
+    with TemporaryDirectory(prefix="cfdiag-") as folder:
+        yield History(Path(folder, "report.db"))
+
+
+def set_apart(history: History) -> set[str]:
+    """Make each recording that names no machine a machine of its own, and return their names.
+
+    It is done after the diagnosis, in which a recording with no machine may be of any taught one.
+    """
+    with history.transaction(write=True) as db:
+        taken = {key for (key,) in db.execute("SELECT machine_key FROM points")}
+        loose = db.execute(
+            "SELECT readings.id, name, point_key, point FROM readings "
+            "JOIN points ON points.id = place WHERE machine_key = '' ORDER BY readings.id"
+        ).fetchall()
+        names = set()
+        for reading, name, *point in loose:
+            name = name or f"recording {reading - 1}"
+            while label_key(name) in taken:
+                name = f"{name} ({reading})"
+            taken.add(label_key(name))
+            names.add(name)
+            place = db.execute(
+                "INSERT INTO points (machine_key, machine, point_key, point) VALUES (?, ?, ?, ?)",
+                (label_key(name), name, *point),
+            ).lastrowid
+            db.execute("UPDATE readings SET place = ? WHERE id = ?", (place, reading))
+    return names
+
+
+class AtHand:
+    """The recordings that were just diagnosed, for what a history does not keep of them."""
+
+    def __init__(
+        self, recordings: Sequence[Recording], results: pd.DataFrame, loose: set[str]
+    ) -> None:
+        self._recordings, self._loose = recordings, loose
+        self._positions = {self._key(row): at for at, row in enumerate(results.itertuples())}
+
+    def of(self, reading: Row) -> Recording | None:
+        """A file is read again, so that none need be kept. It may have gone meanwhile."""
+        at = self._positions.get(self._key(reading))
+        try:
+            return None if at is None else self._recordings[at]
+        except FileError:
+            return None
+
+    def _key(self, row: Row) -> tuple[str, str]:
+        """No two signals share these values to the last bit."""
+        machine = None if row.machine in self._loose else row.machine
+        values = row.crest, row.acceleration, row.rise, row.novelty
+        return place_key(machine, row.point), repr(list(map(float, values)))

@@ -1,4 +1,4 @@
-"""A history's machines, points and readings, as the page lists them. The states are the history's."""
+"""A history's machines, points and readings, as the page lists them."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence

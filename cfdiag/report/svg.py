@@ -28,7 +28,8 @@ def figure(chart: Chart) -> Markup:
     )
     return Markup(
         f"<figure><figcaption><b>{_text(chart.title)}</b> {_text(chart.detail)}</figcaption>"
-        f'<p class="y">{_text(chart.y.label)}</p>{svg(chart)}<p class="x">{_text(chart.x.label)}</p>'
+        f'<p class="y">{_text(chart.y.label)}</p>{svg(chart)}'
+        f'<p class="x">{_text(chart.x.label)}</p>'
         + (f'<p class="legend">{legend}</p>' if legend else "")
         + "</figure>"
     )

@@ -26,7 +26,8 @@ TEXTS = """(() => {
     .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
     .reduce((sum, v, at) => sum + v * [0.2126, 0.7152, 0.0722][at], 0.05);
   const ground = one => !one ? "rgb(255, 255, 255)"
-    : getComputedStyle(one).backgroundColor.replace("rgba(0, 0, 0, 0)", "") || ground(one.parentElement);
+    : getComputedStyle(one).backgroundColor.replace("rgba(0, 0, 0, 0)", "")
+      || ground(one.parentElement);
   const found = [], range = new Range(), nodes = document.createTreeWalker(document.body, 4);
   while (nodes.nextNode()) {
     const one = nodes.currentNode.parentElement, style = getComputedStyle(one);

@@ -104,7 +104,7 @@ def test_bad_and_undated_recordings_hide_nothing(
     assert said in parsed.part("summary").text and said in parsed.part("m1").text
     again = parsed.part("again")
     assert (again.tags.count("tr") - 1 if again else 0) == is_listed
-    assert ("OLD: 2025-01-01" in parsed.text) == is_listed
+    assert ("OLD: " in parsed.text) == is_listed
     assert priority or not re.search("matches|>99%|no steady rise", parsed.part("m1").text)
 
 

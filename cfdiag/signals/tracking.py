@@ -17,6 +17,7 @@ _LOWEST_ORDER, _HIGHEST_ORDER = 0.7, 48
 _PASSES = (4, 0.004, 0.06), (9, 0.002, 0.014), (24, 0.001, 0.003)
 """Turns in a frame, the step of its axis, and the most that the speed changes between frames."""
 _FEWEST_FRAMES = 4
+_FEWEST_POINTS = 4  # a turn: with fewer, not even the shaft's own line has room to move
 _HOPS = 2  # in a frame
 _STEPS_OF_DRIFT = 5
 _LEAST_CHANGE = 0.002
@@ -29,6 +30,8 @@ def followed(spectra: Spectra, shaft_hz: float) -> np.ndarray | None:
     turn = shaft_hz / spectra.bin_hz
     traces = _without_mains(spectra.traces(int(_HIGHEST_ORDER * 1.2 * turn)), spectra.bin_hz)
     count = traces.shape[1]
+    if count < _FEWEST_POINTS * turn:
+        return None
     positions, steady = np.arange(count, dtype=float), traces
     for turns, step, reach in _PASSES:
         frame = 2 * int(turns * count / turn / 2)

@@ -8,11 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cfdiag
 from cfdiag import columns, modelfile
-from cfdiag.columns import DEFAULT_FAMILIES, Column, Family
+from cfdiag.columns import DEFAULT_FAMILIES, Column, Family, Transfer
 from cfdiag.datasets import simulate
+from cfdiag.signals import PARTS
 
 BEARING = cfdiag.Bearing(bpfo=3.5848, bpfi=5.4152, bsf=2.3568, ftf=0.3983)
 KNOWN = {"rpm": 1800, "bearing": BEARING, "teeth": (23, 41)}
+RPM = 1650
 RATES = [12000, 25600, 48828]
 MODEL = {"model_rate": 12000, "top": 4800}
 
@@ -42,9 +44,21 @@ def tone(hz, rate):
     return np.sin(2 * np.pi * hz * np.arange(rate) / rate)
 
 
+def shaft(rate):
+    return sum(tone(30 * order, rate) for order in (1, 2, 3, 5, 7))
+
+
+def shown(windows):
+    """The parts that any window has evidence of."""
+    ratings = np.hstack(
+        [columns.Defects().transform(windows)[:, :4], columns.Impacts().transform(windows)]
+    )
+    return [part for part, one in zip([*PARTS, "other"], ratings.T, strict=True) if one.max() > 0.3]
+
+
 @pytest.fixture(scope="module")
 def signals():
-    recordings, _ = simulate(machines=1, per_condition=1, random_state=0)
+    recordings, _ = simulate(machines=1, per_condition=1, rpm=RPM, random_state=0)
     return np.array([one.signal[:, 0] for one in recordings])
 
 
@@ -57,7 +71,8 @@ def family(request, signals, windows_of):
 class TestContract:
     def test_it_rates_each_column_that_it_names(self, family, signals, windows_of):
         names = [column.name for column in family.columns(12000, 6000)]
-        ratings = family.transform(windows_of(signals, **KNOWN))
+        # Some lines need a confirmed speed, whose harmonics are clear of the mains'.
+        ratings = family.transform(windows_of(signals, **KNOWN | {"rpm": RPM}))
         assert ratings.shape == (len(signals), len(set(names)))
         assert np.isfinite(ratings).all()
 
@@ -74,8 +89,13 @@ class TestContract:
         alone = [family.transform(windows.select([row])) for row in range(len(windows))]
         assert_allclose(family.transform(windows), np.vstack(alone), atol=2e-3)
 
-    def test_offset_sign_and_gain_change_nothing(self, family, signals, windows_of):
+    def test_offset_sign_and_gain_change_only_absolute_powers(self, family, signals, windows_of):
         changed = family.transform(windows_of(-300 * (signals + signals.std()), **KNOWN))
+        # The shaft's lines are absolute powers, and say so.
+        absolute = [
+            c.transfer in (Transfer.LINE, Transfer.FLOOR) for c in family.columns(12000, 6000)
+        ]
+        changed -= 2 * np.log(300) * np.array(absolute)
         assert_allclose(changed, family.transform(windows_of(signals, **KNOWN)), atol=5e-3)
 
     def test_it_leaves_what_families_share_unchanged(self, family, signals, windows_of):
@@ -142,18 +162,38 @@ class TestTones:
 
     @pytest.mark.parametrize(
         ("part", "order"),
-        [("outer", 3.5848), ("inner", 5.4152), ("ball", 2 * 2.3568), (None, 4.2), (None, 1)],
+        [("outer", 3.5848), ("inner", 5.4152), ("ball", 2 * 2.3568), ("other", 4.2), (None, 1)],
     )
     def test_impacts_point_to_their_part_alone(self, windows_of, rate, part, order):
-        since_impact = np.arange(rate) / rate % (1 / (30 * order * 0.993))  # with slip
+        slip = 0.993 if part else 1  # a tooth is fixed to its shaft
+        since_impact = np.arange(rate) / rate % (1 / (30 * order * slip))
         signal = noise(rate) * (1 + 6 * np.exp(-900 * since_impact))
-        [ratings] = columns.Defects().transform(windows_of(signal, rate, **MODEL, **KNOWN))
-        shown = [name for name, r in zip(columns.defects.PARTS, ratings, strict=False) if r > 0.5]
-        assert shown == ([part] if part else [])
+        windows = windows_of(signal + shaft(rate), rate, **MODEL, **KNOWN)
+        assert shown(windows) == ([part] if part else [])
+
+    @pytest.mark.parametrize(
+        ("name", "orders"),
+        [
+            ("line at 1x", [1]),
+            ("line at 2x", [2]),
+            ("line at 3x", [3]),
+            ("harmonics from 4x to 10x", range(4, 11)),
+            ("half orders", [0.5, 1.5, 2.5, 3.5]),
+            ("gear mesh", [23, 41, 46, 82]),
+            ("mesh sidebands", [21, 22, 24, 25, 39, 40, 42, 43]),
+        ],
+    )
+    def test_tones_raise_their_own_line(self, windows_of, rate, name, orders):
+        quiet = noise(rate) + shaft(rate)
+        loud = quiet + 3 * sum(tone(30 * order, rate) for order in orders)
+        family = columns.Shaft()
+        before, after = family.transform(windows_of([quiet, loud], rate, **MODEL, **KNOWN))
+        assert family.columns(12000, 4800)[np.nanargmax(after - before)].name == name
 
 
 def test_noise_shows_no_defect(windows_of):
-    assert columns.Defects().transform(windows_of(noise(50, 12000), **KNOWN)).max() < 0.3
+    windows = windows_of(noise(50, 12000), **KNOWN)
+    assert np.isfinite(columns.Defects().transform(windows)).all() and not shown(windows)
 
 
 @pytest.mark.parametrize("name", ["wavelet", "spectrum", "floor"])
@@ -174,6 +214,9 @@ def test_bands_above_nyquist_are_missing_not_zero(windows_of, name):
         ("defects", {"rpm": np.nan}),
         ("defects", {"bearing": None}),
         ("defects", {"rpm": 120}),  # two turns
+        ("impacts", {"rpm": np.nan}),
+        ("impacts", {"rpm": 120}),
+        ("shaft", {"rpm": np.nan}),
     ],
 )
 def test_columns_are_missing_without_what_they_need(windows_of, name, unknown):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cfdiag import Diagnoser, Recording, Stream
+from cfdiag import Diagnoser, Recording, Stream, pretrained
 from cfdiag.errors import InputError, NotFittedError
 
 RATE = 12000
@@ -56,6 +56,25 @@ def test_an_alarm_needs_persistence_to_rise_and_to_fall(
     assert stream.push(seconds("F" * persistence))["alarm"].iloc[-1] and stream.alarm
 
 
+def test_with_the_built_in_model_only_work_and_a_dead_sensor_raise_it(about, seconds):
+    rows = Stream(pretrained(), RATE, persistence=2, **about).push(seconds("...FF..00"))
+    assert rows["verdict"][0] == "unknown" and rows["condition"][3] == "outer"
+    assert "".join("^" if alarm else " " for alarm in rows["alarm"]) == "    ^^  ^"
+
+
+def test_a_bad_zone_raises_it_with_no_fault_named(about, seconds):
+    stream = Stream(pretrained(), RATE, unit="g", kw=55, mounting="rigid", **about)
+    last = stream.push(10 * seconds("...")).iloc[-1]
+    assert last[["verdict", "zone", "alarm"]].tolist() == ["unknown", "D", True]
+
+
+def test_a_stopped_machine_raises_none(model, about, seconds):
+    stream = Stream(model, RATE, **about)
+    assert not stream.push(seconds("0000"), rpm=0)["alarm"].any()
+    assert not stream.push(1e-3 * seconds("FFFF"), rpm=0)["alarm"].any()
+    assert stream.push(seconds("000"), rpm=979)["alarm"].iloc[-1]
+
+
 def test_a_driver_may_reuse_its_buffer(model, about, seconds):
     stream, buffer, rows = Stream(model, RATE, **about), np.empty(4500, np.float32), []
     for buffer[:] in seconds(".F.").reshape(-1, 4500):
@@ -80,9 +99,9 @@ def test_a_pushed_speed_holds_until_the_next(model, about, seconds):
 
 def test_what_the_model_ingests_counts_from_the_next_window(own, about, pump):
     stream, [gear] = Stream(own, RATE, **about), pump("gear", each=1, rpm=979)[0]
-    assert stream.push(gear.signal)["verdict"][0] == "unknown"
-    own.partial_fit(*pump("gear", each=5, seed=2))
-    assert stream.push(gear.signal)["condition"][0] == "gear"
+    assert stream.push(gear.signal)["condition"][0] != "chipped"
+    own.partial_fit(pump("gear", each=5, seed=2)[0], ["chipped"] * 5)
+    assert stream.push(gear.signal)["condition"][0] == "chipped"
 
 
 def test_memory_stays_constant(model, about, seconds):

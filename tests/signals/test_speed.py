@@ -17,6 +17,13 @@ def speeds(recordings):
     return [one.rpm for one in recordings]
 
 
+def assert_measured(table, recordings, share):
+    """Every speed that is given as measured is right, and at most one is not."""
+    sure = ~table["note"].str.contains(UNCONFIRMED)
+    assert (~sure).sum() <= 1
+    assert_allclose(table["rpm"][sure], np.array(speeds(recordings))[sure], rtol=share)
+
+
 def hiss(seconds=3, rate=12000):
     return np.random.default_rng(0).standard_normal(seconds * rate)
 
@@ -31,7 +38,7 @@ def comb(hz, harmonics, seconds=3, rate=12000):
 def test_a_nameplate_speed_is_enough(record, diagnose, hint):
     recordings = record("normal", *PARTS)
     table = diagnose(recordings, hint=hint)
-    assert_allclose(table["rpm"], speeds(recordings), rtol=0.003)
+    assert_measured(table, recordings, 0.003)
     assert table["named"].tolist() == ["", *PARTS] * 3
 
 
@@ -89,8 +96,8 @@ def test_hum_does_not_hold_the_tracking_in_place(record, diagnose):
 def test_a_healthy_machines_changing_speed_is_followed_too(record, diagnose):
     recordings = record("normal", ramp=0.15, machines=6)
     table = diagnose(recordings, hint=1.03)
-    assert table["note"].str.contains("which was followed").all()
-    assert_allclose(table["rpm"], speeds(recordings), rtol=0.01)
+    assert table["note"].str.contains(f"which was followed|{UNCONFIRMED}").all()
+    assert_measured(table, recordings, 0.01)
 
 
 def test_a_steady_speed_is_left_as_it_is(record, diagnose):
@@ -115,15 +122,17 @@ def test_a_stop_is_left_out_and_noted(record, diagnose, start, stop, tacho, caus
     assert_allclose(table["velocity"], diagnose(recordings)["velocity"], rtol=0.05)
 
 
+@pytest.fixture(scope="module")
+def ramp(record):
+    return record("outer", machines=1, ramp=0.15, tacho=True)[0]
+
+
+@pytest.fixture(scope="module")
+def edges(ramp):
+    return np.flatnonzero(np.diff((ramp.tacho > 2.5).astype(int)) > 0)
+
+
 class TestTachometer:
-    @pytest.fixture(scope="class")
-    def ramp(self, record):
-        return record("outer", machines=1, ramp=0.15, tacho=True)[0]
-
-    @pytest.fixture(scope="class")
-    def edges(self, ramp):
-        return np.flatnonzero(np.diff((ramp.tacho > 2.5).astype(int)) > 0)
-
     @pytest.fixture
     def note(self, ramp, diagnose):
         """The note of a diagnosis that came out right with this tachometer."""

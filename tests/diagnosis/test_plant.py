@@ -17,7 +17,9 @@ def found(table):
 
 
 def bare(recordings, **facts):
-    return [replace(one, **{"rpm": None, "bearing": None, "teeth": ()} | facts) for one in recordings]
+    return [
+        replace(one, **{"rpm": None, "bearing": None, "teeth": ()} | facts) for one in recordings
+    ]
 
 
 @pytest.mark.parametrize("part", ["outer", "inner", "ball"])
@@ -78,9 +80,13 @@ def test_a_sound_survey_gives_no_warning():
 
 def test_priority_and_rise_follow_the_level(healthy_only, pump):
     [one], _ = pump("normal", each=1)
-    table = healthy_only.diagnose([replace(one, signal=g * one.signal) for g in (1, 2.5, 3.7, 8, 0.3)])
+    table = healthy_only.diagnose(
+        [replace(one, signal=g * one.signal) for g in (1, 2.5, 3.7, 8, 0.3)]
+    )
     assert list(table["priority"]) == ["ok", "watch", "plan", "act", "watch"]
-    assert np.allclose(table["rise"] - table["rise"][0], 20 * np.log10([1, 2.5, 3.7, 8, 0.3]), atol=0.2)
+    assert np.allclose(
+        table["rise"] - table["rise"][0], 20 * np.log10([1, 2.5, 3.7, 8, 0.3]), atol=0.2
+    )
 
 
 def test_each_point_has_a_baseline_of_its_own(pump):
@@ -111,3 +117,17 @@ def test_the_shipped_marks_are_what_a_small_fleet_gives():
         names = sorted({*mark, *BUILT_IN[condition]})
         one, other = ([own.get(name, 0) for name in names] for own in (mark, BUILT_IN[condition]))
         assert np.dot(one, other) > 0.8 * np.linalg.norm(one) * np.linalg.norm(other), condition
+
+
+@pytest.mark.parametrize("lacking", [{"rpm": None}, {"rpm": 60}])
+def test_day_one_gives_no_all_clear_where_nothing_could_be_checked(pump, lacking):
+    table = cfdiag.pretrained().diagnose([replace(one, **lacking) for one in pump("outer")[0]])
+    assert set(table["priority"]) == {"watch"} and table["action"].str.contains("ten turns").all()
+
+
+def test_one_knock_in_a_long_recording_is_not_normal_and_no_work_order(healthy_only, pump):
+    [one], _ = pump("normal", each=1, duration=12)
+    signal = one.signal.copy()
+    signal[60_000:66_000] *= 12
+    [row] = healthy_only.diagnose(replace(one, signal=signal)).itertuples()
+    assert (row.verdict, row.priority) == ("unknown", "watch")

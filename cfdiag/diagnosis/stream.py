@@ -24,6 +24,7 @@ from cfdiag.signals.tacho import tacho_rpm
 
 _SLOW_TURNS = FEWEST_TURNS + 2  # in a window, and in a second: a tachometer costs one at each end
 _PAST_TURNS, _MOST_PAST_SAMPLES = 30, 2**22
+_PULSE_MINUTES = 0.5  # how long a tachometer's first pulses are waited for
 _RENEWED = 0.1  # share of the past that must be new before it is diagnosed again
 _MOVED, _FURTHEST = 0.015, 0.25  # shares of the speed: a change worth following, and how far
 _CONFIRMED = "confirmed"
@@ -135,7 +136,7 @@ class Stream:
         self, signal: np.ndarray, tacho: np.ndarray | None, start: int, number: int
     ) -> Recording:
         span = slice(start, start + self._length)
-        about = {"name": f"recording {number}", **self._about, "rpm": self._sought}
+        about: dict[str, Any] = {"name": f"recording {number}", **self._about, "rpm": self._sought}
         if tacho is not None and not np.isnan(tacho[span]).all():
             about["tacho"] = tacho[span]
         return Recording(signal[span], self.rate, **about)
@@ -222,7 +223,7 @@ class _Past:
         return True
 
     def is_due(self, knowledge: Knowledge) -> bool:
-        """Asked once a window. Diagnosing all of the past for each would cost a slow shaft dearly."""
+        """Asked once a window. Diagnosing all of the past for each would cost too much."""
         if knowledge is self._knowledge and self._fresh < _RENEWED * len(self._windows):
             return False
         self._knowledge, self._fresh = knowledge, 0
@@ -242,6 +243,8 @@ class _Past:
         oldest = self._windows[0]
         if oldest is None or (len(self._windows) - 1) * self._minutes * rpm >= _PAST_TURNS:
             return True
+        if math.isnan(rpm):
+            return (len(self._windows) - 1) * self._minutes >= _PULSE_MINUTES
         return bool(oldest.rpm and newest.rpm and abs(oldest.rpm / newest.rpm - 1) > _FURTHEST)
 
 

@@ -37,7 +37,8 @@ class Peaks(NamedTuple):
         floors, block = floor_of(power, span)
         found, starts = np.empty((3, power.size // 2 + 1)), np.empty(len(power) + 1, np.int64)
         _find(np.ascontiguousarray(spectra), power, floors, block, found, starts)
-        return cls(*found[:, : starts[-1]].copy(), starts, np.full(len(power), power.shape[1]))
+        at, height, own = found[:, : starts[-1]].copy()
+        return cls(at, height, own, starts, np.full(len(power), power.shape[1]))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -104,7 +105,7 @@ def _find(
 def _tallest(at: np.ndarray, height: np.ndarray, first: int, last: int, target: float) -> int:
     """The tallest of these peaks that is within reach of a bin, or -1."""
     reach, best = _REACH_BINS + _REACH_SHARE * target, -1
-    peak = first + np.searchsorted(at[first:last], target - reach)
+    peak = first + int(np.searchsorted(at[first:last], target - reach))
     while peak < last and at[peak] <= target + reach:
         if height[peak] > (height[best] if best >= 0 else NOISE):
             best = peak

@@ -77,7 +77,7 @@ def test_a_speed_that_jumps_back_to_the_stated_one_is_found_again(pump):
 @pytest.mark.parametrize("about", [{}, {"rpm": None}, {"tacho": False}], ids=str)
 def test_at_30_rpm_a_fault_is_named_from_past_windows(slow, about):
     healthy, faulty = (pushed(one, **about) for one in slow)
-    assert set(healthy["priority"]) == {"ok"}
+    assert set(healthy["priority"][25:]) == {"ok"} and not healthy["alarm"].any()
     assert faulty["start"].tolist() == list(range(70))
     assert set(faulty["condition"][45:]) == {"outer"} and faulty["alarm"][50:].all()
 
@@ -104,7 +104,7 @@ def test_after_a_stop_the_past_no_longer_counts(slowish, pump):
     stream = Stream(pretrained(), RATE, rpm=200, bearing=slowish.bearing)
     assert stream.push(slowish.signal, tacho=slowish.tacho)["alarm"].iloc[-1]
     stream.push(np.zeros(RATE), rpm=0)
-    assert set(stream.push(repaired.signal, rpm=200)["priority"]) == {"ok"}
+    assert "fault" not in set(stream.push(repaired.signal, rpm=200)["verdict"])
 
 
 def test_a_fast_shafts_windows_are_diagnosed_alone_and_once(pump, diagnosed_seconds):

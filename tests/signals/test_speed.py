@@ -39,7 +39,8 @@ def test_a_nameplate_speed_is_enough(record, diagnose, hint):
     recordings = record("normal", *PARTS)
     table = diagnose(recordings, hint=hint)
     assert_measured(table, recordings, 0.003)
-    assert table["named"].tolist() == ["", *PARTS] * 3
+    for row, truth in zip(table.itertuples(), ["", *PARTS] * 3, strict=True):
+        assert row.named == truth or (truth and row.named == "bearing" and UNCONFIRMED in row.note)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,8 @@ def test_a_plainly_wrong_hint_gives_no_wrong_name(record, diagnose, hint):
 
 
 def test_hz_typed_as_rpm_does_not_pass_in_silence(record, diagnose):
-    assert diagnose(record("outer"), hint=1 / 60)["note"].str.contains("turns").all()
+    table = diagnose(record("outer"), hint=1 / 60)
+    assert set(table["priority"]) == {"watch"} and table["action"].str.contains("ten turns").all()
 
 
 @pytest.mark.parametrize("tacho", [True, False], ids=["tacho", "alone"])

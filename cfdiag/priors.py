@@ -112,4 +112,11 @@ PLAIN_IMPACTS = 0.85
 # --- The say of each family's columns, against 1, once all have unit spread ---
 
 # Wide bands are few and steady, and narrow ones many and noisy. Shaft faults show in three columns.
-WEIGHTS = {"wavelet": 2.0, "spectrum": 0.75, "floor": 1.3, "envelope": 0.6, "shaft orders": 3.0}
+WEIGHTS = {
+    "wavelet": 2.0,
+    "spectrum": 0.75,
+    "floor": 1.3,
+    "envelope": 0.6,
+    "shaft orders": 3.0,
+    "vsf": 0.4,  # its features repeat the spectrum, and one another
+}

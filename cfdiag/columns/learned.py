@@ -9,6 +9,7 @@ from cfdiag.columns.family import Column, Family
 from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import Windows
 from cfdiag.modelfile import State
+from cfdiag.priors import WEIGHTS
 
 if TYPE_CHECKING:
     from cfdiag.vsf import VSFBP
@@ -26,7 +27,8 @@ class LearnedFeatures(Family):
         self.features, self.random_state = features, random_state
 
     def columns(self, rate: float, top: float) -> list[Column]:
-        return [Column(f"VSF-BP feature {at + 1}") for at in range(self.features)]
+        weight = WEIGHTS[self.name]
+        return [Column(f"VSF-BP feature {at + 1}", weight=weight) for at in range(self.features)]
 
     def fit(self, batches: Sequence[Windows], labels: Sequence[str | None]) -> Self:
         from cfdiag.vsf import VSFBP

@@ -16,12 +16,13 @@ import numpy as np
 from cfdiag.cases import Case
 from cfdiag.columns import Layout
 from cfdiag.diagnosis.gauges import gauges_of
-from cfdiag.model import NO_SPEED, Block, Key, log_rpm_of, other_load, speed_step, tallied
+from cfdiag.model import NO_SPEED, Block, Key, log_rpm_of, speed_step, tallied
 from cfdiag.priors import (
     BAND_RISE,
     CHANCE_SPREADS,
     CLOSE,
     DB,
+    OTHER_LOAD_LOSS,
     PLAN_RISE,
     SLIP,
     SPEED_LAW,
@@ -164,7 +165,8 @@ class Baseline:
         swing = self._gauges.swings * (strange / (strange + SLIP))
         sizes /= self._allowed + SPEED_LAW / 2 * gap + swing
         sizes = np.fmax(sizes, 0, out=sizes).reshape(*apart.shape, -1)
-        shapes = self._losses(rows.means, cases, typical) / (CLOSE - 1 + other_load(apart))
+        unlike = CLOSE + OTHER_LOAD_LOSS * np.minimum(apart / SLIP, 1)
+        shapes = self._losses(rows.means, cases, typical) / unlike
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)
 
     def _moved(self, levels: np.ndarray, near: np.ndarray, step: int) -> np.ndarray:

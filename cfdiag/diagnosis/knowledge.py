@@ -251,6 +251,7 @@ def columns_of(layout: Layout, first: Layout) -> Columns:
         layout.weights,
         layout.steady,
         layout.relative,
+        layout.relative | layout.log,
         layout.block_of,
         layout.levels,
         layout.span("spectrum"),

@@ -6,9 +6,10 @@ import numpy as np
 
 
 class Columns(NamedTuple):
-    """The first four have an entry for each column.
+    """The first five have an entry for each column.
 
     Attributes:
+        in_logs: whether it is the log of a power or a ratio, so that dB mean something in it.
         family: a number for each family on each channel.
         levels: (channels,), where the log RMS lies.
         spectrum: (channels, bands), where the log spectrum lies.
@@ -21,6 +22,7 @@ class Columns(NamedTuple):
     weights: np.ndarray
     steady: np.ndarray
     relative: np.ndarray
+    in_logs: np.ndarray
     family: np.ndarray
     levels: np.ndarray
     spectrum: np.ndarray

@@ -21,6 +21,7 @@ def problem(seed, ridge, relative=False):
         weights=rng.uniform(0.5, 2, WIDTH),
         steady=nothing > 0,
         relative=np.full(WIDTH, relative),
+        in_logs=nothing == 0,
         family=nothing.astype(int),
         levels=np.zeros(1, int),
         spectrum=np.arange(WIDTH * relative)[None],

@@ -47,6 +47,7 @@ class Inbox:
         self._own = {f"{history.path.resolve()}{end}" for end in ("", "-journal")}
         self._first_seen: dict[str, tuple[str, float]] = {}
         self._listings: dict[str, tuple[str, list[Any] | None]] = {}
+        self._refused: set[str] = set()
         self.is_waiting = False
         with history.transaction(write=True) as db:
             # What could not be read gets another try: the options may have been put right.
@@ -67,8 +68,14 @@ class Inbox:
         ready: list[Ready] = []
         for path, source in (*((one.path, one) for one in sources), *((f, None) for f in files)):
             if source or not path.startswith(held):
-                with suppress(FileNotFoundError):  # it is yet to come, or was moved away
+                try:
                     ready += self._ready(path, source)
+                except FileNotFoundError:  # it is yet to come, or was moved away
+                    pass
+                except OSError as error:
+                    if path not in self._refused:
+                        self._warn(f"{legible(path)}: cannot be read: {error.strerror}")
+                    self._refused.add(path)
         return sorted(ready, key=lambda one: time_of(one.source.time, one.source.path)[0])
 
     def mark_done(self, arrival: Arrival) -> None:
@@ -80,7 +87,7 @@ class Inbox:
         folders |= {up for one in folders for up in one.parents if up.is_relative_to(self.folder)}
         tables = {str(found) for found in map(manifest_in, folders) if found}
         for path in files:
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 is_new = not self._done.get(self._key(path, None), "").startswith(
                     f"{_stamp(path)} "
                 )

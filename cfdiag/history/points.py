@@ -125,6 +125,9 @@ def _confirmed(valid: Sequence[Reading]) -> tuple[int, Reading, Reading | None]:
     last = valid[:3]
     levels = [LEVELS[one.priority] for one in last]
     level = sorted(levels)[-2:][0]
+    if level >= _WATCH:  # so that a fault on the edge of a priority does not flap across it
+        borne_out = sorted(LEVELS[one.priority] for one in valid[:5])[-2:][0]
+        level = max(one for one in levels if one <= max(borne_out, level))
     # Until two later readings or one each side speak against it, a worse one calls for another.
     odd = 0 if levels[0] > level else 1 if len(last) == 2 and levels[1] > level else None
     if odd is not None and level < _WATCH:

@@ -49,9 +49,9 @@ class Watcher:
             )
         self._history, self._model, self._tell, self._warn = history, model, tell, warn
         self._events, self._settle = Events(), settle
-        self._inbox = Inbox(folder, history, facts, settle, warn, self._events.is_open)
+        self._inbox = Inbox(folder, history, facts, settle, self._pass_over, self._events.is_open)
         self._last_model, self._hitch, self._has_news = None, "", True
-        self.verdicts = Counter[str]()
+        self.diagnosed, self.all_sound = 0, True
 
     def run(self, poll: float, once: bool = False) -> None:
         """Look after each event, and every `poll` seconds. `once` ends when nothing waits."""
@@ -83,7 +83,9 @@ class Watcher:
                 self._warn_once(f"{self._inbox.folder}: is gone; waiting for it")
             return
         except OSError as error:  # as when a share drops out
-            self._warn_once(f"{error.filename}: cannot be read: {error.strerror}; waiting for it")
+            self._warn_once(
+                f"{error.filename}: cannot be read: {error.strerror}; nothing is diagnosed"
+            )
             return
         for batch in _rounds(ready):
             self._has_news = True
@@ -107,12 +109,11 @@ class Watcher:
                     self._diagnose([one])
                 return
             cause = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-            self._warn(f"{sources[0].name}: is left for the next start: {cause}")
-            self.verdicts["bad data"] += 1
+            self._pass_over(f"{sources[0].name}: is left for the next start: {cause}")
         else:
-            self.verdicts.update(table["verdict"])
+            self.diagnosed += len(table)
             for name, note in table.loc[table["priority"].isna(), ["name", "note"]].to_numpy():
-                self._warn(f"bad data: {note if name in note else f'{name}: {note}'}")
+                self._pass_over(f"bad data: {note if name in note else f'{name}: {note}'}")
         for arrival in arrivals:
             self._inbox.mark_done(arrival)
 
@@ -134,9 +135,13 @@ class Watcher:
             with self._history.transaction(write=True) as db:
                 db.executemany("REPLACE INTO announced VALUES (?, ?, ?)", news)
 
+    def _pass_over(self, line: str) -> None:
+        self.all_sound = False
+        self._warn(line)
+
     def _warn_once(self, hitch: str) -> None:
         if hitch != self._hitch:
-            self._warn(hitch)
+            self._pass_over(hitch)
         self._hitch = hitch
 
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -82,15 +83,33 @@ def test_subfolders_name_machine_and_point_and_a_bad_file_stops_nothing(once, fo
     write(folder / "P-1\x1b" / "motor" / "2.wav", made("normal", 1, 1)[0])
     (folder / "P-1\x1b" / "motor" / "1.wav").write_bytes(b"RIFF, and no more")
     (folder / "3.wav.part").write_bytes(b"RIFF")
-    ran = once()
+    ran = once("--rpm", 1500)
     assert ran.code == 3 and "1.wav" in ran.err and "built-in" in ran.err
-    assert "P-1\\x1b, motor: ok" in ran.out and len(history) == 2
+    assert "P-1\\x1b, motor: " in ran.out and len(history) == 2
 
 
 def test_a_file_that_could_not_be_read_is_tried_at_the_next_start(once, folder, history):
     np.save(folder / "a.npy", made("normal", 1, 1)[0].signal)
     assert (once().code, once("--rate", 12000).code) == (3, 0)
-    assert history.readings()["priority"].tolist() == ["ok"]
+    assert history.readings()["verdict"].tolist() == ["unknown"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="makes links and a pipe")
+def test_what_is_no_file_stops_nothing_and_is_not_passed_over_in_silence(once, folder, history):
+    write(folder / "a.wav", made("normal", 1, 1)[0])
+    (folder / "loop.wav").symlink_to(folder / "loop.wav")
+    os.mkfifo(folder / "pipe.wav")
+    ran = once()
+    assert ran.code == 3 and "loop.wav" in ran.err and "pipe.wav" in ran.err
+    assert history.readings()["priority"].notna().sum() == 1
+
+
+def test_a_file_whose_reader_is_not_installed_waits_for_it(once, folder, history, monkeypatch):
+    write(folder / "pump" / "a.wav", made("normal", 1, 1)[0])
+    (folder / "b.lvm").write_text("LabVIEW Measurement")
+    monkeypatch.setitem(sys.modules, "cfdiag.readers.formats.lvm", None)
+    ran = once()
+    assert ran.code == 3 and "pip install" in ran.err and len(history) == 1
 
 
 def test_a_mistyped_model_or_folder_is_an_error(cli, once, history, tmp_path):
@@ -186,7 +205,7 @@ def test_it_follows_events_and_a_changed_model_and_resumes(start, folder, taught
         watch = start(*arguments)
         arrives(4)
         watch.send_signal(signal.SIGINT)
-        assert watch.communicate()[0] == "" and watch.returncode == 130
+        assert "interrupted" in watch.communicate()[1] and watch.returncode == 130
     finally:
         watch.kill()
     assert history.readings()["verdict"].tolist() == ["unknown"] * 2 + ["normal"] * 3

@@ -32,6 +32,9 @@ def test_the_format_holds_every_priority():
         ("act act ok", "act"),
         ("act act ok ok", "ok"),
         ("plan bad plan bad", "plan"),
+        ("plan plan watch watch", "plan"),
+        ("plan plan watch watch watch", "watch"),
+        ("watch act watch watch", "watch"),
         ("act", "act"),
     ],
 )

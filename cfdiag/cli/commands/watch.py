@@ -86,8 +86,8 @@ def command(
     )
     remark(f"Watching {paths[-1]} with {model.path or 'the built-in model'}.")
     watcher.run(poll, once)
-    remark(f"Diagnosed {counted(watcher.verdicts.total(), 'recording')}.")
-    return Exit.BAD_DATA if watcher.verdicts["bad data"] else Exit.DONE
+    remark(f"Diagnosed {counted(watcher.diagnosed, 'recording')}.")
+    return Exit.DONE if watcher.all_sound else Exit.BAD_DATA
 
 
 class _Current:

@@ -60,6 +60,8 @@ def _plant(path: Path, share: float) -> cfdiag.History:
             for at, rise in enumerate(rises.tolist()):
                 priority = "plan" if rise > 10 else "watch" if rising[at] else "ok"
                 found = "unknown" if rising[at] else "normal", priority, "No action.", rise
+                if at % 100 == 0 and day >= EACH - 10:  # a dead sensor
+                    found = "bad data", None, "No valid data: check the sensor.", None
                 yield at, chance.bytes(8).hex(), ticks(START) + day * DAY, f"{day}-{at}.wav", *found
 
     with history.transaction(write=True) as db:
@@ -111,21 +113,29 @@ def kills() -> Iterator[Row]:
         span = time.perf_counter() - start
         for at in range(KILLS):
             _write(folder, new[8 + 4 * at :][:4])
-            child = _forked(lambda: _watch(folder))
+            earlier, child = _written(journal), _forked(lambda: _watch(folder))
             time.sleep(chance.uniform(0, 1.5 * span))
             deadline = time.perf_counter() + span
-            while at % 2 and not journal.exists() and time.perf_counter() < deadline:
+            while at % 2 and _written(journal) <= earlier and time.perf_counter() < deadline:
                 time.sleep(5e-5)
             os.kill(child, signal.SIGKILL)
             if not os.WIFSIGNALED(os.waitpid(child, 0)[1]):
                 raise RuntimeError("a watch ended by itself")
-            torn += journal.exists()
+            torn += _written(journal) > earlier
         _watch(folder, "--once")
-        yield f"{KILLS} kills of `watch`, {torn} of which left a journal", _audit(folder, new)
+        yield f"{KILLS} kills of `watch`, {torn} of them within a transaction", _audit(folder, new)
         lines = map(json.loads, (folder / "told.jsonl").read_text().splitlines())
         told = {line["machine"]: line["priority"] for line in lines}
         final = cfdiag.History(folder / "plant.db").status().set_index("machine")["priority"]
         yield "Machines whose last line is not their status", sum(told[m] != final[m] for m in told)
+
+
+def _written(journal: Path) -> int:
+    """When, or 0. One that a kill left empty stays until the next write."""
+    try:
+        return journal.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0
 
 
 def writers() -> Iterator[Row]:

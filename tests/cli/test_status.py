@@ -64,3 +64,15 @@ def test_what_is_no_history_is_an_error(cli, plant, tmp_path):
 )
 def test_the_time_left_is_rounded_outwards(least, most, shown):
     assert time_left({"days_left_min": least, "days_left_max": most}) == shown
+
+
+def test_diagnose_adds_to_a_history_and_prints_what_it_does_without(cli, model, new, tmp_path):
+    arguments, path = ("diagnose", model, *new[:3], "--machine", "pump"), tmp_path / "plant.db"
+    assert cli(*arguments, "--history", path) == cli(*arguments, "--history", path)
+    assert cli(*arguments, "--history", path).out == cli(*arguments).out
+    assert len(cfdiag.History(path)) == 3 and "pump" in cli("status", path).out
+    assert "not a cfdiag history" in cli(*arguments, "--history", model).err
+    assert (
+        "is the history"
+        in cli(*arguments, "--history", path, "-o", path, "--force", "--format", "csv").err
+    )

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -6,6 +7,7 @@ import click
 from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
+from cfdiag.cli.standings import require_apart
 from cfdiag.cli.terminal import remark, working
 from cfdiag.cli.verdicts import SPARE, gist, raises_alarm, rows_of, tally, verdict_rows
 from cfdiag.cli.workers import Workers
@@ -24,6 +26,12 @@ _REASONS = 10
 @click.option(
     "--alarm", is_flag=True, help="Exit with 4 on priority plan or act, or on a dead sensor."
 )
+@click.option(
+    "--history",
+    type=options.PATH,
+    metavar="FILE",
+    help="Also keep the results in this history, for `status`. It is made if there is none.",
+)
 @options.facts
 @options.output
 @options.workers
@@ -31,6 +39,7 @@ def command(
     paths: tuple[Path, ...],
     explain: bool,
     alarm: bool,
+    history: Path | None,
     facts: dict[str, Any],
     output: Output,
     workers: Workers,
@@ -46,7 +55,7 @@ def command(
     \b
     Examples:
       cfdiag diagnose fan.wav --rpm 1480 --bearing 6205 --explain
-      cfdiag diagnose plant.cfdiag today/ -o today.csv
+      cfdiag diagnose plant.cfdiag today/ -o today.csv --history plant.db
       cfdiag diagnose plant.cfdiag 105.mat --rate 12000 --channel X105_DE_time
     """
     with working("Diagnosing") as progress, workers.client() as client:
@@ -54,7 +63,13 @@ def command(
 
         model, model_name, files = models.answering(paths, workers.jobs)
         manifest = gather(files, **facts)
-        frame = model.diagnose(manifest.recordings, client=client, progress=progress)
+        diagnose = model.diagnose
+        if history:
+            from cfdiag.history import History
+
+            require_apart(history, output)
+            diagnose = partial(History(history).diagnose, model)
+        frame = diagnose(manifest.recordings, client=client, progress=progress)
     rows = [row | {"model": model_name} for row in verdict_rows(frame, manifest)]
     reasons = _explanations(model, manifest.recordings, output.format) if explain else []
     text = None

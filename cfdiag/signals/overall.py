@@ -47,7 +47,8 @@ def overall(recording: Recording) -> Overall:
     if unit and len(signal) > 1 + len(recording.gaps):
         low, high = _SLOW_BAND_HZ if rpm < _SLOW_RPM else _BAND_HZ
         stretches = [one.T for one in np.split(signal, recording.gaps) if len(one) > 1]
-        velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
+        with np.errstate(invalid="ignore"):  # an infinite sample is reported as bad data
+            velocity = 1000 * unit.size * _velocity(stretches, rate, unit.kind, low, high)
         if rate / 2 * _USABLE >= high * 0.995 and velocity >= 0:
             zone = zone_of(velocity, rpm, recording.kw, recording.mounting)
         if unit.kind != ACCELERATION:

@@ -117,6 +117,12 @@ def test_a_slow_shafts_past_is_bounded_and_not_diagnosed_for_each_window(slow, d
     assert max(diagnosed_seconds) <= 61 and sum(diagnosed_seconds) < 12 * 70
 
 
+def test_with_no_rpm_and_no_pulses_each_window_is_judged_alone(slow, diagnosed_seconds):
+    rows = Stream(pretrained(), RATE).push(slow[0].signal, tacho=0 * slow[0].tacho)
+    assert rows["note"].str.contains("tachometer is not used").all()
+    assert diagnosed_seconds == [1] * 70
+
+
 def test_memory_stays_constant_on_a_slow_shaft(slowish):
     stream = Stream(pretrained(), RATE, rpm=200)
 

@@ -50,6 +50,8 @@ IMPACT_DEPTHS = 0.07, 0.125
 OTHER_ORDER_DEPTH = 0.025
 # Kurtosis of an envelope, where noise has 2. Passing blades stir it less than this.
 BLADE_KURTOSIS = 4.0
+# Hz of the shaft. A knock rings no longer on a slower one, so it fills less of the envelope.
+KNOCKING_HZ = 10.0
 
 # --- From losses to odds ---
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfdiag.priors import DB, SPEED_EVIDENCE, SPEED_TOLERANCE, STOPPED_FALL
+from cfdiag.priors import SPEED_EVIDENCE, SPEED_TOLERANCE
 from cfdiag.recording import Recording
 from cfdiag.signals import hum
 from cfdiag.signals.impacts import Comb, combs_of, orders_searched
@@ -12,6 +12,7 @@ from cfdiag.signals.lines import lines_of
 from cfdiag.signals.resampling import even_turns, read_at
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import Speed, measured
+from cfdiag.signals.stops import running
 from cfdiag.signals.tacho import NoPulses, pulses_of
 from cfdiag.signals.tracking import followed
 
@@ -19,7 +20,6 @@ FEWEST_TURNS = 10  # with fewer, neither the speed nor the defect orders can be 
 _MOST_TURNS, _MOST_SAMPLES = 600, 2**22  # beyond this, the speed's own wander blurs the lines
 _STEADY_TURNS = 0.02  # how far a shaft may run ahead of an even pace, and need no tracking
 _SHARPER = 1.3
-_BLOCK_SECONDS, _BLOCK_TURNS = 0.25, 3
 # Of the stated speed: other pole counts, and the other mains. Twice it shows on any shaft.
 _WRONG_SPEEDS = 1 / 2, 2 / 3, 3 / 4, 5 / 6, 6 / 5, 4 / 3, 3 / 2
 
@@ -105,24 +105,11 @@ def _follow_tacho(found: Analysis, tacho: np.ndarray) -> None:
 
 def _leave_out_stops(found: Analysis) -> None:
     """Keep the longest stretch in which the machine runs, if it also stands still for a while."""
-    rate, samples = found.recording.rate, found.samples
-    block = round(rate * max(_BLOCK_SECONDS, _BLOCK_TURNS / found.speed.hz))
-    count = samples.shape[1] // max(block, 1)
-    if count < 4 or block < 32 or found.gaps:
-        return
-    power = (
-        samples[0, : count * block].reshape(count, block)[:, :: max(block // 256, 1)].var(axis=1)
-    )
-    stopped = power < np.sort(power)[count * 3 // 4] * np.exp(-STOPPED_FALL / DB)
-    if stopped.any() and power.all():  # a signal that stops dead is a dropout
-        edges = np.flatnonzero(np.diff(stopped, prepend=True, append=True)).reshape(-1, 2)
-        first, last = edges[np.diff(edges).argmax()]
-        # The blocks beside a stop hold its run-down.
-        first, last = first + (first > 0), last - (last < count)
-        if last > first:
-            used = f"{first * block / rate:.1f} to {last * block / rate:.1f} s"
-            note = f"the machine stands still for part of the recording, so only {used} is used"
-            found.keep(samples[:, first * block : last * block], note)
+    rate = found.recording.rate
+    if not found.gaps and (span := running(found.samples[0], rate, found.speed.hz)):
+        used = f"{span.start / rate:.1f} to {span.stop / rate:.1f} s"
+        note = f"the machine stands still for part of the recording, so only {used} is used"
+        found.keep(found.samples[:, span], note)
 
 
 def _longest(found: Analysis) -> tuple[int, int]:
@@ -149,14 +136,17 @@ def _find_speed(found: Analysis, spectra: Spectra, stretch: np.ndarray) -> Spect
         return spectra
     steady = read_at(stretch, positions)
     tracked = _spectra(found, steady)
-    if tracked.sharpness < _SHARPER * spectra.sharpness + SPEED_EVIDENCE:
+    speed = measured(tracked, hint)
+    # A sound machine has too few lines to gain much sharpness, but its shaft's comb now shows.
+    is_sharper = tracked.sharpness >= _SHARPER * spectra.sharpness + SPEED_EVIDENCE
+    if not (is_sharper or speed.evidence >= max(found.speed.evidence, 0) + SPEED_EVIDENCE):
         return spectra
     pace = np.diff(positions[:: len(positions) // 20])
     note = f"its speed changes by {np.ptp(pace) / pace.mean():.0%}, which was followed"
     if stretch.shape[1] < found.samples.shape[1]:
         note += f" for {stretch.shape[1] / found.recording.rate:.0f} s of it"
     found.keep(steady, note)
-    found.speed = measured(tracked, hint)
+    found.speed = speed
     return tracked
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.bearing import Bearing
-from cfdiag.priors import BLADE_KURTOSIS, COMB_CHANCE, ORDER_TOLERANCE, SPEED_TOLERANCE
+from cfdiag.priors import BLADE_KURTOSIS, COMB_CHANCE, KNOCKING_HZ, ORDER_TOLERANCE, SPEED_TOLERANCE
 from cfdiag.signals.peaks import NOISE, Peaks
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import Speed
@@ -89,9 +89,8 @@ def combs_of(
         excess, pitch, band, at_a_defect = _next_comb(peaks, turn, sought, slack)
         if excess <= 0:
             break
-        fitting = [
-            one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < 1.2 * slack
-        ]
+        room = slack + 0.2 * ORDER_TOLERANCE  # its later harmonics may move a pitch a little
+        fitting = [one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < room]
         defect = min(fitting, key=lambda one: abs(pitch / one.pitch - 1), default=None)
         part, spacing = (defect.part, defect.spacing) if defect else (None, turn)
         lines = pitch * np.arange(1, HARMONICS + 1)
@@ -102,7 +101,12 @@ def combs_of(
         if not on_the_shaft or spectra.bands[band, 3] > BLADE_KURTOSIS:
             # At a speed that is not known, the nearest of two orders is only a guess.
             is_sure = speed.confirmed or len({one.part for one in fitting}) == 1
-            sizes = powers[band, :HARMONICS].sum() ** 0.5, heights[band, HARMONICS:].mean()
+            # Nor does a fainter comb tell a part there, once the plainest has fitted none.
+            is_sure &= speed.confirmed or not found or found[0].part is not None
+            depth = powers[band, :HARMONICS].sum() ** 0.5
+            if spectra.bands[:, 3].max() > BLADE_KURTOSIS:
+                depth *= max(KNOCKING_HZ / speed.hz, 1)
+            sizes = depth, heights[band, HARMONICS:].mean()
             found.append(Comb(part if is_sure else None, pitch / turn, excess, *sizes, band))
         reach = _SIDEBANDS[part]
         _erase(peaks, pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
@@ -116,14 +120,18 @@ def _next_comb(
 
     That one comes first unless another is far better: the two may share most of their lines.
     """
-    score, pitch, band = _any_comb(peaks, turn)
-    best = score - COMB_CHANCE - _SEARCH_COST, pitch, band, False
+    score, free, band = _any_comb(peaks, turn)
+    best = score - COMB_CHANCE - _SEARCH_COST, free, band, False
     for one in defects:
         own, pitch, band = peaks.best_comb(
             one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS
         )
         excess = own - COMB_CHANCE - 2 * _SEARCH_COST * (one.part == _CAGE)
-        if excess > max(best[0] * best[3], 0) and (best[0] <= 0 or own > _AS_GOOD * score):
+        # A ball strikes the two races unequally, so its plainest comb may be at half the pitch.
+        is_as_good = own > _AS_GOOD * score or (
+            one.part == _BALL and abs(pitch - 2 * free) < 0.01 * pitch
+        )
+        if excess > max(best[0] * best[3], 0) and (best[0] <= 0 or is_as_good):
             best = excess, pitch, band, True
     return best
 

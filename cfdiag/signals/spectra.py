@@ -47,9 +47,17 @@ class Spectra:
     def envelopes(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each way to cut the spectrum into bands: the complex envelope spectra, as shares of
         the mean envelope, and their kurtoses. Both go band by band within each channel."""
-        white = self._white
-        counts = [n for n in _BAND_COUNTS if white.shape[1] / n >= _NARROWEST_ORDERS * self._turn]
-        return [self._demodulated(white, count) for count in counts or [1]]
+        return [self._demodulated(self._white[:, start:], *cut) for start, *cut in self._cuts]
+
+    @computed_once
+    def _cuts(self) -> list[tuple[int, int, int]]:
+        """The first bin, the width and the count of each set of bands."""
+        bins = self.power.shape[1]
+        counts = [n for n in _BAND_COUNTS if bins / n >= _NARROWEST_ORDERS * self._turn]
+        cuts = [(0, bins // count, count) for count in counts or [1]]
+        _, width, count = cuts[-1]
+        # A narrow resonance may lie across an edge. Low ones are the narrowest.
+        return cuts + [(width // 2, width, count // 4)] * (count == _BAND_COUNTS[-1])
 
     @computed_once
     def beats(self) -> Peaks:
@@ -59,13 +67,11 @@ class Spectra:
     @computed_once
     def bands(self) -> np.ndarray:
         """For each envelope spectrum: its channel, its band's edges in Hz, and its kurtosis."""
-        rows, top = [], self.bin_hz * (self.power.shape[1] - 1)
-        for _, kurtoses in self.envelopes:
-            count = len(kurtoses) // len(self.power)
+        rows = []
+        for (start, width, count), (_, kurtoses) in zip(self._cuts, self.envelopes, strict=True):
             channel, band = np.divmod(np.arange(len(kurtoses)), count)
-            rows.append(
-                np.column_stack([channel, band * top / count, (band + 1) * top / count, kurtoses])
-            )
+            edges = self.bin_hz * (start + width * np.add.outer(band, [0, 1]))
+            rows.append(np.column_stack([channel, edges, kurtoses]))
         return np.concatenate(rows)
 
     @computed_once
@@ -98,8 +104,9 @@ class Spectra:
         floors = floors.repeat(block, axis=1)[:, : self.power.shape[1]]
         return self.spectrum * (1 / np.sqrt(np.maximum(floors, self.power * np.float32(1 / _TONE))))
 
-    def _demodulated(self, white: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        width = white.shape[1] // count
+    def _demodulated(
+        self, white: np.ndarray, width: int, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         bins = max(min(self.highest, int(_USABLE * width)), 4)
         points = scipy.fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
         envelopes = abs(scipy.fft.ifft(white[:, : width * count].reshape(-1, width), points))

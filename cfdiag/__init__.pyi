@@ -3,6 +3,7 @@
 from cfdiag import columns as columns
 from cfdiag import datasets as datasets
 from cfdiag import errors as errors
+from cfdiag import factor as factor
 from cfdiag import report as report
 from cfdiag.bearing import Bearing as Bearing
 from cfdiag.diagnosis.diagnoser import Diagnoser as Diagnoser

@@ -50,6 +50,8 @@ IMPACT_DEPTHS = 0.07, 0.125
 OTHER_ORDER_DEPTH = 0.025
 # Kurtosis of an envelope, where noise has 2. Passing blades stir it less than this.
 BLADE_KURTOSIS = 4.0
+# Hz of the shaft. A knock rings no longer on a slower one, so it fills less of the envelope.
+KNOCKING_HZ = 10.0
 
 # --- From losses to odds ---
 
@@ -112,4 +114,11 @@ PLAIN_IMPACTS = 0.85
 # --- The say of each family's columns, against 1, once all have unit spread ---
 
 # Wide bands are few and steady, and narrow ones many and noisy. Shaft faults show in three columns.
-WEIGHTS = {"wavelet": 2.0, "spectrum": 0.75, "floor": 1.3, "envelope": 0.6, "shaft orders": 3.0}
+WEIGHTS = {
+    "wavelet": 2.0,
+    "spectrum": 0.75,
+    "floor": 1.3,
+    "envelope": 0.6,
+    "shaft orders": 3.0,
+    "vsf": 0.4,  # its features repeat the spectrum, and one another
+}

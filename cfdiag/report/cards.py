@@ -25,6 +25,7 @@ from cfdiag.report.trend import trend_of, trends_of
 MOST_CARDS = 500  # machines; the rest are in the first table only
 MOST_PLOTTED = 550  # points with spectra; the rest have their trend
 MOST_EXPLAINED = 50  # points that the model is asked about, which analyses each again
+_PAGE_KB, _TREND_KB, _PLOTS_KB = 18_000, 4, 24  # a page that can be mailed, and a point's shares
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 3  # of readings: on the page, and for a point
 _MOST_RIDGES, _RIDGES = 2200, (4, 12)  # of waterfalls: on the page, and for a point
 _MOST_BARS, _MOST_NEAREST = 4, 4
@@ -61,7 +62,9 @@ class Cards:
         self.points = [point for machine in machines[:MOST_CARDS] for point in machine.points]
         leads = {machine.lead for machine in machines}
         wanted = sorted(self.points, key=lambda one: (one not in leads, -one.level))
-        self._plotted = set([one for one in wanted if one.shown][:MOST_PLOTTED])
+        room = (_PAGE_KB - _TREND_KB * len(self.points)) // _PLOTS_KB
+        most = min(max(room, MOST_EXPLAINED), MOST_PLOTTED)
+        self._plotted = set([one for one in wanted if one.shown][:most])
         self._explained = set([one for one in self.points if one.level][:MOST_EXPLAINED])
         self._rows = max(_MOST_ROWS // len(self.points), _FEWEST_ROWS)
         self._ridges = int(np.clip(_MOST_RIDGES // max(len(self._plotted), 1), *_RIDGES))
@@ -83,6 +86,9 @@ class Cards:
             trends = [chart] if chart else []
         card.spark = sparkline(trends[0]) if trends else card.spark
         card.trends = [Plot(figure(one)) for one in trends[: 2 if card.plots else 1]]
+        if len(earlier) > 1:  # the plots stand in pairs, and the two with tables belong together
+            waterfall = Plot(figure(lines.waterfall(earlier)))
+            (card.trends if len(card.trends) == 1 else card.plots).append(waterfall)
         listed = {one.reading for one in (point.shown, *(pair[0] for pair in earlier)) if one}
         listed |= {one.reading for one in point.readings[-self._rows :]}
         card.rows = [one for one in reversed(point.readings) if one.reading in listed]
@@ -94,7 +100,7 @@ class Cards:
         spectra = self._history.spectra(shown.reading)
         found = lines.telling(spectra, "envelope"), lines.telling(spectra, *lines.LOW)
         envelope = found[0] and lines.envelope(found[0], shown)
-        low = found[1] and lines.low_orders(found[1], shown)
+        low = found[1] and lines.low_orders(found[1], shown, envelope.struck if envelope else {})
         card.reasons = stored_reasons(shown, envelope, low)
         wholes = [one for one in spectra if one.kind == "spectrum"]
         if envelope and envelope.struck and found[0]:
@@ -122,8 +128,6 @@ class Cards:
                 self._explain(card, recording, shown)
                 density = self._over_baseline(recording, channel) or density
         card.plots += [plot(density, whole.channel), *waveform]
-        if len(earlier) > 1:
-            card.plots.append(Plot(figure(lines.waterfall(earlier))))
         return earlier
 
     def _earlier(self, point: Point, like: Spectrum) -> list[tuple[Row, Spectrum]]:

@@ -30,7 +30,7 @@ _DEFECTS = {"BPFO": ("bpfo", 1), "BPFI": ("bpfi", 1), "2BSF": ("bsf", 2), "FTF":
 _NTH = "", "2nd ", "3rd ", "4th ", "5th "  # never "2×", which is a shaft order
 _FOUND_ORDER = re.compile(r"impacts repeat ([\d.]+) times a turn")
 _HANN_BINS = 1.5  # the window's noise bandwidth
-_SLIP, _SHAFT_ERROR = 0.03, 0.004
+_SLIP, _SHAFT_ERROR = 0.03, 0.002
 _STANDS_OUT = 3  # times the floor
 _MOST_PEAKS, _HARMONICS = 5, 3
 _FEWEST_ORDERS, _LOW_ORDERS, _FEWEST_LINES = 12, 10.5, 16
@@ -108,7 +108,7 @@ def envelope(spectrum: Spectrum, reading: Row) -> Lines:
     return Lines(chart, spectrum.unit, tallest, struck)
 
 
-def low_orders(spectrum: Spectrum, reading: Row) -> Lines:
+def low_orders(spectrum: Spectrum, reading: Row, struck: Mapping[str, Sequence[Peak]]) -> Lines:
     """Where imbalance, misalignment and looseness show."""
     shaft, is_velocity = reading.rpm / 60, spectrum.kind == "velocity"
     peaks = _peaks(spectrum, shaft, _LOW_ORDERS)[:_MOST_PEAKS]
@@ -116,8 +116,8 @@ def low_orders(spectrum: Spectrum, reading: Row) -> Lines:
     title, quantity = ("Velocity spectrum", "Velocity") if is_velocity else ("Low orders", "Level")
     detail = "" if is_velocity else "a velocity needs the signal's unit"
     chart = _chart(title, detail, quantity, spectrum, shaft, _LOW_ORDERS, markers)
-    known = _defect_orders(reading)
-    named = [peak._replace(name=_name(peak, {}, known, spectrum)) for peak in peaks]
+    found = {name: own[0].order for name, own in struck.items() if own[0].name == name}
+    named = [peak._replace(name=_name(peak, found, {}, spectrum)) for peak in peaks]
     return Lines(chart, spectrum.unit, named, {})
 
 
@@ -233,7 +233,7 @@ def _name(peak: Peak, named: dict[str, float], known: dict[str, float], spectrum
     if not peak.order > 0:
         return ""
     line = spectrum.step_hz * peak.order / peak.hz / 2
-    places = [(round(peak.order) or 1, _SHAFT_ERROR, "shaft")]
+    places = [(float(round(peak.order) or 1), _SHAFT_ERROR, "shaft")]
     for name, order in (known | named).items():
         for n, nth in enumerate(_NTH if name in named else _NTH[:1], 1):
             places.append((n * order, _SLIP / 3, nth + name))

@@ -111,7 +111,8 @@ def _write(
         made[point] = card
         progress(len(made), len(making.points))
     for machine in machines[cards.MOST_CARDS :]:
-        made[machine.lead] = cards.Card(*map(sparkline, trends_of(machine.lead)[:1]))
+        trends = trends_of(machine.lead)
+        made[machine.lead] = cards.Card(sparkline(trends[0]) if trends else Markup())
     points = [(machine, point) for machine in machines for point in machine.points]
     times = [one.time for _, point in points for one in point.readings if one.dated]
     standings = Counter(machine.lead.standing for machine in machines)

@@ -11,6 +11,7 @@ from cfdiag.priors import BAND_RISE
 from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar, digits, speed
 from cfdiag.report.fleet import Row
 from cfdiag.report.lines import Lines, hertz
+from cfdiag.signals import PARTS
 
 _MOST_REASONS = 3
 _LEAST_CHANGE = 3  # dB
@@ -38,8 +39,10 @@ def stored_reasons(reading: Row, envelope: Lines | None, low: Lines | None) -> l
             f"The envelope's peak at {hertz(first.hz)} Hz ({first.order:.2f}×, {first.name}) is "
             f"{first.over_floor:.0f} times its noise floor{harmonics[len(peaks) - 1]}."
         )
-    if reading.verdict == FAULT and low:
-        parts = parts_of(condition_key(reading.condition))
+    parts = parts_of(condition_key(reading.condition)) if reading.verdict == FAULT else ()
+    if not found and {*PARTS, "bearing"} & set(parts):
+        found.append("The band plotted here shows no plain peak of this defect: check another.")
+    if low:
         orders = {order for part in parts for order in _SHAFT_ORDERS.get(part, ())}
         found += [
             f"The shaft's {round(peak.order)}× line at {hertz(peak.hz)} Hz is "

@@ -59,9 +59,9 @@ def trend(
         if state in states
     ]
     heights = np.concatenate([[0], *(one.y for one in series)])
-    across = Axis("Time", *ends, "dates")
+    across = Axis("Time", ends[0], ends[1], "dates")
     if not timed:
-        across = Axis("Recording, in order (no dates)", *ends, "count")
+        across = across._replace(label="Recording, in order (no dates)", kind="count")
     up = Axis(label, 1.12 * np.nanmin(heights), 1.12 * np.nanmax(heights) or 1.0)
     return Chart("Trend", "", across, up, series, events)
 

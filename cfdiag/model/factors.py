@@ -71,7 +71,7 @@ class Factors:
         )
         drift = (np.where(columns.steady, STEADY_DRIFT, TONE_DRIFT) / DB) ** 2
         # A column in units of its own, such as a network's feature, drifts as far as it scatters.
-        drift = np.where(columns.in_logs, drift, within + 1e-12)
+        drift = np.where(columns.in_logs, drift, within * drift / (TONE_DRIFT / DB) ** 2 + 1e-12)
         scale = (columns.weights / np.sqrt(within + drift)).astype(np.float32)
         used = np.flatnonzero((scale > 0) & (freedom > 0))
         rank = min(rank, int(freedom.max()), len(used) // 2)

@@ -10,7 +10,7 @@ import pandas as pd
 from bench import peers
 from bench.clips import diagnosed, labels, recordings, trained
 from bench.common import Row, print_table
-from bench.protocols import PROTOCOLS, Split, balanced_accuracy
+from bench.protocols import PROTOCOLS, Clip, Split, balanced_accuracy
 
 
 class Target(NamedTuple):
@@ -51,11 +51,22 @@ def calibration_error(table: pd.DataFrame) -> float:
     return float(gaps.abs().sum() / len(table))
 
 
+def verdicts(train: list[Clip], test: list[Clip]) -> pd.DataFrame:
+    """A built-in name that is true of a finer label, as `inner` is of `inner-7`, is no answer."""
+    table, taught = diagnosed(trained(train), test), {clip.label for clip in train}
+    words = {"bearing": ("inner", "outer", "ball"), "gear": ("fault", "tooth")}
+    coarser = [
+        name not in {*taught, truth} and any(w in truth for w in words.get(name, [name[:8]]))
+        for name, truth in zip(table["condition"].fillna("none"), table["truth"], strict=True)
+    ]
+    return table.assign(answered=table["answered"] & ~np.array(coarser))
+
+
 def scorecard(names: list[str]) -> Iterator[Row]:
     yield "Protocol", "Accuracy", "Answered", "Wrong", "Faults called normal", "Calibration error"
     for name in names:
         splits, target = list(PROTOCOLS[name]()), TARGETS[name]
-        tables = [diagnosed(trained(train), test) for train, test in splits]
+        tables = [verdicts(*split) for split in splits]
         answered, wrong, missed = 100 * np.mean([
             [
                 table["answered"].mean(),

@@ -82,7 +82,7 @@ def picture() -> Iterator[Row]:
         command = [browser, *flags, f"--screenshot={shot}", page.as_uri()]
         subprocess.run(command, check=True, capture_output=True, timeout=60)
         with Image.open(shot) as image:
-            top = image.convert("RGB").crop((0, 0, image.width, 1668))
+            top = image.convert("RGB").crop((0, 0, image.width, 1705))
         top.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
     yield PICTURE, "", "", f"{PICTURE.stat().st_size / 1e6:.2f}"
 
@@ -96,7 +96,7 @@ def simulated_plant() -> tuple[cfdiag.Diagnoser, list[cfdiag.Recording]]:
     model = cfdiag.Diagnoser().fit([replace(one, **facts) for one in healthy], labels)
     rounds = []
     for name, fault in growing.items():
-        worst = {"outer": 2.5, "imbalance": 0.6}.get(fault, 0)
+        worst = {"outer": 2.5, "imbalance": 0.7}.get(fault, 0)
         severity = np.r_[np.zeros(9), np.geomspace(0.12, 1, 7) * worst]
         options = {"conditions": fault or "normal", "machines": [name], "per_condition": 16}
         weekly, _ = simulate(**options, duration=3, rpm=1500, severity=severity, random_state=1)

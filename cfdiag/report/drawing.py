@@ -53,11 +53,18 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
     for row, (x, label, colour) in enumerate(chart.markers):
         x += shift
         ax.axvline(x, color=colour, linestyle="--", linewidth=0.8, zorder=1)
-        place: dict[str, Any] = {
-            "xycoords": ax.get_xaxis_transform(),
-            "textcoords": "offset points",
-        }
-        ax.annotate(label, (x, 1), (2, -11 * (row + 1)), color=colour, size="small", **place)
+        is_left = x - shift < 0.4 * chart.x.high + 0.6 * chart.x.low
+        ax.annotate(
+            label,
+            (x, 1),
+            (2 if is_left else -2, -11 * (row + 1)),
+            xycoords=ax.get_xaxis_transform(),
+            textcoords="offset points",
+            horizontalalignment="left" if is_left else "right",
+            color=colour,
+            size="small",
+            clip_on=True,  # the user may zoom in
+        )
     if chart.x.kind == "dates":
         ax.xaxis_date()
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))

@@ -19,6 +19,7 @@ Row = Any
 NO_DATA = "no data"
 _LEVELS = {priority: level for level, priority in enumerate(PRIORITIES)}
 _OLD = timedelta(days=120)  # where no usual interval is known: longer than a quarterly round
+_OLD_AT_ANY_INTERVAL = timedelta(days=330)  # three yearly rounds are too long to wait
 _FEED = 3  # undated readings in a row: fewer are strays, which may be of any age
 _MOST_AT_ONCE = 100_000  # readings; a larger history is read a machine at a time
 
@@ -58,8 +59,9 @@ class Point:
         state = self.state
         if self.failed or not self.measured or not state.priority:
             return True
-        is_old = self.measured.dated and state.as_of - self.measured.time > _OLD
-        return self.ages and bool(state.stale or (is_old and pd.isna(state.interval)))
+        oldest = _OLD if pd.isna(state.interval) else _OLD_AT_ANY_INTERVAL
+        is_old = self.measured.dated and state.as_of - self.measured.time > oldest
+        return self.ages and bool(state.stale or is_old)
 
     @property
     def level(self) -> int:

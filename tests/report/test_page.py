@@ -104,17 +104,29 @@ def test_bad_and_undated_recordings_hide_nothing(
     assert said in parsed.part("summary").text and said in parsed.part("m1").text
     again = parsed.part("again")
     assert (again.tags.count("tr") - 1 if again else 0) == is_listed
-    assert ("OLD: " in parsed.text) == is_listed
+    assert ("OLD: " in parsed.text) == (("class", "point old") in parsed.attributes) == is_listed
     assert priority or not re.search("matches|>99%|no steady rise", parsed.part("m1").text)
 
 
-def test_a_machine_last_measured_a_year_before_the_rest_is_marked(report, measured):
-    table, parsed = report([measured(day=365), measured(on="fan")])
+@pytest.mark.parametrize("days", [[150], [0, 365], [16, 23, 30]])
+def test_a_machine_last_measured_long_before_the_rest_is_marked(report, measured, days):
+    table, parsed = report([*(measured(day=day) for day in days), measured(on="fan")])
     assert table[["machine", "priority", "stale"]].to_numpy().tolist() == [
         ["fan", None, True],
         ["pump", "ok", False],
     ]
     assert "No valid data since 2025-01-01" in table["action"][0] and "OLD" in parsed.text
+
+
+def test_a_repaired_or_stopped_machine_is_not_shown_as_ok(model, report, measured, tmp_path):
+    history = cfdiag.History(tmp_path / "plant.db")
+    history.diagnose(model, [measured("outer", day=day) for day in (0, 1)])
+    history.diagnose(model, [measured(on="fan"), measured(on="fan", day=1, rpm=0)])
+    history.repaired("pump")
+    table, parsed = report(history, None)
+    actions = dict(zip(table["machine"], table["action"], strict=True))
+    assert table["priority"].tolist() == [None, None] and "repair 2025-01-02" in parsed.text
+    assert actions["pump"].startswith("Repaired") and "stopped" in actions["fan"]
 
 
 def test_each_point_has_its_trend_and_a_dead_one_is_not_hidden(report, measured):
@@ -208,6 +220,11 @@ def test_the_page_and_the_models_work_are_limited(report, model, measured, monke
     assert len(table) == 5 and parsed.tags.count("article") == 3 and "other 2" in parsed.text
     assert parsed.text.count("Waveform") == 2 and len(explained) == 1
     assert "spectra are left out" in parsed.text and len(parsed.part("m1").html) < 25_000
+
+
+def test_joiners_stay_in_names_and_other_unseen_characters_are_spelt_out(report, measured):
+    _, parsed = report([measured(machine="پمپ\u200cخانه क्\u200dष\u202e")])
+    assert "پمپ\u200cخانه क्\u200dष\\u202e" in parsed.part("summary").text
 
 
 def test_text_stays_text_and_nothing_is_fetched(tmp_path):

@@ -83,12 +83,17 @@ def combs_of(
         if order > 0
     ]
     found: list[Comb] = []
+    whole = peaks._replace(height=peaks.height.copy())
     for _ in range(_MOST_COMBS):
         # The cage modulates the impacts of the other parts, so it counts only alone.
         sought = [one for one in known if one.part != _CAGE or not found]
         excess, pitch, band, at_a_defect = _next_comb(peaks, turn, sought, slack)
         if excess <= 0:
             break
+        if found and at_a_defect:  # once lines of its own show it, those that it shares count too
+            excess = max(
+                excess, whole.best_comb(0.997 * pitch, 1.003 * pitch, HARMONICS)[0] - COMB_CHANCE
+            )
         room = slack + 0.2 * ORDER_TOLERANCE  # its later harmonics may move a pitch a little
         fitting = [one for one in sought if at_a_defect and abs(pitch / one.pitch - 1) < room]
         defect = min(fitting, key=lambda one: abs(pitch / one.pitch - 1), default=None)

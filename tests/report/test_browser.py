@@ -120,4 +120,4 @@ def test_it_reads_and_prints_without_its_script(tab, page, tmp_path):
         pytest.skip("reading the page numbers needs pdftotext")
     text = subprocess.run(["pdftotext", path, "-"], capture_output=True, check=True).stdout.decode()
     assert re.findall(r"Page (\d+) of", text) == [str(n + 1) for n in range(count)]
-    assert text.count("Envelope spectrum") == 5
+    assert text.count("Envelope spectrum") == 5 and text.count("pump, motor DE") == 7

@@ -19,6 +19,7 @@ from cfdiag.report.chart import (
     when,
 )
 from cfdiag.report.fleet import Point, Row
+from cfdiag.signals import zone_limits
 
 AXES = {
     "rise": "Rise over its baseline (dB)",
@@ -122,14 +123,9 @@ def _stored(point: Point, quantity: str) -> Chart | None:
     values = [(one, value) for one in point.valid if np.isfinite(value := getattr(one, quantity))]
     levels = RISE_ALARMS if quantity == "rise" else []
     if quantity == "velocity" and values and (last := values[-1][0]).zone:
-        to_c, to_d = zone_limits(last.facts["kw"], last.facts["mounting"])
+        _, to_c, to_d = zone_limits(last.facts["kw"], last.facts["mounting"])
         levels = [
             (to_c, f"{PLAN} at {to_c} mm/s (zone C)", PRIORITY_COLOURS[PLAN]),
             (to_d, f"{ACT} at {to_d} mm/s (zone D)", PRIORITY_COLOURS[ACT]),
         ]
     return trend_of(point, values, AXES[quantity], levels)
-
-
-def zone_limits(kw: float, mounting: str) -> tuple[float, float]:
-    """The mm/s at which zones C and D of ISO 10816-3 begin."""
-    return ((2.8, 4.5), (4.5, 7.1), (7.1, 11.0))[(kw > 300) + (mounting == "flexible")]

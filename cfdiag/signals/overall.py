@@ -82,8 +82,12 @@ def _swing(samples: np.ndarray) -> tuple[float, float, float]:
 def zone_of(velocity: float, rpm: float, kw: float | None, mounting: str | None) -> str | None:
     if not kw or not mounting or kw < _LEAST_KW or not _ZONE_RPM[0] <= rpm <= _ZONE_RPM[1]:
         return None
-    limits = _ZONE_LIMITS[(kw > _MEDIUM_KW) + (mounting == "flexible")]
-    return "ABCD"[sum(velocity > limit for limit in limits)]
+    return "ABCD"[sum(velocity > limit for limit in zone_limits(kw, mounting))]
+
+
+def zone_limits(kw: float, mounting: str) -> tuple[float, float, float]:
+    """The mm/s at which zones B, C and D begin."""
+    return _ZONE_LIMITS[(kw > _MEDIUM_KW) + (mounting == "flexible")]
 
 
 def in_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndarray:

@@ -13,8 +13,6 @@ from cfdiag import report
 from cfdiag.datasets import simulate
 from cfdiag.report.chart import SIGNAL, Axis, Chart, Series
 from cfdiag.report.svg import svg
-from cfdiag.report.trend import zone_limits
-from cfdiag.signals.overall import zone_of
 
 
 def axes():
@@ -186,10 +184,3 @@ def test_svg_keeps_a_peak_of_one_sample_in_a_million():
 )
 def test_svg_dates_suit_their_span(days, tick):
     assert f">{tick}<" in svg(Chart("", "", Axis("", 0, days, "dates"), Axis("", 0, 1), []))
-
-
-@pytest.mark.parametrize("mounting", ["rigid", "flexible"])
-@pytest.mark.parametrize("kw", [15, 300, 301])
-def test_a_trends_alarm_levels_are_where_the_zones_change(kw, mounting):
-    around = [limit + step for limit in zone_limits(kw, mounting) for step in (0, 0.01)]
-    assert [zone_of(one, 1500, kw, mounting) for one in around] == list("BCCD")

@@ -1,15 +1,14 @@
 """Time every public call and every command: `python -m bench.scale [SECTION ...]`.
 
-Each section rewrites its table in docs/scale.md, and the chart is drawn again from that page. The
-sections `large` and `memory` write 10 GB of simulated files, and `cores` and `commands` 2 GB.
+The sections `large` and `memory` write 10 GB of simulated files, and `cores` and `commands` 2 GB.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from bench.common import markdown_table
-from bench.scale import calls, commands, measure, page
+from bench.common import print_table
+from bench.scale import calls, commands, measure
 
 SECTIONS = {
     section.__name__: (section, header)
@@ -35,12 +34,8 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name in options.sections or SECTIONS:
             section, header = SECTIONS[name]
-            rows = []
-            for row in section(folder):
-                print(*row, sep=" | ", flush=True)
-                rows.append(row)
-            page.write_table(name, markdown_table(header, rows))
-    page.draw_chart()
+            print(f"\n{name}\n")
+            print_table(header, section(folder))
 
 
 if __name__ == "__main__":

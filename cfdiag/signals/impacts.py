@@ -90,7 +90,7 @@ def combs_of(
         excess, pitch, band, at_a_defect = _next_comb(peaks, turn, sought, slack)
         if excess <= 0:
             break
-        if found and at_a_defect:  # once lines of its own show it, those that it shares count too
+        if found and at_a_defect and speed.confirmed:  # the lines that it shares count too
             excess = max(
                 excess, whole.best_comb(0.997 * pitch, 1.003 * pitch, HARMONICS)[0] - COMB_CHANCE
             )

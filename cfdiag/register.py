@@ -109,19 +109,15 @@ class Register:
     def state(self) -> list[dict[str, Any]]:
         """The rows in plain JSON values, for `from_state`."""
         return [
-            {"machine": row.machine, "point": row.point}
-            | {name: _plain(name, row.facts[name]) for name in FACTS if name in row.facts}
+            {"machine": row.machine, "point": row.point} | facts_state(row.facts)
             for _, row in sorted(self._rows.items())
         ]
 
     @classmethod
     def from_state(cls, state: Iterable[Mapping[str, Any]]) -> Self:
-        try:
-            return cls.noted(
-                {**row, **bearing_facts(Bearing(**one) for one in _bearings(row))} for row in state
-            )
-        except (TypeError, AttributeError) as error:
-            raise InputError(f"the stored register is damaged: {error}") from error
+        if not isinstance(state, Iterable):
+            raise InputError("the stored register is damaged: it is not a list")
+        return cls.noted(map(facts_from_state, state))
 
     def _serving(self, machine: str | None, point: str | None) -> list[Row]:
         if not (machine and self._rows):
@@ -144,6 +140,17 @@ class Register:
     def __repr__(self) -> str:
         machines = len({machine for machine, _ in self._rows})
         return f"Register({machines} machines, {len(self)} rows)"
+
+
+def facts_state(facts: Facts) -> dict[str, Any]:
+    return {name: _plain(name, facts[name]) for name in FACTS if name in facts}
+
+
+def facts_from_state(state: Mapping[str, Any]) -> Facts:
+    try:
+        return stated_facts({**state, **bearing_facts(Bearing(**one) for one in _bearings(state))})
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"the stored register is damaged: {error}") from error
 
 
 def lacking(own: Mapping[str, Any], known: Facts) -> Facts:

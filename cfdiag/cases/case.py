@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,7 +28,7 @@ class Case:
         ratings: float16 (windows, columns), of a few windows spread over the recording.
         fitted: whether the factors were fitted with it, or it was ingested later.
         retired: whether it was a baseline before a repair. It then teaches nothing.
-        facts: what its recording said of its point, for the model's register. It is not saved.
+        facts: what its recording said of its point, for the model's register.
     """
 
     id: str
@@ -45,7 +45,7 @@ class Case:
     severity: float = math.nan
     fitted: bool = False
     retired: bool = False
-    facts: Facts | None = None
+    facts: Facts = field(default_factory=dict)
 
     @property
     def condition(self) -> str | None:
@@ -70,7 +70,7 @@ class Identity(NamedTuple):
     time: str | None
     rate: float
     rig: tuple[float, ...]
-    facts: Facts | None
+    facts: Facts
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -81,7 +81,7 @@ class Identity(NamedTuple):
             digest.update(piece.data)
         time = recording.time.isoformat() if recording.time else None
         rig = *constants(recording.bearing, recording.teeth), recording.rpm or math.nan
-        facts = {name: getattr(recording, name) for name in FACTS} if recording.machine else None
+        facts = {name: value for name in FACTS if (value := getattr(recording, name))}
         place = recording.machine, recording.point
         return cls(digest.hexdigest()[:16], *place, time, recording.rate, rig, facts)
 

@@ -8,6 +8,7 @@ from cfdiag.cases.case import Case
 from cfdiag.cases.conditions import Label
 from cfdiag.errors import InputError
 from cfdiag.modelfile import State, checked
+from cfdiag.register import facts_from_state, facts_state
 
 _LISTED = "id", "name", "machine", "point", "time", "label", "fitted", "retired"
 _NUMBERS = "severity", "rpm", "rate"
@@ -20,7 +21,11 @@ def cases_state(cases: Sequence[Case], widths: Sequence[int]) -> State:
     for case in cases:
         blocks[case.layout].append(case.ratings)
     ratings, *other_ratings = map(np.concatenate, blocks)
+    distinct: dict[tuple, int] = {}
+    facts_of = [distinct.setdefault(tuple(case.facts.items()), len(distinct)) for case in cases]
     return {
+        "facts": [facts_state(dict(one)) for one in distinct],
+        "facts_of": np.array(facts_of, np.int32),
         **{name: [getattr(case, name) for case in cases] for name in _LISTED},
         **{name: np.array([getattr(case, name) for case in cases], float) for name in _NUMBERS},
         "rig": np.array([case.rig for case in cases], float).reshape(-1, RIG_WIDTH),
@@ -49,7 +54,12 @@ def cases_from_state(state: State, widths: Sequence[int]) -> list[Case]:
     for layout, count in zip(layouts.tolist(), windows.tolist(), strict=True):
         ratings.append(blocks[layout][taken[layout] : taken[layout] + count])
         taken[layout] += count
+    facts = [facts_from_state(one) for one in state["facts"]]
+    facts_of = checked(state["facts_of"], np.int32, len(windows))
+    if ((facts_of < 0) | (facts_of >= len(facts))).any():
+        raise InputError("a case has facts that are not stored")
     fields = {
+        "facts": [facts[at] for at in facts_of.tolist()],
         **{name: state[name] for name in _LISTED},
         **{name: values.tolist() for name, values in numbers.items()},
         "rig": list(map(tuple, rigs.tolist())),

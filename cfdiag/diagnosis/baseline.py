@@ -104,10 +104,11 @@ class Baseline:
     def rises(self, rows: Readout, step: int) -> np.ndarray:
         """dB over the median case, of the gauge that rose most among those that are steady.
 
-        It must last: a start, a stop or a knock on the housing is no rise.
+        It must last: a start, a stop or a knock on the housing is no rise. Nor is the baseline
+        lowered far for a slower shaft, since noise and resonances do not fall with it.
         """
         usual, whirl = (
-            _median(self._moved(self._own.lasting, self._near(step), step)),
+            _median(self._moved(self._own.lasting, self._near(step), step, -2 * SPEED_STEP)),
             self._gauges.whirl,
         )
         over = rows.lasting - usual
@@ -169,8 +170,10 @@ class Baseline:
         shapes = self._losses(rows.means, cases, typical) / unlike
         return rises, sizes, np.maximum(sizes.max(axis=2), shapes)
 
-    def _moved(self, levels: np.ndarray, near: np.ndarray, step: int) -> np.ndarray:
-        apart = np.nan_to_num(log_rpm_of(step) - self._own.speeds[near])
+    def _moved(
+        self, levels: np.ndarray, near: np.ndarray, step: int, least: float = -math.inf
+    ) -> np.ndarray:
+        apart = np.nan_to_num(log_rpm_of(step) - self._own.speeds[near]).clip(min=least)
         return levels[near] + (apart[:, None, None] * self._slopes).astype(np.float32)
 
     def _expected(self, near: np.ndarray, step: int) -> np.ndarray:

@@ -26,6 +26,7 @@ class _Seen(NamedTuple):
     point: str | None = None
     time: datetime | None = None
     overall: Overall = Overall()
+    odd_unit: str | None = None
 
 
 def findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
@@ -41,16 +42,20 @@ def diagnosed(
     def looked_at() -> Iterator[Recording | Unreadable]:
         for one in map(knowledge.filled, recordings):
             values = overall(one) if isinstance(one, Recording) else Overall()
-            seen.append(_Seen(one.machine, one.point, one.time, values))
+            unit = one.unit if isinstance(one, Recording) and not one.physical_unit else None
+            seen.append(_Seen(one.machine, one.point, one.time, values, unit))
             yield one
 
     readings = knowledge.read(looked_at())
     table = verdict_table(knowledge, readings)
+    for at, (one, home) in enumerate(zip(seen, readings.homes, strict=True)):
+        if one.odd_unit and readings.layouts[home].unit not in (None, one.odd_unit):
+            table["rise"][at] = np.nan  # volts are no rise over g
     sound = (table["verdict"] != BAD_DATA).tolist()
     values = [one.overall if ok else Overall() for one, ok in zip(seen, sound, strict=True)]
     priority, action = np.full((2, len(seen)), None, object)
     facts = (table[name].tolist() for name in ("verdict", "condition", "rise"))
-    kinds = table.pop("impacts").tolist(), table.pop("is_new").tolist()
+    kinds = [table.pop(name).tolist() for name in ("impacts", "is_new", "is_far")]
     for at, (verdict, condition, rise, *kind) in enumerate(zip(*facts, *kinds, strict=True)):
         if sound[at]:
             velocity, zone, *_ = values[at]

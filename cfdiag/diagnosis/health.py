@@ -8,7 +8,7 @@ from cfdiag.diagnosis.baseline import Readout, baseline_of
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import Key
-from cfdiag.priors import ENOUGH_HZ
+from cfdiag.priors import ENOUGH_HZ, SPEED_STEP
 
 _LEAST_BAND = 0.75  # anti-alias filters take up to a fifth of a band
 
@@ -28,6 +28,14 @@ def check_health(
     unmatched = rows & ~found.noisy & ~(healthy[found.nearest] & np.isfinite(found.misfit))
     remarks.doubt(unmatched, "it matches no healthy baseline")
     rows = rows & ~found.noisy & ~unmatched
+    # The baseline is raised to a higher speed, which a wrong one must not get away with.
+    for row in np.flatnonzero(rows & (found.beyond > 4 * SPEED_STEP)).tolist():
+        _, solved, place = found.locate(found.nearest[row])
+        over = group.rows.log_rpm[row] - solved.candidates.profiles.speeds[1, place]
+        measured = readings.measured.get(int(group.positions[row]))
+        is_multiple = any(abs(over - np.log(times)) < SPEED_STEP for times in (2, 3))
+        if over > 0 and (is_multiple or not (measured and measured.confirmed)):
+            remarks.doubt(row, "a fault could hide if its stated speed is too high")
     for profile in set(found.nearest[rows].tolist()):
         own = np.flatnonzero(rows & (found.nearest == profile))
         index, solved, place = found.locate(profile)

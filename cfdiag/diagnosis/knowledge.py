@@ -106,9 +106,9 @@ class Knowledge:
 
     def noting(self, cases: Iterable[Case]) -> Self:
         """With the facts of these cases in its register. A later fact replaces an earlier one."""
-        facts = [c.facts | {"machine": c.machine, "point": c.point} for c in cases if c.facts]
+        facts = [c.facts | {"machine": c.machine, "point": c.point} for c in cases if c.machine]
         # Most cases of a point say the same, and its last ones decide.
-        distinct = {tuple(one.values()): one for one in reversed(facts)}
+        distinct = {tuple(one.items()): one for one in reversed(facts)}
         news = Register.noted(reversed(distinct.values()))
         return replace(self, register=self.register | news) if news else self
 
@@ -155,6 +155,12 @@ class Knowledge:
 
     def has_baseline(self, machine: str) -> bool:
         return bool(machine) and any(block.has_baseline(machine) for block in self.blocks)
+
+    def has_only_a_fault(self, machine: str) -> bool:
+        """A match with such a machine's one profile may be with the machine, not the fault."""
+        own = (block.machines[machine] for block in self.blocks if machine in block.machines)
+        conditions = {condition for one in own for condition in one.conditions}
+        return bool(machine) and len(conditions) == 1 and not self.has_baseline(machine)
 
     def read(self, recordings: Iterable[Recording | Unreadable]) -> Readings:
         """Each recording, rated in the layouts of the machines that it may come from.

@@ -16,6 +16,7 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.errors import InputError
 from cfdiag.labels import POINT_MARK, label_key
 from cfdiag.model import BUILT_IN, Key, unexplained
+from cfdiag.register import Register
 
 _RECENT = 200
 _FEWEST_TO_JUDGE = 5
@@ -47,9 +48,7 @@ class Learner:
                 )
         self._refuse_machine_names(cases)
         fresh = merged(cases, self.book.by_id)
-        # An old list that is ingested again must not bring back old facts.
-        ids = {case.id for case in fresh}
-        self.change(fresh, knowledge=knowledge.noting(c for c in cases if c.id in ids))
+        self.change(fresh, knowledge=knowledge)
         return fresh
 
     def change(
@@ -66,7 +65,9 @@ class Learner:
         if not (knowledge.spellings or knowledge.pretrained):
             raise InputError("that would leave the model with no labelled case")
         self.book.change(new, dropped)
-        self.knowledge = knowledge
+        if old:  # the facts that they gave go with them
+            knowledge, new = replace(knowledge, register=Register()), list(self.book)
+        self.knowledge = knowledge.noting(new)
 
     def reset_baseline(self, knowledge: Knowledge, machine: str, cases: Sequence[Case]) -> None:
         names = _machines(knowledge)
@@ -83,10 +84,20 @@ class Learner:
             and label_key(case.point or "") in points
             and case.condition == condition_key(knowledge.healthy_label)
         }
+        if (
+            not changed
+            and points == {""}
+            and any(
+                case.point and case.condition == condition_key(knowledge.healthy_label)
+                for case in self.book
+                if label_key(case.machine or "") == label_key(machine)
+            )
+        ):
+            raise InputError(f"{machine} has a baseline for each point; give the recordings' point")
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
         merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked
         changed |= {case.id: case for case in cases}
-        self.change(list(changed.values()), (), knowledge.noting(cases))
+        self.change(list(changed.values()), (), knowledge)
 
     def contradictions(self, cases: Iterable[Case]) -> dict[str, str]:
         """Those of these healthy cases that the rest of their baseline disowns, by id, with why."""
@@ -121,7 +132,13 @@ class Learner:
         if not new:
             return
         names = {_bare(name): name for name in _machines(self.knowledge)}
+        points = {_bare(case.point) for case in self.book if case.point}
         for label in new:
+            if _bare(label) in points:
+                raise InputError(
+                    f"{label!r} would be taught as a fault, but it is a measuring point. Give the "
+                    "files with their machine, point and condition, or list them in a manifest"
+                )
             if name := names.get(_bare(label)):
                 raise InputError(
                     f"{label!r} would be taught as a fault, but {name} is a machine. A subfolder's "

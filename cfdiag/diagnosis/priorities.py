@@ -27,16 +27,19 @@ _FAULTS = {
 _WHEN = {PLAN: "at the next stop", ACT: "now"}
 
 
-def priority_of(verdict: str, rise: float, zone: str | None, impacts: float, is_new: bool) -> str:
+def priority_of(
+    verdict: str, rise: float, zone: str | None, impacts: float, is_new: bool, is_far: bool
+) -> str:
     """`impacts` is their evidence from 0 to 1. `is_new` is for a fault that only its mark names,
-    and for a machine that has no baseline."""
+    and for a machine that has no baseline. `is_far` is for a speed outside those taught, where a
+    healthy machine may resonate, so that a rise alone is no reason for work."""
     level = _BY_ZONE.get(zone or "", 0)
     if verdict == "fault":
         faint = is_new and FAINT_IMPACTS < impacts < PLAIN_IMPACTS
         level = max(level, 1 if faint else 2)
     elif verdict == "unknown" and (impacts > FAINT_IMPACTS or not is_new):
         level = max(level, 1)
-    if verdict != "normal":
+    if verdict == "fault" or (verdict == "unknown" and not is_far):
         level = max(level, 3 if rise >= ACT_RISE else 2 if rise >= PLAN_RISE else 0)
     return PRIORITIES[level]
 

@@ -9,7 +9,6 @@ from cfdiag.diagnosis.learning import Learner
 from cfdiag.errors import InputError
 from cfdiag.model import Block, Factors, Guide, Settings
 from cfdiag.modelfile import State, checked
-from cfdiag.register import Register
 
 
 def state_of(learner: Learner) -> State:
@@ -24,7 +23,6 @@ def state_of(learner: Learner) -> State:
         "healthy": knowledge.healthy_label,
         "noise": knowledge.noise,
         "pretrained": knowledge.pretrained,
-        "register": knowledge.register.state(),
         "windows_kept": learner.windows_kept,
         "cases": cases_state(cases, [layout.width for layout in knowledge.layouts]),
     }
@@ -52,9 +50,8 @@ def learner_of(state: State, settings: Settings) -> Learner:
         state["healthy"],
         bool(state["noise"]),
         bool(state["pretrained"]),
-        Register.from_state(state["register"]),
     )
-    return Learner(blank.taught(cases), cases, max(int(state["windows_kept"]), 1))
+    return Learner(blank.taught(cases).noting(cases), cases, max(int(state["windows_kept"]), 1))
 
 
 def _from_format_1(state: State, settings: Settings) -> Learner:
@@ -75,6 +72,8 @@ def _from_format_1(state: State, settings: Settings) -> Learner:
         "layout": np.zeros(count, np.int32),
         "ratings": ratings,
         "other_ratings": [],
+        "facts": [{}],
+        "facts_of": np.zeros(count, np.int32),
     }
     flags = {"fitted": [True] * count, "retired": [False] * count, "point": [None] * count}
     cases = cases_from_state(old | added | flags, [layout.width])

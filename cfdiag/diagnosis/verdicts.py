@@ -46,6 +46,7 @@ def verdict_table(knowledge: Knowledge, readings: Readings) -> Table:
         "rise": np.full(count, np.nan),
         "impacts": np.zeros(count),
         "is_new": np.zeros(count, bool),
+        "is_far": np.zeros(count, bool),
     }
     problems = dict(readings.problems)
     for group in assess(knowledge, readings):
@@ -90,6 +91,10 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
             remark = f"the model's healthy label is {knowledge.healthy_label!r}, not this"
             remarks.doubt(best == marks.index[key], remark)
 
+    for row in np.flatnonzero(~healthy & found.familiar & (impacts <= FAINT_IMPACTS)).tolist():
+        if knowledge.has_only_a_fault(readings.places[group.positions[row]]):
+            remarks.doubt(row, "one fault is all that was taught of it, so health may look alike")
+
     named = ~healthy & ~remarks.doubted
     is_new = scores.familiar[each, scores.pair[:, 0]] < 0.5
     where = "new on this machine" if group.rows.machine else "unfamiliar machine or fault"
@@ -105,7 +110,8 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
             remarks.add(row, f"impacts repeat {measured.order:.2f} times a turn")
     remarks.add(paired, "these faults were not taught together")
     remarks.add(found.noisy & ~healthy, "matched as a recording with added noise")
-    remarks.add(found.beyond > 2 * SPEED_STEP, "its speed is outside those taught")
+    is_far = found.beyond > 2 * SPEED_STEP
+    remarks.add(is_far, "its speed is outside those taught")
     return {
         "verdict": _objects([FAULT, NORMAL, UNKNOWN])[np.where(remarks.doubted, 2, healthy)],
         "condition": condition,
@@ -115,6 +121,7 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
         "note": remarks.text,
         "rise": rise,
         "impacts": impacts,
+        "is_far": is_far,
         "is_new": np.where(named, is_new, np.isnan(rise) & ~found.familiar),
     }
 

@@ -41,7 +41,8 @@ CREATE TABLE spectra (
 );
 CREATE INDEX spectra_by_reading ON spectra (reading);
 CREATE TABLE repairs (
-    machine_key TEXT NOT NULL, time INTEGER NOT NULL, PRIMARY KEY (machine_key, time)
+    machine_key TEXT NOT NULL, point_key TEXT NOT NULL, time INTEGER NOT NULL,
+    PRIMARY KEY (machine_key, point_key, time)
 ) WITHOUT ROWID;
 CREATE TABLE retired (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE arrivals (

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from cfdiag.cases import Case
 
 
-def note_repair(db: sqlite3.Connection, machine: str, time: int | None) -> None:
-    """With no time, it follows the machine's newest reading."""
+def note_repair(db: sqlite3.Connection, machine: str, time: int | None, point: str = "") -> None:
+    """With no time, it follows the machine's newest reading. With no point, it is of all."""
     if time is None:
         (newest,) = db.execute(
             "SELECT max((SELECT max(time) FROM readings WHERE place = points.id)) "
@@ -25,7 +25,7 @@ def note_repair(db: sqlite3.Connection, machine: str, time: int | None) -> None:
         if newest is None:
             return
         time = newest + 1
-    db.execute("INSERT OR IGNORE INTO repairs VALUES (?, ?)", (key_of(machine), time))
+    db.execute("INSERT OR IGNORE INTO repairs VALUES (?, ?, ?)", (key_of(machine), point, time))
 
 
 def note_new_baselines(db: sqlite3.Connection, cases: Iterable["Case"], healthy: object) -> None:
@@ -33,15 +33,16 @@ def note_new_baselines(db: sqlite3.Connection, cases: Iterable["Case"], healthy:
     retired, current = defaultdict(list), defaultdict(list)
     for case in cases:
         if case.machine and case.retired:
-            retired[key_of(case.machine)].append(case)
+            retired[key_of(case.machine), key_of(case.point)].append(case)
         elif case.machine and case.label is not None and case.condition == label_key(healthy):
-            current[key_of(case.machine)].append(case)
-    for machine, old in retired.items():
+            current[key_of(case.machine), key_of(case.point)].append(case)
+    for (machine, point), old in retired.items():
         ids = [(case.id,) for case in old]
         if db.executemany("INSERT OR IGNORE INTO retired VALUES (?)", ids).rowcount:
             before = max(_times(db, old), default=EARLIEST)
-            after = [time for time in _times(db, current[machine]) if time > before]
-            note_repair(db, machine, min(after, default=None))
+            own = (cases for (m, p), cases in current.items() if m == machine and point in ("", p))
+            after = [time for cases in own for time in _times(db, cases) if time > before]
+            note_repair(db, machine, min(after, default=None), point)
 
 
 def _times(db: sqlite3.Connection, cases: Iterable["Case"]) -> list[int]:

@@ -31,7 +31,8 @@ def point_rows(db: sqlite3.Connection, machine_keys: Collection[str] | None = No
     """With `machine_keys`, only those machines, and as if the history held no others."""
     places = db.execute(
         "SELECT machine_key, id, machine, point, "
-        "(SELECT max(time) FROM repairs WHERE machine_key = points.machine_key) FROM points"
+        "(SELECT max(time) FROM repairs WHERE machine_key = points.machine_key "
+        "AND point_key IN ('', points.point_key)) FROM points"
     ).fetchall()
     wanted = (place for key, *place in places if machine_keys is None or key in machine_keys)
     points = [point for place in wanted if (point := point_of(db, *place))]

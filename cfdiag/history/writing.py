@@ -1,6 +1,7 @@
 """Putting a reading in: when it was taken, and whether the history has it already."""
 
 import hashlib
+import math
 import re
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -105,6 +106,8 @@ def put(
         reading = sound[0]  # the file has since been moved away, which says nothing of its sensor
     elif old and is_unplaced and not old.is_unplaced:
         reading = old.id  # without its machine it was held against no baseline
+    elif old and _is_better_informed(db, old.id, row):
+        reading = old.id
     else:
         if old:
             row |= _retained(old, row)
@@ -112,6 +115,13 @@ def put(
         reading = _insert(db, row, spectra)
     if arrival:
         db.execute("REPLACE INTO arrivals VALUES (?, ?, ?, ?, ?)", (*arrival[:4], reading))
+
+
+def _is_better_informed(db: sqlite3.Connection, reading: int, row: dict[str, Any]) -> bool:
+    """Whether a reading was held against its baseline, and the new result for it was not."""
+    place, rise = db.execute("SELECT place, rise FROM readings WHERE id = ?", (reading,)).fetchone()
+    has_none = row["rise"] is None or math.isnan(row["rise"])
+    return has_none and rise is not None and place == row["place"]
 
 
 def _insert(db: sqlite3.Connection, row: dict[str, Any], spectra: Sequence[tuple]) -> int:

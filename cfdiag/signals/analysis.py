@@ -156,11 +156,20 @@ def _without_hum(found: Analysis, spectra: Spectra) -> Spectra:
     if hz is None:
         return spectra
     amplitudes, tone = hum.tone_at(found.samples, hz / found.recording.rate)
-    doubt = 0 if found.speed.confirmed else SPEED_TOLERANCE * hz
-    apart = abs(hz - max(round(hz / found.speed.hz), 1) * found.speed.hz)
-    if apart < spectra.bin_hz + doubt:
+
+    def is_on_the_shaft(line: float) -> bool:
+        order = max(round(line / found.speed.hz), 1)
+        # At a speed that is only stated, it is the loud low orders that may lie on the mains.
+        doubt = SPEED_TOLERANCE * line * (order <= 2 and not found.speed.confirmed)
+        return abs(line - order * found.speed.hz) < spectra.bin_hz + doubt
+
+    if is_on_the_shaft(hz):
         found.may_be_hum = hum.is_pick_up(amplitudes)
         return spectra
+    rate = found.recording.rate
+    for line in (hz * harmonic for harmonic in hum.ODD_HARMONICS):
+        if line < rate / 2 and not is_on_the_shaft(line):
+            tone += hum.tone_at(found.samples, line / rate)[1]
     found.keep(found.samples - tone, f"mains hum at {hz:.0f} Hz taken out")
     return _spectra(found, _stretch(found))
 

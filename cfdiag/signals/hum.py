@@ -5,6 +5,7 @@ import numpy as np
 from cfdiag.signals.spectra import Spectra
 
 MAINS_HZ = 50.0, 60.0
+ODD_HARMONICS = 3, 5, 7  # a cable picks these up too, while a motor's pull is at the even ones
 _WANDER_HZ = 0.15  # a grid stays this close to its frequency
 _LOUD = 0.01  # of a channel's power
 _OVER_THE_FLOOR = 10.0

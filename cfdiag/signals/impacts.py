@@ -24,6 +24,7 @@ _SIDEBANDS = {_OUTER: 2, _INNER: 4, _BALL: 4, _CAGE: 0, None: 4}  # an outer rac
 _AS_GOOD = 0.75  # of the best comb's score: enough for one at a known order, or at a lower pitch
 _SEARCH_COST = 0.4  # chance gives this much more over all orders, or among the cage's low ones
 _ON_A_LINE_BINS, _ON_A_LINE_SHARE = 0.4, 0.0005
+_FEWEST_STRIKES = 10  # a cage is slower than its shaft, and so needs more turns to show
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
 
 
@@ -80,7 +81,7 @@ def combs_of(
         _Defect(part, order * turn, turn * ((one.ftf or _USUAL_CAGE) if part == _BALL else 1))
         for one in bearings
         for part, order in enumerate(strike_orders(one).tolist())
-        if order > 0
+        if order * turn >= _FEWEST_STRIKES
     ]
     found: list[Comb] = []
     whole = peaks._replace(height=peaks.height.copy())

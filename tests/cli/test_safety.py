@@ -38,7 +38,8 @@ def test_a_disk_that_fills_during_the_write_leaves_the_old_model(start, model, n
     full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, room)}
     process = start("ingest", model, new[1], **full)
     out, err = process.communicate()
-    assert (process.returncode, out) == (1, "") and len(err.splitlines()) == 1
+    errors = [line for line in err.splitlines() if not line.startswith("Compiling")]
+    assert (process.returncode, out) == (1, "") and len(errors) == 1
     assert f"{model}: cannot be written" in err
     assert model.read_bytes() == before and not drafts(model)
 

@@ -131,3 +131,56 @@ def test_one_knock_in_a_long_recording_is_not_normal_and_no_work_order(healthy_o
     signal[60_000:66_000] *= 12
     [row] = healthy_only.diagnose(replace(one, signal=signal)).itertuples()
     assert (row.verdict, row.priority) == ("unknown", "watch")
+
+
+@pytest.mark.parametrize("hint", [1.5, 2])
+def test_a_speed_stated_too_high_hides_no_fault(healthy_only, pump, hint):
+    faulty = [replace(one, rpm=hint * one.rpm) for one in pump("imbalance")[0]]
+    assert "ok" not in healthy_only.diagnose(faulty)["priority"].tolist()
+
+
+@pytest.mark.parametrize("site", [{"rpm": 490}, {"rpm": 680}, {"hum": True}], ids=str)
+def test_a_slower_shaft_or_hum_raises_no_work_order(healthy_only, pump, site):
+    assert set(healthy_only.diagnose(pump("normal", **site)[0])["priority"]) <= {"ok", "watch"}
+
+
+def test_volts_are_no_rise_over_a_baseline_in_g(healthy_only, pump):
+    [one], _ = pump("normal", each=1)
+    [row] = healthy_only.diagnose(replace(one, signal=100 * one.signal, unit="mV")).itertuples()
+    assert np.isnan(row.rise) and row.priority == "watch"
+
+
+def test_a_machine_taught_only_a_fault_is_not_that_fault_once_repaired(pump):
+    model = cfdiag.pretrained().partial_fit(*pump("outer", seed=0))
+    assert "fault" not in model.diagnose(pump("normal")[0])["verdict"].tolist()
+    assert found(model.diagnose(pump("outer")[0])) == {("fault", "outer")}
+
+
+def test_a_corrected_unit_corrects_the_baseline(pump):
+    survey, labels = pump("normal", seed=0)
+    model = cfdiag.Diagnoser().fit([replace(one, unit="m/s²") for one in survey], labels)
+    table = model.partial_fit(survey, labels).diagnose(pump("normal")[0])
+    assert found(table) == {("normal", "normal")}
+
+
+@pytest.mark.parametrize("undo", ["forget", "correct"])
+def test_a_case_takes_its_facts_with_it(pump, tmp_path, undo):
+    model = cfdiag.Diagnoser().fit(*pump("normal", seed=0))
+    before, [fan] = model.register_.facts("pump"), pump("normal", each=1, machines=["fan"])[0]
+    model.partial_fit(replace(fan, machine="pump", kw=20), "normal").save(tmp_path / "m.cfdiag")
+    model = cfdiag.load(tmp_path / "m.cfdiag")
+    assert model.register_.facts("pump") != before
+    if undo == "forget":
+        model.forget(model.cases_["id"].iloc[-1])
+    else:
+        model.partial_fit(fan, "normal")
+    assert model.register_.facts("pump") == before
+
+
+def test_a_machine_with_points_is_reset_and_taught_by_point(pump):
+    survey = [replace(one, point="DE") for one in pump("normal", seed=0)[0]]
+    model = cfdiag.Diagnoser().fit(survey, ["normal"] * 3)
+    with pytest.raises(cfdiag.Error, match="point"):
+        model.reset_baseline("pump", pump("normal")[0])
+    with pytest.raises(cfdiag.Error, match="measuring point"):
+        model.partial_fit(pump("normal", each=1)[0], "DE")

@@ -10,7 +10,7 @@ from cfdiag.model.factors import factorize
 from cfdiag.priors import RATING_SPREAD
 
 WIDTH, RANK = 24, 5
-patterns = st.lists(st.booleans(), min_size=WIDTH, max_size=WIDTH).map(np.array).filter(np.any)
+patterns = st.lists(st.booleans(), min_size=WIDTH, max_size=WIDTH).filter(any).map(np.array)
 
 
 def problem(seed, ridge, relative=False):

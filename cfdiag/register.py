@@ -107,17 +107,11 @@ class Register:
         return Register(self._serving(machine, point))
 
     def state(self) -> list[dict[str, Any]]:
-        """The rows in plain JSON values, for `from_state`."""
+        """The rows in plain JSON values."""
         return [
             {"machine": row.machine, "point": row.point} | facts_state(row.facts)
             for _, row in sorted(self._rows.items())
         ]
-
-    @classmethod
-    def from_state(cls, state: Iterable[Mapping[str, Any]]) -> Self:
-        if not isinstance(state, Iterable):
-            raise InputError("the stored register is damaged: it is not a list")
-        return cls.noted(map(facts_from_state, state))
 
     def _serving(self, machine: str | None, point: str | None) -> list[Row]:
         if not (machine and self._rows):

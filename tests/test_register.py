@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from cfdiag import Bearing, Error, Recording, Register
+from cfdiag.register import facts_from_state
 
 SMALL, UNLISTED = Bearing.from_designation(6205), Bearing.from_designation(6309)
 PUMP = {"machine": "P-1", "rpm": 1480, "kw": 55, "mounting": "rigid", "teeth": (23,), "unit": "mV"}
@@ -69,14 +70,14 @@ def test_only_the_chosen_facts_are_noted():
 
 
 def test_it_survives_json_and_pickling():
-    stored = Register.from_state(json.loads(json.dumps(REGISTER.state())))
+    stored = Register.noted(map(facts_from_state, json.loads(json.dumps(REGISTER.state()))))
     for copy in stored, pickle.loads(pickle.dumps(REGISTER)):
         assert copy == REGISTER != Register()
         assert copy.facts("P-1", "DE") == REGISTER.facts("P-1", "DE")
         assert copy.facts("P-1", "DE")["bearing"].note == UNLISTED.note
 
 
-@pytest.mark.parametrize("state", [5, [5], [{"machine": "a", "bearing": {"x": 1}}], [{"kw": -1}]])
+@pytest.mark.parametrize("state", [5, [5], {"machine": "a", "bearing": {"x": 1}}, {"kw": -1}])
 def test_a_damaged_state_is_an_error(state):
     with pytest.raises(Error):
-        Register.from_state(state)
+        facts_from_state(state)

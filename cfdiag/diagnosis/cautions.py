@@ -7,7 +7,7 @@ import numpy as np
 
 from cfdiag.cases import Case, condition_key
 from cfdiag.columns import IMPACTS
-from cfdiag.diagnosis.knowledge import Knowledge
+from cfdiag.diagnosis.knowledge import Knowledge, shared_names
 from cfdiag.errors import BaselineWarning
 from cfdiag.priors import PLAIN_IMPACTS
 
@@ -37,7 +37,7 @@ def warn_of(knowledge: Knowledge, cases: Sequence[Case], odd: Mapping[str, str])
 
 def _knocking(knowledge: Knowledge, cases: Sequence[Case]) -> dict[str, str]:
     healthy, found = condition_key(knowledge.healthy_label), {}
-    names = np.array(knowledge.marks.names)
+    names = np.array(shared_names(knowledge.layouts[0]))
     of_impacts = np.isin(names, IMPACTS)
     for case in cases:
         if case.condition == healthy:

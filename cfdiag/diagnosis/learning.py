@@ -76,23 +76,19 @@ class Learner:
             raise InputError(f"the model knows no machine {machine!r}; it knows {listed}")
         if not cases:
             raise InputError(f"give the recordings that are the new baseline of {machine!r}")
+        baselines = [
+            case
+            for case in self.book
+            if label_key(case.machine or "") == label_key(machine)
+            and case.condition == condition_key(knowledge.healthy_label)
+        ]
         points = {"", *(label_key(case.point or "") for case in cases)}  # the others keep theirs
         changed = {
             case.id: replace(case, label=None, retired=True)
-            for case in self.book
-            if label_key(case.machine or "") == label_key(machine)
-            and label_key(case.point or "") in points
-            and case.condition == condition_key(knowledge.healthy_label)
+            for case in baselines
+            if label_key(case.point or "") in points
         }
-        if (
-            not changed
-            and points == {""}
-            and any(
-                case.point and case.condition == condition_key(knowledge.healthy_label)
-                for case in self.book
-                if label_key(case.machine or "") == label_key(machine)
-            )
-        ):
+        if baselines and not changed and points == {""}:
             raise InputError(f"{machine} has a baseline for each point; give the recordings' point")
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
         merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked

@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import threading
 from contextlib import suppress
 from numbers import Number
 from typing import Any
@@ -14,6 +15,8 @@ from cfdiag.jit import kernel
 from cfdiag.threads import computed_once
 
 UNKNOWN = -1
+# pandas hashes an index at its first lookup. Two at once can make it think that ids repeat.
+_LOOKING_UP = threading.Lock()
 
 
 class Ids:
@@ -194,7 +197,8 @@ def find(known: pd.Index, ids: Any, what: str) -> np.ndarray:
             return places
         return np.where(unsigned < len(known), places, UNKNOWN)
     try:
-        places = known.get_indexer(asked)
+        with _LOOKING_UP:
+            places = known.get_indexer(asked)
     except TypeError as error:
         raise InputError(f"{what}s must be one id or a flat list of ids: {error}") from error
     strangers = asked[places == UNKNOWN]

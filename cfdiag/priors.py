@@ -1,4 +1,4 @@
-"""Every tuned number of the diagnosis, with its unit and its reason.
+"""The tuned numbers that decide a diagnosis, each with its unit and its reason.
 
 One machine at one load cannot show how machines and loads differ, so the model starts from these
 figures, and data narrows them. A *misfit* is a fold-in loss over the loss expected of a match.
@@ -37,6 +37,12 @@ SPEED_LAW = 3.0
 SPEED_TOLERANCE = 0.065
 # Summed heights of harmonics. About one plain line more than any other speed can show.
 SPEED_EVIDENCE = 5.0
+# Share of a channel's power. Fainter hum moves no level that is judged.
+LOUD_HUM = 0.01
+# Coherence of channels. A cable's tone is in step on all, but for the machine's own line in it.
+HUM_IN_STEP = 0.85
+# Times the lines' heights. Following a speed sharpens mere noise a little too.
+SHARPER = 1.3
 
 # --- Impacts ---
 
@@ -52,6 +58,16 @@ OTHER_ORDER_DEPTH = 0.025
 BLADE_KURTOSIS = 4.0
 # Hz of the shaft. A knock rings no longer on a slower one, so it fills less of the envelope.
 KNOCKING_HZ = 10.0
+# Share of the best comb's score. Enough for one at a known order, or at a lower pitch.
+AS_GOOD = 0.75
+# Mean log height. Chance gives this much more over all orders, or among the cage's low ones.
+SEARCH_COST = 0.4
+# Strikes. A cage is slower than its shaft, and so needs more turns to show.
+FEWEST_STRIKES = 10
+# Share of the envelope. A healthy machine's has shaft lines of about this depth.
+LEAST_DEPTH = 0.05
+# Log heights. Noise gives sidebands the first, and a turning defect the second.
+PLAIN_SIDEBANDS = 1.5, 3.0
 
 # --- From losses to odds ---
 
@@ -77,6 +93,10 @@ MACHINE_SPREAD = 10.0
 # Log odds against a fault that a machine was never taught, and against a second one at once.
 NEW_FAULT_COST = 4.0
 SECOND_FAULT_COST = 8.0
+# Squared spreads. A mark that leaves more unexplained loses weight.
+UNEXPLAINED = 30.0
+# Cosine of two marks. A taught label this like a built-in condition is of its kind.
+SAME_KIND = 0.8
 
 # --- Added noise ---
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cfdiag.columns.family import Column, Family, Transfer
 from cfdiag.columns.windows import Windows
-from cfdiag.priors import FAINT_IMPACTS, IMPACT_DEPTHS, OTHER_ORDER_DEPTH
+from cfdiag.priors import FAINT_IMPACTS, IMPACT_DEPTHS, OTHER_ORDER_DEPTH, PLAIN_SIDEBANDS
 from cfdiag.signals import LINES, PARTS, Analysis, Comb
 
 _DEFECTS = (
@@ -25,7 +25,6 @@ IMPACTS = (*_DEFECTS[: len(PARTS)], "impacts at another order")
 _OTHER, _LINES = len(_DEFECTS), len(_DEFECTS) + 1
 WIDTH = _LINES + len(LINES)
 ABSOLUTE = slice(_LINES, WIDTH - 2)
-_PLAIN_SIDEBANDS = 1.5, 3.0  # heights
 
 
 class _Findings(Family):
@@ -96,5 +95,5 @@ def findings_of(found: Analysis) -> np.ndarray | None:
         )
         own[at] = max(own[at], plainness(comb))
         if comb.part in (1, 2):
-            own[at + 3] = own[at] * np.interp(comb.sidebands, _PLAIN_SIDEBANDS, (0, 1))
+            own[at + 3] = own[at] * np.interp(comb.sidebands, PLAIN_SIDEBANDS, (0, 1))
     return rows

@@ -15,6 +15,8 @@ from cfdiag.priors import (
     ORDER_SPREAD,
     PLAIN_IMPACTS,
     RATING_SPREAD,
+    SAME_KIND,
+    UNEXPLAINED,
 )
 
 MARKS_FILE = Path(__file__).with_name("marks.json")
@@ -22,8 +24,6 @@ BUILT_IN: dict[str, dict[str, float]] = json.loads(MARKS_FILE.read_text("utf-8")
 """The conditions that every model knows, with their marks as `datasets.pretraining` fitted them."""
 
 _IN_A_BEARING = "outer", "inner", "ball", "cage", "bearing"
-_UNEXPLAINED = 30.0  # squared spreads
-_SAME_KIND = 0.8  # the cosine between two marks
 
 
 class Marks:
@@ -92,7 +92,7 @@ class Marks:
         lengths = np.linalg.norm(marks, axis=1)[:, None] * np.linalg.norm(stated, axis=1)
         cosines = marks @ stated.T / np.maximum(lengths, 1e-9)
         plain = marks.max(axis=1, initial=0) > 3
-        alike = self.single & ~is_stated & plain & (cosines.max(axis=1) > _SAME_KIND)
+        alike = self.single & ~is_stated & plain & (cosines.max(axis=1) > SAME_KIND)
         return np.where(alike, cosines.argmax(axis=1), np.arange(len(stated)))
 
 
@@ -110,7 +110,7 @@ def fold_in_marks(
     before = np.einsum("ij,ij->i", precisions, rises**2)[:, None]
     saved = ratings**2 * (size + hold) - hold
     # What a mark leaves unexplained shows that ratings stray further than was assumed.
-    doubt = np.maximum((before - saved) / _UNEXPLAINED, 1)
+    doubt = np.maximum((before - saved) / UNEXPLAINED, 1)
     return ratings, (saved / doubt - np.log1p(size / hold)) / 2
 
 

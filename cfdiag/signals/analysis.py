@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfdiag.priors import SPEED_EVIDENCE, SPEED_TOLERANCE
+from cfdiag.priors import SHARPER, SPEED_EVIDENCE, SPEED_TOLERANCE
 from cfdiag.recording import Recording
 from cfdiag.signals import hum
 from cfdiag.signals.impacts import Comb, combs_of, orders_searched
@@ -19,7 +19,6 @@ from cfdiag.signals.tracking import followed
 FEWEST_TURNS = 10  # with fewer, neither the speed nor the defect orders can be told
 _MOST_TURNS, _MOST_SAMPLES = 600, 2**22  # beyond this, the speed's own wander blurs the lines
 _STEADY_TURNS = 0.02  # how far a shaft may run ahead of an even pace, and need no tracking
-_SHARPER = 1.3
 # Of the stated speed: other pole counts, and the other mains. Twice it shows on any shaft.
 _WRONG_SPEEDS = 1 / 2, 2 / 3, 3 / 4, 5 / 6, 6 / 5, 4 / 3, 3 / 2
 
@@ -138,7 +137,7 @@ def _find_speed(found: Analysis, spectra: Spectra, stretch: np.ndarray) -> Spect
     tracked = _spectra(found, steady)
     speed = measured(tracked, hint)
     # A sound machine has too few lines to gain much sharpness, but its shaft's comb now shows.
-    is_sharper = tracked.sharpness >= _SHARPER * spectra.sharpness + SPEED_EVIDENCE
+    is_sharper = tracked.sharpness >= SHARPER * spectra.sharpness + SPEED_EVIDENCE
     if not (is_sharper or speed.evidence >= max(found.speed.evidence, 0) + SPEED_EVIDENCE):
         return spectra
     pace = np.diff(positions[:: len(positions) // 20])

@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from cfdiag.priors import HUM_IN_STEP, LOUD_HUM
 from cfdiag.signals.spectra import Spectra
 
 MAINS_HZ = 50.0, 60.0
 ODD_HARMONICS = 3, 5, 7  # a cable picks these up too, while a motor's pull is at the even ones
 _WANDER_HZ = 0.15  # a grid stays this close to its frequency
-_LOUD = 0.01  # of a channel's power
 _OVER_THE_FLOOR = 10.0
-_IN_STEP = 0.85  # the machine's own line, at the same frequency, turns each channel's a little
 
 
 def hum_in(spectra: Spectra) -> float | None:
@@ -21,7 +20,7 @@ def hum_in(spectra: Spectra) -> float | None:
             continue
         shares = power[:, at - 1 : at + 2].sum(axis=1) / spectra.mean_squares
         channel = int(shares.argmax())
-        if shares[channel] > _LOUD:
+        if shares[channel] > LOUD_HUM:
             peak = at - 1 + int(power[channel, at - 1 : at + 2].argmax())
             before, here, after = spectra.spectrum[channel, peak - 1 : peak + 2]
             hz = (peak + ((before - after) / (2 * here - before - after)).real) * spectra.bin_hz
@@ -43,4 +42,4 @@ def tone_at(samples: np.ndarray, cycles_a_sample: float) -> tuple[np.ndarray, np
 
 def is_pick_up(amplitudes: np.ndarray) -> bool:
     """Whether a tone is in step on several channels. A shaft whirls, so its tone is not."""
-    return len(amplitudes) > 1 and abs(amplitudes.sum()) > _IN_STEP * abs(amplitudes).sum()
+    return len(amplitudes) > 1 and abs(amplitudes.sum()) > HUM_IN_STEP * abs(amplitudes).sum()

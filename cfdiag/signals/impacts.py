@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.bearing import Bearing
-from cfdiag.priors import BLADE_KURTOSIS, COMB_CHANCE, KNOCKING_HZ, ORDER_TOLERANCE, SPEED_TOLERANCE
+from cfdiag.priors import (
+    AS_GOOD,
+    BLADE_KURTOSIS,
+    COMB_CHANCE,
+    FEWEST_STRIKES,
+    KNOCKING_HZ,
+    ORDER_TOLERANCE,
+    SEARCH_COST,
+    SPEED_TOLERANCE,
+)
 from cfdiag.signals.peaks import NOISE, Peaks
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import Speed
@@ -21,10 +30,7 @@ FREE_ORDERS = 2.2, 13.0  # where the defects of common bearings strike
 _OUTER, _INNER, _BALL, _CAGE = range(4)
 _MOST_COMBS, _USUAL_CAGE = 3, 0.4
 _SIDEBANDS = {_OUTER: 2, _INNER: 4, _BALL: 4, _CAGE: 0, None: 4}  # an outer race stays in its load
-_AS_GOOD = 0.75  # of the best comb's score: enough for one at a known order, or at a lower pitch
-_SEARCH_COST = 0.4  # chance gives this much more over all orders, or among the cage's low ones
 _ON_A_LINE_BINS, _ON_A_LINE_SHARE = 0.4, 0.0005
-_FEWEST_STRIKES = 10  # a cage is slower than its shaft, and so needs more turns to show
 _NEIGHBOURS = np.array([-2, -1, 1, 2])
 
 
@@ -81,7 +87,7 @@ def combs_of(
         _Defect(part, order * turn, turn * ((one.ftf or _USUAL_CAGE) if part == _BALL else 1))
         for one in bearings
         for part, order in enumerate(strike_orders(one).tolist())
-        if order * turn >= _FEWEST_STRIKES
+        if order * turn >= FEWEST_STRIKES
     ]
     found: list[Comb] = []
     whole = peaks._replace(height=peaks.height.copy())
@@ -127,14 +133,14 @@ def _next_comb(
     That one comes first unless another is far better: the two may share most of their lines.
     """
     score, free, band = _any_comb(peaks, turn)
-    best = score - COMB_CHANCE - _SEARCH_COST, free, band, False
+    best = score - COMB_CHANCE - SEARCH_COST, free, band, False
     for one in defects:
         own, pitch, band = peaks.best_comb(
             one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS
         )
-        excess = own - COMB_CHANCE - 2 * _SEARCH_COST * (one.part == _CAGE)
+        excess = own - COMB_CHANCE - 2 * SEARCH_COST * (one.part == _CAGE)
         # A ball strikes the two races unequally, so its plainest comb may be at half the pitch.
-        is_as_good = own > _AS_GOOD * score or (
+        is_as_good = own > AS_GOOD * score or (
             one.part == _BALL and abs(pitch - 2 * free) < 0.01 * pitch
         )
         if excess > max(best[0] * best[3], 0) and (best[0] <= 0 or is_as_good):
@@ -149,7 +155,7 @@ def _any_comb(peaks: Peaks, turn: float) -> tuple[float, float, int]:
     for divisor in (3, 2):
         if (pitch := best[1] / divisor) >= low * turn:
             lower = peaks.best_comb(0.997 * pitch, 1.003 * pitch, HARMONICS)
-            if lower[0] > _AS_GOOD * best[0]:
+            if lower[0] > AS_GOOD * best[0]:
                 return best[0], *lower[1:]
     return best
 

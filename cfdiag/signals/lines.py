@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cfdiag.priors import LEAST_DEPTH
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import Speed
 
@@ -27,7 +28,6 @@ _HALF_WIDTH_ORDERS, _HALF_WIDTH_BINS = 0.1, 1.5
 _ORDERS = np.array([*range(1, 11), 0.5, 1.5, 2.5, 3.5])
 _MESH_HARMONICS, _SIDEBANDS = np.arange(1, 4), np.array([-3, -2, -1, 1, 2, 3])
 _KNOCK_HARMONICS = np.arange(1, 9)
-_LEAST_DEPTH = 0.05  # a healthy machine's envelope has lines of about this depth
 
 
 def lines_of(
@@ -80,4 +80,4 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 def _log_depth(squares: np.ndarray, channels: int) -> np.ndarray:
-    return np.log(squares.reshape(channels, -1).max(axis=1) + _LEAST_DEPTH**2)
+    return np.log(squares.reshape(channels, -1).max(axis=1) + LEAST_DEPTH**2)

@@ -60,7 +60,7 @@ def overall(recording: Recording) -> Overall:
     return Overall(velocity, zone, in_g * rms, in_g * peak, crest)
 
 
-@kernel(fastmath={"reassoc", "contract", "nsz"})
+@kernel()  # no fastmath: its sums would differ in the last bit from one process to another
 def _swing(samples: np.ndarray) -> tuple[float, float, float]:
     """The largest RMS, peak and crest factor among channels, each about its mean."""
     rms = peak = crest = 0.0

@@ -29,7 +29,7 @@ from bench.common import Row, run_sections
 from cfdiag.cli.app import run
 from cfdiag.datasets import simulate
 from cfdiag.history.database import DAY, ticks
-from cfdiag.history.measuring import measured
+from cfdiag.history.keeping import diagnosed_and_kept
 from cfdiag.history.writing import put
 
 POINTS, EACH, KILLS, WRITERS = 5000, 200, 100, 4
@@ -78,7 +78,7 @@ def _plant(path: Path, share: float) -> cfdiag.History:
 
 def _adding(full: cfdiag.History, empty: cfdiag.History) -> Iterator[Row]:
     model, new = cfdiag.pretrained(), _recordings(300)
-    table, kept = measured(model.knowledge_, new)
+    table, kept = diagnosed_and_kept(model.knowledge_, new)
     times: dict[tuple, list[float]] = {}
     for at, (digest, facts, spectra) in enumerate(kept):
         result = {name: values[at] for name, values in table.items()}

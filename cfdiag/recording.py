@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -110,6 +110,16 @@ class Recording:
     @property
     def bearings(self) -> tuple[Bearing, ...]:
         return (self.bearing, *self.other_bearings) if self.bearing else self.other_bearings
+
+    def with_each(self, signals: np.ndarray) -> list[Self]:
+        """A copy of this recording for each of a stack of signals that are shaped like its own."""
+        copies = []
+        for signal in np.asarray(signals, self.signal.dtype).reshape(
+            len(signals), *self.signal.shape
+        ):
+            copies.append(one := object.__new__(type(self)))
+            vars(one).update(vars(self), signal=signal)
+        return copies
 
     def __repr__(self) -> str:
         samples, channels = self.signal.shape

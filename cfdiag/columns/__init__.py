@@ -1,5 +1,6 @@
 """Recordings to ratings: windows, data quality and the families of columns. It knows no factors."""
 
+from cfdiag.columns.batches import rig_of
 from cfdiag.columns.channels import match_channels
 from cfdiag.columns.choice import Outline, home_of, new_layouts, ranked
 from cfdiag.columns.envelope import Envelope, Impulsiveness
@@ -10,15 +11,8 @@ from cfdiag.columns.learned import LearnedFeatures
 from cfdiag.columns.levels import absolute, hiss_variances, is_hiss, rms
 from cfdiag.columns.measuring import Measurement, live_samples
 from cfdiag.columns.orders import GearMesh, Orders
-from cfdiag.columns.rating import (
-    Rated,
-    Readings,
-    Unreadable,
-    constants,
-    rate,
-    rate_in,
-    sound_windows,
-)
+from cfdiag.columns.rating import Look, looked_at, rate, rate_in, sound_windows
+from cfdiag.columns.readings import Origin, Rated, Readings, Unreadable
 from cfdiag.columns.spectrum import Floor, Spectrum
 from cfdiag.columns.wavelet import Wavelet
 from cfdiag.columns.windows import ENVELOPE_BANDS, Windows
@@ -43,8 +37,10 @@ __all__ = [
     "Impulsiveness",
     "Layout",
     "LearnedFeatures",
+    "Look",
     "Measurement",
     "Orders",
+    "Origin",
     "Outline",
     "Rated",
     "Readings",
@@ -55,17 +51,18 @@ __all__ = [
     "Wavelet",
     "Windows",
     "absolute",
-    "constants",
     "hiss_variances",
     "home_of",
     "is_hiss",
     "live_samples",
+    "looked_at",
     "match_channels",
     "new_layouts",
     "plainness",
     "ranked",
     "rate",
     "rate_in",
+    "rig_of",
     "rms",
     "sound_windows",
 ]  # fmt: skip

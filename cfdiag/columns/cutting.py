@@ -15,7 +15,7 @@ _UNCOVERED_SHARE = 0.05  # of the samples may lie in stretches that are shorter 
 def plan(
     layout: Layout, recording: Recording
 ) -> tuple[tuple[int, ...] | None, int, tuple[int, ...], tuple[str, ...]]:
-    """A recording's channels to use, its windows' length and starts, and notes."""
+    """A recording's channels to use, its windows' length and starts, and notes on these."""
     if recording.rpm == 0:
         raise BadDataError("stopped machine: its speed is 0 rpm")
     samples, count = recording.signal.shape
@@ -27,9 +27,7 @@ def plan(
     )
     if recording.unit and recording.unit != layout.unit and not recording.physical_unit:
         notes += (f"its unit, {recording.unit}, is not one of vibration, and is not converted",)
-    if recording.other_bearings or (recording.bearing and recording.bearing.note):
-        notes += tuple(one.note for one in recording.bearings if one.note)
-    return picks, length, starts, recording.notes + notes + short
+    return picks, length, starts, notes + short
 
 
 @lru_cache(maxsize=256)

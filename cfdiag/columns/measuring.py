@@ -10,7 +10,6 @@ from cfdiag.columns.findings import WIDTH, findings_of, plainness
 from cfdiag.columns.screening import Flaw, screen
 from cfdiag.recording import Recording
 from cfdiag.signals import FEWEST_TURNS, Analysis, analyse, in_kind
-from cfdiag.units import Unit
 
 _SCREENED = 2**14  # samples in a window, when a signal is checked before it is changed
 
@@ -34,19 +33,21 @@ class Measurement(NamedTuple):
     may_be_hum: bool = False
 
 
-def measure(
-    recording: Recording, unit: Unit | None, kind: int
-) -> tuple[Recording, Measurement | None]:
-    """The recording to cut windows from, and what else it showed. `unit` is its own.
+def is_measured(recording: Recording, kind: int) -> bool:
+    """Whether it has enough turns to measure, or is in another kind of unit than this."""
+    unit, turns = recording.physical_unit, (recording.rpm or 0) / 60 * recording.duration
+    return turns >= FEWEST_TURNS or (unit is not None and unit.kind != kind)
+
+
+def measure(recording: Recording, kind: int) -> tuple[Recording, Measurement | None]:
+    """The recording to cut windows from, in this kind of unit, and what else it showed.
 
     A signal with a flaw is left as it is, since any change to it would hide the flaw.
     """
-    turns = (recording.rpm or 0) / 60 * recording.duration
+    unit = recording.physical_unit
     converted = unit is not None and unit.kind != kind
-    if turns < FEWEST_TURNS and recording.tacho is None and not converted:
-        return recording, None
     samples, live = live_samples(recording)
-    if not live.any():
+    if recording.rpm == 0 or not live.any():
         return recording, None
     raw = samples
     if unit and converted:

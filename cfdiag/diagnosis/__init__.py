@@ -2,13 +2,13 @@
 
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model, pretrained
 from cfdiag.diagnosis.explanation import Explanation, place_of
-from cfdiag.diagnosis.findings import diagnosed, is_stopped
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
 from cfdiag.diagnosis.quality import Quality, channel_quality
-from cfdiag.diagnosis.results import joint_rows, verdict_frame
+from cfdiag.diagnosis.results import joined, joint_rows, verdict_frame
 from cfdiag.diagnosis.stream import Stream
+from cfdiag.diagnosis.table import diagnosed, is_stopped
 from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS, verdict_table
 from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, select
 
@@ -37,6 +37,7 @@ __all__ = [
     "fitted_model",
     "in_runs",
     "is_stopped",
+    "joined",
     "joint_rows",
     "place_of",
     "pretrained",

@@ -27,7 +27,7 @@ class Assessment(NamedTuple):
 
 
 def assess(knowledge: Knowledge, readings: Readings) -> Iterator[Assessment]:
-    rpm, bearings = np.array(readings.rpm), np.round(readings.bearings, 2)
+    rpm, bearings = np.array(readings.rpm), np.round([one.bearing for one in readings.origins], 2)
     knocks = np.full(len(rpm), 2.0)
     knocks[list(readings.measured)] = [one.kurtosis for one in readings.measured.values()]
     for (machine, home, step, *patterns), own in _alike(knowledge, readings).items():

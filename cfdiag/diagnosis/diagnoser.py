@@ -15,10 +15,10 @@ from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.cautions import warn_of
 from cfdiag.diagnosis.explanation import Explanation, explain
-from cfdiag.diagnosis.findings import findings
 from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.learning import Learner
+from cfdiag.diagnosis.table import diagnosis_table
 from cfdiag.diagnosis.verdicts import Table, chances
 from cfdiag.diagnosis.work import Progress
 from cfdiag.errors import InputError, positive, whole
@@ -186,7 +186,7 @@ class Diagnoser(Estimator):
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """
-        return results.verdict_frame(self._scored(findings, recordings, client, progress)[1])
+        return results.verdict_frame(self._scored(diagnosis_table, recordings, client, progress)[1])
 
     def predict(self, recordings: Any, *, client: Any = None) -> np.ndarray:
         """The best of the taught labels for each recording. It raises on bad data."""
@@ -360,7 +360,7 @@ class Diagnoser(Estimator):
         job = partial(tabulate, knowledge)
         recordings = work.as_recordings(recordings, self.rate)
         tables = work.in_runs(job, recordings, self.n_jobs, client, progress) or [job([])]
-        return knowledge, {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
+        return knowledge, results.joined(tables)
 
 
 def pretrained() -> Diagnoser:

@@ -10,10 +10,10 @@ import pandas as pd
 from cfdiag.cases import Case, condition_key, parts_of
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.assessment import assess
-from cfdiag.diagnosis.findings import diagnosed
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.reasons import MarksAlone, Reasons
 from cfdiag.diagnosis.results import chances_of
+from cfdiag.diagnosis.table import diagnosed
 from cfdiag.diagnosis.verdicts import UNKNOWN, best_guesses
 from cfdiag.labels import printable
 from cfdiag.recording import Recording
@@ -103,8 +103,7 @@ class Explanation:
 def explain(
     knowledge: Knowledge, cases: Sequence[Case], recording: Recording | Unreadable
 ) -> Explanation:
-    recording = knowledge.filled(recording)
-    table, readings = diagnosed(knowledge, [recording])
+    table, readings, [recording] = diagnosed(knowledge, [recording], lambda filled: filled)
     row = {one.name: table[one.name][0] for one in fields(Explanation) if one.name in table}
     row["name"] = row["name"] or "recording 0"
     if row["condition"] is None or isinstance(recording, Unreadable):

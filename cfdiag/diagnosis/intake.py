@@ -1,7 +1,7 @@
 """Turning recordings into cases, all of them or none, each in a layout that suits it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +20,7 @@ from cfdiag.columns import (
     Readings,
     Unreadable,
     home_of,
+    looked_at,
     new_layouts,
     rate,
     sound_windows,
@@ -123,35 +124,25 @@ class Intake:
             family.fit([windows for windows, _ in found], labels)
 
     def _cases(self, most_windows: int, recordings: Iterable[Recording | Unreadable]) -> Found:
-        return self.read(self.layouts, recordings, most_windows, lambda _, __, home: (home,))[1]
+        return self.read(self.layouts, recordings, most_windows, lambda _, home: (home,))[1]
 
     def read(
         self,
         layouts: Sequence[Layout],
         recordings: Iterable[Recording | Unreadable],
         most_windows: int,
-        rated_in: Callable[[int, Recording, int], Sequence[int]],
+        rated_in: Callable[[Recording, int], Sequence[int]],
     ) -> tuple[Readings, Found]:
-        """`rated_in` chooses among `layouts`, given a recording's position, itself and its home."""
-        identities: list[Identity | None] = []
-        homeless: dict[int, Any] = {}
-
-        def identified() -> Iterator[Recording | Unreadable]:
-            for one in recordings:
-                identities.append(Identity.of(one) if isinstance(one, Recording) else None)
-                yield one
+        """`rated_in` chooses among `layouts`, given a recording and its home."""
 
         def choose(recording: Recording) -> Sequence[int]:
-            outline = Outline.of(recording)
-            if (home := self.home(outline)) is not None:
-                return rated_in(len(identities) - 1, recording, home)
-            short = Unreadable(recording.name, f"too short: it needs {FEWEST_SAMPLES} samples")
-            homeless[len(identities) - 1] = outline if outline.is_long_enough else short
-            return ()
+            home = self.home(Outline.of(recording))
+            return () if home is None else rated_in(recording, home)
 
-        readings = rate(layouts, identified(), choose)
-        cases = cases_of(readings, identities, most_windows)
-        return readings, [one or homeless[at] for at, one in enumerate(cases)]
+        seen: list[Any] = []
+        readings = rate(layouts, looked_at(recordings, _identified, seen), choose)
+        cases = cases_of(readings, [identity for identity, _ in seen], most_windows)
+        return readings, [case or need for case, (_, need) in zip(cases, seen, strict=True)]
 
 
 def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) -> list[Family]:
@@ -185,6 +176,15 @@ def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDa
     if len(lines) == 1:
         return BadDataError(lines[0])
     return BadDataError("\n  ".join([f"{len(lines)} recordings are bad data:", *lines]))
+
+
+def _identified(one: Recording | Unreadable) -> tuple[Identity | None, Outline | Unreadable]:
+    """What a case keeps of a recording, and what is left of it if no layout takes it."""
+    if isinstance(one, Unreadable):
+        return None, one
+    if (outline := Outline.of(one)).is_long_enough:
+        return Identity.of(one), outline
+    return Identity.of(one), Unreadable(one.name, f"too short: it needs {FEWEST_SAMPLES} samples")
 
 
 def _outlines(recordings: Iterable[Recording | Unreadable]) -> list[Outline | None]:

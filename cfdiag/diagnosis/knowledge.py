@@ -163,7 +163,7 @@ class Knowledge:
         return bool(machine) and len(conditions) == 1 and not self.has_baseline(machine)
 
     def read(self, recordings: Iterable[Recording | Unreadable]) -> Readings:
-        """Each recording, rated in the layouts of the machines that it may come from.
+        """`filled` recordings, each rated in the layouts of the machines that it may come from.
 
         A new machine that is like none of them is rated in the shared columns alone.
         """
@@ -178,11 +178,11 @@ class Knowledge:
                 layouts.append(own)
             return [bare[own], *chosen]
 
-        return rate(layouts, map(self.filled, recordings), choose)
+        return rate(layouts, recordings, choose)
 
     def evidence(self, recordings: Sequence[Recording]) -> np.ndarray:
         """(recordings, shared columns)."""
-        readings, rows = self.read(recordings), []
+        readings, rows = self.read(map(self.filled, recordings)), []
         for at, home in enumerate(readings.homes):
             columns = columns_of(readings.layouts[home], self.layouts[0])
             rows.append(columns.evidence(readings.rated[home].means[[at]]))

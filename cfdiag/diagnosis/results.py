@@ -50,6 +50,12 @@ def chances_of(
     return chances[:, :-1] @ has_part + chances[:, -1:] * has_part[pair].any(axis=1)
 
 
+def joined(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
 def verdict_frame(table: Table) -> pd.DataFrame:
     columns = table | {"name": _names(table)}
     # Left to itself, pandas would turn labels into text, and a missing one into NaN.

@@ -12,10 +12,10 @@ import pandas as pd
 
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.diagnoser import Diagnoser
-from cfdiag.diagnosis.findings import diagnosed, is_stopped
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import ACT, PLAN
 from cfdiag.diagnosis.results import verdict_frame
+from cfdiag.diagnosis.table import diagnosed, is_stopped
 from cfdiag.diagnosis.verdicts import BAD_DATA, Table
 from cfdiag.errors import InputError, whole
 from cfdiag.recording import Recording
@@ -249,7 +249,7 @@ class _Past:
 
 
 def _with_confirmation(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
-    table, readings = diagnosed(knowledge, recordings)
+    table, readings, _ = diagnosed(knowledge, recordings)
     confirmed = np.zeros(len(readings), bool)
     confirmed[[at for at, one in readings.measured.items() if one.confirmed]] = True
     return table | {_CONFIRMED: confirmed}

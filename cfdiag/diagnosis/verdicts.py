@@ -22,7 +22,7 @@ Table = dict[str, np.ndarray]
 
 def chances(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
     """Each recording's `chances` and `pair` as in `Scores`, its `name` and any `problem`."""
-    readings = knowledge.read(recordings)
+    readings = knowledge.read(map(knowledge.filled, recordings))
     logs = np.full((len(readings), len(knowledge.labels) + 1), np.nan)
     pair, problem = np.zeros((len(readings), 2), int), np.full(len(readings), None, object)
     for position, cause in readings.problems.items():

@@ -22,7 +22,7 @@ Progress = Callable[[int, int], None]
 # Runs do not depend on the number of workers, so neither does any bit of a result.
 _MOST_FILES_A_RUN = 32
 _FEWEST_RUNS = 16
-_SAMPLES_A_RUN = 10**6  # about two batches
+_SAMPLES_A_RUN = 2**21  # four batches
 _FEWEST_TO_SHARE = 2**18  # samples: threads would only slow down less work
 _COUNTED_CHANNELS = 8  # a run of many channels still needs some rows for each pass over the model
 
@@ -42,6 +42,8 @@ def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
         raise InputError(
             f"an array of shape {given.shape} is not a list of signals; give one signal a row"
         )
+    if type(given) is np.ndarray and given.dtype.char in "fd" and len(given):
+        return _from_signal(given[0], rate).with_each(given)
     return [one if isinstance(one, Recording) else _from_signal(one, rate) for one in given]
 
 

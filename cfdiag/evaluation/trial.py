@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Case, condition_key, conditions_of, spread_rows
-from cfdiag.columns import Layout, Measurement, Outline, Rated, Readings, Unreadable, ranked
+from cfdiag.columns import Layout, Measurement, Origin, Outline, Rated, Readings, Unreadable, ranked
 from cfdiag.diagnosis import (
     Diagnoser,
     Intake,
@@ -112,11 +112,12 @@ class Trial:
         return table.assign(name=pd.Series([case.name for case in held.values()], dtype=object))
 
     def _judged(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
-        readings, tried = Readings(layouts=self._layouts), []
+        readings, tried = Readings(self._layouts), []
         for number, (at, case) in enumerate(held.items()):
             among = knowledge.among(case.place)
             tried.append([index for index in self._places[at] if index in among])
-            readings.add(case.name, case.place, case.rpm, case.bearing, next(iter(tried[-1]), -1))
+            readings.names.append(case.name)
+            readings.origins.append(Origin(case.place, case.rpm, case.bearing, tried[-1]))
             if measured := self._measured[at]:
                 readings.measured[number] = measured
             if not tried[-1]:
@@ -147,18 +148,17 @@ class Trial:
 
 def _rated(intake: Intake, recordings: Iterable[Recording | Unreadable]) -> list[_Found]:
     """In its home layout, then in the others that can take it, and last in the baseline's."""
-    own, orders = range(len(intake.layouts)), {}
+    own = range(len(intake.layouts))
     layouts = [*intake.layouts, *([baseline.layout_for(intake.layouts)] if own else [])]
 
-    def others(position: int, recording: Recording, home: int) -> list[int]:
+    def others(recording: Recording, home: int) -> list[int]:
         rest = [index for index in ranked(layouts, own, recording) if index != home]
-        orders[position] = [home, *rest, len(own)]
-        return orders[position]
+        return [home, *rest, len(own)]
 
     readings, cases = intake.read(layouts, recordings, 1, others)
     found = []
     for at, case in enumerate(cases):
-        windows = {i: readings.rated[i].windows(at) for i in orders.get(at, ())}
+        windows = {i: readings.rated[i].windows(at) for i in readings.origins[at].layouts}
         if windows and not len(windows[len(own)]):  # the baseline then has nothing to go on
             windows[len(own)] = np.full((1, layouts[-1].width), np.nan, np.float32)
         windows = {index: rows for index, rows in windows.items() if len(rows)}

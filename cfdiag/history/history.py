@@ -61,8 +61,8 @@ class History:
         interrupted, what was done is kept. `arrivals` is for a watched folder.
         """
         # Here, so that `status` does not wait for numba.
-        from cfdiag.diagnosis import as_recordings, fitted_model, run_by_run, verdict_frame
-        from cfdiag.history.measuring import measured
+        from cfdiag.diagnosis import as_recordings, fitted_model, joined, run_by_run, verdict_frame
+        from cfdiag.history.keeping import diagnosed_and_kept
 
         knowledge, cases = fitted_model(model).snapshot()
         recordings = as_recordings(recordings, model.rate)
@@ -71,7 +71,7 @@ class History:
         sources = getattr(recordings, "sources", repeat(None))
         files = (getattr(source, "path", None) for source in sources)
         about, tables = zip(files, arrivals or repeat(None), strict=False), []
-        job = partial(measured, knowledge)
+        job = partial(diagnosed_and_kept, knowledge)
         for table, kept in run_by_run(job, recordings, model.n_jobs, client, progress):
             with self.transaction(write=True) as db:
                 for at, (digest, facts, spectra) in enumerate(kept):
@@ -81,8 +81,7 @@ class History:
                         db, result, digest, facts=facts, spectra=spectra, file=file, arrival=arrival
                     )
             tables.append(table)
-        tables = tables or [job([])[0]]
-        return verdict_frame({k: np.concatenate([one[k] for one in tables]) for k in tables[0]})
+        return verdict_frame(joined(tables or [job([])[0]]))
 
     def status(self) -> pd.DataFrame:
         """One row a machine, as its worst point, worst first. docs/history.md has the columns."""

@@ -1,6 +1,6 @@
 """The trend of recordings that are at hand, in the model's own band, after the model's cases."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
@@ -67,16 +67,7 @@ def trend_in_model(findings: Sequence[Finding], past: Past, channel: int, quanti
 
 
 def _findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> list[Finding]:
-    units: list[tuple[str | None, bool]] = []
-
-    def noting_units() -> Iterator[Recording | Unreadable]:
-        for one in map(knowledge.filled, recordings):
-            units.append(
-                (one.unit, bool(one.physical_unit)) if isinstance(one, Recording) else (None, False)
-            )
-            yield one
-
-    table, readings = diagnosed(knowledge, noting_units())
+    table, readings, units = diagnosed(knowledge, recordings, _unit_of)
     findings = []
     for at, home in enumerate(readings.homes):
         layout = readings.layouts[knowledge.main if home < 0 else home]
@@ -86,3 +77,7 @@ def _findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
         row = {name: values[at] for name, values in table.items()}
         findings.append(Finding(row, layout, levels, unit_in(layout, *units[at])))
     return findings
+
+
+def _unit_of(one: Recording | Unreadable) -> tuple[str | None, bool]:
+    return (one.unit, bool(one.physical_unit)) if isinstance(one, Recording) else (None, False)

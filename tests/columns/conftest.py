@@ -9,7 +9,7 @@ from cfdiag.columns.screening import screen
 
 
 def findings_of(recording):
-    _, found = measure(recording, None, 0)
+    _, found = measure(recording, 0)
     is_missing = found is None or found.findings is None
     return np.full((1, WIDTH), np.nan, np.float32) if is_missing else found.findings
 

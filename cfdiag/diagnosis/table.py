@@ -1,13 +1,13 @@
 """The table that `diagnose` returns: verdicts, priorities, overall values, and where and when."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfdiag.columns import Measurement, Readings, Unreadable
+from cfdiag.columns import Look, Measurement, Readings, Unreadable, looked_at
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import OK, WATCH, action_of, priority_of
 from cfdiag.diagnosis.verdicts import BAD_DATA, UNKNOWN, Table, verdict_table
@@ -29,24 +29,38 @@ class _Seen(NamedTuple):
     odd_unit: str | None = None
 
 
-def findings(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
-    return diagnosed(knowledge, recordings)[0]
+class Diagnosed(NamedTuple):
+    """The table, the ratings that it was made from, and what a caller's `look` saw of each."""
+
+    table: Table
+    readings: Readings
+    seen: list[Any]
+
+
+def diagnosis_table(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
+    return diagnosed(knowledge, recordings).table
 
 
 def diagnosed(
-    knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
-) -> tuple[Table, Readings]:
-    """The table, and the ratings that it was made from."""
+    knowledge: Knowledge, recordings: Iterable[Recording | Unreadable], look: Look | None = None
+) -> Diagnosed:
+    """`look` is shown each recording, with the facts that the model remembers filled in."""
     seen: list[_Seen] = []
+    theirs: list[Any] = []
+    recordings = looked_at(map(knowledge.filled, recordings), _seen, seen)
+    readings = knowledge.read(looked_at(recordings, look, theirs) if look else recordings)
+    return Diagnosed(_table(knowledge, readings, seen), readings, theirs)
 
-    def looked_at() -> Iterator[Recording | Unreadable]:
-        for one in map(knowledge.filled, recordings):
-            values = overall(one) if isinstance(one, Recording) else Overall()
-            unit = one.unit if isinstance(one, Recording) and not one.physical_unit else None
-            seen.append(_Seen(one.machine, one.point, one.time, values, unit))
-            yield one
 
-    readings = knowledge.read(looked_at())
+def _seen(one: Recording | Unreadable) -> _Seen:
+    if isinstance(one, Unreadable):
+        return _Seen(one.machine, one.point, one.time)
+    return _Seen(
+        one.machine, one.point, one.time, overall(one), None if one.physical_unit else one.unit
+    )
+
+
+def _table(knowledge: Knowledge, readings: Readings, seen: list[_Seen]) -> Table:
     table = verdict_table(knowledge, readings)
     for at, (one, home) in enumerate(zip(seen, readings.homes, strict=True)):
         if one.odd_unit and readings.layouts[home].unit not in (None, one.odd_unit):
@@ -82,7 +96,7 @@ def diagnosed(
         "rpm": np.array(readings.rpm, float),
         **where_and_when,
         **levels,
-    }, readings
+    }
 
 
 def is_stopped(note: str) -> bool:

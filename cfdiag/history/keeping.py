@@ -1,7 +1,7 @@
 """The job that diagnoses a run of recordings and notes what a history keeps, in one read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from cfdiag.bearing import ORDERS
@@ -22,22 +22,17 @@ class Kept(NamedTuple):
     spectra: tuple[tuple, ...] = ()
 
 
-def measured(
+def diagnosed_and_kept(
     knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
 ) -> tuple[dict, list[Kept]]:
-    kept: list[Kept] = []
-
-    def noted() -> Iterator[Recording | Unreadable]:
-        for one in map(knowledge.filled, recordings):
-            kept.append(_kept(one) if isinstance(one, Recording) else Kept())
-            yield one
-
-    table = diagnosed(knowledge, noted())[0]
+    table, _, kept = diagnosed(knowledge, recordings, _kept)
     pairs = zip(kept, table["verdict"], strict=True)
     return table, [one._replace(spectra=()) if v == BAD_DATA else one for one, v in pairs]
 
 
-def _kept(recording: Recording) -> Kept:
+def _kept(recording: Recording | Unreadable) -> Kept:
+    if isinstance(recording, Unreadable):
+        return Kept()
     facts = {name: getattr(recording, name) for name in _FACTS}
     facts["bearings"] = [{name: getattr(b, name) for name in ORDERS} for b in recording.bearings]
     text = json.dumps({name: value for name, value in facts.items() if value})

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 
 inner_threads = ContextVar("inner_threads", default=1)
 """The threads that a task may use within itself: more than one if there are too few tasks."""
+may_fork = ContextVar("may_fork", default=False)
+"""Whether processes may take the place of threads: see `cfdiag.diagnosis.forking`."""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -45,12 +47,18 @@ def mapped(
         yield from map(function, values)
         return
     with ThreadPoolExecutor(threads) as pool:
-        submitted = (pool.submit(function, value) for value in values)
-        queue = deque(islice(submitted, 2 * threads))
-        while queue:
-            result = queue.popleft().result()
-            queue.extend(islice(submitted, 1))
-            yield result
+        yield from in_order(pool, function, values, 2 * threads)
+
+
+def in_order(
+    pool: Executor, function: Callable[[Any], Result], values: Iterable[Any], ahead: int
+) -> Iterator[Result]:
+    submitted = (pool.submit(function, value) for value in values)
+    queue = deque(islice(submitted, ahead))
+    while queue:
+        result = queue.popleft().result()
+        queue.extend(islice(submitted, 1))
+        yield result
 
 
 def map_all(

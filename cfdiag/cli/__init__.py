@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 from cfdiag.cli.app import run
+from cfdiag.threads import may_fork
 
 
 def main() -> NoReturn:
@@ -16,6 +17,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     # Imports make objects that live to the end. Searching them for garbage only takes time.
     gc.set_threshold(200_000)
+    may_fork.set(sys.platform == "linux")
     code = run(sys.argv[1:])
     gc.freeze()
     _drop_unwritten()

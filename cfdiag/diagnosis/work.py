@@ -1,4 +1,4 @@
-"""Spreading a job over runs of recordings, on local threads or on a Dask cluster."""
+"""Spreading a job over runs of recordings: on threads, on processes or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -12,7 +12,7 @@ from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.cluster import on_cluster
 from cfdiag.errors import Error, InputError, MissingExtraError
 from cfdiag.recording import LazyRecordings, Recording
-from cfdiag.threads import inner_threads, mapped, serial_blas, thread_count
+from cfdiag.threads import inner_threads, mapped, may_fork, serial_blas, thread_count
 
 Result = TypeVar("Result")
 Job = Callable[[Iterable[Recording | Unreadable]], Result]
@@ -24,6 +24,7 @@ _MOST_FILES_A_RUN = 32
 _FEWEST_RUNS = 16
 _SAMPLES_A_RUN = 2**21  # four batches
 _FEWEST_TO_SHARE = 2**18  # samples: threads would only slow down less work
+_FEWEST_TO_FORK = 128  # files
 _COUNTED_CHANNELS = 8  # a run of many channels still needs some rows for each pass over the model
 
 
@@ -103,12 +104,25 @@ def run_by_run(
     each = thread_count(n_jobs) // max(len(runs), 1) if client is None else 1
     work = partial(_on_opened, job, max(each, 1))
     with serial_blas():
-        pending = mapped(work, runs, n_jobs) if client is None else on_cluster(work, runs, client)
+        if client is not None:
+            pending = on_cluster(work, runs, client)
+        elif _is_worth_forking(recordings, n_jobs):
+            from cfdiag.diagnosis.forking import on_forks
+
+            work(recordings[:1])  # which loads the kernels once for all
+            pending = on_forks(work, runs, min(thread_count(n_jobs), len(runs)))
+        else:
+            pending = mapped(work, runs, n_jobs)
         for result, run in zip(pending, runs, strict=True):
             done += len(run)
             if progress:
                 progress(done, len(recordings))
             yield result
+
+
+def _is_worth_forking(recordings: Sequence[Recording], n_jobs: int | None) -> bool:
+    many_files = isinstance(recordings, LazyRecordings) and len(recordings) >= _FEWEST_TO_FORK
+    return may_fork.get() and many_files and thread_count(n_jobs) > 1
 
 
 @cache

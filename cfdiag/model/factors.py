@@ -16,6 +16,7 @@ import numpy as np
 from cfdiag.cases import Case
 from cfdiag.errors import positive
 from cfdiag.factor import Factorization
+from cfdiag.jit import kernel
 from cfdiag.model.columns import Columns
 from cfdiag.model.profiles import Key
 from cfdiag.modelfile import State, checked
@@ -142,7 +143,7 @@ class FoldIn:
     def __init__(self, factors: Factors, columns: Columns, observed: np.ndarray) -> None:
         self.columns = np.flatnonzero(observed & (factors.scale > 0))
         weight = float(np.sum(columns.weights[self.columns] ** 2))
-        self._scale = factors.scale[self.columns] / np.sqrt(max(weight, 1e-9))
+        self._scale = factors.scale[self.columns].astype(float) / np.sqrt(max(weight, 1e-9))
         loadings = np.hstack([factors.loadings, _reference_shifts(factors, columns, observed)])
         loadings = loadings[self.columns]
         gram = loadings.T @ loadings + factors.ridge * np.eye(loadings.shape[1])
@@ -150,9 +151,10 @@ class FoldIn:
         self._saved = np.linalg.solve(np.linalg.cholesky(gram), loadings.T).T.copy()
 
     def scaled(self, ratings: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        scaled = np.subtract(ratings.take(self.columns, axis=-1), centre[self.columns], dtype=float)
-        scaled *= self._scale
-        return scaled
+        rows = np.ascontiguousarray(ratings, np.float32).reshape(-1, ratings.shape[-1])
+        scaled = np.empty((len(rows), len(self.columns)))
+        _scale(rows, self.columns.view(np.uint64), centre[self.columns].astype(float), self._scale, scaled)
+        return scaled.reshape(*ratings.shape[:-1], -1)
 
     def unexplained(self, scaled: np.ndarray) -> np.ndarray:
         """What is left of scaled ratings once they are folded in. Its dot with them is the loss."""
@@ -179,6 +181,15 @@ class Losses:
         scaled = self.fold_in.scaled(ratings, self._centre)
         losses = self.fold_in.alone(scaled)[:, None] + scaled @ self._pull + self._own
         return np.maximum(losses, 1e-3, dtype=float)
+
+
+@kernel()
+def _scale(
+    rows: np.ndarray, columns: np.ndarray, centre: np.ndarray, scale: np.ndarray, scaled: np.ndarray
+) -> None:
+    for row in range(len(rows)):
+        for at in range(len(columns)):
+            scaled[row, at] = (rows[row, columns[at]] - centre[at]) * scale[at]
 
 
 def _reference_shifts(factors: Factors, columns: Columns, observed: np.ndarray) -> np.ndarray:

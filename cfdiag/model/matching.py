@@ -150,7 +150,8 @@ def _of_nearest(
         if len(rows):
             own, speeds = own[rows], log_rpm[rows]
             slowest, fastest = candidates.profiles.speeds[:, own]
-            found[0, rows] = list(map(candidates.typical, own.tolist()))
+            distinct, which = np.unique(own, return_inverse=True)
+            found[0, rows] = np.array([candidates.typical(one) for one in distinct.tolist()])[which]
             found[1, rows] = candidates.profiles.speed_gap(speeds, own)
             found[2, rows] = np.fmax(np.maximum(slowest - speeds, speeds - fastest), 0)
             found[3, rows] = np.fmax(fastest - slowest, 0)

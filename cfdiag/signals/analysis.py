@@ -9,7 +9,7 @@ from cfdiag.recording import Recording
 from cfdiag.signals import hum
 from cfdiag.signals.impacts import Comb, combs_of, orders_searched
 from cfdiag.signals.lines import lines_of
-from cfdiag.signals.resampling import even_turns, read_at
+from cfdiag.signals.resampling import read_along
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import Speed, measured
 from cfdiag.signals.stops import running
@@ -86,7 +86,7 @@ def _follow_tacho(found: Analysis, tacho: np.ndarray) -> None:
     except NoPulses as reason:
         found.notes.append(f"the tachometer is not used: {reason}")
         return
-    hz, turns = found.recording.rate * (len(at) - 1) / (at[-1] - at[0]), np.arange(len(at))
+    hz = found.recording.rate * (len(at) - 1) / (at[-1] - at[0])
     if mended:
         found.notes.append(f"{mended} missing or double tachometer pulses put right")
     each = hz / found.speed.hz
@@ -99,7 +99,7 @@ def _follow_tacho(found: Analysis, tacho: np.ndarray) -> None:
     stops = max(at[0], stop - start - at[-1]) > 4 * np.diff(at)[[0, -1]].max()
     if stops or abs(at - pace).max() * hz / found.recording.rate > _STEADY_TURNS:
         note = "only the stretch with tachometer pulses is used" if stops or found.gaps else None
-        found.keep(read_at(found.samples[:, start:stop], even_turns(at, turns)), note)
+        found.keep(read_along(found.samples[:, start:stop], at, int(at[-1] - at[0]) + 1), note)
 
 
 def _leave_out_stops(found: Analysis) -> None:
@@ -131,16 +131,16 @@ def _find_speed(found: Analysis, spectra: Spectra, stretch: np.ndarray) -> Spect
     """Where no steady speed shows, follow a changing one, and keep it if the lines get sharper."""
     hint = found.speed.hz
     found.speed = measured(spectra, hint)
-    if found.speed.confirmed or (positions := followed(spectra, hint)) is None:
+    if found.speed.confirmed or (knots := followed(spectra, hint)) is None:
         return spectra
-    steady = read_at(stretch, positions)
+    steady = read_along(stretch, knots, spectra.length)
     tracked = _spectra(found, steady)
     speed = measured(tracked, hint)
     # A sound machine has too few lines to gain much sharpness, but its shaft's comb now shows.
     is_sharper = tracked.sharpness >= SHARPER * spectra.sharpness + SPEED_EVIDENCE
     if not (is_sharper or speed.evidence >= max(found.speed.evidence, 0) + SPEED_EVIDENCE):
         return spectra
-    pace = np.diff(positions[:: len(positions) // 20])
+    pace = np.diff(knots[:: max(len(knots) // 20, 1)])
     note = f"its speed changes by {np.ptp(pace) / pace.mean():.0%}, which was followed"
     if stretch.shape[1] < found.samples.shape[1]:
         note += f" for {stretch.shape[1] / found.recording.rate:.0f} s of it"

@@ -79,7 +79,7 @@ def combs_of(
     turn = speed.hz / spectra.bin_hz
     peaks = spectra.beats._replace(height=spectra.beats.height.copy())
     for hz in buzz_hz:
-        _erase(peaks, hz / spectra.bin_hz, np.zeros(1), _ON_A_LINE_BINS, 2 * _ON_A_LINE_SHARE)
+        peaks.erase(hz / spectra.bin_hz, np.zeros(1), _ON_A_LINE_BINS, 2 * _ON_A_LINE_SHARE)
     if speed.confirmed:
         _less_the_shaft(peaks, turn)
     slack = ORDER_TOLERANCE + (0 if speed.confirmed else SPEED_TOLERANCE)
@@ -121,7 +121,7 @@ def combs_of(
             sizes = depth, heights[band, HARMONICS:].mean()
             found.append(Comb(part if is_sure else None, pitch / turn, excess, *sizes, band))
         reach = _SIDEBANDS[part]
-        _erase(peaks, pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
+        peaks.erase(pitch, spacing * np.arange(-reach, reach + 1), 1.0, 0.003)
     return found
 
 
@@ -133,10 +133,10 @@ def _next_comb(
     That one comes first unless another is far better: the two may share most of their lines.
     """
     score, free, band = _any_comb(peaks, turn)
-    best = score - COMB_CHANCE - SEARCH_COST, free, band, False
+    best = score - (COMB_CHANCE + SEARCH_COST), free, band, False
     for one in defects:
         own, pitch, band = peaks.best_comb(
-            one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS
+            one.pitch * (1 - slack), one.pitch * (1 + slack), HARMONICS, COMB_CHANCE
         )
         excess = own - COMB_CHANCE - 2 * SEARCH_COST * (one.part == _CAGE)
         # A ball strikes the two races unequally, so its plainest comb may be at half the pitch.
@@ -151,22 +151,13 @@ def _next_comb(
 def _any_comb(peaks: Peaks, turn: float) -> tuple[float, float, int]:
     """The best comb at any order that a bearing may have, at the lowest pitch that shows it."""
     low, high = FREE_ORDERS
-    best = peaks.best_comb(low * turn, high * turn, HARMONICS)
+    best = peaks.best_comb(low * turn, high * turn, HARMONICS, COMB_CHANCE + SEARCH_COST)
     for divisor in (3, 2):
         if (pitch := best[1] / divisor) >= low * turn:
             lower = peaks.best_comb(0.997 * pitch, 1.003 * pitch, HARMONICS)
             if lower[0] > AS_GOOD * best[0]:
                 return best[0], *lower[1:]
     return best
-
-
-def _erase(peaks: Peaks, pitch: float, sidebands: np.ndarray, bins: float, share: float) -> None:
-    """Take out the peaks at every harmonic of a pitch, and at these offsets from them."""
-    tall = np.flatnonzero(peaks.height > 2 * NOISE)
-    at = peaks.at[tall, None] - sidebands
-    harmonic = np.rint(at / pitch)
-    near = (abs(at - harmonic * pitch) < bins + share * at) & (harmonic >= 1)
-    peaks.height[tall[near.any(axis=1)]] = NOISE
 
 
 def _less_the_shaft(peaks: Peaks, turn: float) -> None:

@@ -16,6 +16,7 @@ _BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
 _USABLE = 0.78  # of Nyquist: analysers sample at 2.56 times their band
 _CYCLES, _FEWEST_CYCLES = 20, 4  # of the band's lowest frequency, in a segment
 _EDGE_BINS = 1.8  # a tone on the band's edge spreads this far under a Hann taper
+_LANES = 128
 _LOWEST_HZ = 2.0  # that a signal is integrated from
 _ZONE_RPM, _LEAST_KW, _MEDIUM_KW = (120, 15_000), 15, 300
 _ZONE_LIMITS = (1.4, 2.8, 4.5), (2.3, 4.5, 7.1), (3.5, 7.1, 11.0)
@@ -55,26 +56,37 @@ def overall(recording: Recording) -> Overall:
             signal = np.hstack([in_kind(one, rate, unit.kind, ACCELERATION) for one in stretches]).T
     samples = np.ascontiguousarray(signal.T).view()
     samples.setflags(write=False)  # or read-only input would compile the kernel a second time
-    rms, peak, crest = _swing(samples)
+    rms, peak, crest = _swing(samples, np.empty((4, _LANES))) if samples.size else (0, 0, 0)
     in_g = unit.size / GRAVITY if unit else math.nan
     return Overall(velocity, zone, in_g * rms, in_g * peak, crest)
 
 
-@kernel()  # no fastmath: its sums would differ in the last bit from one process to another
-def _swing(samples: np.ndarray) -> tuple[float, float, float]:
-    """The largest RMS, peak and crest factor among channels, each about its mean."""
+@kernel()
+def _swing(samples: np.ndarray, lanes: np.ndarray) -> tuple[float, float, float]:
+    """The largest RMS, peak and crest factor among channels, each about its mean.
+
+    Sums are kept side by side in `lanes`, which vectorizes them in a fixed order: fastmath's
+    would differ in the last bit from one process to another.
+    """
     rms = peak = crest = 0.0
+    sums, squares, lows, highs = lanes[0], lanes[1], lanes[2], lanes[3]
     for channel in samples:
-        mean = squares = largest = 0.0
-        for value in channel:
-            mean += value
-        mean /= len(channel)
-        for value in channel:
-            squares += (value - mean) ** 2
-        for value in channel:
-            largest = max(largest, abs(value - mean))
-        if squares > 0:
-            own = np.sqrt(squares / len(channel))
+        count, first = len(channel), np.float64(channel[0])
+        for lane in range(len(sums)):
+            sums[lane] = squares[lane] = lows[lane] = highs[lane] = 0
+        for start in range(0, count, len(sums)):
+            for lane in range(min(len(sums), count - start)):
+                value = channel[np.uint64(start + lane)] - first
+                sums[lane] += value
+                squares[lane] += value * value
+                lows[lane] = value if value < lows[lane] else lows[lane]
+                highs[lane] = value if value > highs[lane] else highs[lane]
+        mean = square = low = high = 0.0
+        for lane in range(len(sums)):
+            mean, square = mean + sums[lane] / count, square + squares[lane] / count
+            low, high = min(low, lows[lane]), max(high, highs[lane])
+        if square > mean**2:
+            own, largest = np.sqrt(square - mean**2), max(high - mean, mean - low)
             rms, peak, crest = max(rms, own), max(peak, largest), max(crest, largest / own)
     return rms, peak, crest
 

@@ -33,12 +33,13 @@ class Peaks(NamedTuple):
     @classmethod
     def of(cls, spectra: np.ndarray, span: float) -> Self:
         """For complex64 (spectra, bins) of nearly untapered signals. `span` bins give the floor."""
-        power = spectra.real**2 + spectra.imag**2
+        spectra = np.ascontiguousarray(spectra)
+        power = power_of(spectra)
         floors, block = floor_of(power, span)
         found, starts = np.empty((3, power.size // 2 + 1)), np.empty(len(power) + 1, np.int64)
-        _find(np.ascontiguousarray(spectra), power, floors, block, found, starts)
-        at, height, own = found[:, : starts[-1]].copy()
-        return cls(at, height, own, starts, np.full(len(power), power.shape[1]))
+        _find(spectra, power, floors, block, np.empty(block + 1, np.int64), found, starts)
+        at, over, own = found[:, : starts[-1]].copy()
+        return cls(at, np.log1p(over), own, starts, np.full(len(power), power.shape[1]))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -46,12 +47,22 @@ class Peaks(NamedTuple):
         at, height, power, _, limits = map(np.concatenate, zip(*parts, strict=True))
         return cls(at, height, power, np.cumsum(counts), limits)
 
-    def best_comb(self, low: float, high: float, harmonics: int) -> tuple[float, float, int]:
-        """The best comb with a pitch in this range: its score, pitch and spectrum.
+    def best_comb(
+        self, low: float, high: float, harmonics: int, least: float = NOISE
+    ) -> tuple[float, float, int]:
+        """The best comb with a pitch in this range: its score, pitch and spectrum. If none scores
+        over `least`, they are that, NaN and 0.
 
         The score is about the mean height of its lines, and more for a comb of many.
         """
-        return _best_comb(self.at, self.height, self.starts, self.limits, low, high, harmonics)
+        highest = np.maximum.reduceat(np.append(self.height, 0), self.starts[:-1])
+        found = self.at, self.height, self.starts, self.limits, highest
+        return _best_comb(*found, low, high, harmonics, least)
+
+    def erase(self, pitch: float, sidebands: np.ndarray, bins: float, share: float) -> None:
+        """Take out the peaks at every harmonic of a pitch and at these offsets from them, within
+        so many `bins` and this `share` of their frequency."""
+        _erase(self.at, self.height, pitch, sidebands, bins, share)
 
     def near(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(spectra, bins): the height and the power of the peak at each of these bins."""
@@ -60,15 +71,28 @@ class Peaks(NamedTuple):
         return found[0], found[1]
 
 
+def power_of(spectra: np.ndarray) -> np.ndarray:
+    """Of contiguous complex64 values."""
+    power = np.empty(spectra.shape, np.float32)
+    _power(spectra.reshape(-1), power.reshape(-1))
+    return power
+
+
 def floor_of(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
     """The power of noise in each block of bins, by a geometric mean that lines barely lift."""
     block = min(max(int(span / 3), _FEWEST_BINS), power.shape[1])
     count = power.shape[1] // block
-    logs = np.log(power[:, : count * block] + np.float32(1e-30)).reshape(len(power), count, block)
-    means = np.einsum("ijk->ij", logs)
+    logs = power[:, : count * block] + np.float32(1e-30)
+    means = np.einsum("ijk->ij", np.log(logs, out=logs).reshape(len(power), count, block))
     padded = np.concatenate([means[:, :1], means, means[:, -1:], means[:, -1:]], axis=1)
     smooth = (padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]) / np.float32(3 * block)
     return np.exp(smooth) * np.float32(_GEOMETRIC_TO_MEAN), block
+
+
+@kernel()
+def _power(values: np.ndarray, power: np.ndarray) -> None:
+    for at in range(len(power)):
+        power[at] = values[at].real * values[at].real + values[at].imag * values[at].imag
 
 
 @kernel()
@@ -77,38 +101,54 @@ def _find(
     power: np.ndarray,
     floors: np.ndarray,
     block: int,
+    tops: np.ndarray,
     found: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    """Each peak's bin, its power over the floor's, and its power less the floor's."""
+    u = np.uint64  # which spares the check for negative indices
     count, bins = 0, power.shape[1]
     for row in range(len(power)):
-        starts[row], own = count, power[row]
+        starts[row], own, values = count, power[row], spectra[row]
         for part in range(floors.shape[1]):
-            floor = floors[row, part]
+            floor, many = floors[row, part], 0
             least = np.float32(_LEAST_PROMINENCE) * floor
+            # Without a branch, since no processor can foresee where noise has a peak.
             for at in range(max(part * block, 2), min((part + 1) * block, bins - 1)):
-                if own[at] > least and own[at] > own[at - 1] and own[at] >= own[at + 1]:
-                    before, here, after = (
-                        spectra[row, at - 1],
-                        spectra[row, at],
-                        spectra[row, at + 1],
-                    )
-                    offset = ((before - after) / (2 * here - before - after)).real  # Jacobsen's
-                    line = own[at] + max(max(own[at - 1], own[at + 1]) - floor, 0)
-                    found[0, count] = at + min(max(offset, -0.5), 0.5)
-                    found[1, count], found[2, count] = np.log1p(line / floor), line - floor
-                    count += 1
+                tops[u(many)] = at
+                many += own[u(at)] > least
+            for top in range(many):
+                at = tops[top]
+                left, middle, right = own[u(at - 1)], own[u(at)], own[u(at + 1)]
+                before, here, after = values[u(at - 1)], values[u(at)], values[u(at + 1)]
+                slope, bend = before - after, here + here - before - after  # Jacobsen's estimator
+                offset = (slope * bend.conjugate()).real / (bend * bend.conjugate()).real
+                line = middle + max(max(left, right) - floor, 0)
+                found[0, u(count)] = at + min(max(offset, -0.5), 0.5)
+                found[1, u(count)], found[2, u(count)] = line / floor, line - floor
+                count += (middle > left) & (middle >= right)
     starts[len(power)] = count
 
 
-@kernel()
+@kernel(inline="always")
+def _first_from(at: np.ndarray, first: int, last: int, target: float) -> int:
+    """Bisection, without a branch or a slice."""
+    size = last - first
+    while size > 1:
+        half = size // 2
+        first += half * (at[np.uint64(first + half - 1)] < target)
+        size -= half
+    return first + (size > 0 and at[np.uint64(first)] < target)
+
+
+@kernel(inline="always")
 def _tallest(at: np.ndarray, height: np.ndarray, first: int, last: int, target: float) -> int:
     """The tallest of these peaks that is within reach of a bin, or -1."""
-    reach, best = _REACH_BINS + _REACH_SHARE * target, -1
-    peak = first + int(np.searchsorted(at[first:last], target - reach))
-    while peak < last and at[peak] <= target + reach:
-        if height[peak] > (height[best] if best >= 0 else NOISE):
-            best = peak
+    reach, best, tallest = _REACH_BINS + _REACH_SHARE * target, -1, NOISE
+    peak = _first_from(at, first, last, target - reach)
+    while peak < last and at[np.uint64(peak)] <= target + reach:
+        if height[np.uint64(peak)] > tallest:
+            best, tallest = peak, height[np.uint64(peak)]
         peak += 1
     return best
 
@@ -119,22 +159,27 @@ def _best_comb(
     height: np.ndarray,
     starts: np.ndarray,
     limits: np.ndarray,
+    highest: np.ndarray,
     low: float,
     high: float,
     harmonics: int,
+    least: float,
 ) -> tuple[float, float, int]:
-    best, best_pitch, best_row = NOISE, np.nan, 0
+    best, best_pitch, best_row = least, np.nan, 0
     for row in range(len(limits)):
         first, last = starts[row], starts[row + 1]
         for seen in range(1, 3):  # a comb shows its first line or its second
-            peak = first + np.searchsorted(at[first:last], low * seen)
+            peak = _first_from(at, first, last, low * seen)
             while peak < last and at[peak] <= high * seen:
                 pitch, peak = at[peak] / seen, peak + 1
                 count = min(harmonics, int(limits[row] / pitch))
                 if height[peak - 1] < best - _LONE_LINE or height[peak - 1] <= NOISE or count < 2:
                     continue
                 total = tallest = second = moment = weight = 0.0
+                needed = (best - NOISE) * np.sqrt(3.0 * count)
                 for harmonic in range(1, count + 1):
+                    if total + (count + 1 - harmonic) * max(highest[row] - NOISE, 0.0) < needed:
+                        break
                     line = _tallest(at, height, first, last, pitch * harmonic)
                     if line >= 0:
                         excess = height[line] - NOISE
@@ -148,6 +193,18 @@ def _best_comb(
                 if score > best:
                     best, best_pitch, best_row = score, pitch, row
     return best, best_pitch, best_row
+
+
+@kernel()
+def _erase(
+    at: np.ndarray, height: np.ndarray, pitch: float, offsets: np.ndarray, bins: float, share: float
+) -> None:
+    for offset in offsets:
+        for peak in range(len(at)):
+            line = at[peak] - offset
+            harmonic = np.rint(line / pitch)
+            is_on = (abs(line - harmonic * pitch) < bins + share * line) & (harmonic >= 1)
+            height[peak] = NOISE if is_on & (height[peak] > 2 * NOISE) else height[peak]
 
 
 @kernel()

@@ -8,7 +8,7 @@ _TAPS, _PHASES = 16, 512
 
 
 def _windowed_sincs() -> np.ndarray:
-    apart = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES + 1)[:, None] / _PHASES
+    apart = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES)[:, None] / _PHASES
     taps = np.sinc(apart) * np.cos(np.pi * apart / (_TAPS + 2)) ** 2
     return (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
 
@@ -16,30 +16,27 @@ def _windowed_sincs() -> np.ndarray:
 _SINCS = _windowed_sincs()
 
 
-def read_at(samples: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Float32 (channels, samples) at fractional positions. The ends are held."""
+def read_along(samples: np.ndarray, knots: np.ndarray, count: int) -> np.ndarray:
+    """Float32 (channels, `count`), read at an even pace from each of these fractional positions to
+    the next. With a knot at each even step of a shaft's angle, its speed becomes steady."""
     padded = np.pad(samples, ((0, 0), (_TAPS // 2 - 1, _TAPS // 2 + 1)), "edge")
-    found = np.empty((len(samples), len(positions)), np.float32)
-    _read(np.ascontiguousarray(padded), positions.clip(0, samples.shape[1] - 1), _SINCS, found)
+    found = np.empty((len(samples), count), np.float32)
+    knots = np.append(knots, knots[-1]).clip(0, samples.shape[1] - 1).astype(float)
+    for channel, out in zip(np.ascontiguousarray(padded), found, strict=True):
+        _read(channel, knots, _SINCS, out)
     return found
 
 
-def even_turns(at: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Positions that are even in shaft angle, as many as the samples that they span.
-
-    `turns` is the angle at the sample positions `at`.
-    """
-    return np.interp(np.linspace(turns[0], turns[-1], int(at[-1] - at[0]) + 1), turns, at)
-
-
 @kernel(fastmath={"reassoc", "contract", "nsz"})
-def _read(padded: np.ndarray, positions: np.ndarray, sincs: np.ndarray, found: np.ndarray) -> None:
-    for channel in range(len(padded)):
-        samples = padded[channel]
-        for at in range(len(positions)):
-            whole = np.uint64(positions[at])
-            taps = sincs[np.uint64((positions[at] - whole) * _PHASES + 0.5)]
-            total = np.float32(0)
-            for tap in range(_TAPS):
-                total += taps[tap] * samples[whole + np.uint64(tap)]
-            found[channel, at] = total
+def _read(padded: np.ndarray, knots: np.ndarray, sincs: np.ndarray, found: np.ndarray) -> None:
+    u = np.uint64  # which spares the check for negative indices
+    pace = (len(knots) - 2) / max(len(found) - 1, 1)
+    for at in range(len(found)):
+        knot = int(at * pace)
+        position = knots[u(knot)] + (at * pace - knot) * (knots[u(knot + 1)] - knots[u(knot)])
+        fine = u(int(position * _PHASES + 0.5))
+        whole, phase = fine // u(_PHASES), fine % u(_PHASES)
+        total = np.float32(0)
+        for tap in range(sincs.shape[1]):  # a constant would be unrolled, and not vectorized
+            total += sincs[phase, u(tap)] * padded[whole + u(tap)]
+        found[at] = total

@@ -3,9 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-import scipy.fft
 
-from cfdiag.signals.peaks import Peaks, floor_of
+from cfdiag.jit import kernel
+from cfdiag.signals.fourier import fast_length, fast_points, ifft, rfft
+from cfdiag.signals.peaks import Peaks, floor_of, power_of
 from cfdiag.threads import computed_once
 
 _WHITENING_HZ = 100.0
@@ -33,9 +34,9 @@ class Spectra:
         tapered[:, : len(ramp)] *= ramp
         tapered[:, -len(ramp) :] *= ramp[::-1]
         self.bin_hz = rate / length
-        self.spectrum = scipy.fft.rfft(tapered, overwrite_x=True)
-        self.spectrum *= np.float32((2 / (1 - 1.25 * _TAPERED)) ** 0.5 / length)
-        self.power = self.spectrum.real**2 + self.spectrum.imag**2
+        self.spectrum = rfft(tapered)
+        self.spectrum.view(np.float32)[:] *= (2 / (1 - 1.25 * _TAPERED)) ** 0.5 / length
+        self.power = power_of(self.spectrum)
         self._turn = shaft_hz / self.bin_hz
         self.highest = int(orders * self._turn)
 
@@ -84,50 +85,32 @@ class Spectra:
         heights = np.concatenate([self.lines(self.highest).height, self.beats.height])
         return float(np.maximum(heights - _CHANCE_HEIGHT, 0).sum())
 
-    def traces(self, bins: int) -> np.ndarray:
-        """The first channels' signals and envelopes, with only so many bins kept."""
-        bins = min(bins, self.power.shape[1] - 1)
-        points = scipy.fft.next_fast_len(int(2.4 * bins), real=True)
-        envelope = abs(scipy.fft.ifft(self._white[:_TRACED_CHANNELS], self.length // 2))
-        beats = scipy.fft.rfft(envelope)[:, :bins]
-        beats[:, 0] = 0
-        return np.vstack(
-            [
-                scipy.fft.irfft(one, points)
-                for one in (self.spectrum[:_TRACED_CHANNELS, :bins], beats)
-            ]
-        )
+    def low_end(self, bins: int) -> np.ndarray:
+        """The first channels' spectra, and those of their envelopes, up to so many bins."""
+        channels = len(self.power)
+        beats = self.envelopes[0][0]
+        beats = beats.reshape(channels, -1, beats.shape[1])[:_TRACED_CHANNELS].sum(axis=1)
+        found = np.zeros((2, len(beats), min(bins, self.power.shape[1] - 1)), np.complex64)
+        for out, own in zip(found, (self.spectrum[:_TRACED_CHANNELS], beats), strict=True):
+            out[:, 1 : own.shape[1]] = own[:, 1 : out.shape[1]]
+        return found.reshape(-1, found.shape[2])
 
     @computed_once
     def _white(self) -> np.ndarray:
         floors, block = floor_of(self.power, _WHITENING_HZ / self.bin_hz)
-        floors = floors.repeat(block, axis=1)[:, : self.power.shape[1]]
-        return self.spectrum * (1 / np.sqrt(np.maximum(floors, self.power * np.float32(1 / _TONE))))
+        white = np.empty_like(self.spectrum)
+        _whiten(self.spectrum, self.power, floors, block, white)
+        return white
 
     def _demodulated(
         self, white: np.ndarray, width: int, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
         bins = max(min(self.highest, int(_USABLE * width)), 4)
-        points = scipy.fft.next_fast_len(max(width + bins // 2, 2 * bins), real=True)
-        envelopes = abs(scipy.fft.ifft(white[:, : width * count].reshape(-1, width), points))
-        squares = envelopes**2
-        kurtoses = (
-            points * np.einsum("ij,ij->i", squares, squares) / np.einsum("ij->i", squares) ** 2
-        )
-        taper, totals = _taper(points), np.einsum("ij->i", envelopes)[:, None]
-        envelopes *= 1 / totals
-        envelopes -= taper
-        return scipy.fft.rfft(envelopes, overwrite_x=True)[:, :bins], kurtoses
-
-
-@lru_cache(maxsize=256)
-def fast_length(samples: int) -> int:
-    """The most samples, up to these, that the FFT is quick on."""
-    return max(
-        length << (samples // length).bit_length() - 1
-        for length in (3**threes * 5**fives for threes in range(6) for fives in range(6))
-        if length <= samples
-    )
+        points = fast_points(max(width + bins // 2, 2 * bins))
+        analytic = ifft(white[:, : width * count].reshape(-1, width), points)
+        envelopes, kurtoses = np.empty(analytic.shape, np.float32), np.empty(len(analytic))
+        _demodulate(analytic, _taper(points), envelopes, kurtoses)
+        return rfft(envelopes)[:, :bins], kurtoses
 
 
 @lru_cache(maxsize=32)
@@ -142,3 +125,34 @@ def _taper(points: int) -> np.ndarray:
     taper, ramp = np.ones(points, np.float32), _ramp(points)
     taper[: len(ramp)], taper[-len(ramp) :] = ramp, ramp[::-1]
     return taper / taper.sum()
+
+
+@kernel()
+def _whiten(
+    spectrum: np.ndarray, power: np.ndarray, floors: np.ndarray, block: int, white: np.ndarray
+) -> None:
+    for row in range(len(power)):
+        for part in range(floors.shape[1]):
+            span, floor = slice(part * block, (part + 1) * block), floors[row, part]
+            values, powers, out = spectrum[row, span], power[row, span], white[row, span]
+            for at in range(len(powers)):
+                gain = np.float32(1) / np.sqrt(max(floor, powers[at] * np.float32(1 / _TONE)))
+                out[at] = complex(values[at].real * gain, values[at].imag * gain)
+
+
+@kernel(fastmath={"reassoc", "contract", "nsz"})
+def _demodulate(
+    analytic: np.ndarray, taper: np.ndarray, envelopes: np.ndarray, kurtoses: np.ndarray
+) -> None:
+    """Each envelope over its sum, less the taper's shape, and its kurtosis."""
+    for row in range(len(analytic)):
+        values, envelope = analytic[row], envelopes[row]
+        first = second = fourth = np.float32(0)
+        for at in range(len(envelope)):
+            square = values[at].real * values[at].real + values[at].imag * values[at].imag
+            envelope[at] = np.sqrt(square)
+            first, second, fourth = first + envelope[at], second + square, fourth + square * square
+        kurtoses[row] = len(envelope) * np.float64(fourth) / np.float64(second) ** 2
+        share = np.float32(1) / first
+        for at in range(len(envelope)):
+            envelope[at] = envelope[at] * share - taper[at]

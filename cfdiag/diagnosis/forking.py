@@ -1,0 +1,51 @@
+"""`map` on forked processes, which do not take turns at the GIL as threads do.
+
+A library must not fork its caller, whose threads and locks it does not know. So only a program that
+owns its process turns this on, and only on Linux, where the numeric libraries survive a fork.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from typing import Any, TypeVar
+
+from cfdiag.errors import Error
+from cfdiag.threads import in_order
+
+Result = TypeVar("Result")
+
+_task: Callable[[int], Any]  # in a worker, which inherits it, and so needs no pickle of a model
+
+
+def on_forks(
+    function: Callable[[Any], Result], values: Sequence[Any], count: int
+) -> Iterator[Result]:
+    context, task = multiprocessing.get_context("fork"), lambda at: function(values[at])
+    try:
+        with ProcessPoolExecutor(count, context, _begin, (task,)) as pool:
+            yield from in_order(pool, _work, range(len(values)), 2 * count)
+    except BrokenProcessPool as error:
+        raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error
+
+
+def _begin(task: Callable[[int], Any]) -> None:
+    global _task
+    _task = task
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    # A progress bar's thread may have held the streams' locks at the fork.
+    sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _work(at: int) -> Any:
+    return _task(at)
+
+
+def _end_with_parent() -> None:
+    """An orphan would hold the model's lock, and the pipes of whoever ran the command, for ever."""
+    multiprocessing.parent_process().join()  # type: ignore[union-attr]
+    os._exit(1)

@@ -1,0 +1,94 @@
+"""Long transforms of few rows.
+
+SciPy transforms four rows side by side in the time that it takes for one. So a long row is taken
+as its four interleaved parts, and one radix-4 step joins their transforms.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from cfdiag.jit import kernel
+
+_PARTS = 4
+_SHORTEST = 8192  # points: in fewer, the joining costs what the parts save
+
+
+def rfft(rows: np.ndarray) -> np.ndarray:
+    """`scipy.fft.rfft` of float32 (rows, points)."""
+    count, points = rows.shape
+    if not _is_worth_parting(count, points):
+        return scipy.fft.rfft(rows)
+    parts = scipy.fft.rfft(rows.reshape(count, -1, _PARTS).swapaxes(1, 2))
+    first, second, third, fourth = _joined(parts, points, -1).swapaxes(0, 1)
+    # A real signal's spectrum mirrors itself, which gives the bins between those of the parts.
+    pieces = first[:, :-1], fourth[:, :0:-1].conj(), second[:, :-1], third[:, ::-1].conj()
+    return np.concatenate(pieces, axis=1)
+
+
+def ifft(rows: np.ndarray, points: int) -> np.ndarray:
+    """`scipy.fft.ifft(rows, points, norm="forward")` of complex64 (rows, bins)."""
+    count, bins = rows.shape
+    if not _is_worth_parting(count, points):
+        return scipy.fft.ifft(rows, points, norm="forward")
+    parts = np.zeros((count, _PARTS, points // _PARTS), np.complex64)
+    for part in range(_PARTS):
+        own = rows[:, part : min(bins, points) : _PARTS]
+        parts[:, part, : own.shape[1]] = own
+    parts = scipy.fft.ifft(parts, norm="forward", overwrite_x=True)
+    return _joined(parts, points, 1).reshape(count, points)
+
+
+def fast_points(least: int) -> int:
+    """The fewest points, from these up, that the transforms are quick on."""
+    step = 1 if least < _SHORTEST else 2 * _PARTS
+    return step * scipy.fft.next_fast_len(-(-least // step), real=True)
+
+
+@lru_cache(maxsize=256)
+def fast_length(samples: int) -> int:
+    """The most samples, up to these, that the FFT is quick on."""
+    return max(
+        length << (samples // length).bit_length() - 1
+        for length in (3**threes * 5**fives for threes in range(6) for fives in range(6))
+        if length <= samples
+    )
+
+
+def _is_worth_parting(rows: int, points: int) -> bool:
+    return rows < _PARTS and points >= _SHORTEST and points % (2 * _PARTS) == 0
+
+
+def _joined(parts: np.ndarray, points: int, sign: int) -> np.ndarray:
+    joined = np.empty_like(parts, order="C")
+    for own, out in zip(np.ascontiguousarray(parts), joined, strict=True):
+        _butterflies(*own, _twiddles(points, parts.shape[2], sign), np.complex64(sign * 1j), *out)
+    return joined
+
+
+@lru_cache(maxsize=16)
+def _twiddles(points: int, bins: int, sign: int) -> np.ndarray:
+    return np.exp(sign * 2j * np.pi / points * np.arange(bins)).astype(np.complex64)
+
+
+@kernel()
+def _butterflies(
+    a: np.ndarray,
+    b: np.ndarray,
+    c: np.ndarray,
+    d: np.ndarray,
+    twiddles: np.ndarray,
+    quarter_turn: np.complex64,
+    first: np.ndarray,
+    second: np.ndarray,
+    third: np.ndarray,
+    fourth: np.ndarray,
+) -> None:
+    for at in range(len(twiddles)):
+        once = twiddles[at]
+        twice = once * once
+        even, odd = c[at] * twice, d[at] * twice
+        low, high = (b[at] + odd) * once, (b[at] - odd) * once * quarter_turn
+        first[at], third[at] = a[at] + even + low, a[at] + even - low
+        second[at], fourth[at] = a[at] - even + high, a[at] - even - high

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.factor.journal import LENGTH, START, Batch, Shelf
+from cfdiag.factor.growing import LENGTH, START, Batch, Shelf
 from cfdiag.factor.lanes import aligned_empty, inverse_root, load, splat, store, total
 from cfdiag.factor.objective import Objective
-from cfdiag.factor.span import Span
+from cfdiag.factor.rating_range import RatingRange
 from cfdiag.jit import kernel
 
 UNSOLVED, ADDED = range(2)
@@ -31,10 +31,10 @@ class Rows(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What holds a side's rows back. A column's penalty is `fixed + a_rating * n`."""
+    """What holds a side's rows back. A column's penalty is `fixed + per_rating * n`."""
 
     fixed: np.ndarray
-    a_rating: np.ndarray
+    per_rating: np.ndarray
     typical: float  # n is the geometric mean of a row's weight and this, unless it is 0
     moments: np.ndarray  # the mean square of what each column multiplies
     evidence: np.ndarray  # what the first rows of the other side suggest of their partners
@@ -42,14 +42,14 @@ class Prior(NamedTuple):
     @staticmethod
     def padded(
         fixed: np.ndarray,
-        a_rating: np.ndarray,
+        per_rating: np.ndarray,
         typical: float,
         moments: np.ndarray,
         evidence: np.ndarray,
     ) -> "Prior":
         columns = np.zeros((3, len(fixed) + -len(fixed) % _LANES))
         columns[0] = 1  # so that the padding, which multiplies nothing, stays at zero
-        columns[:, : len(fixed)] = fixed, a_rating, moments
+        columns[:, : len(fixed)] = fixed, per_rating, moments
         return Prior(columns[0], columns[1], typical, columns[2], evidence)
 
 
@@ -61,8 +61,8 @@ class Units(NamedTuple):
     highest: float
 
     @staticmethod
-    def of(objective: Objective, span: Span) -> "Units":
-        return Units(objective.mean, objective.mean_weight, float(objective.biases), *span)
+    def of(objective: Objective, rating_range: RatingRange) -> "Units":
+        return Units(objective.mean, objective.mean_weight, float(objective.biases), *rating_range)
 
 
 @kernel(inline="always")
@@ -127,7 +127,7 @@ def solve_shelved(
 
         n, share = splat(_penalized(prior.typical, total_weight)), splat(max(heard, 1) ** -0.5)
         for lane in range(0, width, _LANES):
-            held = load(prior.fixed, lane) + load(prior.a_rating, lane) * n
+            held = load(prior.fixed, lane) + load(prior.per_rating, lane) * n
             root = inverse_root(held + splat(total_weight) * load(prior.moments, lane))
             away = load(solution, lane) - share * load(suggested, lane)
             store(penalty, lane, held)
@@ -193,7 +193,7 @@ def _step_rows(
         count = float(shelf.extents[row, LENGTH])
         n = _penalized(prior.typical, count)
         for column in range(rank + 1):
-            penalty = prior.fixed[column] + prior.a_rating[column] * n
+            penalty = prior.fixed[column] + prior.per_rating[column] * n
             scaling[column] = 1 / (penalty + count * prior.moments[column])
         leverage = scaling[rank] * units.bias_input
         for column in range(rank):
@@ -204,7 +204,7 @@ def _step_rows(
         # A further rating brings its part of the penalty with it.
         more = _penalized(prior.typical, count + (weight > 0) - (old_weight > 0)) - n
         for column in range(rank):
-            shrink = more * prior.a_rating[column] * own.factors[row, column]
+            shrink = more * prior.per_rating[column] * own.factors[row, column]
             move = step * other.factors[partner, column] - shrink
             own.factors[row, column] += scaling[column] * move
         own.biases[row] += scaling[rank] * step * units.bias_input

@@ -10,7 +10,7 @@ from cfdiag.factor.lanes import (
     inverse_root,
     load,
     splat,
-    spread,
+    splat_at,
     store,
     total,
     transpose,
@@ -85,14 +85,14 @@ def draw_rows(
             error = load(errors, first) - load(columns, block + rank * LANES)
             store(columns, block + rank * LANES, splat(np.float32(1)))  # what the bias multiplies
             for column in range(rank + 1):
-                part = load(columns, block + column * LANES) * spread(own, row * width + column)
+                part = load(columns, block + column * LANES) * splat_at(own, row * width + column)
                 error = error - part
             store(errors, first, error)
             squares = squares + load(trusted, first) * error * error
         trust[row] = gammas[row] / (trust_prior + noise_precision * total(squares) / 2)
         all_squares += trust[row] * total(squares)
 
-        sharpness = np.float32(noise_precision * trust[row])
+        trusted_precision = np.float32(noise_precision * trust[row])
         for column in range(np.uint64(len(precisions))):
             slope = curvature = zero
             at = np.int64(column) * LANES
@@ -101,8 +101,8 @@ def draw_rows(
                 weighted = part * load(trusted, first)
                 slope = slope + weighted * load(errors, first)
                 curvature = curvature + weighted * part
-            variance = np.float32(1) / (sharpness * total(curvature) + precisions[column])
-            pull = sharpness * total(slope) - precisions[column] * deviations[row, column]
+            variance = np.float32(1) / (trusted_precision * total(curvature) + precisions[column])
+            pull = trusted_precision * total(slope) - precisions[column] * deviations[row, column]
             move = (np.float32(1) - LEAN) * variance * pull
             move += FRESH * np.sqrt(variance) * normals[row, column]
             own[row, column] += move
@@ -134,7 +134,7 @@ def draw_evidence(
         for lane in range(0, width, LANES):
             slope = curvature = splat(np.float32(0))
             for row in listed:
-                share = spread(shares, row)
+                share = splat_at(shares, row)
                 slope = slope + share * load(deviations, row * width + lane)
                 curvature = curvature + share * share
             at, precision = source * width + lane, load(precisions, lane)
@@ -145,4 +145,4 @@ def draw_evidence(
             store(evidence, at, load(evidence, at) + move)
             for row in listed:
                 at = row * width + lane
-                store(deviations, at, load(deviations, at) - spread(shares, row) * move)
+                store(deviations, at, load(deviations, at) - splat_at(shares, row) * move)

@@ -8,13 +8,13 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.factor.absorbing import ADDED
-from cfdiag.factor.foldin import Folder
+from cfdiag.factor.foldin import FoldIn
+from cfdiag.factor.growing import GrowingLists
 from cfdiag.factor.ids import UNKNOWN, Ids
-from cfdiag.factor.journal import Journal
 from cfdiag.factor.objective import Objective, Side
-from cfdiag.factor.posterior import BayesianFolder, Posterior
+from cfdiag.factor.posterior import BayesianFoldIn, Posterior
+from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Ratings
-from cfdiag.factor.span import Span
 from cfdiag.threads import computed_once
 
 
@@ -33,7 +33,7 @@ class Fitted:
 
     user_ids: Ids
     item_ids: Ids
-    ratings: Ratings | Journal
+    ratings: Ratings | GrowingLists
     users: Side
     items: Side
     objective: Objective
@@ -42,21 +42,21 @@ class Fitted:
     losses: np.ndarray
     validation_losses: np.ndarray
     posterior: Posterior | None = None
-    known_span: Span | None = None  # where strays may lie outside it
+    known_range: RatingRange | None = None  # where strays may lie outside it
     changes: Changes | None = None
 
     @computed_once
-    def folder(self) -> Folder:
+    def fold_in(self) -> FoldIn:
         if self.posterior:
-            return BayesianFolder(self.items, self.objective, self.posterior)
-        return Folder(self.items, self.objective, self.regularization)
+            return BayesianFoldIn(self.items, self.objective, self.posterior)
+        return FoldIn(self.items, self.objective, self.regularization)
 
     @computed_once
-    def span(self) -> Span:
-        if self.known_span:
-            return self.known_span
-        assert not isinstance(self.ratings, Journal)
-        return Span.of(self.ratings.values, self.ratings.weights)
+    def rating_range(self) -> RatingRange:
+        if self.known_range:
+            return self.known_range
+        assert not isinstance(self.ratings, GrowingLists)
+        return RatingRange.of(self.ratings.values, self.ratings.weights)
 
     @computed_once
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +78,7 @@ class Fitted:
 
     def detached(self) -> "Fitted":
         """The same fit, sharing nothing that a stream changes in place."""
-        is_open = isinstance(self.ratings, Journal)
+        is_open = isinstance(self.ratings, GrowingLists)
         users, items, changes = self.users, self.items, self.changes
         return replace(
             self,

@@ -29,7 +29,7 @@ def projection(
     return (design @ np.linalg.inv(gram)).astype(item_factors.dtype)
 
 
-class Folder:
+class FoldIn:
     """Solves rows against one fixed side, in the ratings' units.
 
     A solution is the row's factors, followed by its bias if the objective has biases.

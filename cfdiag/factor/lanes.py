@@ -113,7 +113,7 @@ def splat(_: Any, number: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, array: Any, index: Any) -> Any:
+def splat_at(_: Any, array: Any, index: Any) -> Any:
     """A vector with `array.flat[index]` in every lane."""
     lanes = Lanes(array.dtype)
 

@@ -178,7 +178,9 @@ class Factorization(Estimator):
         fitted, ratings = self._model(), inputs.with_targets(ratings, y)
         held_out = serving.held_out(fitted.user_ids, fitted.item_ids, ratings)
         model = fitted.users, fitted.items, fitted.objective.mean
-        return -scoring.root_mean_square_error(*model, held_out, fitted.span if self.clip else None)
+        return -scoring.root_mean_square_error(
+            *model, held_out, fitted.rating_range if self.clip else None
+        )
 
     def recommend(
         self,
@@ -228,7 +230,7 @@ class Factorization(Estimator):
         """
         fitted = self._model()
         solutions = serving.folded_in(fitted, rows, weights, self.n_jobs)
-        return np.ascontiguousarray(solutions[:, : fitted.folder.rank])
+        return np.ascontiguousarray(solutions[:, : fitted.fold_in.rank])
 
     def complete(self, rows: Any, *, weights: Any = None) -> np.ndarray:
         """The predicted ratings of new users, (rows, items), in the order of `items_`.
@@ -236,8 +238,8 @@ class Factorization(Estimator):
         `rows` is as for `fold_in`. Cells that were given are predicted too.
         """
         fitted = self._model()
-        solutions, folder = serving.folded_in(fitted, rows, weights, self.n_jobs), fitted.folder
-        return self._clipped(solutions @ folder.design.T + folder.offsets, fitted)
+        solutions, fold_in = serving.folded_in(fitted, rows, weights, self.n_jobs), fitted.fold_in
+        return self._clipped(solutions @ fold_in.design.T + fold_in.offsets, fitted)
 
     def state(self) -> modelfile.State:
         """The settings and the fit, as `modelfile` stores them."""
@@ -292,7 +294,9 @@ class Factorization(Estimator):
             return train(data, settings, threads, warm, held_out, progress)
 
     def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
-        return ratings.clip(*fitted.span) if (self.clip if clip is None else clip) else ratings
+        return (
+            ratings.clip(*fitted.rating_range) if (self.clip if clip is None else clip) else ratings
+        )
 
     @contextmanager
     def _threads(self) -> Iterator[int]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cfdiag.factor.absorbing import Prior, Rows, Units, solve_shelved
-from cfdiag.factor.foldin import Folder
+from cfdiag.factor.foldin import FoldIn
+from cfdiag.factor.growing import Shelf
 from cfdiag.factor.ids import UNKNOWN
-from cfdiag.factor.journal import Shelf
 from cfdiag.factor.objective import Objective, Side
+from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists, Table
-from cfdiag.factor.span import Span
 from cfdiag.threads import map_all, spans
 
 _PAIRS_A_TASK = 1 << 14
@@ -101,14 +101,14 @@ def _squared_design(side: Side, rows: np.ndarray) -> np.ndarray:
     return np.column_stack([factors**2, np.ones(len(rows))])
 
 
-class BayesianFolder(Folder):
+class BayesianFoldIn(FoldIn):
     """A row is drawn towards what its items suggest, by the learnt prior instead of by λ."""
 
     def __init__(self, items: Side, objective: Objective, posterior: Posterior) -> None:
         super().__init__(items, objective, 0.0)
         self.items = Rows(*items, _NO_CHANGES)
         self.prior = posterior.users.prior(posterior.noise)
-        self.units = Units.of(objective, Span(-np.inf, np.inf))
+        self.units = Units.of(objective, RatingRange(-np.inf, np.inf))
 
     def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
         count, shelf = lists.shape[0], Shelf.of(lists)

@@ -63,7 +63,9 @@ def best_items(
     which, columns, scores = scoring.best_columns(scores_of, (len(rows), len(places)), n, threads)
     scores += np.where(known, users.biases[rows], 0)[which]
     ratings = (
-        np.full(len(scores), fitted.span.lowest) if is_flat else scores + fitted.objective.mean
+        np.full(len(scores), fitted.rating_range.lowest)
+        if is_flat
+        else scores + fitted.objective.mean
     )
     return which, places[columns], ratings
 
@@ -89,7 +91,7 @@ def similar(
 
 def _warn_if_flat(fitted: Fitted, consequence: str) -> bool:
     """Whether all ratings are equal, which leaves only rounding in the factors."""
-    lowest, highest = fitted.span
+    lowest, highest = fitted.rating_range
     if lowest == highest:
         misuse.warn(
             f"every rating is {lowest:g}, which shows no taste, so {consequence}; "

@@ -13,7 +13,7 @@ from cfdiag.factor.lanes import (
     inverse_root,
     load,
     splat,
-    spread,
+    splat_at,
     store,
 )
 from cfdiag.jit import kernel
@@ -44,10 +44,10 @@ def _add_gram(rows: np.ndarray, count: int, width: int, gram: np.ndarray) -> Non
             s6, s7 = load(gram, at + 6 * width), load(gram, at + 7 * width)
             for row in range(count):
                 part, own = load(rows, row * width + left), row * width + top
-                s0, s1 = s0 + part * spread(rows, own), s1 + part * spread(rows, own + 1)
-                s2, s3 = s2 + part * spread(rows, own + 2), s3 + part * spread(rows, own + 3)
-                s4, s5 = s4 + part * spread(rows, own + 4), s5 + part * spread(rows, own + 5)
-                s6, s7 = s6 + part * spread(rows, own + 6), s7 + part * spread(rows, own + 7)
+                s0, s1 = s0 + part * splat_at(rows, own), s1 + part * splat_at(rows, own + 1)
+                s2, s3 = s2 + part * splat_at(rows, own + 2), s3 + part * splat_at(rows, own + 3)
+                s4, s5 = s4 + part * splat_at(rows, own + 4), s5 + part * splat_at(rows, own + 5)
+                s6, s7 = s6 + part * splat_at(rows, own + 6), s7 + part * splat_at(rows, own + 7)
             for line, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
                 store(gram, at + line * width, sums)
 
@@ -92,7 +92,7 @@ def solve_rows(
     design: np.ndarray,
     offsets: np.ndarray,
     rank: int,
-    penalty_a_rating: float,
+    penalty_per_rating: float,
     bias_penalty: float,
     out: np.ndarray,
 ) -> None:
@@ -126,7 +126,7 @@ def solve_rows(
             least += LEAST_RIDGE * gram[line * width + line]
         slot = np.uint64(row % _LANES)
         for line in range(size + 1):
-            penalty = penalty_a_rating * total_weight if line < rank else bias_penalty
+            penalty = penalty_per_rating * total_weight if line < rank else bias_penalty
             gram[line * width + line] += max(penalty, least)
             for cell in range(np.uint64(line * width), np.uint64(line * width + line + 1)):
                 systems[slot] = gram[cell]

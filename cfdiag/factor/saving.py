@@ -6,20 +6,20 @@ import numpy as np
 
 from cfdiag.errors import InputError, whole
 from cfdiag.factor.fitted import Changes, Fitted
+from cfdiag.factor.growing import GrowingLists
 from cfdiag.factor.ids import Ids
-from cfdiag.factor.journal import Journal
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.posterior import Belief, Posterior
+from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists, Ratings, Table
 from cfdiag.factor.saved_ids import ids_from_state, ids_state
-from cfdiag.factor.span import Span
 from cfdiag.modelfile import State, checked
 
 
 def state_of(fitted: Fitted) -> State:
     fitted = fitted.detached()
     ratings, posterior = fitted.ratings, fitted.posterior
-    assert not isinstance(ratings, Journal)
+    assert not isinstance(ratings, GrowingLists)
     stored = {"values": ratings.values, "weights": ratings.weights}
     if isinstance(ratings, Lists):
         stored |= {"starts": ratings.starts, "items": ratings.items}
@@ -32,7 +32,7 @@ def state_of(fitted: Fitted) -> State:
         "item_shares": fitted.item_shares,
         "losses": fitted.losses,
         "validation_losses": fitted.validation_losses,
-        "span": fitted.known_span and list(fitted.known_span),
+        "span": fitted.known_range and list(fitted.known_range),
         "changes": fitted.changes and fitted.changes._asdict(),
         "posterior": posterior
         and {
@@ -69,7 +69,7 @@ def fitted_from(state: State) -> Fitted:
         checked(state["losses"], np.float64, None),
         checked(state["validation_losses"], np.float64, None),
         _posterior(state["posterior"], shape, rank) if state.get("posterior") else None,
-        _span(state["span"]) if state.get("span") else None,
+        _rating_range(state["span"]) if state.get("span") else None,
         _changes(state["changes"], shape) if state.get("changes") else None,
     )
 
@@ -101,11 +101,11 @@ def _ratings(state: State, shape: tuple[int, int]) -> Ratings:
     return lists
 
 
-def _span(ends: list[float]) -> Span:
-    span = Span(*_numbers(*ends))
-    if span.lowest > span.highest:
+def _rating_range(ends: list[float]) -> RatingRange:
+    rating_range = RatingRange(*_numbers(*ends))
+    if rating_range.lowest > rating_range.highest:
         raise InputError("its lowest rating is above its highest")
-    return span
+    return rating_range
 
 
 def _changes(state: State, shape: tuple[int, int]) -> Changes:

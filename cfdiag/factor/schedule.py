@@ -30,7 +30,7 @@ class Schedule:
     def end_probing(self) -> None:
         self._probing_ends = 0
 
-    def hear(self, probe_error: float) -> None:
+    def note_probe_error(self, probe_error: float) -> None:
         """Go on to the last few epochs once a large fit's out-of-sample error has levelled off."""
         self._probe_errors.append(probe_error)
         if not self._may_hurry or self.epoch < max(_LEAST_EPOCHS, _LEAST_SHARE * self.last):

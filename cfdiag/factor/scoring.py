@@ -36,11 +36,11 @@ def predict_pairs(
 
 
 def root_mean_square_error(
-    users: Side, items: Side, mean: float, ratings: Lists, span: tuple[float, float] | None = None
+    users: Side, items: Side, mean: float, ratings: Lists, ends: tuple[float, float] | None = None
 ) -> float:
-    """Predictions are clipped to `span`, if there is one."""
+    """Predictions are clipped to `ends`, if they are given."""
     predicted = predict_pairs(users, items, mean, ratings.users, ratings.items)
-    errors = (predicted.clip(*span) if span else predicted) - ratings.values
+    errors = (predicted.clip(*ends) if ends else predicted) - ratings.values
     return float(np.sqrt(np.average(errors**2, weights=ratings.weights)))
 
 

@@ -14,23 +14,23 @@ from cfdiag.threads import thread_count
 
 
 def folded_in(fitted: Fitted, rows: Any, weights: Any, n_jobs: int | None) -> np.ndarray:
-    """The solutions of `fitted.folder` for rows in any form."""
-    folder = fitted.folder
+    """The solutions of `fitted.fold_in` for rows in any form."""
+    fold_in = fitted.fold_in
     if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
         rows = inputs.real_array(rows, "rows")
         if rows.ndim == 1:
             rows, weights = rows[None], None if weights is None else [weights]
-        fits = weights is None and rows.shape[1:] == folder.offsets.shape
+        fits = weights is None and rows.shape[1:] == fold_in.offsets.shape
         if fits and not np.isnan(rows[:1]).any():
-            solutions = folder.solve_full(rows)
+            solutions = fold_in.solve_full(rows)
             if solutions is not None:
                 return solutions
     ratings = _by_item(fitted.item_ids, rows, weights)
     if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
-        return folder.solve_lists(ratings.as_lists())
+        return fold_in.solve_lists(ratings.as_lists())
     if isinstance(ratings, Table):
-        return folder.solve_table(ratings, thread_count(n_jobs))
-    return folder.solve_lists(ratings, thread_count(n_jobs))
+        return fold_in.solve_table(ratings, thread_count(n_jobs))
+    return fold_in.solve_lists(ratings, thread_count(n_jobs))
 
 
 def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:

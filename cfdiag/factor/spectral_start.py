@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cfdiag.factor.foldin import Folder
+from cfdiag.factor.foldin import FoldIn
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.problem import Problem
 from cfdiag.factor.ratings import Table
@@ -94,7 +94,7 @@ def _filled(
 
     def solve(other: np.ndarray, ratings: Table) -> np.ndarray:
         unit = Objective(0.0, 1.0, objective.mean_weight, biases=False)
-        return Folder(Side(other, np.zeros(len(other))), unit, penalty).solve_table(ratings)
+        return FoldIn(Side(other, np.zeros(len(other))), unit, penalty).solve_table(ratings)
 
     users = solve(items, residuals)
     unseen = np.flatnonzero(missing[rows].all(axis=0))

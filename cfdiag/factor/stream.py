@@ -10,10 +10,10 @@ import pandas as pd
 from cfdiag.factor import ids, inputs, misuse
 from cfdiag.factor.absorbing import Prior, Rows, Units, absorb
 from cfdiag.factor.fitted import Changes, Fitted
-from cfdiag.factor.journal import Batch, Journal, grown
+from cfdiag.factor.growing import Batch, GrowingLists, grown
 from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists
-from cfdiag.factor.span import Span
 
 # A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
 # the same, however large the model.
@@ -49,7 +49,7 @@ class Stream:
 
     def _restart(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self._journal: Journal | None = None  # made when a batch first needs it
+        self._growing: GrowingLists | None = None  # made when a batch first needs it
 
     def take(self, ratings: Any, weights: Any, refit: Refit | None) -> None:
         """Add ratings. If they are refused, or a refit is interrupted, nothing changes."""
@@ -57,24 +57,26 @@ class Stream:
         batch = arrival.batch
         if not len(batch.values):
             return
-        span, far = old.span.widened(batch.values, batch.weights, old.ratings.count)
+        rating_range, far = old.rating_range.widened(batch.values, batch.weights, old.ratings.count)
         if len(far):
-            _warn_of(far, arrival, old, span)
+            _warn_of(far, arrival, old, rating_range)
         changed, excess = old.changes[:2] if old.changes else (0, 0.0)
         changed += len(batch.values)
         if old.objective.biases:
             heard = batch.values[batch.weights > 0]
-            excess += float((heard.clip(*span) if len(far) else heard).sum(dtype=float))
+            excess += float((heard.clip(*rating_range) if len(far) else heard).sum(dtype=float))
             excess -= len(heard) * old.objective.mean
         count = old.ratings.count + len(batch.values)
-        if refit and _is_refit_due(old, count, changed, excess, span):
-            self._restart(_refitted(old, arrival, span, refit))
+        if refit and _is_refit_due(old, count, changed, excess, rating_range):
+            self._restart(_refitted(old, arrival, rating_range, refit))
         else:
-            self._absorb(arrival, span, changed, excess)
+            self._absorb(arrival, rating_range, changed, excess)
 
-    def _absorb(self, arrival: _Arrival, span: Span, changed: int, excess: float) -> None:
+    def _absorb(
+        self, arrival: _Arrival, rating_range: RatingRange, changed: int, excess: float
+    ) -> None:
         old, (batch, new_users, new_items) = self.fitted, arrival
-        journal = self._journal or self._open()
+        growing = self._growing or self._open()
         shape = len(old.user_ids) + len(new_users), len(old.item_ids) + len(new_items)
         if new_users or new_items:
             self._rows = [
@@ -86,44 +88,46 @@ class Stream:
             old,
             user_ids=old.user_ids.extended(new_users),
             item_ids=old.item_ids.extended(new_items),
-            ratings=journal,
+            ratings=growing,
             users=Side(users.factors[:user_count], users.biases[:user_count]),
             items=Side(items.factors[:item_count], items.biases[:item_count]),
-            known_span=span,
+            known_range=rating_range,
             changes=Changes(
                 changed, excess, users.changes[:user_count], items.changes[:item_count]
             ),
         )
-        units = Units.of(old.objective, span)
+        units = Units.of(old.objective, rating_range)
         try:
-            replaced = journal.add(batch, shape)
-            absorb(batch, replaced, *journal.shelves, users, items, *self._priors, units)
+            replaced = growing.add(batch, shape)
+            absorb(batch, replaced, *growing.shelves, users, items, *self._priors, units)
         finally:  # even after Ctrl-C, no stored rating may lack its ids
             self.fitted = fitted
 
-    def _open(self) -> Journal:
+    def _open(self) -> GrowingLists:
         fitted = self.fitted
-        journal, sides = Journal(fitted.ratings.as_lists()), (fitted.users, fitted.items)
-        saved = [np.zeros((rows, 2), np.int32) for rows in journal.shape]
+        growing, sides = GrowingLists(fitted.ratings.as_lists()), (fitted.users, fitted.items)
+        saved = [np.zeros((rows, 2), np.int32) for rows in growing.shape]
         if fitted.changes:
             saved = [fitted.changes.users, fitted.changes.items]
         self._rows = [
             Rows(*(grown(array, len(array) + 1) for array in (*side, changes)))
             for side, changes in zip(sides, saved, strict=True)
         ]
-        counts = journal.lengths()
+        counts = growing.lengths()
         self._priors = _prior(fitted, 0, counts[1]), _prior(fitted, 1, counts[0])
-        self._journal = journal
-        return journal
+        self._growing = growing
+        return growing
 
 
-def _is_refit_due(old: Fitted, count: int, changed: int, excess: float, span: Span) -> bool:
+def _is_refit_due(
+    old: Fitted, count: int, changed: int, excess: float, rating_range: RatingRange
+) -> bool:
     """Rows alone make up for neither a much larger model, a new mean, nor a wider scale."""
     share = _GIBBS_REFIT_SHARE if old.posterior else _REFIT_SHARE
     return (
         changed >= max(share * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
         or (changed > _LEAST_DRIFTED and abs(excess) > _DRIFT * old.objective.scale * count)
-        or span.highest - span.lowest > _WIDENING * (old.span.highest - old.span.lowest)
+        or rating_range.width > _WIDENING * old.rating_range.width
     )
 
 
@@ -160,34 +164,34 @@ def _placed(fitted: Fitted, ratings: Any, weights: Any) -> _Arrival:
     return _Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
-def _refitted(old: Fitted, arrival: _Arrival, span: Span, refit: Refit) -> Fitted:
+def _refitted(old: Fitted, arrival: _Arrival, rating_range: RatingRange, refit: Refit) -> Fitted:
     users, items = arrival.all_ids(old)
     both = zip(Batch.of(old.ratings.as_lists()), arrival.batch, strict=True)
     rows, columns, values, weights = map(np.concatenate, both)
     given = None if (weights == 1).all() else weights
     lists = Lists.of_cells((len(users), len(items)), (rows, columns), values, given).latest()
     held = Batch.of(lists)
-    span, far = span.widened(held.values, held.weights, lists.count)
-    tame = replace(lists, values=lists.values.clip(*span)) if len(far) else lists
+    rating_range, far = rating_range.widened(held.values, held.weights, lists.count)
+    tame = replace(lists, values=lists.values.clip(*rating_range)) if len(far) else lists
     fitted = refit(inputs.Labelled(users, items, tame))
     return replace(
         fitted,
         ratings=lists if len(far) else fitted.ratings,
-        known_span=span if len(far) else None,
+        known_range=rating_range if len(far) else None,
         losses=np.append(old.losses, fitted.losses),
         validation_losses=old.validation_losses,
     )
 
 
-def _warn_of(far: np.ndarray, arrival: _Arrival, old: Fitted, span: Span) -> None:
+def _warn_of(far: np.ndarray, arrival: _Arrival, old: Fitted, rating_range: RatingRange) -> None:
     (users, items), batch, first = arrival.all_ids(old), arrival.batch, far[:1]
     [user], [item] = users[batch.users[first]].tolist(), items[batch.items[first]].tolist()
     [value] = batch.values[first]
     more = f", as are {len(far) - 1:,} more" if len(far) > 1 else ""
     outcome = "It is kept, but counts as the nearer end; rate the pair again to correct it"
-    if span.lowest <= value <= span.highest:
+    if rating_range.lowest <= value <= rating_range.highest:
         outcome = "So many are taken as they are; if their unit is wrong, rate the pairs again"
     misuse.warn(
         f"user {user!r}, item {item!r}: the rating {value:g} is far outside the model's "
-        f"{old.span.lowest:g} to {old.span.highest:g}{more}. {outcome}"
+        f"{old.rating_range.lowest:g} to {old.rating_range.highest:g}{more}. {outcome}"
     )

@@ -237,7 +237,7 @@ class _Run:
             age = np.inf if self.is_warm else self.schedule.epoch
             self._share_out(penalty.automatic(self.noise_edge, error, age))
             if not self.validation_losses:
-                self.schedule.hear(error)
+                self.schedule.note_probe_error(error)
 
     def _share_out(self, regularization: float) -> None:
         """Take this λ, and give each factor its share."""

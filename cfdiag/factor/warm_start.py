@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.foldin import Folder
+from cfdiag.factor.foldin import FoldIn
 from cfdiag.factor.ids import UNKNOWN, Ids
 from cfdiag.factor.inputs import Labelled
 from cfdiag.factor.objective import Side
@@ -32,8 +32,8 @@ def warm_start(old: Fitted, data: Labelled, settings: Settings, threads: int) ->
         item_turn = items, new_items, by_item, users
         for own, new, ratings, other in [user_turn, item_turn] * _ROUNDS + [user_turn]:
             design = Side(other.factors / stretch, other.biases)
-            folder = Folder(design, old.objective, old.regularization)
-            factors, own.biases[new] = folder.side(folder.solve_lists(ratings, threads))
+            fold_in = FoldIn(design, old.objective, old.regularization)
+            factors, own.biases[new] = fold_in.side(fold_in.solve_lists(ratings, threads))
             own.factors[new] = factors / stretch
     return Warm(users, items, old.objective.mean, old.regularization)
 

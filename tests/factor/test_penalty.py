@@ -82,7 +82,7 @@ def test_only_a_large_fit_that_has_levelled_off_ends_early(count, tolerance, err
         was_probing = schedule.is_probing
         schedule.advance()
         if was_probing:
-            schedule.hear(errors[schedule.epoch - 1])
+            schedule.note_probe_error(errors[schedule.epoch - 1])
     assert (schedule.epoch, schedule.done, was_probing) == (epochs, 1, False)
 
 

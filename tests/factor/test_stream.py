@@ -14,7 +14,7 @@ from scipy.sparse import coo_array
 
 from cfdiag.errors import InputError
 from cfdiag.factor import Factorization, RatingWarning
-from cfdiag.factor.journal import Batch, Journal
+from cfdiag.factor.growing import Batch, GrowingLists
 from cfdiag.factor.objective import BIAS_PRIOR
 from cfdiag.factor.ratings import Table
 
@@ -125,18 +125,18 @@ def test_a_step_matches_its_twin(model, fitted, stars):
 
 
 @given(st.lists(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 7)), max_size=40), max_size=4))
-def test_a_journal_matches_a_dictionary(batches):
-    journal, expected, value = Journal(Table(np.ones((1, 1), "f")).as_lists()), {(0, 0): 1}, 1
+def test_growing_lists_match_a_dictionary(batches):
+    growing, expected, value = GrowingLists(Table(np.ones((1, 1), "f")).as_lists()), {(0, 0): 1}, 1
     for pairs in batches:
         users, items = np.array(pairs, np.int32).reshape(-1, 2).T.copy()
         values = np.arange(value + 1, value + 1 + len(pairs), dtype="f")
-        replaced = journal.add(Batch(users, items, values, 2 * values), (10, 8))
+        replaced = growing.add(Batch(users, items, values, 2 * values), (10, 8))
         for pair, old in zip(pairs, replaced[:, 0], strict=True):
             assert old == expected.get(pair, 0)
             expected[pair] = value = value + 1
-    assert journal.count == len(expected)
-    assert journal.as_lists().is_sound
-    for lists in journal.as_lists(), journal.take(np.arange(journal.shape[0])):
+    assert growing.count == len(expected)
+    assert growing.as_lists().is_sound
+    for lists in growing.as_lists(), growing.take(np.arange(growing.shape[0])):
         assert {(u, i): one for u, i, one, _ in zip(*Batch.of(lists), strict=True)} == expected
 
 

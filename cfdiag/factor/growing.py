@@ -51,7 +51,7 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
     return larger
 
 
-class Journal:
+class GrowingLists:
     """Stands in for a model's `Lists` once ratings are added a few at a time."""
 
     def __init__(self, lists: Lists) -> None:

@@ -13,7 +13,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from cfdiag.errors import InputError
 from cfdiag.factor.lanes import aligned_zeros
+from cfdiag.factor.ratings import Ratings, Tally
 
 # A bias is held back by the same amount however many ratings it has, so that one rating
 # cannot set it and a thousand can.
@@ -31,16 +33,6 @@ class Side(NamedTuple):
         factors = aligned_zeros(self.factors.shape, np.float32)  # a row spans fewer cache lines
         np.multiply(self.factors, np.float32(by**0.5) * stretch, out=factors)
         return Side(factors, self.biases * np.float32(by))
-
-
-class Tally(NamedTuple):
-    """Weighted sums over ratings."""
-
-    user_weights: np.ndarray
-    item_weights: np.ndarray
-    user_sums: np.ndarray
-    item_sums: np.ndarray
-    squares: float
 
 
 class Objective(NamedTuple):
@@ -63,3 +55,38 @@ class Objective(NamedTuple):
     def penalized(self, item_counts: np.ndarray) -> np.ndarray:
         """The n in each item's penalty. Its own would fit rare items too closely, and blur hits."""
         return np.sqrt(item_counts * self.typical_item) if self.typical_item else item_counts
+
+
+class Problem(NamedTuple):
+    """Ratings with the sums that every stage of training needs."""
+
+    ratings: Ratings
+    objective: Objective
+    tally: Tally
+
+    @classmethod
+    def of(cls, ratings: Ratings, biases: bool, threads: int) -> Self:
+        tally = ratings.tally(np.zeros(ratings.shape[1]), threads)
+        if not tally.user_weights.any():
+            raise InputError("every weight is 0; give some ratings a weight above zero")
+        return cls(ratings, Objective.of(tally, ratings.count, bool(biases)), tally)
+
+    def with_typical_item(self) -> Self:
+        """The items' penalties drawn towards one another, with the same total."""
+        counts = self.counts[1]
+        typical = float(counts.sum() / np.sqrt(counts).sum()) ** 2
+        return self._replace(objective=self.objective._replace(typical_item=typical))
+
+    @property
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user and each item has, counted by weight."""
+        mean_weight = self.objective.mean_weight
+        return self.tally.user_weights / mean_weight, self.tally.item_weights / mean_weight
+
+    @property
+    def missing_share(self) -> float:
+        return 1 - self.ratings.count / (self.ratings.shape[0] * self.ratings.shape[1])
+
+    def noise_edge(self) -> float:
+        """About the largest singular value of unit noise, on the scale of λ: 1/√n_u + 1/√n_i."""
+        return float(sum(np.sqrt(counts).sum() for counts in self.counts)) / self.ratings.count

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.factor.objective import Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import Problem, Side
 from cfdiag.factor.ratings import Lists
 
 _PROBE_SHARE, _MOST_PROBED = 0.03, 4000  # enough to know the error to about 2%

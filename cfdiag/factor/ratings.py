@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfdiag.factor.lanes import prefetch
-from cfdiag.factor.objective import Tally
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
@@ -17,6 +16,16 @@ _MOST_PARTS, _PART_CELLS = 8, 1 << 18
 _LOOK_AHEAD = 24
 _FLAGS = {"reassoc", "contract", "nsz"}
 _NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
+
+
+class Tally(NamedTuple):
+    """Weighted sums over ratings."""
+
+    user_weights: np.ndarray
+    item_weights: np.ndarray
+    user_sums: np.ndarray
+    item_sums: np.ndarray
+    squares: float
 
 
 @dataclass(frozen=True)

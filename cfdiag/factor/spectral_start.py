@@ -3,8 +3,7 @@
 import numpy as np
 
 from cfdiag.factor.foldin import FoldIn
-from cfdiag.factor.objective import Objective, Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import Objective, Problem, Side
 from cfdiag.factor.ratings import Table
 from cfdiag.factor.svd import truncated_svd
 

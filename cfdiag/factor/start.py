@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
 from cfdiag.factor.spectral_start import spectral_factors
 
 RANDOM_LENGTH = 0.2  # of a row of random factors, for ratings of unit variance

@@ -21,9 +21,8 @@ from cfdiag.factor.lanes import (
     splat,
     store,
 )
-from cfdiag.factor.objective import BIAS_PRIOR, Side
+from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
 from cfdiag.factor.penalty import Probe, Turns
-from cfdiag.factor.problem import Problem
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 

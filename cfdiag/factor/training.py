@@ -12,8 +12,7 @@ from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.gibbs import sampled
 from cfdiag.factor.ids import Ids
 from cfdiag.factor.inputs import Labelled
-from cfdiag.factor.objective import Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import Problem, Side
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.scoring import root_mean_square_error

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from cfdiag.factor import tiles
 from cfdiag.factor.batches import BatchDescent
-from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
 from cfdiag.factor.ratings import Lists, Table
 from cfdiag.factor.svd import truncated_svd
 

@@ -3,8 +3,7 @@ import pytest
 
 from cfdiag.factor import Factorization, penalty
 from cfdiag.factor.batches import BatchDescent
-from cfdiag.factor.objective import Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import Problem, Side
 from cfdiag.factor.ratings import Table
 from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.tiles import TileDescent

@@ -16,8 +16,8 @@ from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.lanes import aligned_zeros
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.posterior import Belief, Posterior
+from cfdiag.factor.prediction import root_mean_square_error
 from cfdiag.factor.ratings import Lists
-from cfdiag.factor.scoring import root_mean_square_error
 from cfdiag.threads import map_all, spans
 
 _BURN_IN = 0.1  # of the sweeps: the chain starts near where it belongs

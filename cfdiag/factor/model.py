@@ -14,7 +14,7 @@ import pandas as pd
 from cfdiag import modelfile
 from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
-from cfdiag.factor import inputs, misuse, ranking, saving, scoring, serving
+from cfdiag.factor import inputs, misuse, prediction, ranking, saving, serving
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.ids import Ids
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
@@ -169,7 +169,7 @@ class Factorization(Estimator):
             raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
         rows, columns = np.broadcast_arrays(rows, columns)
         model = fitted.users, fitted.items, fitted.objective.mean
-        ratings = scoring.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
+        ratings = prediction.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
         ratings = self._clipped(ratings, fitted, clip)
         return (ratings, fitted.spread(rows, columns)) if return_std else ratings
 
@@ -178,7 +178,7 @@ class Factorization(Estimator):
         fitted, ratings = self._model(), inputs.with_targets(ratings, y)
         held_out = serving.held_out(fitted.user_ids, fitted.item_ids, ratings)
         model = fitted.users, fitted.items, fitted.objective.mean
-        return -scoring.root_mean_square_error(
+        return -prediction.root_mean_square_error(
             *model, held_out, fitted.rating_range if self.clip else None
         )
 
@@ -202,8 +202,8 @@ class Factorization(Estimator):
             rows = fitted.user_ids.find(asked, "user")
             rated = fitted.ratings.take(np.maximum(rows, 0)) if exclude_rated else None
         places, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
-        with self._threads() as threads:
-            which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
+        threads = thread_count(self.n_jobs)
+        which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
         items, ratings = fitted.item_ids.index[columns], self._clipped(ratings, fitted)
         return pd.DataFrame({"user": asked[which], "item": items, "rating": ratings})
 
@@ -306,5 +306,5 @@ class Factorization(Estimator):
     def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
         fitted = self._model()
         places = ranking.eligible(fitted, what, candidates, least)
-        with self._threads() as threads:
-            return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)
+        threads = thread_count(self.n_jobs)
+        return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)

@@ -13,9 +13,9 @@ from cfdiag.factor.gibbs import sampled
 from cfdiag.factor.ids import Ids
 from cfdiag.factor.inputs import Labelled
 from cfdiag.factor.objective import Problem, Side
+from cfdiag.factor.prediction import root_mean_square_error
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.schedule import Schedule
-from cfdiag.factor.scoring import root_mean_square_error
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.spectral_start import has_holes
 from cfdiag.factor.start import cold_start, revived

@@ -1,0 +1,72 @@
+"""The predicted ratings of pairs, and their error."""
+
+import numpy as np
+
+from cfdiag.factor.lanes import prefetch
+from cfdiag.factor.objective import Side
+from cfdiag.factor.ratings import Lists
+from cfdiag.jit import kernel
+from cfdiag.threads import map_all, spans
+
+_PAIRS_A_TASK = 1 << 16
+_LOOK_AHEAD = 24
+
+
+def predict_pairs(
+    users: Side,
+    items: Side,
+    mean: float,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    threads: int = 1,
+) -> np.ndarray:
+    """The rating of each pair of places. A place outside a side has no factors and no bias."""
+    sides = [np.ascontiguousarray(array, np.float32) for array in (*users, *items)]
+    out = np.empty(len(rows))
+
+    def predict(span: slice) -> None:
+        places = rows[span].astype(np.int64), columns[span].astype(np.int64)
+        _predict(*sides, mean, *places, out[span])
+
+    map_all(predict, spans(len(out), _PAIRS_A_TASK), threads)
+    return out
+
+
+def root_mean_square_error(
+    users: Side, items: Side, mean: float, ratings: Lists, ends: tuple[float, float] | None = None
+) -> float:
+    """Predictions are clipped to `ends`, if they are given."""
+    predicted = predict_pairs(users, items, mean, ratings.users, ratings.items)
+    errors = (predicted.clip(*ends) if ends else predicted) - ratings.values
+    return float(np.sqrt(np.average(errors**2, weights=ratings.weights)))
+
+
+@kernel(fastmath={"reassoc", "contract", "nsz"})
+def _predict(
+    user_factors: np.ndarray,
+    user_biases: np.ndarray,
+    item_factors: np.ndarray,
+    item_biases: np.ndarray,
+    mean: float,
+    users: np.ndarray,
+    items: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    rank = user_factors.shape[1]
+    for pair in range(len(out)):
+        ahead = np.uint64(min(pair + _LOOK_AHEAD, len(out) - 1))
+        for line in 0, rank - 1:
+            prefetch(user_factors, users[ahead] * rank + line)
+            prefetch(item_factors, items[ahead] * rank + line)
+        prefetch(user_biases, users[ahead])
+        user, item = np.uint64(users[pair]), np.uint64(items[pair])
+        known_user, known_item = user < len(user_biases), item < len(item_biases)
+        rating = np.float32(0)
+        if known_user and known_item:
+            for factor in range(rank):
+                rating += user_factors[user, factor] * item_factors[item, factor]
+        if known_user:
+            rating += user_biases[user]
+        if known_item:
+            rating += item_biases[item]
+        out[pair] = mean + rating

@@ -1,32 +1,15 @@
 """Exact ridge fold-in: the factors and bias of a new row, given those of the other side."""
 
-from functools import cached_property
-
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Objective, Side
-from cfdiag.factor.ratings import Lists, Table
+from cfdiag.factor.ratings import Lists, Ratings, Table
 from cfdiag.factor.ridge import LEAST_RIDGE, padded_design, solve_rows
-from cfdiag.threads import map_all, spans
+from cfdiag.threads import computed_once, map_all, spans, thread_count
 
 _CHUNK_CELLS = 1 << 16
 _ROWS_A_TASK = 1024
 _ROWS_TO_SHARE = 8  # fewer rows with one pattern are solved faster one by one
-
-
-def projection(
-    item_factors: np.ndarray, penalty: float | np.ndarray, observed: np.ndarray
-) -> np.ndarray:
-    """The (observed columns, rank) matrix that maps a centred row's observed values to its factors.
-
-    `row[observed] @ projection(...)` is the `p` that minimises
-    `|row[observed] - item_factors[observed] @ p|² + penalty |p|²`. The penalty is one number, or
-    one for each factor. The solve is in float64; the result has the type of `item_factors`.
-    """
-    design = item_factors[observed].astype(np.float64)
-    gram = design.T @ design
-    gram.flat[:: len(gram) + 1] += np.maximum(penalty, LEAST_RIDGE * gram.trace() + 1e-100)
-    return (design @ np.linalg.inv(gram)).astype(item_factors.dtype)
 
 
 class FoldIn:
@@ -48,6 +31,13 @@ class FoldIn:
     def side(self, solutions: np.ndarray) -> Side:
         biases = solutions[:, self.rank :].sum(axis=1) * self.unit
         return Side(solutions[:, : self.rank], biases)
+
+    def solve(self, ratings: Ratings, n_jobs: int | None) -> np.ndarray:
+        if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
+            return self.solve_lists(ratings.as_lists())
+        if isinstance(ratings, Table):
+            return self.solve_table(ratings, thread_count(n_jobs))
+        return self.solve_lists(ratings, thread_count(n_jobs))
 
     def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
         solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
@@ -97,14 +87,19 @@ class FoldIn:
         return solutions
 
     def _projection(self, observed: np.ndarray) -> np.ndarray:
+        """The matrix that maps a centred row's observed values to its solution."""
         counts = np.full(self.design.shape[1], BIAS_PRIOR)
         counts[: self.rank] = np.count_nonzero(observed)
-        return projection(self.design, self.penalty * counts, observed)
+        design = self.design[observed].astype(np.float64)
+        gram = design.T @ design
+        least = LEAST_RIDGE * gram.trace() + 1e-100
+        gram.flat[:: len(gram) + 1] += np.maximum(self.penalty * counts, least)
+        return (design @ np.linalg.inv(gram)).astype(self.design.dtype)
 
-    @cached_property
+    @computed_once
     def _full(self) -> tuple[np.ndarray, np.ndarray]:
         return self.offsets.astype(np.float32), self._projection(np.ones(len(self.design), bool))
 
-    @cached_property
+    @computed_once
     def _padded(self) -> np.ndarray:
         return padded_design(self.design)

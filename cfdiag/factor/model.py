@@ -2,8 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
@@ -14,14 +12,12 @@ import pandas as pd
 from cfdiag import modelfile
 from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
-from cfdiag.factor import inputs, misuse, prediction, ranking, saving, serving
+from cfdiag.factor import inputs, misuse, placing, prediction, ranking, saving
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.ids import Ids
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
 from cfdiag.factor.stream import Stream
 from cfdiag.factor.training import Progress, train
-from cfdiag.factor.warm_start import warm_start
-from cfdiag.threads import serial_blas, thread_count
+from cfdiag.threads import thread_count
 
 
 def _learnt(path: str) -> Any:
@@ -119,7 +115,7 @@ class Factorization(Estimator):
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
         data = inputs.read(ratings, weights)
-        fitted = self._trained(data, settings, validation, progress)
+        fitted = train(data, settings, self._stream and self._stream.fitted, validation, progress)
         with self._lock:
             self._stream = Stream(fitted)
         return self
@@ -139,13 +135,13 @@ class Factorization(Estimator):
             if len(history) and self.regularization != "auto" and not self.validation_fraction:
                 # A fixed penalty may have relied on stopping early.
                 settings = replace(settings, epochs=min(self.epochs, int(history.argmin()) + 1))
-            return self._trained(data, settings, None, progress)
+            return train(data, settings, self._model(), None, progress)
 
         ratings = inputs.with_targets(ratings, y)
         with self._lock:
             if self._stream is None:
                 data = inputs.read(ratings, weights, keep_last=True)
-                self._stream = Stream(self._trained(data, self._settings(), None, progress))
+                self._stream = Stream(train(data, self._settings(), progress=progress))
             else:
                 self._stream.fitted.require_shape(self.rank, self.biases)
                 self._stream.take(ratings, weights, refit if self.epochs else None)
@@ -176,7 +172,7 @@ class Factorization(Estimator):
     def score(self, ratings: Any, y: Any = None) -> float:
         """Minus the root-mean-square error on some ratings, so that higher is better."""
         fitted, ratings = self._model(), inputs.with_targets(ratings, y)
-        held_out = serving.held_out(fitted.user_ids, fitted.item_ids, ratings)
+        held_out = placing.held_out(fitted.user_ids, fitted.item_ids, ratings)
         model = fitted.users, fitted.items, fitted.objective.mean
         return -prediction.root_mean_square_error(
             *model, held_out, fitted.rating_range if self.clip else None
@@ -229,7 +225,7 @@ class Factorization(Estimator):
         in the order in which they first appear; ratings of unseen items are left out.
         """
         fitted = self._model()
-        solutions = serving.folded_in(fitted, rows, weights, self.n_jobs)
+        solutions = self._folded_in(fitted, rows, weights)
         return np.ascontiguousarray(solutions[:, : fitted.fold_in.rank])
 
     def complete(self, rows: Any, *, weights: Any = None) -> np.ndarray:
@@ -238,7 +234,7 @@ class Factorization(Estimator):
         `rows` is as for `fold_in`. Cells that were given are predicted too.
         """
         fitted = self._model()
-        solutions, fold_in = serving.folded_in(fitted, rows, weights, self.n_jobs), fitted.fold_in
+        solutions, fold_in = self._folded_in(fitted, rows, weights), fitted.fold_in
         return self._clipped(solutions @ fold_in.design.T + fold_in.offsets, fitted)
 
     def state(self) -> modelfile.State:
@@ -282,26 +278,23 @@ class Factorization(Estimator):
         settings["random_state"] = drawn_seed(self.random_state, advance)
         return Settings(**settings)
 
-    def _trained(
-        self, data: inputs.Labelled, settings: Settings, validation: Any, progress: Progress | None
-    ) -> Fitted:
-        held_out = warm = None
-        if validation is not None:
-            held_out = serving.held_out(Ids(data.users), Ids(data.items), validation)
-        with self._threads() as threads:
-            if self.warm_start and self._stream:
-                warm = warm_start(self._stream.fitted, data, settings, threads)
-            return train(data, settings, threads, warm, held_out, progress)
+    def _folded_in(self, fitted: Fitted, rows: Any, weights: Any) -> np.ndarray:
+        fold_in = fitted.fold_in
+        if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
+            rows = inputs.real_array(rows, "rows")
+            if rows.ndim == 1:
+                rows, weights = rows[None], None if weights is None else [weights]
+            fits = weights is None and rows.shape[1:] == fold_in.offsets.shape
+            if fits and not np.isnan(rows[:1]).any():  # full rows need no checked copy
+                solutions = fold_in.solve_full(rows)
+                if solutions is not None:
+                    return solutions
+        return fold_in.solve(placing.new_users(fitted.item_ids, rows, weights), self.n_jobs)
 
     def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
         return (
             ratings.clip(*fitted.rating_range) if (self.clip if clip is None else clip) else ratings
         )
-
-    @contextmanager
-    def _threads(self) -> Iterator[int]:
-        with serial_blas():
-            yield thread_count(self.n_jobs)
 
     def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
         fitted = self._model()

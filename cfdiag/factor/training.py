@@ -1,12 +1,12 @@
 """From ratings to a fitted model: the choice of solver, the start, the epochs and when to stop."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfdiag.errors import InputError
-from cfdiag.factor import penalty
+from cfdiag.factor import penalty, placing
 from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.gibbs import sampled
@@ -18,8 +18,9 @@ from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.spectral_start import has_holes
-from cfdiag.factor.start import cold_start, revived
+from cfdiag.factor.start import Warm, cold_start, revived, warm_start
 from cfdiag.factor.tiles import TileDescent
+from cfdiag.threads import serial_blas, thread_count
 
 _TABLE_DENSITY = 0.25  # from here on, products over all cells beat visits to the rated ones
 _SMALL_TABLE = 1 << 16  # cells: cheap as a table, and too few updates an epoch for tiles
@@ -44,24 +45,22 @@ class Epoch(NamedTuple):
 Progress = Callable[[Epoch], object]
 
 
-class Warm(NamedTuple):
-    """A start in the ratings' units, with the mean that its biases are relative to."""
-
-    users: Side
-    items: Side
-    mean: float
-    regularization: float
-
-
+@serial_blas()
 def train(
     data: Labelled,
     settings: Settings,
-    threads: int,
-    warm: Warm | None = None,
-    held_out: Lists | None = None,
+    old: Fitted | None = None,
+    validation: Any = None,
     progress: Progress | None = None,
 ) -> Fitted:
-    """Fit the ratings. A run that diverges starts again with smaller steps."""
+    """Fit the ratings. `old` is the fit that a warm start goes on from.
+
+    A run that diverges starts again with smaller steps.
+    """
+    threads, held_out = thread_count(settings.n_jobs), None
+    if validation is not None:
+        held_out = placing.held_out(Ids(data.users), Ids(data.items), validation)
+    warm = warm_start(old, data, settings, threads) if old and settings.warm_start else None
     rng = np.random.default_rng(settings.random_state)
     all_ratings = _laid_out(data.ratings, settings.solver)
     ratings = all_ratings
@@ -149,7 +148,7 @@ class _Run:
         self.validation_losses: list[float] = []
 
     def start(self, warm: Warm | None) -> None:
-        settings, objective = self.settings, self.problem.objective
+        settings = self.settings
         batches = isinstance(self.descent, BatchDescent)
         spectral = settings.init == "spectral" or (settings.init == "auto" and batches)
         # Scattered gaps, taken as zeros, put noise in a spectral start. A small fixed λ would
@@ -166,8 +165,7 @@ class _Run:
             )
             self.descent.load(*sides, settled=False)
             return
-        items = warm.items._replace(biases=warm.items.biases + (warm.mean - objective.mean))
-        sides = warm.users.scaled(1 / objective.scale), items.scaled(1 / objective.scale)
+        sides = warm.sides(self.problem.objective)
         self.descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), settled=True)
         if self.is_automatic:
             self._share_out(warm.regularization)

@@ -10,7 +10,6 @@ from scipy.sparse import coo_array
 
 from cfdiag.errors import InputError
 from cfdiag.factor import Factorization
-from cfdiag.factor.foldin import projection
 from cfdiag.factor.objective import BIAS_PRIOR
 
 
@@ -99,12 +98,12 @@ def test_new_users_are_completed_well(ratings):
     assert np.sqrt(np.mean((completed - full)[np.isnan(rows)] ** 2)) < 0.14
 
 
-@pytest.mark.parametrize("penalty", [0, 0.3])
-def test_projection_solves_ridge_and_without_a_penalty_takes_the_shortest_fit(penalty):
-    factors = np.random.default_rng(0).normal(size=(9, 6))
-    observed = np.arange(9) % 2 == 0
-    expected = np.linalg.pinv(np.r_[factors[observed], penalty**0.5 * np.eye(6)])[:, :5].T
-    np.testing.assert_allclose(projection(factors, penalty, observed), expected, atol=1e-3)
+@pytest.mark.parametrize("copies", [1, 8])  # eight rows with the same gaps share one solve
+def test_without_a_penalty_fold_in_takes_the_shortest_fit(ratings, copies):
+    model = Factorization(6, 0, 0, biases=False).fit(ratings.full)
+    row = np.where(np.arange(120) < 4, ratings.full[0], np.nan)
+    expected = np.linalg.pinv(model.item_factors_[:4]) @ row[:4]
+    np.testing.assert_allclose(model.fold_in([row] * copies), [expected] * copies, atol=1e-3)
 
 
 @pytest.mark.parametrize("n", [1, 7, 500])

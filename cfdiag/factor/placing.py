@@ -1,4 +1,4 @@
-"""Rows that are not the model's own: new users to fold in, and held-out ratings to score."""
+"""Ratings in any form, put in the rows and columns that a model's ids have."""
 
 from typing import Any
 
@@ -7,30 +7,8 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import inputs
-from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.ids import UNKNOWN, Ids, require_positional
-from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.threads import thread_count
-
-
-def folded_in(fitted: Fitted, rows: Any, weights: Any, n_jobs: int | None) -> np.ndarray:
-    """The solutions of `fitted.fold_in` for rows in any form."""
-    fold_in = fitted.fold_in
-    if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
-        rows = inputs.real_array(rows, "rows")
-        if rows.ndim == 1:
-            rows, weights = rows[None], None if weights is None else [weights]
-        fits = weights is None and rows.shape[1:] == fold_in.offsets.shape
-        if fits and not np.isnan(rows[:1]).any():
-            solutions = fold_in.solve_full(rows)
-            if solutions is not None:
-                return solutions
-    ratings = _by_item(fitted.item_ids, rows, weights)
-    if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
-        return fold_in.solve_lists(ratings.as_lists())
-    if isinstance(ratings, Table):
-        return fold_in.solve_table(ratings, thread_count(n_jobs))
-    return fold_in.solve_lists(ratings, thread_count(n_jobs))
+from cfdiag.factor.ratings import Lists, Ratings
 
 
 def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
@@ -45,7 +23,7 @@ def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
     return given.as_lists().renumbered(rows % shape[0], columns % shape[1], shape)
 
 
-def _by_item(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
+def new_users(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
     """New users' ratings, with a column for each item."""
     if isinstance(rows, pd.DataFrame):
         users, items, ratings = inputs.read(rows, weights, sort_users=False)

@@ -77,16 +77,16 @@ class Fitted:
         return self.posterior.spread((self.users, self.items), (rows, columns), added)
 
     def detached(self) -> "Fitted":
-        """The same fit, sharing nothing that a stream changes in place."""
-        is_open = isinstance(self.ratings, GrowingLists)
+        """The same fit, sharing nothing that an `Updater` changes in place."""
+        is_growing = isinstance(self.ratings, GrowingLists)
         users, items, changes = self.users, self.items, self.changes
         return replace(
             self,
             user_ids=Ids(self.user_ids.index),
             item_ids=Ids(self.item_ids.index),
-            ratings=self.ratings.as_lists() if is_open else self.ratings,
-            users=users.scaled(1) if is_open else users,
-            items=items.scaled(1) if is_open else items,
+            ratings=self.ratings.as_lists() if is_growing else self.ratings,
+            users=users.scaled(1) if is_growing else users,
+            items=items.scaled(1) if is_growing else items,
             changes=copy.deepcopy(changes),
         )
 

@@ -24,15 +24,6 @@ class Labelled(NamedTuple):
     ratings: Ratings
 
 
-class Events(NamedTuple):
-    """Ratings in the order in which they came. A pair may come more than once."""
-
-    users: list[Any]
-    items: list[Any]
-    values: np.ndarray
-    weights: np.ndarray | None
-
-
 def read(
     ratings: Any, weights: Any = None, *, sort_users: bool = True, keep_last: bool = False
 ) -> Labelled:
@@ -59,12 +50,12 @@ def read_matrix(ratings: Any, weights: Any, keep_last: bool = False) -> Ratings:
     return _checked(range(matrix.shape[0]), range(matrix.shape[1]), matrix, keep_last)
 
 
-def read_events(frame: pd.DataFrame, weights: Any) -> Events:
-    """A DataFrame's rows as they stand. Unlike `read`, it costs a few rows only microseconds."""
+def read_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """A DataFrame's ratings and weights, checked. Unlike `read`, it is quick for a few rows."""
     values, weights = _frame_numbers(frame, weights)
     if not np.abs(values).max(initial=0) <= LARGEST or not _are_weights(weights):
         read(frame, weights, keep_last=True)  # which names the fault
-    return Events(frame["user"].tolist(), frame["item"].tolist(), values, weights)
+    return values, weights
 
 
 def pairs(given: Any) -> tuple[Any, Any]:

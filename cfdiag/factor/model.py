@@ -2,7 +2,6 @@
 
 import os
 import threading
-from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
 
@@ -15,8 +14,8 @@ from cfdiag.estimator import Estimator
 from cfdiag.factor import inputs, misuse, placing, prediction, ranking, saving
 from cfdiag.factor.fitted import Fitted
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
-from cfdiag.factor.stream import Stream
 from cfdiag.factor.training import Progress, train
+from cfdiag.factor.updating import Update, Updater
 from cfdiag.threads import thread_count
 
 
@@ -93,7 +92,8 @@ class Factorization(Estimator):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
-        self._stream: Stream | None = None
+        self._fitted: Fitted | None = None
+        self._updater: Updater | None = None
         self._lock = threading.RLock()  # held to change the model, or to read its ratings
 
     def fit(
@@ -115,10 +115,7 @@ class Factorization(Estimator):
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
         data = inputs.read(ratings, weights)
-        fitted = train(data, settings, self._stream and self._stream.fitted, validation, progress)
-        with self._lock:
-            self._stream = Stream(fitted)
-        return self
+        return self._keep(train(data, settings, self._fitted, validation, progress))
 
     def partial_fit(
         self, ratings: Any, y: Any = None, *, weights: Any = None, progress: Progress | None = None
@@ -129,22 +126,25 @@ class Factorization(Estimator):
         are new (a tenth for "gibbs"): that call fits them all afresh, unless `epochs` is 0.
         Row 7 of a matrix is user 7, so new users come as further rows, or in a DataFrame.
         """
-
-        def refit(data: inputs.Labelled) -> Fitted:
-            settings, history = self._settings(), self.validation_history_
-            if len(history) and self.regularization != "auto" and not self.validation_fraction:
-                # A fixed penalty may have relied on stopping early.
-                settings = replace(settings, epochs=min(self.epochs, int(history.argmin()) + 1))
-            return train(data, settings, self._model(), None, progress)
-
         ratings = inputs.with_targets(ratings, y)
         with self._lock:
-            if self._stream is None:
+            old = self._fitted
+            if old is None:
                 data = inputs.read(ratings, weights, keep_last=True)
-                self._stream = Stream(train(data, self._settings(), progress=progress))
-            else:
-                self._stream.fitted.require_shape(self.rank, self.biases)
-                self._stream.take(ratings, weights, refit if self.epochs else None)
+                return self._keep(train(data, self._settings(), progress=progress))
+            old.require_shape(self.rank, self.biases)
+            arrival = placing.arrival(old.user_ids, old.item_ids, ratings, weights)
+            if not len(arrival.batch.values):
+                return self
+            update = Update.of(old, arrival)
+            if self.epochs and update.needs_refit():
+                return self._keep(update.refitted(self._settings(), progress))
+            self._updater = self._updater or Updater(old)
+            fitted = self._updater.make_room(update)
+            try:
+                self._updater.absorb(arrival.batch, fitted)
+            finally:  # even after Ctrl-C, no stored rating may lack its ids
+                self._fitted = fitted
         return self
 
     def predict(
@@ -248,30 +248,34 @@ class Factorization(Estimator):
         """The model that gave this `state`, once it is found to be consistent."""
         model = cls(**state["settings"])
         model._settings()
-        model._stream = Stream(saving.fitted_from(state))
-        return model
+        return model._keep(saving.fitted_from(state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its ratings, for `cfdiag.load`."""
         modelfile.write(path, "Factorization", self.state())
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._stream is not None
+        return self._fitted is not None
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy shares nothing that `partial_fit` changes, and gets a lock of its own."""
         with self._lock:
-            stream = self._stream and Stream(self._stream.fitted.detached())
-        return {**vars(self), "_stream": stream, "_lock": None}
+            fitted = self._fitted and self._fitted.detached()
+        return {**vars(self), "_fitted": fitted, "_updater": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     def _model(self) -> Fitted:
-        if self._stream is None:
+        if self._fitted is None:
             self._require_fitted()
-        assert self._stream is not None
-        return self._stream.fitted
+        assert self._fitted is not None
+        return self._fitted
+
+    def _keep(self, fitted: Fitted) -> Self:
+        with self._lock:
+            self._fitted, self._updater = fitted, None
+        return self
 
     def _settings(self, advance: bool = True) -> Settings:
         settings = self.get_params()
@@ -289,7 +293,7 @@ class Factorization(Estimator):
                 solutions = fold_in.solve_full(rows)
                 if solutions is not None:
                     return solutions
-        return fold_in.solve(placing.new_users(fitted.item_ids, rows, weights), self.n_jobs)
+        return fold_in.solve(placing.rows_to_fold_in(fitted.item_ids, rows, weights), self.n_jobs)
 
     def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
         return (

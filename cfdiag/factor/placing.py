@@ -1,14 +1,38 @@
 """Ratings in any form, put in the rows and columns that a model's ids have."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import inputs
+from cfdiag.factor.growing import Batch
 from cfdiag.factor.ids import UNKNOWN, Ids, require_positional
 from cfdiag.factor.ratings import Lists, Ratings
+
+
+class Arrival(NamedTuple):
+    """Ratings by place, and the new users and items that take the places after the old."""
+
+    batch: Batch
+    new_users: list[Any]
+    new_items: list[Any]
+
+
+def arrival(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> Arrival:
+    """Ratings to add to a model. Its ids are not changed yet."""
+    if isinstance(ratings, pd.DataFrame):
+        values, weights = inputs.read_numbers(ratings, weights)
+        rows, new_users = user_ids.placed(ratings["user"].tolist(), "user")
+        columns, new_items = item_ids.placed(ratings["item"].tolist(), "item")
+        weights = np.ones(len(values), np.float32) if weights is None else weights
+        return Arrival(Batch(rows, columns, values, weights), new_users, new_items)
+    require_positional(user_ids, item_ids)
+    matrix = inputs.read(ratings, weights, keep_last=True).ratings
+    new_users = list(range(len(user_ids), matrix.shape[0]))
+    new_items = list(range(len(item_ids), matrix.shape[1]))
+    return Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
 def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
@@ -23,7 +47,7 @@ def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
     return given.as_lists().renumbered(rows % shape[0], columns % shape[1], shape)
 
 
-def new_users(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
+def rows_to_fold_in(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
     """New users' ratings, with a column for each item."""
     if isinstance(rows, pd.DataFrame):
         users, items, ratings = inputs.read(rows, weights, sort_users=False)

@@ -211,7 +211,8 @@ def find(known: pd.Index, ids: Any, what: str) -> np.ndarray:
 
 def _require_kinds(given: dict[object, Any], known: dict[object, Any], what: str) -> None:
     for kind, example in given.items():
-        if kind not in known:
+        is_whole_among_fractions = kind is Number and float in known
+        if kind not in known and not is_whole_among_fractions:
             raise InputError(
                 f"{what} {example!r} is of another type than the model's {what} ids, such as "
                 f"{next(iter(known.values()))!r}; convert it to the type that was fitted"
@@ -235,7 +236,11 @@ def _holds_tuples(ids: pd.Index) -> bool:
 
 def _kinds(ids: pd.Index) -> dict[object, Any]:
     """An example of each kind of id."""
-    return {_kind(one): one for one in (ids if ids.dtype == object else ids[:1]).tolist()}
+    if ids.dtype.kind == "f":  # whole numbers and fractions are two kinds
+        ids = ids[np.unique(ids % 1 == 0, return_index=True)[1]]
+    elif ids.dtype != object:
+        ids = ids[:1]
+    return {_kind(one): one for one in ids.tolist()}
 
 
 def _kind(one: Any) -> object:

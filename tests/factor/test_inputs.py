@@ -165,6 +165,8 @@ def test_an_unfitted_model_says_so(tmp_path):
     [
         ([0, 1], [5, -1, 7.0, np.uint64(2**63)], ["1", 0.5, b"1", (1,)]),
         ([10, 20], [0, 2**70], ["10", 10.5, True]),
+        ([1.0, 2.5], [3.5, 3.0, 3], ["1.0"]),
+        ([0.5, 1.5], [3.5, 3.0, 3], ["0.5"]),
         (["1", "2"], ["3"], [1, b"1"]),
         ([("a", 1), ("a", 2)], [("b", 1)], [("a", "1"), "a"]),
         (
@@ -191,6 +193,15 @@ def test_an_unseen_id_falls_back_and_one_of_the_wrong_type_is_refused(known, uns
                 call()
     with pytest.raises(InputError, match="missing"):
         model.predict([None], ["x"])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64"])
+def test_fractional_ids_are_judged_by_all_of_them_and_not_by_the_first(dtype):
+    users = pd.array([1.0, 2.5, 3.5, 4.0], dtype)
+    model = Factorization().fit(frame(users[:2], "x", [1, 5])).partial_fit(frame(users[2:], "x", 3))
+    assert model.users_.tolist() == [1.0, 2.5, 3.5, 4.0]
+    with pytest.raises(InputError, match=r"user 2\.5 is of another type"):
+        Factorization().fit(frame([7, 8], "x", [1, 5])).predict(users, "x")
 
 
 @pytest.mark.parametrize("dtype", ["category", "Int64", "float32", "uint8", object])

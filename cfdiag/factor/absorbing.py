@@ -1,4 +1,4 @@
-"""The kernel that takes a batch into the rows that it touches, in the ratings' units.
+"""The kernels that take a batch into the rows that it touches, in the ratings' units.
 
 A row is solved afresh once a twelfth of its ratings are new, so a rating pays for a few of the
 row's old ones however many there are. In between, a rating moves it by one Newton step. A row's

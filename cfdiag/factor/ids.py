@@ -40,12 +40,20 @@ class Ids:
         return joined(self._first, self._added[: self._count - len(self._first)])
 
     def listed(self, ids: Any, what: str) -> pd.Index:
-        return listed(self._first, ids, what)
+        """One id or several, as an index. A tuple is one id if the known ids are tuples."""
+        if not pd.api.types.is_list_like(ids) or (
+            isinstance(ids, tuple) and _holds_tuples(self._first)
+        ):
+            ids = [ids[()] if isinstance(ids, np.ndarray) else ids]
+        try:
+            return as_index(ids)
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise InputError(f"{what}s must be one id or a flat list of ids: {error}") from error
 
     def find(self, ids: Any, what: str) -> np.ndarray:
         """The place of each id (or of a single one), or UNKNOWN."""
         asked = self.listed(ids, what)
-        places = find(self._first, asked, what)
+        places = _find(self._first, asked, what)
         if self._count > len(self._first) and (strangers := places == UNKNOWN).any():
             later = np.array([self._places.get(one, UNKNOWN) for one in asked[strangers].tolist()])
             places[strangers] = np.where(later < self._count, later, UNKNOWN)
@@ -89,7 +97,7 @@ class Ids:
 
 
 def require_positional(users: Ids, items: Ids) -> None:
-    if not (is_positional(users.index) and is_positional(items.index)):
+    if not (_is_positional(users.index) and _is_positional(items.index)):
         raise InputError(
             "the model has ids of its own, which a matrix lacks; "
             "give a DataFrame with the columns user, item and rating"
@@ -174,22 +182,11 @@ def _renumber(places: np.ndarray, length: int) -> np.ndarray:
     return distinct
 
 
-def listed(known: pd.Index, ids: Any, what: str) -> pd.Index:
-    """One id or several, as an index. A tuple is one id if `known` holds tuples."""
-    if not pd.api.types.is_list_like(ids) or (isinstance(ids, tuple) and _holds_tuples(known)):
-        ids = [ids[()] if isinstance(ids, np.ndarray) else ids]
-    try:
-        return as_index(ids)
-    except (TypeError, ValueError, NotImplementedError) as error:
-        raise InputError(f"{what}s must be one id or a flat list of ids: {error}") from error
-
-
-def find(known: pd.Index, ids: Any, what: str) -> np.ndarray:
-    """The place of each id (or of a single one) in `known`, or UNKNOWN.
+def _find(known: pd.Index, asked: pd.Index, what: str) -> np.ndarray:
+    """The place of each id in `known`, or UNKNOWN.
 
     An id of a type that no known id has is an error: "7" for 7 is a slip, not a new user.
     """
-    asked = listed(known, ids, what)
     if isinstance(known, pd.RangeIndex) and asked.dtype.kind == "i" and not asked.hasnans:
         places = np.asarray(asked, np.int64)
         unsigned = places.view(np.uint64)  # so that a negative place is out of range too
@@ -221,12 +218,12 @@ def _require_kinds(given: dict[object, Any], known: dict[object, Any], what: str
 
 def _compact(ids: pd.Index) -> pd.Index:
     """Ids 0, 1, 2... as a RangeIndex, which no other ids may be: it is searched by position."""
-    if is_positional(ids):
+    if _is_positional(ids):
         return pd.RangeIndex(len(ids))
     return pd.Index(ids.to_numpy()) if isinstance(ids, pd.RangeIndex) else ids
 
 
-def is_positional(ids: pd.Index) -> bool:
+def _is_positional(ids: pd.Index) -> bool:
     return ids.dtype.kind in "iu" and ids.equals(pd.RangeIndex(len(ids)))
 
 

@@ -69,7 +69,7 @@ def principal_axes(
     The turns change no prediction. After them a factor is one component, as long on both sides.
     """
     users, items = (
-        np.linalg.cholesky(second_moment(side.factors, weights))
+        np.linalg.cholesky(_second_moment(side.factors, weights))
         for side, weights in zip(sides, counts, strict=True)
     )
     left, strengths, right = np.linalg.svd(users.T @ items)
@@ -80,7 +80,7 @@ def principal_axes(
     )
 
 
-def second_moment(factors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _second_moment(factors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted mean of the rows' outer products, from a sample if they are many. Definite."""
     rows = np.flatnonzero(weights > 0)
     if len(rows) > _MOST_ROWS_MEASURED:  # by weight, so that no heavy row is passed over

@@ -36,9 +36,9 @@ class Belief(NamedTuple):
 
     def prior(self, noise: float) -> Prior:
         ratios = self.prior_spreads.astype(float) / noise
+        ratios = np.where(ratios > 0, ratios, 1)  # a column that was not sampled meets only zeros
         return Prior.padded(
-            np.where(ratios > 0, ratios, 1)
-            ** -2.0,  # a column that was not sampled meets only zeros
+            ratios**-2.0,
             _DOUBT * self.partner_spreads.astype(float) ** 2,
             0.0,
             (self.information.astype(float) * noise) ** 2,

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfdiag.factor.lanes import prefetch
 from cfdiag.jit import kernel
-from cfdiag.threads import map_all, spans
+from cfdiag.threads import computed_once, map_all, spans
 
 LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
 _MOST_PARTS, _PART_CELLS = 8, 1 << 18
@@ -39,7 +38,7 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return self.values.shape[0], self.values.shape[1]
 
-    @cached_property
+    @computed_once
     def count(self) -> int:
         return self.values.size - int(np.count_nonzero(np.isnan(self.values)))
 
@@ -169,7 +168,7 @@ class Lists:
     def cell(self, place: int) -> tuple[int, int]:
         return int(np.searchsorted(self.starts, place, "right")) - 1, int(self.items[place])
 
-    @cached_property
+    @computed_once
     def is_sound(self) -> bool:
         """Whether kernels can trust it: places in range, items rising and values in bounds."""
         return (

@@ -27,9 +27,6 @@ class Schedule:
         self.done += (1 - self.done) / (self.last - self.epoch)
         self.epoch += 1
 
-    def end_probing(self) -> None:
-        self._probing_ends = 0
-
     def note_probe_error(self, probe_error: float) -> None:
         """Go on to the last few epochs once a large fit's out-of-sample error has levelled off."""
         self._probe_errors.append(probe_error)
@@ -38,7 +35,7 @@ class Schedule:
         gains = -np.diff(self._probe_errors)
         if gains[-1] < min(_SMALL_GAIN * probe_error, _SMALL_SHARE_OF_BEST_GAIN * gains.max()):
             self.last = min(self.last, self.epoch + max(3, round(_COOLING_SHARE * self.last)))
-            self.end_probing()
+            self._probing_ends = 0
 
     def has_settled(self, losses: list[float]) -> bool:
         return (

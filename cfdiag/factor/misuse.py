@@ -2,11 +2,14 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
 from cfdiag.errors import InputError
 
+_ENGINE = "cfdiag.factor."
 _DISTINCT_SHARE = 0.9  # of a list's pairs: a log may hold a few twice
 _LEAST_ROWS, _LEAST_ROWS_OF_SMALL_IDS = 4, 20
 
@@ -17,10 +20,8 @@ class RatingWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first line outside the engine."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, RatingWarning, stacklevel=level)
+    inside = takewhile(lambda module: module.startswith(_ENGINE), _calling_modules())
+    warnings.warn(message, RatingWarning, stacklevel=len(list(inside)) + 1)
 
 
 def refuse_triples(table: np.ndarray) -> None:
@@ -46,16 +47,21 @@ def refuse_triples(table: np.ndarray) -> None:
 def refuse_split_rows() -> None:
     """Refuse a matrix that comes straight from scikit-learn's cross-validation.
 
-    That numbers each part's rows from 0 again, which nothing in the matrix itself shows.
+    That numbers each part's rows from 0 again, which nothing in the matrix itself shows, so only
+    the callers can tell. A user's own code in between is trusted.
     """
-    frame = inspect.currentframe()
-    while frame:
-        package = frame.f_globals.get("__package__") or ""
-        if package == "sklearn.model_selection":
+    for module in _calling_modules():
+        if module.startswith("sklearn.model_selection."):
             raise InputError(
                 "scikit-learn splits a matrix by rows, and would score the wrong users; give it "
                 "cfdiag.factor.as_frame(matrix), with cv=cfdiag.factor.RatingFolds()"
             )
-        if package != __package__ and package.partition(".")[0] != "sklearn":
+        if not module.startswith((_ENGINE, "sklearn.")):
             return
-        frame = frame.f_back
+
+
+def _calling_modules() -> Iterator[str]:
+    """The module of each call on the stack, from the one that iterates this outwards."""
+    frame = inspect.currentframe()
+    while frame and (frame := frame.f_back):
+        yield frame.f_globals.get("__name__") or ""

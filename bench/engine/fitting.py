@@ -50,8 +50,8 @@ def scattered(threads):
             seconds, error = ours(given, split, n_jobs=threads)
             yield row | {
                 "Defaults, s": f"{seconds:.3g}",
-                "Their RMSE": f"{error:.4f}",
-                "Their speed-up": f"{libmf[0] / seconds:.1f}x",
+                "Defaults, RMSE": f"{error:.4f}",
+                "Defaults, speed-up": f"{libmf[0] / seconds:.1f}x",
             }
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
 from cfdiag.errors import InputError
-from cfdiag.factor import Factorization, RatingWarning
+from cfdiag.factor import Factorization, RatingWarning, updating
 from cfdiag.factor.growing import Batch, GrowingLists
 from cfdiag.factor.objective import BIAS_PRIOR
 from cfdiag.factor.ratings import Table
@@ -177,10 +177,18 @@ def test_a_refused_batch_changes_nothing(model, batch, weights, message):
     assert model.partial_fit(events([701], [1], [3.0])).users_[-2:].tolist() == [650, 701]
 
 
-def test_an_interrupted_refit_changes_nothing(model, stars):
-    def interrupt(_):
-        raise KeyboardInterrupt
+def interrupt(*_):
+    raise KeyboardInterrupt
 
+
+def test_an_interrupted_update_leaves_no_rating_without_its_ids(model, monkeypatch):
+    monkeypatch.setattr(updating, "absorb", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(events([700], [500], [3.0]))
+    assert held(Factorization.from_state(model.state()))[700, 500] == 3
+
+
+def test_an_interrupted_refit_changes_nothing(model, stars):
     before = model.partial_fit(stars[1][:10]).state()
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(stars[0].eval("user = user + 600"), progress=interrupt)

@@ -2,9 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from operator import attrgetter
 from typing import Any, Self
 
@@ -14,14 +11,12 @@ import pandas as pd
 from cfdiag import modelfile
 from cfdiag.errors import InputError, whole
 from cfdiag.estimator import Estimator
-from cfdiag.factor import inputs, misuse, ranking, saving, scoring, serving
+from cfdiag.factor import inputs, misuse, placing, prediction, ranking, saving
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.ids import Ids
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
-from cfdiag.factor.stream import Stream
 from cfdiag.factor.training import Progress, train
-from cfdiag.factor.warm_start import warm_start
-from cfdiag.threads import serial_blas, thread_count
+from cfdiag.factor.updating import Update, Updater
+from cfdiag.threads import thread_count
 
 
 def _learnt(path: str) -> Any:
@@ -97,7 +92,8 @@ class Factorization(Estimator):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
-        self._stream: Stream | None = None
+        self._fitted: Fitted | None = None
+        self._updater: Updater | None = None
         self._lock = threading.RLock()  # held to change the model, or to read its ratings
 
     def fit(
@@ -119,10 +115,7 @@ class Factorization(Estimator):
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
         data = inputs.read(ratings, weights)
-        fitted = self._trained(data, settings, validation, progress)
-        with self._lock:
-            self._stream = Stream(fitted)
-        return self
+        return self._keep(train(data, settings, self._fitted, validation, progress))
 
     def partial_fit(
         self, ratings: Any, y: Any = None, *, weights: Any = None, progress: Progress | None = None
@@ -133,22 +126,25 @@ class Factorization(Estimator):
         are new (a tenth for "gibbs"): that call fits them all afresh, unless `epochs` is 0.
         Row 7 of a matrix is user 7, so new users come as further rows, or in a DataFrame.
         """
-
-        def refit(data: inputs.Labelled) -> Fitted:
-            settings, history = self._settings(), self.validation_history_
-            if len(history) and self.regularization != "auto" and not self.validation_fraction:
-                # A fixed penalty may have relied on stopping early.
-                settings = replace(settings, epochs=min(self.epochs, int(history.argmin()) + 1))
-            return self._trained(data, settings, None, progress)
-
         ratings = inputs.with_targets(ratings, y)
         with self._lock:
-            if self._stream is None:
+            old = self._fitted
+            if old is None:
                 data = inputs.read(ratings, weights, keep_last=True)
-                self._stream = Stream(self._trained(data, self._settings(), None, progress))
-            else:
-                self._stream.fitted.require_shape(self.rank, self.biases)
-                self._stream.take(ratings, weights, refit if self.epochs else None)
+                return self._keep(train(data, self._settings(), progress=progress))
+            old.require_shape(self.rank, self.biases)
+            arrival = placing.arrival(old.user_ids, old.item_ids, ratings, weights)
+            if not len(arrival.batch.values):
+                return self
+            update = Update.of(old, arrival)
+            if self.epochs and update.needs_refit():
+                return self._keep(update.refitted(self._settings(), progress))
+            self._updater = self._updater or Updater(old)
+            fitted = self._updater.make_room(update)
+            try:
+                self._updater.absorb(arrival.batch, fitted)
+            finally:  # even after Ctrl-C, no stored rating may lack its ids
+                self._fitted = fitted
         return self
 
     def predict(
@@ -169,16 +165,18 @@ class Factorization(Estimator):
             raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
         rows, columns = np.broadcast_arrays(rows, columns)
         model = fitted.users, fitted.items, fitted.objective.mean
-        ratings = scoring.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
+        ratings = prediction.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
         ratings = self._clipped(ratings, fitted, clip)
         return (ratings, fitted.spread(rows, columns)) if return_std else ratings
 
     def score(self, ratings: Any, y: Any = None) -> float:
         """Minus the root-mean-square error on some ratings, so that higher is better."""
         fitted, ratings = self._model(), inputs.with_targets(ratings, y)
-        held_out = serving.held_out(fitted.user_ids, fitted.item_ids, ratings)
+        held_out = placing.held_out(fitted.user_ids, fitted.item_ids, ratings)
         model = fitted.users, fitted.items, fitted.objective.mean
-        return -scoring.root_mean_square_error(*model, held_out, fitted.span if self.clip else None)
+        return -prediction.root_mean_square_error(
+            *model, held_out, fitted.rating_range if self.clip else None
+        )
 
     def recommend(
         self,
@@ -200,8 +198,8 @@ class Factorization(Estimator):
             rows = fitted.user_ids.find(asked, "user")
             rated = fitted.ratings.take(np.maximum(rows, 0)) if exclude_rated else None
         places, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
-        with self._threads() as threads:
-            which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
+        threads = thread_count(self.n_jobs)
+        which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
         items, ratings = fitted.item_ids.index[columns], self._clipped(ratings, fitted)
         return pd.DataFrame({"user": asked[which], "item": items, "rating": ratings})
 
@@ -227,8 +225,8 @@ class Factorization(Estimator):
         in the order in which they first appear; ratings of unseen items are left out.
         """
         fitted = self._model()
-        solutions = serving.folded_in(fitted, rows, weights, self.n_jobs)
-        return np.ascontiguousarray(solutions[:, : fitted.folder.rank])
+        solutions = self._folded_in(fitted, rows, weights)
+        return np.ascontiguousarray(solutions[:, : fitted.fold_in.rank])
 
     def complete(self, rows: Any, *, weights: Any = None) -> np.ndarray:
         """The predicted ratings of new users, (rows, items), in the order of `items_`.
@@ -236,8 +234,8 @@ class Factorization(Estimator):
         `rows` is as for `fold_in`. Cells that were given are predicted too.
         """
         fitted = self._model()
-        solutions, folder = serving.folded_in(fitted, rows, weights, self.n_jobs), fitted.folder
-        return self._clipped(solutions @ folder.design.T + folder.offsets, fitted)
+        solutions, fold_in = self._folded_in(fitted, rows, weights), fitted.fold_in
+        return self._clipped(solutions @ fold_in.design.T + fold_in.offsets, fitted)
 
     def state(self) -> modelfile.State:
         """The settings and the fit, as `modelfile` stores them."""
@@ -250,57 +248,60 @@ class Factorization(Estimator):
         """The model that gave this `state`, once it is found to be consistent."""
         model = cls(**state["settings"])
         model._settings()
-        model._stream = Stream(saving.fitted_from(state))
-        return model
+        return model._keep(saving.fitted_from(state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its ratings, for `cfdiag.load`."""
         modelfile.write(path, "Factorization", self.state())
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._stream is not None
+        return self._fitted is not None
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy shares nothing that `partial_fit` changes, and gets a lock of its own."""
         with self._lock:
-            stream = self._stream and Stream(self._stream.fitted.detached())
-        return {**vars(self), "_stream": stream, "_lock": None}
+            fitted = self._fitted and self._fitted.detached()
+        return {**vars(self), "_fitted": fitted, "_updater": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     def _model(self) -> Fitted:
-        if self._stream is None:
+        if self._fitted is None:
             self._require_fitted()
-        assert self._stream is not None
-        return self._stream.fitted
+        assert self._fitted is not None
+        return self._fitted
+
+    def _keep(self, fitted: Fitted) -> Self:
+        with self._lock:
+            self._fitted, self._updater = fitted, None
+        return self
 
     def _settings(self, advance: bool = True) -> Settings:
         settings = self.get_params()
         settings["random_state"] = drawn_seed(self.random_state, advance)
         return Settings(**settings)
 
-    def _trained(
-        self, data: inputs.Labelled, settings: Settings, validation: Any, progress: Progress | None
-    ) -> Fitted:
-        held_out = warm = None
-        if validation is not None:
-            held_out = serving.held_out(Ids(data.users), Ids(data.items), validation)
-        with self._threads() as threads:
-            if self.warm_start and self._stream:
-                warm = warm_start(self._stream.fitted, data, settings, threads)
-            return train(data, settings, threads, warm, held_out, progress)
+    def _folded_in(self, fitted: Fitted, rows: Any, weights: Any) -> np.ndarray:
+        fold_in = fitted.fold_in
+        if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
+            rows = inputs.real_array(rows, "rows")
+            if rows.ndim == 1:
+                rows, weights = rows[None], None if weights is None else [weights]
+            fits = weights is None and rows.shape[1:] == fold_in.offsets.shape
+            if fits and not np.isnan(rows[:1]).any():  # full rows need no checked copy
+                solutions = fold_in.solve_full(rows)
+                if solutions is not None:
+                    return solutions
+        return fold_in.solve(placing.rows_to_fold_in(fitted.item_ids, rows, weights), self.n_jobs)
 
     def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
-        return ratings.clip(*fitted.span) if (self.clip if clip is None else clip) else ratings
-
-    @contextmanager
-    def _threads(self) -> Iterator[int]:
-        with serial_blas():
-            yield thread_count(self.n_jobs)
+        return (
+            ratings.clip(*fitted.rating_range) if (self.clip if clip is None else clip) else ratings
+        )
 
     def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
         fitted = self._model()
         places = ranking.eligible(fitted, what, candidates, least)
-        with self._threads() as threads:
-            return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)
+        threads = thread_count(self.n_jobs)
+        return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)

@@ -3,8 +3,7 @@ import pytest
 
 from cfdiag.factor import Factorization, penalty
 from cfdiag.factor.batches import BatchDescent
-from cfdiag.factor.objective import Side
-from cfdiag.factor.problem import Problem
+from cfdiag.factor.objective import Problem, Side
 from cfdiag.factor.ratings import Table
 from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.tiles import TileDescent
@@ -82,7 +81,7 @@ def test_only_a_large_fit_that_has_levelled_off_ends_early(count, tolerance, err
         was_probing = schedule.is_probing
         schedule.advance()
         if was_probing:
-            schedule.hear(errors[schedule.epoch - 1])
+            schedule.note_probe_error(errors[schedule.epoch - 1])
     assert (schedule.epoch, schedule.done, was_probing) == (epochs, 1, False)
 
 

@@ -1,36 +1,38 @@
-"""Rows that are not the model's own: new users to fold in, and held-out ratings to score."""
+"""Ratings in any form, put in the rows and columns that a model's ids have."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import inputs
-from cfdiag.factor.fitted import Fitted
+from cfdiag.factor.growing import Batch
 from cfdiag.factor.ids import UNKNOWN, Ids, require_positional
-from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.threads import thread_count
+from cfdiag.factor.ratings import Lists, Ratings
 
 
-def folded_in(fitted: Fitted, rows: Any, weights: Any, n_jobs: int | None) -> np.ndarray:
-    """The solutions of `fitted.folder` for rows in any form."""
-    folder = fitted.folder
-    if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
-        rows = inputs.real_array(rows, "rows")
-        if rows.ndim == 1:
-            rows, weights = rows[None], None if weights is None else [weights]
-        fits = weights is None and rows.shape[1:] == folder.offsets.shape
-        if fits and not np.isnan(rows[:1]).any():
-            solutions = folder.solve_full(rows)
-            if solutions is not None:
-                return solutions
-    ratings = _by_item(fitted.item_ids, rows, weights)
-    if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
-        return folder.solve_lists(ratings.as_lists())
-    if isinstance(ratings, Table):
-        return folder.solve_table(ratings, thread_count(n_jobs))
-    return folder.solve_lists(ratings, thread_count(n_jobs))
+class Arrival(NamedTuple):
+    """Ratings by place, and the new users and items that take the places after the old."""
+
+    batch: Batch
+    new_users: list[Any]
+    new_items: list[Any]
+
+
+def arrival(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> Arrival:
+    """Ratings to add to a model. Its ids are not changed yet."""
+    if isinstance(ratings, pd.DataFrame):
+        values, weights = inputs.read_numbers(ratings, weights)
+        rows, new_users = user_ids.placed(ratings["user"].tolist(), "user")
+        columns, new_items = item_ids.placed(ratings["item"].tolist(), "item")
+        weights = np.ones(len(values), np.float32) if weights is None else weights
+        return Arrival(Batch(rows, columns, values, weights), new_users, new_items)
+    require_positional(user_ids, item_ids)
+    matrix = inputs.read(ratings, weights, keep_last=True).ratings
+    new_users = list(range(len(user_ids), matrix.shape[0]))
+    new_items = list(range(len(item_ids), matrix.shape[1]))
+    return Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
 def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
@@ -45,7 +47,7 @@ def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
     return given.as_lists().renumbered(rows % shape[0], columns % shape[1], shape)
 
 
-def _by_item(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
+def rows_to_fold_in(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
     """New users' ratings, with a column for each item."""
     if isinstance(rows, pd.DataFrame):
         users, items, ratings = inputs.read(rows, weights, sort_users=False)

@@ -36,6 +36,9 @@ class Register:
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self._rows: dict[tuple[str, str], Row] = {}
+        self._add(rows)
+
+    def _add(self, rows: Iterable[Row]) -> None:
         for row in rows:
             key = _key(row.machine, row.point)
             if earlier := self._rows.get(key):
@@ -106,6 +109,14 @@ class Register:
         """The part that concerns one point, to send along with its recording."""
         return Register(self._serving(machine, point))
 
+    def without(self, points: Iterable[tuple[str, str | None]]) -> "Register":
+        """A copy without the rows of these machines and points."""
+        rest = Register()
+        rest._rows = self._rows.copy()
+        for machine, point in points:
+            rest._rows.pop(_key(machine, point), None)
+        return rest
+
     def state(self) -> list[dict[str, Any]]:
         """The rows in plain JSON values."""
         return [
@@ -120,7 +131,9 @@ class Register:
         return [self._rows[key] for key in keys if key in self._rows]
 
     def __or__(self, newer: "Register") -> "Register":
-        return Register([*self._rows.values(), *newer._rows.values()])
+        both = self.without(())
+        both._add(newer._rows.values())
+        return both
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Register) and self.state() == other.state()

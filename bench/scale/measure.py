@@ -53,9 +53,9 @@ def _timing(prepare: Callable[..., Job], *arguments: object) -> Timing:
     job = prepare(*arguments)
     job.reset()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = _peak(Path("/proc/self/status").read_text())
+    before = peak_megabytes()
     cold = best_time(job.call, 1, warm_up=False)
-    megabytes = _peak(Path("/proc/self/status").read_text()) - before
+    megabytes = peak_megabytes() - before
     warm, start = [], time.perf_counter()
     while not warm or (len(warm) < _MOST_CALLS and time.perf_counter() < start + _ENOUGH_SECONDS):
         job.reset()
@@ -71,6 +71,10 @@ def command(*arguments: object, **options: object) -> tuple[float, float]:
     if done.returncode:
         sys.exit(f"cfdiag {' '.join(words[3:])} failed: {done.stderr}")
     return time.perf_counter() - start, _peak(done.stderr)
+
+
+def peak_megabytes() -> float:
+    return _peak(Path("/proc/self/status").read_text())
 
 
 def _peak(status: str) -> float:

@@ -16,18 +16,18 @@ from cfdiag.labels import label_key
 
 
 class Casebook:
-    """Cases in the order in which they came, to be found by id, name or machine."""
+    """Cases in the order in which they came, to be found by id, name or place."""
 
     def __init__(self, cases: Iterable[Case] = ()) -> None:
         self.by_id: dict[str, Case] = {}
-        self._by_machine: dict[str, dict[str, Case]] = defaultdict(dict)
+        self._by_place: dict[str, dict[str, Case]] = defaultdict(dict)
         self.change(cases)
 
     def __iter__(self) -> Iterator[Case]:
         return iter(self.by_id.values())
 
     def at_place(self, key: str) -> Iterable[Case]:
-        return self._by_machine.get(key, {}).values()
+        return self._by_place.get(key, {}).values()
 
     def find(self, wanted: str) -> Case:
         """The case with this id, or the only one with this name."""
@@ -45,11 +45,12 @@ class Casebook:
     def change(self, new: Iterable[Case] = (), dropped: Iterable[Case] = ()) -> None:
         """Put cases in, in place of any with the same id, and drop others."""
         for case in dropped:
-            del self.by_id[case.id], self._by_machine[case.place][case.id]
+            del self.by_id[case.id], self._by_place[case.place][case.id]
         for case in new:
-            if old := self.by_id.get(case.id):
-                del self._by_machine[old.place][case.id]
-            self.by_id[case.id] = self._by_machine[case.place][case.id] = case
+            # One that moves comes last, here as at its new place, so that the two orders agree.
+            if (old := self.by_id.get(case.id)) and old.place != case.place:
+                del self.by_id[case.id], self._by_place[old.place][case.id]
+            self.by_id[case.id] = self._by_place[case.place][case.id] = case
 
 
 def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:

@@ -8,6 +8,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import click
@@ -25,6 +26,7 @@ _PROSE = "note", "action"
 # Where a spreadsheet would see a formula begin. In many countries it splits cells at semicolons.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _GAP = "  "
+_AS_THEY_ARE = str, int, type(None)
 
 
 def as_table(rows: Sequence[Row], width: int | None = None, spare: Sequence[str] = ()) -> str:
@@ -88,7 +90,7 @@ def as_facts(facts: Row) -> str:
 
 def _plain(value: Any) -> Any:
     """What JSON can hold, with None for whatever is missing."""
-    if isinstance(value, str | int | None):
+    if isinstance(value, _AS_THEY_ARE):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
@@ -102,7 +104,12 @@ def _plain(value: Any) -> Any:
 
 
 def _inert(value: Any) -> Any:
-    return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
+    return _inert_text(value) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=1024)  # most cells repeat
+def _inert_text(text: str) -> str:
+    return _FORMULA.sub("'", printable(text))
 
 
 def _cell(column: str, value: Any) -> str:

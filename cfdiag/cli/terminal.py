@@ -21,6 +21,7 @@ _COMPILING = (
     "If every run does it, set NUMBA_CACHE_DIR to a writable folder."
 )
 _REMEDIES = {
+    "give each recording its point": "give --point, or a manifest with points",
     "with channel": "with --channel",
     "give the rate in Hz": "give the rate in Hz, with --rate or in a manifest",
     "or use Bearing.from_geometry": "as in bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4",

@@ -89,11 +89,9 @@ def _problems(knowledge: Knowledge, readings: Readings, group: Assessment) -> di
         known = bool(machine) and machine in block.machines
         # Another machine's sensor may just have less gain, unless it hears nothing but hiss.
         if known or is_hiss(layout, means[row]):
-            own = (
-                [one[layout.levels] for _, one, _ in block.machines[machine].marks]
-                if known
-                else taught
-            )
+            own = taught
+            if known:
+                own = [block.machines[machine].ratings(block.factors.trend)[:, layout.levels]]
             below = 2 * DB * np.fmin.reduce(np.fmin.reduce(np.vstack(own)) - levels[row])
             if below > STOPPED_FALL:
                 stopped[row] = f"stopped machine: {below:.0f} dB below its quietest taught level"

@@ -48,8 +48,11 @@ def check_health(
         taught, heard = ~np.isnan(solved.expected[place]), solved.observed
         if (taught & ~heard)[layout.levels].any():
             remarks.doubt(own, "a fault could hide on the missing channel")
+        impacts = layout.span("impacts")
         if (taught & ~heard)[layout.span("defects")].any():
             remarks.add(own, "faint bearing faults need rpm, bearing and ten turns to show")
+        elif impacts.size and not heard[impacts].any():
+            remarks.add(own, "faint bearing faults need rpm and ten turns to show")
         _check_band(knowledge, group, key, _top(layout, taught & heard), own, remarks)
         for row in own.tolist():
             machine = readings.places[group.positions[row]]

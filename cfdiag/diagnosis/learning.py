@@ -16,7 +16,6 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.errors import InputError
 from cfdiag.labels import POINT_MARK, label_key
 from cfdiag.model import BUILT_IN, Key, unexplained
-from cfdiag.register import Register
 
 _RECENT = 200
 _FEWEST_TO_JUDGE = 5
@@ -66,7 +65,10 @@ class Learner:
             raise InputError("that would leave the model with no labelled case")
         self.book.change(new, dropped)
         if old:  # the facts that they gave go with them
-            knowledge, new = replace(knowledge, register=Register()), list(self.book)
+            points = ((case.machine, case.point) for case in old if case.machine)
+            knowledge = replace(knowledge, register=knowledge.register.without(points))
+            places = {case.place for case in (*old, *new)}
+            new = [case for place in places for case in self.book.at_place(place)]
         self.knowledge = knowledge.noting(new)
 
     def reset_baseline(self, knowledge: Knowledge, machine: str, cases: Sequence[Case]) -> None:
@@ -82,14 +84,19 @@ class Learner:
             if label_key(case.machine or "") == label_key(machine)
             and case.condition == condition_key(knowledge.healthy_label)
         ]
+        taught = {label_key(case.point or ""): case.point for case in baselines}
+        lacking = next((case for case in cases if not case.point), None)
+        if lacking and taught and "" not in taught:
+            raise InputError(
+                f"{lacking.name or 'a recording'}: names no point, but {machine} has a baseline at "
+                f"each of {', '.join(map(str, taught.values()))}; give each recording its point"
+            )
         points = {"", *(label_key(case.point or "") for case in cases)}  # the others keep theirs
         changed = {
             case.id: replace(case, label=None, retired=True)
             for case in baselines
             if label_key(case.point or "") in points
         }
-        if baselines and not changed and points == {""}:
-            raise InputError(f"{machine} has a baseline for each point; give the recordings' point")
         cases = [replace(case, machine=machine, label=knowledge.healthy_label) for case in cases]
         merged(cases, self.book.by_id)  # a confirmed fault must not become healthy unasked
         changed |= {case.id: case for case in cases}

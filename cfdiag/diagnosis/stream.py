@@ -25,7 +25,10 @@ from cfdiag.signals.tacho import tacho_rpm
 _SLOW_TURNS = FEWEST_TURNS + 2  # in a window, and in a second: a tachometer costs one at each end
 _PAST_TURNS, _MOST_PAST_SAMPLES = 30, 2**22
 _PULSE_MINUTES = 0.5  # how long a tachometer's first pulses are waited for
-_RENEWED = 0.1  # share of the past that must be new before it is diagnosed again
+_RENEWED, _RENEWED_IF_FAST = (
+    0.1,
+    0.5,
+)  # share of the past that must be new before it is diagnosed again
 _MOVED, _FURTHEST = 0.015, 0.25  # shares of the speed: a change worth following, and how far
 _CONFIRMED = "confirmed"
 
@@ -37,6 +40,7 @@ class Stream:
 
     The speed is followed from window to window. A shaft under 720 rpm may turn too little in one
     window to show its faults: its rows are then those of its last 30 turns, renewed every three.
+    On a faster one, short windows that raise no alarm alone are searched together for impacts.
 
     Args:
         model: a fitted `Diagnoser`. What it ingests meanwhile counts from the next window on.
@@ -148,7 +152,7 @@ class Stream:
             if self._past.is_due(self.model.knowledge_):
                 self._past.row = self._at_its_speed(self._past.recording())
             # Many turns dilute a sudden change, which the window alone shows at once.
-            if _alarms(self._past.row) or not _alarms(row):
+            if _alarms(self._past.row) or not (_alarms(row) or self._past.is_fast):
                 row = self._past.row | {"name": row["name"]}
         elif is_sound and not row[_CONFIRMED]:
             row = self._at_its_speed(window, row)
@@ -185,12 +189,12 @@ class Stream:
 
 
 class _Past:
-    """The last windows of a slow shaft, with None for each that was bad data, and their `row`."""
+    """The last windows of too few turns, with None for each that was bad data, and their `row`."""
 
     def __init__(self, length: int, rate: float) -> None:
         self.row: _Row = {}
         self._minutes = length / rate / 60  # in a window
-        self._slow_rpm = _SLOW_TURNS / max(self._minutes, 1 / 60)
+        self.is_fast = False
         self._windows: deque[Recording | None] = deque(maxlen=max(_MOST_PAST_SAMPLES // length, 1))
         self._knowledge: Knowledge | None = None
         self._fresh = 0
@@ -205,7 +209,9 @@ class _Past:
                 windows.append(None)
             return False
         rpm = row["rpm"]
-        if rpm >= self._slow_rpm or (math.isnan(rpm) and window.tacho is None):
+        self.is_fast = rpm >= 60 * _SLOW_TURNS
+        is_enough = rpm * self._minutes >= _SLOW_TURNS or (self.is_fast and _alarms(row))
+        if is_enough or (math.isnan(rpm) and window.tacho is None):
             windows.clear()
             return False
         signal, tacho = window.signal.copy(), None if window.tacho is None else window.tacho.copy()
@@ -224,7 +230,8 @@ class _Past:
 
     def is_due(self, knowledge: Knowledge) -> bool:
         """Asked once a window. Diagnosing all of the past for each would cost too much."""
-        if knowledge is self._knowledge and self._fresh < _RENEWED * len(self._windows):
+        renewed = _RENEWED_IF_FAST if self.is_fast else _RENEWED
+        if knowledge is self._knowledge and self._fresh < renewed * len(self._windows):
             return False
         self._knowledge, self._fresh = knowledge, 0
         return True

@@ -21,6 +21,7 @@ _WATCH = LEVELS["watch"]
 _NEWEST_FIRST = "ORDER BY time DESC, digest DESC"
 _VALID = "place = :place AND priority IS NOT NULL"
 _LATEST = "SELECT time, priority, rise, dated, id FROM readings WHERE"
+_ONE_ROUND = f"{_LATEST} {_VALID} AND time >= :start AND (time > :day OR NOT dated)"
 _STRIDES = ", ".join(f"({1.3**step:.3f})" for step in range(1, OLDER + 1))
 _SAMPLED = f"""
     SELECT time, rise FROM readings WHERE id IN (
@@ -100,8 +101,6 @@ def point_of(
         return point
     if len({one.time for one in valid[:4]}) < len(valid[:4]):  # of one moment, the worst is last
         valid.sort(key=lambda one: (one.time, LEVELS[one.priority]), reverse=True)
-    if machine is None and len(valid) > 1:
-        point.notes.append("these recordings name no machine, and are taken to be of one")
     point.level, point.witness, point.doubted = _confirmed(valid)
     if not valid[0].dated:
         dated = [one for one in valid if one.dated]
@@ -109,6 +108,9 @@ def point_of(
             point.notes.append("its last reading has no date, and cannot lower its priority")
             if (standing := _confirmed(dated))[0] > point.level:
                 point.level, point.witness, point.doubted = standing
+    if machine is None and len(valid) > 1:
+        point.notes.append("these recordings name no machine; give each its own")
+        _stand_by_the_worst(db, asked | {"day": valid[0].time - DAY}, point)
     if len(valid) == 1 and point.level > _WATCH:
         point.notes.append("it rests on one reading")
     if point.level:
@@ -118,6 +120,14 @@ def point_of(
     if len(valid) >= FEWEST and (point.level or (valid[0].rise or 0) >= BAND_RISE):
         point.series = _series(db, asked, valid)
     return point
+
+
+def _stand_by_the_worst(db: sqlite3.Connection, asked: dict[str, int], point: Point) -> None:
+    """Unnamed recordings of one round may each be of another machine, and so clear no other."""
+    survey = list(map(Reading._make, db.execute(_ONE_ROUND, asked)))
+    worst = max(survey, key=lambda one: (LEVELS[one.priority], one.time))
+    if len(survey) > 1 and LEVELS[worst.priority] > (point.level or 0):
+        point.level, point.witness, point.doubted = LEVELS[worst.priority], worst, None
 
 
 def _confirmed(valid: Sequence[Reading]) -> tuple[int, Reading, Reading | None]:

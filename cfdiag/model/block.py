@@ -1,9 +1,10 @@
 """One block of the joint matrix: the machines that are rated in one layout."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,18 +13,28 @@ from cfdiag.model.candidates import Candidates
 from cfdiag.model.columns import Columns
 from cfdiag.model.factors import Factors
 from cfdiag.model.profiles import Key, Profiles, Tallies, Tally, tallied
+from cfdiag.model.totals import Totals
 from cfdiag.modelfile import State, checked
 from cfdiag.priors import NEW_FAULT_COST
-from cfdiag.threads import computed_once
+from cfdiag.threads import computed_once, spans
 
 _MOST_CACHED = 256  # sets of candidates
+_SUMMED_AT_ONCE = 256  # machines
 
 
-class Guide(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Guide:
     """Factors and tallies that take in the guesses at unlabelled cases. They only help to name."""
 
     factors: Factors
     tallies: Tallies
+
+    @computed_once
+    def by_key(self) -> Mapping[Key, list[tuple[tuple[Key, int], Tally]]]:
+        found = defaultdict(list)
+        for place, tally in self.tallies.items():
+            found[place[0]].append((place, tally))
+        return found
 
     def state(self) -> State:
         counts, totals, slowest, fastest, _ = map(
@@ -54,44 +65,19 @@ class Machine:
     """One machine's labelled cases in one block. What it works out outlives others' ingestion."""
 
     tallies: Tallies
-    healthy: str
-    trend: np.ndarray
-    columns: Columns
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tallies, self.healthy, self.trend, self.columns)
+        return type(self), (self.tallies,)
 
     @computed_once
     def conditions(self) -> set[str]:
         return {key.condition for key, _ in self.tallies}
 
-    @computed_once
-    def marks(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
-        """For each profile: its condition, its ratings, and the baseline's at its speed, or NaN."""
-        found = []
-        by_key = defaultdict(list)
-        for place, tally in sorted(self.tallies.items()):
-            by_key[place[0]].append((place, tally))
-        baselines = {key.bearing: key for key in by_key if key.condition == self.healthy}
-        for key, tallies in by_key.items():
-            profile = Profiles(tallies)
-            speed = float(profile.speeds.mean())
-            [own] = profile.expected(speed, self.trend)
-            healthy = baselines.get(key.bearing)
-            if healthy is None and key.machine:
-                healthy = next(iter(baselines.values()), None)
-            if healthy is None or healthy == key:
-                base = own if healthy else np.full_like(own, np.nan)
-            else:
-                [base] = Profiles(by_key[healthy]).expected(speed, self.trend)
-            found.append((key.condition, own, base))
-        return found
-
-    @computed_once
-    def evidence(self) -> list[np.ndarray]:
-        """The same two rows of each profile, in the shared columns."""
-        return [self.columns.evidence(np.array(rows)) for _, *rows in self.marks]
+    def ratings(self, trend: np.ndarray) -> np.ndarray:
+        """(profiles, columns), each at its own speed."""
+        profiles = Profiles(self.tallies.items())
+        return profiles.expected(profiles.speeds.mean(axis=0), trend)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +94,7 @@ class Block:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.columns, self.healthy, self.factors, self.guide, self.machines)
 
-    def taught(self, cases: Iterable[Case], forgotten: Iterable[str] = ()) -> Self:
+    def taught(self, cases: Iterable[Case], forgotten: Collection[str] = ()) -> Self:
         """The block with these labelled cases added, once those machines are taken out."""
         machines, arrivals = dict(self.machines), defaultdict(list)
         for name in forgotten:
@@ -117,10 +103,20 @@ class Block:
             arrivals[case.place].append((Key.of(case), case))
         for name, own in arrivals.items():
             before = machines[name].tallies if name in machines else None
-            machines[name] = Machine(
-                tallied(own, before), self.healthy, self.factors.trend, self.columns
-            )
-        return replace(self, machines=machines)
+            machines[name] = Machine(tallied(own, before))
+        block = replace(self, machines=machines)
+        if "totals" in vars(self):
+            changed = {*forgotten, *arrivals}
+            totals = self.totals.plus(self._totals_of(changed), -1).plus(block._totals_of(changed))
+            loose = self._loose - changed | block._without_baseline(changed)
+            vars(block).update(totals=totals, _loose=loose)
+        return block
+
+    @computed_once
+    def totals(self) -> Totals:
+        names = list(self.machines)
+        parts = (self._totals_of(names[span]) for span in spans(len(names), _SUMMED_AT_ONCE))
+        return reduce(Totals.plus, parts, Totals({}, {}))
 
     def has_baseline(self, machine: str) -> bool:
         return machine in self.machines and self.healthy in self.machines[machine].conditions
@@ -151,17 +147,16 @@ class Block:
         else:
             tallies = [
                 (place, tally)
-                for key, one in self.machines.items()
-                for place, tally in one.tallies.items()
-                if kind == "all"
-                or (place[0].condition != self.healthy and not (key and self.has_baseline(key)))
+                for key in (self.machines if kind == "all" else self._loose)
+                for place, tally in self.machines[key].tallies.items()
+                if kind == "all" or place[0].condition != self.healthy
             ]
         if not tallies:
             return None
         guided = None
         if self.guide and kind != "marked":
             keys = {key for (key, _), _ in tallies}
-            if guesses := [one for one in self.guide.tallies.items() if one[0][0] in keys]:
+            if guesses := [one for key in keys for one in self.guide.by_key.get(key, ())]:
                 guided = self._as_candidates([*tallies, *guesses], self.guide.factors)
         return self._as_candidates(
             tallies, self.factors, guided, NEW_FAULT_COST * (kind == "marked")
@@ -172,27 +167,26 @@ class Block:
 
     def _with_marks(self, own: Tallies) -> list[tuple[tuple[Key, int], Tally]]:
         """A machine's baseline, plus the mark of each condition that only others were taught."""
-        lacked = self._marks.keys() - {key.condition for key, _ in own}
+        lacked = self.totals.added.keys() - {key.condition for key, _ in own}
         marked = []
         for (key, step), tally in own.items():
             for condition in sorted(lacked) if key.condition == self.healthy else ():
-                mark = self._marks[condition]
+                mark = np.append(self.totals.added[condition].mean, np.nan)  # it has no severity
                 counts = np.where(np.isnan(mark), 0, tally.counts)
                 totals = np.nan_to_num(tally.totals + counts * mark)
                 one = Tally(counts, totals, tally.slowest, tally.fastest)
                 marked.append(((key._replace(condition=condition), step), one))
         return marked
 
+    def _totals_of(self, names: Iterable[str]) -> Totals:
+        own = (self.machines[name].tallies for name in names if name in self.machines)
+        return Totals.of(own, self.healthy, self.columns, self.factors.trend)
+
     @computed_once
-    def _marks(self) -> dict[str, np.ndarray]:
-        """What each fault adds to a baseline, as a mean over machines. The severity is unknown."""
-        rises = defaultdict(list)
-        for name in sorted(self.machines):
-            machine = self.machines[name]
-            if name and len(machine.conditions) > 1 and self.healthy in machine.conditions:
-                for condition, own, base in machine.marks:
-                    rises[condition].append(own - base)
+    def _loose(self) -> set[str]:
+        return self._without_baseline(self.machines)
+
+    def _without_baseline(self, names: Iterable[str]) -> set[str]:
         return {
-            condition: np.append(np.ma.masked_invalid(own).mean(axis=0).filled(np.nan), np.nan)
-            for condition, own in rises.items()
+            one for one in names if one in self.machines and not (one and self.has_baseline(one))
         }

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfdiag.priors import PLAIN_IMPACTS
+
 
 class Columns(NamedTuple):
     """The first five have an entry for each column.
@@ -38,3 +40,16 @@ class Columns(NamedTuple):
         own = ratings[:, self.shared].astype(float)
         lines = np.where(self.is_line, np.log(np.exp(own).mean(axis=2)), own.mean(axis=2))
         return np.where(self.needs_baseline, lines, np.fmax.reduce(own, axis=2))
+
+    def rise(self, shown: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+        """Evidence over its baseline. Plain impacts need none: no healthy machine has them.
+
+        A line counts by how much more it rose than the floor, which gain and load move as well.
+        Any force at 1x drives 2x too, so that line must also rise more than 1x.
+        """
+        faint = np.fmax(shown, baselines) < PLAIN_IMPACTS
+        rises = shown - np.where(self.needs_baseline, baselines, np.nan_to_num(baselines) * faint)
+        floor = np.fmax.reduce(rises[:, self.is_floor], axis=1, initial=0, keepdims=True)
+        rises -= floor * self.is_line
+        first = np.fmax.reduce(rises[:, self.orders == 1], axis=1, initial=0, keepdims=True)
+        return np.where(self.is_floor, np.nan, rises - first * (self.orders == 2))

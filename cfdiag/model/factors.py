@@ -153,7 +153,13 @@ class FoldIn:
     def scaled(self, ratings: np.ndarray, centre: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(ratings, np.float32).reshape(-1, ratings.shape[-1])
         scaled = np.empty((len(rows), len(self.columns)))
-        _scale(rows, self.columns.view(np.uint64), centre[self.columns].astype(float), self._scale, scaled)
+        _scale(
+            rows,
+            self.columns.view(np.uint64),
+            centre[self.columns].astype(float),
+            self._scale,
+            scaled,
+        )
         return scaled.reshape(*ratings.shape[:-1], -1)
 
     def unexplained(self, scaled: np.ndarray) -> np.ndarray:

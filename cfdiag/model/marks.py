@@ -1,19 +1,20 @@
 """Marks: what each condition shows on any machine, in the columns that all machines share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from cfdiag.cases import parts_of
 from cfdiag.model.block import Block
+from cfdiag.model.totals import Moments, summed
 from cfdiag.priors import (
     DB,
     IMPACT_SPREAD,
     MACHINE_SPREAD,
     ORDER_SPREAD,
-    PLAIN_IMPACTS,
     RATING_SPREAD,
     SAME_KIND,
     UNEXPLAINED,
@@ -37,10 +38,9 @@ class Marks:
     """
 
     def __init__(self, blocks: Sequence[Block], names: Sequence[str], healthy: str) -> None:
-        self._columns = blocks[0].columns
-        self.needs_baseline = self._columns.needs_baseline
-        conditions, shown, baselines = _profiles(blocks, len(names))
-        self.taught = sorted(set(conditions))
+        self.needs_baseline, self.rise = blocks[0].columns.needs_baseline, blocks[0].columns.rise
+        shown = reduce(summed, (block.totals.shown for block in blocks))
+        self.taught = sorted(shown)
         self.conditions = sorted({*self.taught, *BUILT_IN, healthy})
         self.index = {condition: at for at, condition in enumerate(self.conditions)}
         self.healthy, self.names = self.index[healthy], names
@@ -50,11 +50,13 @@ class Marks:
             [[BUILT_IN.get(one, {}).get(name, 0.0) for name in names] for one in self.conditions]
         )
         is_stated = np.array([one in BUILT_IN and one != healthy for one in self.conditions])
-        rises = self.rise(shown, baselines)
-        totals, counts = stated * is_stated[:, None], is_stated[:, None] * (0 * stated + 1)
-        which = np.array([self.index[one] for one in conditions], int)
-        np.add.at(totals, which, np.nan_to_num(rises))
-        np.add.at(counts, which, ~np.isnan(rises))
+        nothing = Moments.of(np.empty((0, len(names))))
+        counts, totals, squares = np.stack([shown.get(c, nothing).sums for c in self.conditions], 1)
+        self.usual = shown.get(healthy, nothing).mean
+        scatter = np.nan_to_num(squares[self.healthy] - totals[self.healthy] * self.usual)
+        self.between = (scatter + (MACHINE_SPREAD / DB) ** 2) / np.maximum(counts[self.healthy], 1)
+
+        totals, counts = totals + stated * is_stated[:, None], counts + is_stated[:, None]
         self.marks = np.maximum(totals / np.maximum(counts, 1), 0)  # a fault adds energy
         self.marks[self.healthy] = 0
         # A fault with impacts of its own is known by them: others move the shaft's orders too.
@@ -62,29 +64,12 @@ class Marks:
         self.has_impacts = (impacts > 3 * IMPACT_SPREAD) | np.isin(self.conditions, _IN_A_BEARING)
         self.marks[self.has_impacts[:, None] & self.needs_baseline] = 0
 
-        known = np.ma.masked_invalid(shown[which == self.healthy])
-        self.usual = np.ma.filled(known.mean(axis=0), np.nan) if len(known) else stated[0] * np.nan
-        scatter = np.ma.filled(((known - self.usual) ** 2).sum(axis=0), 0)
-        self.between = (scatter + (MACHINE_SPREAD / DB) ** 2) / np.maximum(known.count(axis=0), 1)
         self.variances = np.where(self.needs_baseline, ORDER_SPREAD / DB, IMPACT_SPREAD) ** 2
 
         self.single = np.array(
             [len(parts_of(one)) == 1 and one != healthy for one in self.conditions]
         )
         self.kind = self._kinds(stated, is_stated)
-
-    def rise(self, shown: np.ndarray, baselines: np.ndarray) -> np.ndarray:
-        """Evidence over its baseline. Plain impacts need none: no healthy machine has them.
-
-        A line counts by how much more it rose than the floor, which gain and load move as well.
-        Any force at 1x drives 2x too, so that line must also rise more than 1x.
-        """
-        columns, faint = self._columns, np.fmax(shown, baselines) < PLAIN_IMPACTS
-        rises = shown - np.where(self.needs_baseline, baselines, np.nan_to_num(baselines) * faint)
-        floor = np.fmax.reduce(rises[:, columns.is_floor], axis=1, initial=0, keepdims=True)
-        rises -= floor * columns.is_line
-        first = np.fmax.reduce(rises[:, columns.orders == 1], axis=1, initial=0, keepdims=True)
-        return np.where(columns.is_floor, np.nan, rises - first * (columns.orders == 2))
 
     def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
         stated = stated * ~(self.has_impacts[:, None] & self.needs_baseline)
@@ -119,23 +104,3 @@ def odds_of_no_mark(rises: np.ndarray, precisions: np.ndarray) -> np.ndarray:
     wider = precisions * (MACHINE_SPREAD / DB) ** 2
     each = (precisions * rises**2 * wider / (1 + wider) - np.log1p(wider)) / 2
     return (np.logaddexp(each, 0) - np.log(2)).sum(axis=1)  # half of the lines may have risen
-
-
-def _profiles(blocks: Iterable[Block], width: int) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Every taught profile's condition, evidence, and baseline's evidence."""
-    conditions, found = [], [np.empty((2, 0, width))]
-    for block in blocks:
-        marks = [one for name in sorted(block.machines) for one in block.machines[name].marks]
-        if marks:
-            conditions += [condition for condition, _, _ in marks]
-            found.append(
-                np.array(
-                    [
-                        one
-                        for name in sorted(block.machines)
-                        for one in block.machines[name].evidence
-                    ]
-                ).swapaxes(0, 1)
-            )
-    shown, baselines = np.concatenate(found, axis=1)
-    return conditions, shown, baselines

@@ -132,12 +132,13 @@ class Profiles:
         gaps = np.maximum(np.maximum(slowest - log_rpm[:, None], log_rpm[:, None] - fastest), 0)
         return np.fmin.reduce(np.where(self.profile_of == profile[:, None], gaps, np.nan), axis=1)
 
-    def expected(self, log_rpm: float, trend: np.ndarray) -> np.ndarray:
-        """(profiles, columns) at one speed, on a line through each one's tallies. NaN if unrated.
+    def expected(self, log_rpm: float | np.ndarray, trend: np.ndarray) -> np.ndarray:
+        """(profiles, columns) at one speed or one each, on a line through their tallies, or NaN.
 
         Nearby speeds count most. The line's slope leans on the `trend` that all profiles share.
         """
-        apart = np.nan_to_num(log_rpm - self._ranges.mean(axis=0)).astype(np.float32)[:, None]
+        wanted = np.broadcast_to(log_rpm, len(self))[self.profile_of]
+        apart = np.nan_to_num(wanted - self._ranges.mean(axis=0)).astype(np.float32)[:, None]
         weights = self._counts * np.exp(-abs(apart))
         moved, total = self._means + apart * trend, self._summed(weights)
         means = _ratio(self._summed(weights * moved), total)
@@ -146,6 +147,7 @@ class Profiles:
             lever = apart - offset[self.profile_of]
             spread = self._summed(weights * lever**2) + SPEED_LEVER**2 * total
             centred = moved - means[self.profile_of]
+            offset *= np.bincount(self.profile_of)[:, None] > 1  # or its rounding would show
             means -= offset * _ratio(self._summed(weights * lever * centred), spread)
         return means
 

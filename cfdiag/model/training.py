@@ -105,9 +105,9 @@ def _guide(
             groups.append((name or None, _plausible(own, cases)))
     guide = None
     for number in range(1, _ROUNDS + 1):
-        guesses = []
+        guesses, guided = [], replace(block, guide=guide)
         for machine, cases in (group for group in groups if group[1]):
-            own = replace(block, guide=guide).candidates(machine)[0]
+            own = guided.candidates(machine)[0]
             losses = _losses(own.guided or own, cases)
             surest = np.argsort(losses.min(axis=1), kind="stable")
             for at in surest[: -(-len(cases) * number // _ROUNDS)]:

@@ -39,7 +39,7 @@ def read_manifest(
     with blaming(path):
         place = Path(path)
         table = manifest_in(place) if place.is_dir() else place
-        entries = _listed(table, given.catalogue) if table else _held(place, named_from=place)
+        entries = _listed(table, given.catalogue) if table else _held(place, from_within=True)
         if not entries:
             raise InputError("holds no signal files, and no manifest.csv")
     return _filled(entries, given, rate=as_rate(rate), channel=channel)
@@ -74,7 +74,9 @@ def _found_at(path: Path, catalogue: Catalogue | None) -> list[Entry]:
     entries = _listed(table, catalogue) if table else []
     listed = {os.path.normpath(entry.source.path) for entry in entries}
     held = _held(path, labelled=table is None)
-    entries += [entry for entry in held if os.path.normpath(entry.source.path) not in listed]
+    entries += [
+        one for one in held if not listed or os.path.normpath(one.source.path) not in listed
+    ]
     if not entries:
         raise InputError("holds no signal files")
     return entries
@@ -93,14 +95,14 @@ def _listed(path: Path, catalogue: Catalogue | None) -> list[Entry]:
         return entries_of(path, listing, catalogue)
 
 
-def _held(folder: Path, named_from: Path | None = None, labelled: bool = True) -> list[Entry]:
-    """A folder's signal files, each labelled by the subfolder that it is in."""
-    entries = []
+def _held(folder: Path, from_within: bool = False, labelled: bool = True) -> list[Entry]:
+    """A folder's signal files, each labelled by its subfolder, and perhaps named `from_within`."""
+    entries, whole = [], folder.absolute()
     for path in signal_files(folder):
-        parts = path.relative_to(folder).parts
-        name = path.relative_to(named_from).as_posix() if named_from else str(path)
+        parts = path.parts[len(folder.parts) :]
+        name = "/".join(parts) if from_within else str(path)
         label = legible(parts[0]) if labelled and len(parts) > 1 else None
-        entries.append(Entry(FileSource(str(path), name), {"label": label}))
+        entries.append(Entry(FileSource(os.path.join(whole, *parts), name), {"label": label}))  # noqa: PTH118
     return entries
 
 

@@ -9,7 +9,14 @@ from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.clock import is_near, reading_at
 from cfdiag.readers.contents import Contents, Series
-from cfdiag.readers.roles import TACHOMETER, TIME, TOO_SHORT, is_ramp, set_pulses_aside
+from cfdiag.readers.roles import (
+    TACHOMETER,
+    TIME,
+    TOO_SHORT,
+    is_ramp,
+    set_levels_aside,
+    set_pulses_aside,
+)
 from cfdiag.readers.spelling import plain, split_unit
 from cfdiag.readers.steps import RATE_TOLERANCE
 from cfdiag.readers.tacho import take_tacho
@@ -43,6 +50,7 @@ def choose(contents: Contents, channel: Channel, tacho: str | int | None = None)
     limits.check_samples(chosen[0].length)
     if not names:
         set_pulses_aside(chosen)
+        set_levels_aside([one for one in chosen if one.aside is None])
         chosen = [one for one in chosen if one.aside is None]
     candidates = _tachometers(everything, chosen, named)
     taken = take_tacho(contents, candidates, named is not None) if candidates else []

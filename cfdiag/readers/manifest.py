@@ -44,7 +44,7 @@ class Manifest:
                     row[column] = spelling
         sources = [entry.source for entry in entries]
         self.recordings = LazyRecordings(
-            replace(source, name=name, **{key: row[key] for key in _PLACE if key in row})
+            _respelt(source, name=name, **{key: row[key] for key in _PLACE if key in row})
             for source, name, row in zip(sources, _distinct(sources), self._rows, strict=True)
         )
         self.labels: list[str | None] = [row.get("label") for row in self._rows]
@@ -64,6 +64,10 @@ class Manifest:
     def __repr__(self) -> str:
         conditions = len(set(self.labels) - {None})
         return f"Manifest({len(self)} recordings, {conditions} conditions)"
+
+
+def _respelt(source: FileSource, **names: Any) -> FileSource:
+    return source if names.items() <= vars(source).items() else replace(source, **names)
 
 
 def _distinct(sources: list[FileSource]) -> list[str]:

@@ -63,10 +63,11 @@ def signal_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator
     """The files in and below `folder` that may hold a signal, with `2` before `10`."""
     if (real := folder.resolve()) in above:  # a link back up
         return
-    for path in sorted(folder.iterdir(), key=_natural_order):
-        if path.name.startswith((".", "~$", "__")):
+    for entry in sorted(os.scandir(folder), key=_natural_order):
+        if entry.name.startswith((".", "~$", "__")):
             continue
-        if path.is_dir():
+        path = folder / entry.name
+        if path.is_dir() if entry.is_symlink() else entry.is_dir():
             yield from signal_files(path, above | {real})
         elif _may_be_signal(path):
             yield path
@@ -83,5 +84,5 @@ def _may_be_signal(path: Path) -> bool:
     return (is_bare or suffix in BY_SUFFIX) and not _NOT_SIGNALS.fullmatch(path.name)
 
 
-def _natural_order(path: Path) -> tuple[str, str]:
+def _natural_order(path: os.DirEntry[str]) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name

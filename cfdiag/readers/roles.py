@@ -9,11 +9,14 @@ from cfdiag.errors import InputError
 from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
 from cfdiag.readers.spelling import FREQUENCIES, RATE_NAME, SECONDS, plain
+from cfdiag.units import unit_named
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
 SPECTRUM, TOO_SHORT = "a spectrum", "too short"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
+_PROBED = 32768  # samples
+_STEADY = 20  # spreads: a level this far from zero is no vibration about zero
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
@@ -33,6 +36,7 @@ _NAMES = {
     FREQUENCY: rf"(?:{_FREQUENCY_WORD})(?: (?:in )?(?:{'|'.join(FREQUENCIES)}))?",
     SPECTRUM: r"(?:.* )?(?:fft|psd|spectrum|spektrum|autopower)(?: ?\d+| .*)?",
 }
+_VIBRATION = re.compile(r"acc|vib|vel|disp|beschl|schwing|(?<![a-z])(?:a?[xyz]|axi[sa]l?)(?![a-z])")
 _SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
 # Names that mean frequency only over a column that rises.
 _FREQUENCY_AXIS = re.compile(
@@ -86,6 +90,22 @@ def set_pulses_aside(channels: list[Series]) -> None:
     if len(pulses) < len(channels):
         for one in pulses:
             one.aside = TACHOMETER
+
+
+def set_levels_aside(channels: list[Series]) -> None:
+    """Mark the speeds and temperatures that no name gives away, beside what is named as vibration.
+
+    Gravity and a converter's offset give a level too, so both signs are needed.
+    """
+    others = [one for one in channels if not _is_named_as_vibration(one)]
+    for one in others if len(others) < len(channels) else ():
+        values = one.values[:_PROBED].astype(float)
+        if one.named and np.isfinite(values).all() and abs(values.mean()) > _STEADY * values.std():
+            one.aside = PROCESS
+
+
+def _is_named_as_vibration(one: Series) -> bool:
+    return bool(unit_named(one.unit) or (one.named and _VIBRATION.search(plain(one.own_name))))
 
 
 def unit_of_axis(axis: Series) -> str | None:
@@ -205,15 +225,16 @@ def is_pulse_train(values: np.ndarray) -> bool:
     start = values[:512].astype(np.float64)
     if len(start) < 256 or not np.isfinite(start).all():
         return False
-    head = np.ascontiguousarray(values[:32768])
-    low, high = float(head.min()), float(head.max())
+    # A slow shaft's first pulse may come late. Looking at every sample would slow every read.
+    probe = np.append(values[:_PROBED], values[:: -(-len(values) // _PROBED)])
+    low, high = float(probe.min()), float(probe.max())
     if not 0 < high - low < np.inf:
         return False
     middle, margin = (low + high) / 2, 0.3 * (high - low)
     if np.count_nonzero(np.abs(start - middle) < margin) > 0.1 * len(start):
         return False
-    above = head > middle
+    above = values > middle
     periods = np.diff(np.flatnonzero(above[1:] & ~above[:-1]))
-    if len(periods) < 2 or np.mean(np.abs(head - middle) < margin) > 0.1:
+    if len(periods) < 2 or np.mean(np.abs(probe - middle) < margin) > 0.1:
         return False
-    return bool(np.mean(np.abs(periods / np.median(periods) - 1) < 0.25) > 0.8)
+    return bool(np.mean(np.abs(periods[1:] / periods[:-1] - 1) < 0.25) > 0.8)

@@ -122,7 +122,8 @@ class FileSource:
     machines: Register | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", str(Path(self.path).absolute()))
+        if not (isinstance(self.path, str) and os.path.isabs(self.path)):  # noqa: PTH117  # quicker
+            object.__setattr__(self, "path", str(Path(self.path).absolute()))
         object.__setattr__(self, "name", legible(self.name))
 
     def read(self) -> Recording:

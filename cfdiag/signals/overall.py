@@ -16,7 +16,7 @@ _BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
 _USABLE = 0.78  # of Nyquist: analysers sample at 2.56 times their band
 _CYCLES, _FEWEST_CYCLES = 20, 4  # of the band's lowest frequency, in a segment
 _EDGE_BINS = 1.8  # a tone on the band's edge spreads this far under a Hann taper
-_LANES = 128
+_LANES = 136  # a power of two would crowd the same lines of the cache
 _LOWEST_HZ = 2.0  # that a signal is integrated from
 _ZONE_RPM, _LEAST_KW, _MEDIUM_KW = (120, 15_000), 15, 300
 _ZONE_LIMITS = (1.4, 2.8, 4.5), (2.3, 4.5, 7.1), (3.5, 7.1, 11.0)
@@ -75,16 +75,18 @@ def _swing(samples: np.ndarray, lanes: np.ndarray) -> tuple[float, float, float]
         for lane in range(len(sums)):
             sums[lane] = squares[lane] = lows[lane] = highs[lane] = 0
         for start in range(0, count, len(sums)):
-            for lane in range(min(len(sums), count - start)):
-                value = channel[np.uint64(start + lane)] - first
-                sums[lane] += value
-                squares[lane] += value * value
-                lows[lane] = value if value < lows[lane] else lows[lane]
-                highs[lane] = value if value > highs[lane] else highs[lane]
+            part = channel[start : start + len(sums)]
+            for lane in range(len(part)):
+                sums[lane] += part[lane] - first
+                squares[lane] += (part[lane] - first) * (part[lane] - first)
+            for lane in range(len(part)):
+                lows[lane] = min(lows[lane], part[lane] - first)
+                highs[lane] = max(highs[lane], part[lane] - first)
         mean = square = low = high = 0.0
         for lane in range(len(sums)):
-            mean, square = mean + sums[lane] / count, square + squares[lane] / count
+            mean, square = mean + sums[lane], square + squares[lane]
             low, high = min(low, lows[lane]), max(high, highs[lane])
+        mean, square = mean / count, square / count
         if square > mean**2:
             own, largest = np.sqrt(square - mean**2), max(high - mean, mean - low)
             rms, peak, crest = max(rms, own), max(peak, largest), max(crest, largest / own)

@@ -87,13 +87,12 @@ class Spectra:
 
     def low_end(self, bins: int) -> np.ndarray:
         """The first channels' spectra, and those of their envelopes, up to so many bins."""
-        channels = len(self.power)
-        beats = self.envelopes[0][0]
-        beats = beats.reshape(channels, -1, beats.shape[1])[:_TRACED_CHANNELS].sum(axis=1)
-        found = np.zeros((2, len(beats), min(bins, self.power.shape[1] - 1)), np.complex64)
-        for out, own in zip(found, (self.spectrum[:_TRACED_CHANNELS], beats), strict=True):
-            out[:, 1 : own.shape[1]] = own[:, 1 : out.shape[1]]
-        return found.reshape(-1, found.shape[2])
+        bins = min(bins, self.power.shape[1] - 1)
+        beats = rfft(abs(ifft(self._white[:_TRACED_CHANNELS], self.length // 2)))[:, :bins]
+        low = np.zeros((2 * len(beats), bins), np.complex64)
+        low[: len(beats)] = self.spectrum[:_TRACED_CHANNELS, :bins]
+        low[len(beats) :, 1 : beats.shape[1]] = beats[:, 1:]
+        return low
 
     @computed_once
     def _white(self) -> np.ndarray:

@@ -82,7 +82,11 @@ def _on_log_axis(
 
 @kernel(fastmath=_FAST)
 def _lines_at(
-    heights: np.ndarray, below: np.ndarray, share: np.ndarray, weights: np.ndarray, lines: np.ndarray
+    heights: np.ndarray,
+    below: np.ndarray,
+    share: np.ndarray,
+    weights: np.ndarray,
+    lines: np.ndarray,
 ) -> None:
     """What stands over 1 between the bins, less its mean, times the weights."""
     for row in range(len(lines)):
@@ -159,7 +163,8 @@ def _agree(
         own = np.float32(0)
         for at in range(len(total)):
             own += row[np.uint64(start + slide + at)] * total[at]
-        agreement[slide], least, most = own, min(least, own), max(most, own)
+        agreement[slide] = own
+        least, most = min(least, float(own)), max(most, float(own))
     return least, most
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cfdiag import Recording
-from cfdiag.signals import overall, peaks, speed
+from cfdiag.signals import fourier, overall, peaks, spectra, speed, tracking
 from cfdiag.signals.peaks import NOISE, Peaks, floor_of
-from cfdiag.signals.resampling import even_turns, read_at
+from cfdiag.signals.resampling import read_along
 
 seeds = st.integers(0, 2**16)
 
@@ -40,9 +40,9 @@ def naive_peaks(spectrum, span):
 
 @given(seeds, st.integers(5, 400), st.floats(1, 200))
 def test_finding_peaks(seed, bins, span):
-    spectra = spectra_with_a_comb(seed, bins)
-    found = Peaks.of(spectra, span)
-    for row, spectrum in enumerate(spectra):
+    given = spectra_with_a_comb(seed, bins)
+    found = Peaks.of(given, span)
+    for row, spectrum in enumerate(given):
         expected = np.reshape(list(naive_peaks(spectrum, span)), (-1, 3))
         assert_allclose(lines_of(found, row), expected, rtol=1e-4)
 
@@ -120,19 +120,109 @@ def naive_read(samples, position):
     return samples.take(near, mode="clip") @ taps / taps.sum()
 
 
-@given(seeds, st.integers(1, 60), st.lists(st.floats(-3, 63), max_size=20))
-def test_reading_between_samples(seed, length, positions):
+@given(
+    seeds, st.integers(1, 60), st.lists(st.floats(0, 1), min_size=1, max_size=9), st.integers(1, 30)
+)
+def test_reading_between_samples(seed, length, shares, count):
     samples = np.random.default_rng(seed).uniform(-1, 1, (2, length)).astype(np.float32)
+    knots = np.array(shares) * (length - 1)
+    positions = np.interp(np.linspace(0, len(knots) - 1, count), np.arange(len(knots)), knots)
     expected = [[naive_read(channel, at) for at in positions] for channel in samples]
-    assert_allclose(read_at(samples, np.array(positions, float)), expected, atol=5e-3)
+    assert_allclose(read_along(samples, knots, count), expected, atol=5e-3)
 
 
 def test_a_sweep_read_at_even_turns_is_a_steady_tone():
     at = np.arange(4000.0)
     turns = 0.2 * at + 1e-5 * at**2
-    steady = read_at(np.sin(2 * np.pi * turns)[None].astype(np.float32), even_turns(at, turns))
+    knots = np.interp(np.linspace(0, turns[-1], 1000), turns, at)
+    steady = read_along(np.sin(2 * np.pi * turns)[None].astype(np.float32), knots, len(at))
     expected = np.sin(2 * np.pi * np.linspace(0, turns[-1], len(at)))
     assert_allclose(steady[0, 10:-10], expected[10:-10], atol=5e-3)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 4])
+@pytest.mark.parametrize("points", [1000, 8192, 9000, 3**9])
+def test_long_transforms(rows, points):
+    signals = np.random.default_rng(0).standard_normal((rows, points), np.float32)
+    found = fourier.rfft(signals)
+    assert found.dtype == np.complex64
+    assert_allclose(found, np.fft.rfft(signals.astype(float)), atol=1e-3)
+    for length in points // 2, points:
+        expected = np.fft.ifft(found.astype(complex), length, norm="forward")
+        assert_allclose(fourier.ifft(found, length), expected, atol=0.1)
+
+
+@given(seeds, st.integers(1, 3), st.integers(600, 3000))
+def test_whitening_and_demodulation(seed, channels, length):
+    samples = np.random.default_rng(seed).standard_normal((channels, length), np.float32)
+    found = spectra.Spectra(samples + np.sin(np.arange(length), dtype="f"), 1000, 10, 20)
+    assert_allclose(found.power, abs(found.spectrum) ** 2, rtol=1e-5)
+    floors, block = floor_of(found.power, spectra._WHITENING_HZ / found.bin_hz)
+    floors = floors.repeat(block, axis=1)[:, : found.power.shape[1]]
+    white = found.spectrum / np.sqrt(np.maximum(floors, found.power / spectra._TONE))
+    assert_allclose(found._white, white, rtol=1e-5)
+
+    taper = spectra._taper(white.shape[1])
+    envelopes, kurtoses, sizes = np.empty(white.shape, np.float32), np.empty(channels), abs(white)
+    spectra._demodulate(found._white, taper, envelopes, kurtoses)
+    assert_allclose(envelopes, sizes / sizes.sum(axis=1, keepdims=True) - taper, atol=1e-6)
+    assert_allclose(kurtoses, (sizes**4).mean(axis=1) / (sizes**2).mean(axis=1) ** 2, rtol=1e-4)
+
+
+@given(seeds, st.floats(5, 60), st.lists(st.floats(-20, 20), max_size=4))
+def test_erasing_a_comb(seed, pitch, offsets):
+    found = Peaks.of(spectra_with_a_comb(seed), 60)
+    at = found.at[:, None] - offsets
+    harmonic = np.rint(at / pitch)
+    on = ((abs(at - harmonic * pitch) < 1 + 0.003 * at) & (harmonic >= 1)).any(axis=1)
+    expected = np.where(on & (found.height > 2 * NOISE), NOISE, found.height)
+    found.erase(pitch, np.array(offsets, float), 1.0, 0.003)
+    assert_allclose(found.height, expected)
+
+
+@given(seeds)
+def test_lines_on_a_log_axis(seed):
+    heights = np.random.default_rng(seed).exponential(1, (3, 100)).astype(np.float32)
+    bins, lines = np.geomspace(2, 98, 70, dtype=np.float32), np.empty((3, 70), np.float32)
+    tracking._lines_at(heights, bins.astype(np.uint32), bins % 1, bins**0.25, lines)
+    over = np.array([np.interp(bins, np.arange(100), row) - 1 for row in heights]).clip(min=0)
+    assert_allclose(lines, (over - over.mean(axis=1, keepdims=True)) * bins**0.25, atol=1e-4)
+
+
+def naive_shifts(frames, reach):
+    count, room = len(frames), (tracking._STEPS_OF_DRIFT + 1) * reach
+    padded, slides = np.pad(frames, ((0, 0), (0, 0), (room, room))), {count // 2: 0}
+
+    def agreement(at, tried):
+        others = sum(np.roll(padded[k], -slide, axis=1) for k, slide in slides.items() if k != at)
+        return np.array([np.sum(np.roll(padded[at], -slide, axis=1) * others) for slide in tried])
+
+    for at in sorted(range(count), key=lambda at: abs(at - count // 2))[1:]:
+        tried = slides[at - 1 if at > count // 2 else at + 1] + np.arange(-reach, reach + 1)
+        own = agreement(at, tried)
+        slides[at] = tried[np.argmax(own - np.ptp(own) * np.linspace(-1, 1, len(own)) ** 2 / 2)]
+    shifts, far = [], max(reach // 2, 2)
+    for at in range(count):
+        around = np.median([slides.get(k, slides[at]) for k in (at - 1, at, at + 1)])
+        tried = int(around) + np.arange(-far, far + 1)
+        own = agreement(at, tried)
+        peak = own[1:-1].argmax() + 1
+        left, top, right = own[peak - 1 : peak + 2]
+        slides[at] = tried[peak]
+        between = (left - right) / min(2 * (left - 2 * top + right), -1e-9)
+        shifts.append(tried[peak] + np.clip(between, -1, 1))
+    return shifts - np.mean(shifts)
+
+
+@given(seeds, st.integers(4, 9), st.integers(3, 8))
+def test_sliding_frames_onto_each_other(seed, count, reach):
+    rng = np.random.default_rng(seed)
+    lines, truth = rng.standard_normal((2, 300)), np.cumsum(rng.integers(-1, 2, count))
+    frames = np.array([np.roll(lines, slide, axis=1) for slide in truth])
+    frames = (frames + 0.3 * rng.standard_normal(frames.shape)).astype(np.float32)
+    found = tracking._shifts(frames, reach)
+    assert_allclose(found, naive_shifts(frames, reach), atol=1e-3)
+    assert_allclose(found, truth - truth.mean(), atol=0.3)
 
 
 @given(seeds, st.integers(2, 500), st.floats(-100, 100), st.sampled_from([np.float32, float]))

@@ -42,14 +42,8 @@ def command(
                     f"{source.name}: is listed as {found[1]!r} on {found[0]!r}; "
                     f"give only healthy recordings of {machine!r}"
                 )
-        points, given = _points(model, machine), [source.point for source in sources]
-        if points and "" not in points and not all(given):
-            raise InputError(
-                f"{sources[given.index(None)].name}: names no point, but {machine} has a baseline "
-                f"at each of {listed(points.values())}; give --point, or a manifest with points"
-            )
         model.reset_baseline(machine, manifest.recordings)
-    renewed = {label_key(point): point for point in given if point}
+    renewed = {label_key(point): point for point in (one.point for one in sources) if point}
     where = f" at {listed(renewed.values())}" if renewed else ""
     say(f"The baseline of {machine}{where} is now {counted(len(manifest), 'recording')}.")
     kept = [point for key, point in _points(model, machine).items() if key and key not in renewed]

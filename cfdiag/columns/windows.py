@@ -6,13 +6,12 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from cfdiag.jit import kernel
+from cfdiag.signals import power_of
 from cfdiag.threads import computed_once
 
 ENVELOPE_BANDS = 4
 GEARS = 2
 _POWER_FLOOR = 1e-11  # of the mean; float32 holds nothing below it
-_FAST = {"reassoc", "contract", "nsz", "arcp"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +80,7 @@ class Windows:
     @computed_once
     def power(self) -> np.ndarray:
         """The power in each bin up to `limit`."""
-        power = np.empty((len(self), self.bins_below(self.limit) + 1), np.float32)
-        _power(self.spectrum.view(np.float32), np.float32(_POWER_FLOOR * self.length), power)
-        return power
+        return power_of(self.spectrum, self.bins_below(self.limit) + 1, _POWER_FLOOR * self.length)
 
     @property
     def in_band(self) -> np.ndarray:
@@ -103,7 +100,9 @@ class Windows:
     def envelopes(self) -> np.ndarray:
         """(windows, bands, points): the squared envelope of equal bands up to `top`."""
         width = self.bins_below(self.top) // ENVELOPE_BANDS
-        return band_envelopes(self.spectrum, width, scipy.fft.next_fast_len(width))
+        bands = self.spectrum[:, : width * ENVELOPE_BANDS].reshape(len(self), ENVELOPE_BANDS, width)
+        analytic = scipy.fft.ifft(bands, scipy.fft.next_fast_len(width), norm="forward")
+        return squared_magnitude(analytic)
 
     def missing(self, columns: int) -> np.ndarray:
         return np.full((len(self), columns), np.nan, np.float32)
@@ -119,22 +118,6 @@ def tukey(length: int, padded: int) -> np.ndarray:
     return taper
 
 
-def band_envelopes(spectrum: np.ndarray, width: int, points: int) -> np.ndarray:
-    """The squared envelopes of the first `ENVELOPE_BANDS` runs of `width` bins."""
-    bands = spectrum[:, : width * ENVELOPE_BANDS].reshape(len(spectrum), ENVELOPE_BANDS, width)
-    return squared_magnitude(scipy.fft.ifft(bands, points, norm="forward"))
-
-
 def squared_magnitude(values: np.ndarray) -> np.ndarray:
     """|z|² of complex64 values, kept above zero so that it has a logarithm."""
-    power = np.empty(values.shape, np.float32)
-    _power(values.view(np.float32).reshape(1, -1), np.float32(1e-12), power.reshape(1, -1))
-    return power
-
-
-@kernel(fastmath=_FAST)
-def _power(pairs: np.ndarray, floor: np.float32, power: np.ndarray) -> None:
-    for row in range(power.shape[0]):
-        parts, out = pairs[row], power[row]
-        for at in range(len(out)):
-            out[at] = parts[2 * at] * parts[2 * at] + parts[2 * at + 1] * parts[2 * at + 1] + floor
+    return power_of(values, floor=1e-12)

@@ -1,7 +1,7 @@
 """From recordings to verdicts: `Diagnoser` and `Stream`. docs/how-it-works.md follows the path."""
 
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model, pretrained
-from cfdiag.diagnosis.explanation import Explanation, place_of
+from cfdiag.diagnosis.explanation import Explanation, explain, place_of
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
@@ -34,6 +34,7 @@ __all__ = [
     "bad_data",
     "channel_quality",
     "diagnosed",
+    "explain",
     "fitted_model",
     "in_runs",
     "is_stopped",

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from cfdiag.errors import Error
@@ -27,15 +28,29 @@ def on_forks(
     context, task = multiprocessing.get_context("fork"), lambda at: function(values[at])
     try:
         with ProcessPoolExecutor(count, context, _begin, (task,)) as pool:
+            with _interrupt_held():
+                pool.submit(int)  # the first task forks them all
             yield from in_order(pool, _work, range(len(values)), 2 * count)
     except BrokenProcessPool as error:
         raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error
 
 
+@contextmanager
+def _interrupt_held() -> Iterator[None]:
+    """Python drops a Ctrl-C that comes during a fork. Workers inherit this, and so ignore it."""
+    held = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if held:
+        signal.raise_signal(signal.SIGINT)
+
+
 def _begin(task: Callable[[int], Any]) -> None:
     global _task
     _task = task
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     # A progress bar's thread may have held the streams' locks at the fork.
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     threading.Thread(target=_end_with_parent, daemon=True).start()

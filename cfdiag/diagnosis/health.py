@@ -13,10 +13,28 @@ from cfdiag.priors import ENOUGH_HZ, SPEED_STEP
 _LEAST_BAND = 0.75  # anti-alias filters take up to a fifth of a band
 
 
+class Readouts:
+    """A group's gauges, read once in each layout that a baseline asks for."""
+
+    def __init__(self, readings: Readings, group: Assessment) -> None:
+        self.readings, self.group, self._read = readings, group, dict[int, Readout]()
+
+    def of(self, layout: int, rows: np.ndarray) -> Readout:
+        if layout not in self._read:
+            rated, at = self.readings.rated[layout], self.group.positions
+            windows = rated.ratings[
+                np.repeat(np.bincount(at, minlength=len(self.readings)) > 0, rated.counts)
+            ]
+            about = rated.counts[at], self.group.rows.log_rpm
+            self._read[layout] = Readout.of(self.readings.layouts[layout], windows, *about)
+        return Readout(*(values[rows] for values in self._read[layout]))
+
+
 def check_health(
-    knowledge: Knowledge, readings: Readings, group: Assessment, rows: np.ndarray, remarks: Remarks
+    knowledge: Knowledge, readouts: Readouts, rows: np.ndarray, remarks: Remarks
 ) -> None:
     """For `normal`, a baseline must vouch for a recording, and no check may be skipped."""
+    readings, group = readouts.readings, readouts.group
     found, keys = group.found, group.found.keys
     if not keys:
         remarks.doubt(rows, "it has no baseline")
@@ -41,7 +59,7 @@ def check_health(
         index, solved, place = found.locate(profile)
         layout, key = knowledge.layouts[index], keys[profile]
         baseline = baseline_of(layout, knowledge.blocks[index], key.machine, key.bearing)
-        readout = _readout(readings, group, index, own)
+        readout = readouts.of(index, own)
         objections = baseline.objections(readout, group.rows.step, solved.candidates.typical(place))
         for row, objection in objections.items():
             remarks.doubt(own[row], objection)
@@ -62,8 +80,9 @@ def check_health(
                 )
 
 
-def rises(knowledge: Knowledge, readings: Readings, group: Assessment) -> np.ndarray:
+def rises(knowledge: Knowledge, readouts: Readouts) -> np.ndarray:
     """dB over each row's own baseline, of the wide band or the shaft line that rose most."""
+    readings, group = readouts.readings, readouts.group
     found, keys, result = group.found, group.found.keys, np.full(len(group.positions), np.nan)
     profiles = group.scores.profile[:, knowledge.marks.healthy]
     for profile in set(profiles.tolist()) - {-1}:
@@ -76,14 +95,8 @@ def rises(knowledge: Knowledge, readings: Readings, group: Assessment) -> np.nda
             index, rows = found.locate(profile)[0], np.flatnonzero(own)
             layout, block = knowledge.layouts[index], knowledge.blocks[index]
             baseline = baseline_of(layout, block, key.machine, key.bearing)
-            result[rows] = baseline.rises(_readout(readings, group, index, rows), group.rows.step)
+            result[rows] = baseline.rises(readouts.of(index, rows), group.rows.step)
     return result
-
-
-def _readout(readings: Readings, group: Assessment, layout: int, rows: np.ndarray) -> Readout:
-    rated, at = readings.rated[layout], group.positions[rows]
-    windows = rated.ratings[np.repeat(np.bincount(at, minlength=len(readings)) > 0, rated.counts)]
-    return Readout.of(readings.layouts[layout], windows, rated.counts[at], group.rows.log_rpm[rows])
 
 
 def _check_band(

@@ -7,7 +7,7 @@ import numpy as np
 
 from cfdiag.columns import Readings, Unreadable
 from cfdiag.diagnosis.assessment import Assessment, assess
-from cfdiag.diagnosis.health import check_health, rises
+from cfdiag.diagnosis.health import Readouts, check_health, rises
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import BUILT_IN
@@ -75,10 +75,11 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
     for row in np.flatnonzero(paired).tolist():
         condition[row] = knowledge.pair_label(scores.pair[row])
 
-    remarks, rise = Remarks(len(best)), rises(knowledge, readings, group)
+    remarks, readouts = Remarks(len(best)), Readouts(readings, group)
+    rise = rises(knowledge, readouts)
     impacts = scores.rises[:, ~marks.needs_baseline].max(axis=1, initial=0)
     if healthy.any():
-        check_health(knowledge, readings, group, healthy, remarks)
+        check_health(knowledge, readouts, healthy, remarks)
     remarks.doubt(healthy & (impacts > FAINT_IMPACTS), "it has faint impacts")
     # Whether a healthy guess is something never taught is for its baseline to say.
     vouched = healthy & ~remarks.doubted

@@ -2,6 +2,6 @@
 
 from cfdiag.history.database import VERSION, LockedError
 from cfdiag.history.history import History
-from cfdiag.history.spectra import Spectrum
+from cfdiag.history.spectrum import Spectrum
 
 __all__ = ["VERSION", "History", "LockedError", "Spectrum"]

@@ -18,7 +18,7 @@ import pandas as pd
 from cfdiag.errors import FileError, InputError, positive
 from cfdiag.history import repairs, status
 from cfdiag.history.database import ticks, transaction
-from cfdiag.history.spectra import Spectrum
+from cfdiag.history.spectrum import Spectrum
 from cfdiag.history.writing import RESULTS, Arrival, key_of, put
 from cfdiag.recording import stated_facts
 

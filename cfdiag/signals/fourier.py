@@ -1,4 +1,4 @@
-"""Long transforms of few rows.
+"""Long transforms of few rows, and the power in a spectrum.
 
 SciPy transforms four rows side by side in the time that it takes for one. So a long row is taken
 as its four interleaved parts, and one radix-4 step joins their transforms.
@@ -38,6 +38,14 @@ def ifft(rows: np.ndarray, points: int) -> np.ndarray:
         parts[:, part, : own.shape[1]] = own
     parts = scipy.fft.ifft(parts, norm="forward", overwrite_x=True)
     return _joined(parts, points, 1).reshape(count, points)
+
+
+def power_of(spectra: np.ndarray, bins: int | None = None, floor: float = 0) -> np.ndarray:
+    """|z|² plus `floor`, of the first `bins` of complex64 spectra."""
+    rows = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
+    power = np.empty(spectra[..., :bins].shape, np.float32)
+    _power(rows.view(np.float32), np.float32(floor), power.reshape(len(rows), -1))
+    return power
 
 
 def fast_points(least: int) -> int:
@@ -92,3 +100,11 @@ def _butterflies(
         low, high = (b[at] + odd) * once, (b[at] - odd) * once * quarter_turn
         first[at], third[at] = a[at] + even + low, a[at] + even - low
         second[at], fourth[at] = a[at] - even + high, a[at] - even - high
+
+
+@kernel(fastmath={"contract"})
+def _power(pairs: np.ndarray, floor: np.float32, power: np.ndarray) -> None:
+    for row in range(power.shape[0]):
+        parts, out = pairs[row], power[row]
+        for at in range(len(out)):
+            out[at] = parts[2 * at] * parts[2 * at] + parts[2 * at + 1] * parts[2 * at + 1] + floor

@@ -10,11 +10,13 @@ from cfdiag.jit import kernel
 from cfdiag.recording import Recording
 from cfdiag.signals.stops import running
 from cfdiag.signals.tacho import tacho_rpm
+from cfdiag.signals.welch import HANN_BINS, points_for, segment_powers
 from cfdiag.units import ACCELERATION, GRAVITY, VELOCITY
 
 _BAND_HZ, _SLOW_BAND_HZ, _SLOW_RPM = (10.0, 1000.0), (2.0, 1000.0), 600
 _USABLE = 0.78  # of Nyquist: analysers sample at 2.56 times their band
 _CYCLES, _FEWEST_CYCLES = 20, 4  # of the band's lowest frequency, in a segment
+_HOPS = 1.5  # in a segment
 _EDGE_BINS = 1.8  # a tone on the band's edge spreads this far under a Hann taper
 _LANES = 136  # a power of two would crowd the same lines of the cache
 _LOWEST_HZ = 2.0  # that a signal is integrated from
@@ -130,19 +132,12 @@ def _velocity(
     length = min(round(_CYCLES * rate / low), max(one.shape[1] for one in stretches))
     if length < _FEWEST_CYCLES * rate / low:
         return math.nan
-    taper, power, segments = np.hanning(length).astype(np.float32), 0.0, 0
-    points = scipy.fft.next_fast_len(length, real=True)
-    hz, edge = scipy.fft.rfftfreq(points, 1 / rate), _EDGE_BINS * rate / length
-    inside = np.flatnonzero((hz >= low - edge) & (hz <= high + edge))
-    for one in (one for one in stretches if one.shape[1] >= length):
-        for start in np.linspace(
-            0, one.shape[1] - length, -(-3 * one.shape[1] // (2 * length)) - 1, dtype=int
-        ):
-            segment = one[:, start : start + length]
-            segment = (segment - segment.mean(axis=1, keepdims=True)).astype(np.float32) * taper
-            power, segments = (
-                power + abs(scipy.fft.rfft(segment, points)[:, inside]) ** 2,
-                segments + 1,
-            )
-    squares = (power * (2 * np.pi * hz[inside]) ** (2 * (VELOCITY - kind))).sum(axis=1)
-    return math.sqrt(np.fmax.reduce(squares) * 2 / (segments * points * float(taper @ taper)))
+    points, edge = points_for(length), _EDGE_BINS * rate / length
+    hz = np.arange(min(int((high + edge) * points / rate), points // 2) + 1) * (rate / points)
+    inside, long = hz >= low - edge, [one for one in stretches if one.shape[1] >= length]
+    power = np.array([
+        np.vstack([segment_powers(one, length, _HOPS, len(hz)) for one in channel]).mean(axis=0)
+        for channel in zip(*long, strict=True)
+    ])  # fmt: skip
+    squares = power[:, inside] @ (2 * np.pi * hz[inside]) ** (2 * (VELOCITY - kind))
+    return math.sqrt(np.fmax.reduce(squares) / (HANN_BINS * points / length))

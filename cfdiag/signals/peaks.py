@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cfdiag.jit import kernel
+from cfdiag.signals.fourier import power_of
 
 NOISE = 0.6  # the mean height of a bin with no line in it
 _LEAST_PROMINENCE = 3.0  # times the floor
@@ -71,13 +72,6 @@ class Peaks(NamedTuple):
         return found[0], found[1]
 
 
-def power_of(spectra: np.ndarray) -> np.ndarray:
-    """Of contiguous complex64 values."""
-    power = np.empty(spectra.shape, np.float32)
-    _power(spectra.reshape(-1), power.reshape(-1))
-    return power
-
-
 def floor_of(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
     """The power of noise in each block of bins, by a geometric mean that lines barely lift."""
     block = min(max(int(span / 3), _FEWEST_BINS), power.shape[1])
@@ -87,12 +81,6 @@ def floor_of(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
     padded = np.concatenate([means[:, :1], means, means[:, -1:], means[:, -1:]], axis=1)
     smooth = (padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]) / np.float32(3 * block)
     return np.exp(smooth) * np.float32(_GEOMETRIC_TO_MEAN), block
-
-
-@kernel()
-def _power(values: np.ndarray, power: np.ndarray) -> None:
-    for at in range(len(power)):
-        power[at] = values[at].real * values[at].real + values[at].imag * values[at].imag
 
 
 @kernel()

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from cfdiag.jit import kernel
-from cfdiag.signals.fourier import fast_length, fast_points, ifft, rfft
-from cfdiag.signals.peaks import Peaks, floor_of, power_of
+from cfdiag.signals.fourier import fast_length, fast_points, ifft, power_of, rfft
+from cfdiag.signals.peaks import Peaks, floor_of
 from cfdiag.threads import computed_once
 
 _WHITENING_HZ = 100.0

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.fft
 
 from cfdiag.jit import kernel
-from cfdiag.signals.peaks import floor_of, power_of
+from cfdiag.signals.fourier import power_of
+from cfdiag.signals.peaks import floor_of
 from cfdiag.signals.resampling import read_along
 from cfdiag.signals.spectra import Spectra
 from cfdiag.signals.speed import on_the_mains

@@ -100,6 +100,22 @@ def test_the_commands_train_ingest_and_diagnose_alike(client, cli, simulated, mo
     assert on_cluster(*command)[:2] == cli(*command)[:2]
 
 
+def test_day_one_and_a_history_come_out_alike(client, cli, simulated, tmp_path):
+    paths = tmp_path / "local.db", tmp_path / "remote.db"
+    command = "diagnose", simulated / "new", "gone.wav", "--format=json", "--history"
+    local = cli(*command, paths[0])
+    with distributed.get_task_stream(client) as stream:
+        remote = cli(*command, paths[1], f"--scheduler={client.scheduler.address}")
+    assert stream.data and remote[:2] == local[:2]
+    assert "fault" in {row["verdict"] for row in remote.json}
+    here, there = map(cfdiag.History, paths)
+    ours, theirs = (one.readings().dropna(subset="priority") for one in (here, there))
+    pd.testing.assert_frame_equal(theirs, ours, check_exact=True)
+    for reading in ours["reading"]:
+        ours, theirs = ([s.packed() for s in one.spectra(reading)] for one in (here, there))
+        assert ours and theirs == ours
+
+
 @pytest.mark.parametrize("call", ["diagnose", "partial_fit"])
 def test_a_killed_worker_loses_and_repeats_nothing(client, simulated, taught, tmp_path, call):
     later, log = cfdiag.read_manifest(simulated / "new"), tmp_path / "log"

@@ -127,3 +127,26 @@ def test_confidence_falls_as_the_speed_leaves_those_taught(pump):
     model = cfdiag.Diagnoser().fit(*faults(0, 1000))
     sure = [model.diagnose(faults(1, rpm)[0])["confidence"].mean() for rpm in (1000, 1400, 2800)]
     assert sure == sorted(sure, reverse=True) and sure[-1] < sure[0] - 0.05
+
+
+def test_totals_that_are_carried_along_are_those_of_a_fresh_start(tmp_path):
+    def record(conditions, machine, seed=0, **options):
+        options = {"per_condition": 2, "machines": machine, "random_state": seed, **options}
+        return simulate(conditions=conditions, **options)
+
+    model = cfdiag.Diagnoser().fit(*record(["normal", "outer"], "pump"))
+    probes = [*record(["normal", "outer", "imbalance"], ["pump", "fan", "new"], 1)[0]]
+    for change in (
+        lambda: model.partial_fit(*record("imbalance", "fan")),
+        lambda: model.partial_fit(*record("normal", "fan", rpm=[1400, 1800])),
+        lambda: model.partial_fit(*record("inner", "mill")),
+        lambda: model.relabel(model.cases_["id"][2], "cage"),
+        lambda: [model.forget(one) for one in model.cases_["id"][-2:]],
+    ):
+        model.diagnose(probes)  # which works the totals out
+        change()
+        model.save(tmp_path / "fleet.cfdiag")
+        fresh = cfdiag.load(tmp_path / "fleet.cfdiag")
+        assert model.register_ == fresh.register_
+        assert np.array_equal(model.knowledge_.marks.marks, fresh.knowledge_.marks.marks)
+        pd.testing.assert_frame_equal(model.diagnose(probes), fresh.diagnose(probes))

@@ -117,6 +117,13 @@ def test_a_quiet_sensor_on_another_machine_is_not_a_stopped_machine_but_mere_his
     assert table["verdict"].tolist() == ["unknown", "bad data"]
 
 
+def test_health_judged_with_no_speed_at_all_says_what_was_not_checked():
+    recordings = [replace(one, rpm=None) for one in pump("normal")[0]]
+    table = cfdiag.Diagnoser().fit(recordings, ["normal"] * len(recordings)).diagnose(recordings)
+    assert (table["verdict"] == "normal").all()
+    assert table["note"].str.contains("faint bearing faults need rpm").all()
+
+
 def test_health_judged_without_the_taught_speed_says_what_was_not_checked(taught):
     [healthy], _ = pump("normal")
     notes = taught.diagnose([healthy, replace(healthy, rpm=None, machine=None)])["note"]

@@ -1,5 +1,6 @@
 """Signals as sensors really give them: other rates, gains and channels, gaps and bad data."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -225,3 +226,11 @@ def test_a_stretch_shorter_than_a_window_is_not_passed_over(model, fresh):
     healthy, faulty = fresh[0][0], fresh[0][6]
     signal = np.vstack([healthy.signal, 10 * faulty.signal[:11000]])
     assert model.diagnose(replace(healthy, signal=signal, gaps=[12000]))["verdict"][0] != "normal"
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", float])
+def test_an_array_gives_what_its_rows_give(model, fresh, dtype):
+    stack = np.array([one.signal[:, 0] for one in fresh[0]], dtype, order="F")
+    rows = [Recording(row, 12000) for row in stack]
+    model = copy(model).set_params(rate=12000)
+    assert np.array_equal(model.predict_proba(stack), model.predict_proba(rows))

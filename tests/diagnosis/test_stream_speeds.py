@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cfdiag import Stream, pretrained
+from cfdiag import Diagnoser, Stream, pretrained
 from cfdiag.diagnosis import stream as streaming
 from cfdiag.errors import InputError
 
@@ -160,3 +160,13 @@ def test_a_tacho_may_start_within_a_window(ramp):
     stream.push(ramp.signal[:2000])
     rows = stream.push(ramp.signal[2000:RATE], tacho=ramp.tacho[2000:RATE])
     assert rows["condition"].tolist() == ["outer"]
+
+
+def test_short_windows_of_a_fast_shaft_are_searched_together(pump):
+    model = Diagnoser().fit(*pump("normal", each=20, seed=0, duration=0.2, rpm=1470))
+    (healthy, faint), _ = pump("normal", "outer", each=1, duration=4, rpm=1470, severity=0.3)
+    about = {"rpm": 1470, "bearing": faint.bearing, "machine": "pump"}
+    assert not Stream(model, RATE, **about).push(healthy.signal)["alarm"].any()
+    rows = Stream(model, RATE, **about).push(faint.signal)
+    assert rows["verdict"][0] == "normal"  # one window alone shows nothing
+    assert rows[["condition", "alarm"]].iloc[-1].tolist() == ["outer", True]

@@ -39,7 +39,7 @@ def note(history):
                 result["rise"] = None if rises is None else rises[at]
                 result["time"] = None if day is None else START + timedelta(days=day)
                 put(db, result, str(next(numbers)))
-        return history.status().set_index("machine").loc[machine.strip().lower()]
+        return history.status().set_index("machine").loc[str(machine).strip().lower()]
 
     return note
 

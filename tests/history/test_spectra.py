@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import cfdiag
-from cfdiag.history.spectra import Spectrum, spectra_of
+from cfdiag.history import Spectrum
+from cfdiag.history.spectra import spectra_of
 
 RATE = 12800
 SECONDS = np.arange(4 * RATE) / RATE

@@ -165,3 +165,15 @@ def test_a_machine_has_the_time_left_of_its_soonest_point(note):
     note("plan " * 10, point="motor", rises=[11] * 10)
     row = note("watch " * 10, point="impeller", rises=np.arange(10.0))
     assert row["point"] == "motor" and row["days_left_max"] > 0 and "impeller" in row["note"]
+
+
+@pytest.mark.parametrize("days", [[None] * 4, [0, 0.1, 0.2, 0.3]])
+def test_unnamed_recordings_of_one_round_do_not_clear_each_other(history, note, days):
+    note("plan ok ok ok", machine=None, days=days)
+    [row] = history.status().itertuples()
+    assert (row.priority, row.condition) == ("plan", "outer") and "name no machine" in row.note
+
+
+def test_unnamed_recordings_of_other_days_are_a_trend(history, note):
+    note("plan ok ok ok", machine=None)
+    assert history.status()["priority"].tolist() == ["ok"]

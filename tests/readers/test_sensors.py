@@ -153,3 +153,21 @@ def test_the_scale_of_an_audio_file_is_not_guessed(tmp_path, subtype, options, c
     soundfile.write(tmp_path / "a.wav", NOISE[0] / 10, 8000, subtype)
     with pytest.raises(Error, match=cause):
         read(tmp_path / "a.wav", **options)
+
+
+def test_a_slow_tachometer_is_recognised_by_its_pulses(tmp_path):
+    rng, turns = np.random.default_rng(0), np.arange(200_000) / 40_000 + 0.1
+    np.save(tmp_path / "slow.npy", np.c_[rng.standard_normal(len(turns)), 5.0 * (turns % 1 < 0.02)])
+    found = read(tmp_path / "slow.npy", rate=25600)
+    assert found.signal.shape[1] == 1 and found.tacho.max() == 5
+
+
+def test_a_steady_level_beside_vibration_is_left_out(table):
+    found = read(table(acc=NOISE[0], N1=1470 + NOISE[1], PT100=61 + 0.05 * NOISE[2]))
+    assert found.channels == ("acc",) and "'N1'" in found.notes[0] and "'PT100'" in found.notes[0]
+
+
+@pytest.mark.parametrize("names", [("x", "z"), ("acc1", "acc2"), ("ch1", "ch2")])
+def test_gravity_is_no_reason_to_leave_a_channel_out(table, names):
+    signals = 0.002 * NOISE[0], 1 + 0.002 * NOISE[1]
+    assert read(table(**dict(zip(names, signals, strict=True)))).channels == names

@@ -46,6 +46,7 @@ TEXTS = """(() => {
   }
   return found;
 })()"""
+DRAWN = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 SHOWN = "[...document.querySelectorAll('%s')].filter(one => one.offsetHeight).map(x => x.innerText)"
 
 
@@ -100,11 +101,13 @@ def test_a_machine_is_found_by_name_in_any_script(tab, page):
 
 def test_the_pointer_reads_hz_and_orders(tab, page):
     tab.open(page, 1280, height=4000)
+    tab.value(DRAWN)  # a card takes its place only once it is seen
     x, y = tab.value(
         "(({x, bottom}) => [x, bottom - 30])"
         "(document.querySelector('[aria-label^=Velocity] line').getBoundingClientRect())"
     )
     tab.send("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+    tab.value(DRAWN)
     [text] = tab.value(SHOWN % "#readout")
     hz, order = map(float, re.fullmatch(r"([\d.]+) Hz, ([\d.]+)×; [\d.]+ mm/s", text).groups())
     assert (hz, order) == pytest.approx((25, 1), rel=0.03)

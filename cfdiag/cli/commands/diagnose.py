@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,7 @@ from cfdiag.cli.workers import Workers
 from cfdiag.labels import printable
 
 if TYPE_CHECKING:
-    from cfdiag.diagnosis.diagnoser import Diagnoser
+    from cfdiag.diagnosis import Diagnoser, Explanation
     from cfdiag.recording import LazyRecordings
 
 _REASONS = 10
@@ -85,28 +87,28 @@ def command(
 
 
 def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str) -> list[Any]:
-    from cfdiag.diagnosis import select
-    from cfdiag.threads import mapped
+    from cfdiag.diagnosis import explain, in_runs
 
-    def explained(at: int) -> Any:
-        found = model.explain(select(recordings, [at]))
-        if format == "table":
-            return str(found)
-        if format == "csv":
-            return " | ".join(line.strip() for line in str(found).split("\n")[1:])
-        return {
-            "ratings": found.ratings.to_dict(),
-            "runner_up": found.runner_up,
-            "against": found.against,
-            "contributions": rows_of(found.contributions.head(_REASONS)),
-            "changes": rows_of(found.changes.head(_REASONS)),
-            "unusual": rows_of(found.unusual.head(_REASONS)),
-            "nearest": rows_of(found.nearest),
-        }
+    known = model.snapshot()
 
-    reasons = []
+    def explained(run: Iterable[Any]) -> list[Any]:
+        return [_written(explain(*known, one), format) for one in run]
+
     with working("Explaining") as progress:
-        for one in mapped(explained, range(len(recordings)), model.n_jobs):
-            reasons.append(one)
-            progress(len(reasons), len(recordings))
-    return reasons
+        return list(chain(*in_runs(explained, recordings, model.n_jobs, progress=progress)))
+
+
+def _written(found: "Explanation", format: str) -> Any:
+    if format == "table":
+        return str(found)
+    if format == "csv":
+        return " | ".join(line.strip() for line in str(found).split("\n")[1:])
+    return {
+        "ratings": found.ratings.to_dict(),
+        "runner_up": found.runner_up,
+        "against": found.against,
+        "contributions": rows_of(found.contributions.head(_REASONS)),
+        "changes": rows_of(found.changes.head(_REASONS)),
+        "unusual": rows_of(found.unusual.head(_REASONS)),
+        "nearest": rows_of(found.nearest),
+    }

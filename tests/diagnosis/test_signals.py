@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import resample_poly
 
-from cfdiag import Diagnoser
+from cfdiag import Diagnoser, Recording
 from cfdiag.errors import BadDataError
 
 

@@ -39,7 +39,8 @@ def note(history):
                 result["rise"] = None if rises is None else rises[at]
                 result["time"] = None if day is None else START + timedelta(days=day)
                 put(db, result, str(next(numbers)))
-        return history.status().set_index("machine").loc[str(machine).strip().lower()]
+        status = history.status().set_index("machine")
+        return status.loc[machine.strip().lower()] if machine else status.iloc[0]
 
     return note
 

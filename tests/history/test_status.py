@@ -168,12 +168,10 @@ def test_a_machine_has_the_time_left_of_its_soonest_point(note):
 
 
 @pytest.mark.parametrize("days", [[None] * 4, [0, 0.1, 0.2, 0.3]])
-def test_unnamed_recordings_of_one_round_do_not_clear_each_other(history, note, days):
-    note("plan ok ok ok", machine=None, days=days)
-    [row] = history.status().itertuples()
+def test_unnamed_recordings_of_one_round_do_not_clear_each_other(note, days):
+    row = note("plan ok ok ok", machine=None, days=days)
     assert (row.priority, row.condition) == ("plan", "outer") and "name no machine" in row.note
 
 
-def test_unnamed_recordings_of_other_days_are_a_trend(history, note):
-    note("plan ok ok ok", machine=None)
-    assert history.status()["priority"].tolist() == ["ok"]
+def test_unnamed_recordings_of_other_days_are_a_trend(note):
+    assert note("plan ok ok ok", machine=None).priority == "ok"

@@ -27,8 +27,8 @@ def against_minirocket() -> Iterator[Row]:
         for form, makers in inputs.items():
             own_fit, own_predict = _own_times(threads, *makers, truth)
             where = f"{threads} thread{'s' * (threads > 1)}, from {form}"
-            yield f"Fit 400 clips, {where}", _against(own_fit, fit), "2x"
-            yield f"Predict 1,600 clips, {where}", _against(own_predict, predict), "40x"
+            yield f"Fit 400 clips, {where}", _against(own_fit, fit)
+            yield f"Predict 1,600 clips, {where}", _against(own_predict, predict)
 
 
 def _own_times(
@@ -50,10 +50,10 @@ def own_calls() -> Iterator[Row]:
         predict = best_time(partial(model.predict, clips), repeats)
         diagnose = best_time(partial(model.diagnose, clips), repeats)
         if len(clips) == 1:
-            yield "Predict one clip", f"{1e3 * predict:.2f} ms", "1 ms"
+            yield "Predict one clip", f"{1e3 * predict:.2f} ms"
         count = "one clip" if len(clips) == 1 else f"{len(clips):,} clips"
-        yield f"`diagnose` over `predict`, {count}", f"{diagnose / predict:.2f}", "1.5"
+        yield f"`diagnose` over `predict`, {count}", f"{diagnose / predict:.2f}"
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["Work", "Measured", "Target"], [against_minirocket, own_calls])
+    run_sections(__doc__, ["Work", "Measured"], [against_minirocket, own_calls])

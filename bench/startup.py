@@ -48,8 +48,18 @@ def warm() -> Iterator[Row]:
 
 def cold() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        seconds = _seconds((*CFDIAG, "demo"), Path(name), NUMBA_CACHE_DIR=name)
-    yield "`cfdiag demo`, first run", f"{seconds:.1f}", ""
+        folder = Path(name)
+        seconds = _seconds(
+            (*CFDIAG, "demo", "--write", "."), folder, NUMBA_CACHE_DIR=f"{name}/demo"
+        )
+        yield "`cfdiag demo`, first run", f"{seconds:.1f}", ""
+        [one], _ = cfdiag.datasets.simulate(
+            conditions="outer", machines=1, per_condition=1, duration=10, rpm=1470, ramp=0.15
+        )
+        np.save(folder / "one.npy", one.signal)
+        day_one = "diagnose", "one.npy", "--rate", "12000", "--rpm", "1500", "--bearing", "6205"
+        seconds = _seconds((*CFDIAG, *day_one), folder, NUMBA_CACHE_DIR=f"{name}/day one")
+        yield "Day one with a changing speed, first run", f"{seconds:.1f}", ""
 
 
 def _seconds(command: tuple[str, ...], folder: Path, **variables: str) -> float:

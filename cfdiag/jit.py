@@ -16,6 +16,9 @@ def kernel(**flags: Any) -> Callable[[Kernel], Kernel]:
     Kernels run on thread pools, never with `parallel=True`, whose threading layers do not survive
     a fork or two calling threads. numba notices changes to a kernel's own file alone, so keep its
     helpers and its `fastmath` flags there.
+
+    The cache is in the first writable of `NUMBA_CACHE_DIR`, the package and the user's cache
+    folder.
     """
 
     def compile_lazily(function: Kernel) -> Kernel:

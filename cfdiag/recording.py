@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
@@ -17,7 +18,7 @@ MOUNTINGS = "rigid", "flexible"
 _NONE = ()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Recording:
     """One measurement of one machine.
 
@@ -45,28 +46,57 @@ class Recording:
     """
 
     signal: np.ndarray
-    rate: float = None  # type: ignore[assignment]  # so that leaving it out gets our own error
+    rate: float
     _: KW_ONLY
-    rpm: float | None = None
-    tacho: np.ndarray | None = None
-    bearing: Bearing | None = None
-    other_bearings: tuple[Bearing, ...] = _NONE
-    teeth: tuple[int, ...] = _NONE
-    line_hz: float | None = None
-    machine: str | None = None
-    point: str | None = None
-    kw: float | None = None
-    mounting: str | None = None
-    name: str | None = None
-    channels: tuple[str, ...] | None = None
-    unit: str | None = None
-    sensitivity: Sensitivity | str | None = None
-    bits: int | None = None
-    time: datetime | None = None
-    gaps: tuple[int, ...] = _NONE
-    notes: tuple[str, ...] = ()
+    rpm: float | None
+    tacho: np.ndarray | None
+    bearing: Bearing | None
+    other_bearings: tuple[Bearing, ...]
+    teeth: tuple[int, ...]
+    line_hz: float | None
+    machine: str | None
+    point: str | None
+    kw: float | None
+    mounting: str | None
+    name: str | None
+    channels: tuple[str, ...] | None
+    unit: str | None
+    sensitivity: Sensitivity | str | None
+    bits: int | None
+    time: datetime | None
+    gaps: tuple[int, ...]
+    notes: tuple[str, ...]
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        signal: ArrayLike,
+        rate: float | None = None,  # so that leaving it out gets our own error
+        *,
+        rpm: float | None = None,
+        tacho: np.ndarray | None = None,
+        bearing: Bearing | None = None,
+        other_bearings: tuple[Bearing, ...] = _NONE,
+        teeth: tuple[int, ...] = _NONE,
+        line_hz: float | None = None,
+        machine: str | None = None,
+        point: str | None = None,
+        kw: float | None = None,
+        mounting: str | None = None,
+        name: str | None = None,
+        channels: tuple[str, ...] | None = None,
+        unit: str | None = None,
+        sensitivity: Sensitivity | str | None = None,
+        bits: int | None = None,
+        time: datetime | None = None,
+        gaps: tuple[int, ...] = _NONE,
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        # The generated one sets each frozen field by a call, at a tenth of a clip's diagnosis.
+        vars(self).update(locals())
+        del vars(self)["self"]
+        self._tidy()
+
+    def _tidy(self) -> None:
         if self.rate is None:
             raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
         if self.bearing is not None:

@@ -1,6 +1,9 @@
 """Each peer's fit, as a function of its settings that returns (seconds, held-out error).
 
 The clock starts once the ratings are in the peer's own input form.
+
+libmf uses AVX and OpenMP only if it is built with `LDFLAGS=-fopenmp`, and with both `CFLAGS` and
+`CXXFLAGS` set to `-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp`.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""Reproduce both papers: `python -m bench.papers [SECTION ...]` prints tables and draws figures."""
+"""Reproduce both papers: `python -m bench.papers [SECTION ...]` prints tables and draws figures.
+
+Rounding differs between processors and steers L-BFGS, so the last digits can differ.
+"""
 
 import argparse
 from pathlib import Path

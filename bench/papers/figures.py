@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -15,21 +14,6 @@ def _save(figure: Figure, folder: Path, name: str) -> None:
         small = image.convert("RGB").quantize(128)  # a palette makes the file far smaller
     small.save(folder / name, optimize=True)
     print(f"Drew {folder / name}\n")
-
-
-def confusion(counts: pd.DataFrame, folder: Path) -> None:
-    counts = counts.reindex(columns=counts.index, fill_value=0)
-    figure = Figure((7, 5.6), layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(np.log1p(counts), cmap="Blues", aspect="auto")
-    for (row, column), count in np.ndenumerate(counts):
-        if count:
-            colour = "white" if row == column else "black"
-            axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(counts)), counts.index, rotation=45, ha="right")
-    axes.set_yticks(range(len(counts)), counts.index)
-    axes.set(xlabel="Named as", ylabel="True condition", title="VSF-BP: test clips of all trials")
-    _save(figure, folder, "vsf-confusion.png")
 
 
 def weights(

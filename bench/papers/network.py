@@ -69,7 +69,7 @@ def compare(splits: Iterable[Split]) -> pd.DataFrame:
 
 def bearings(options: Options) -> None:
     """Table 2 and the confusion matrix, on ten CWRU conditions."""
-    figures.confusion(compare(protocols.vsf_paper(options.trials)), options.figures)
+    print(compare(protocols.vsf_paper(options.trials)).to_string(), end="\n\n")
 
 
 def gearbox(options: Options) -> None:

@@ -1,6 +1,6 @@
 """Time every public call and every command: `python -m bench.scale [SECTION ...]`.
 
-The sections `large` and `memory` write 10 GB of simulated files, and `cores` and `commands` 2 GB.
+It needs Linux. The section `memory` writes 10 GB of simulated files, and the others 3 GB.
 """
 
 import argparse
@@ -8,12 +8,14 @@ import tempfile
 from pathlib import Path
 
 from bench.common import print_table
-from bench.scale import calls, commands, measure
+from bench.scale import calls, commands, fleet, measure
 
 SECTIONS = {
     section.__name__: (section, header)
     for header, sections in (
-        (commands.FOLDER_HEADER, (commands.cores, commands.large, commands.memory)),
+        (commands.FOLDERS_HEADER, (commands.folders,)),
+        (commands.WORK_HEADER, (commands.cluster, commands.memory)),
+        (fleet.HEADER, (fleet.fleet,)),
         (commands.COMMANDS_HEADER, (commands.commands,)),
         (measure.HEADER, (calls.recordings, calls.cases, calls.fleets, calls.oddities)),
         (measure.HEADER, (calls.parts,)),

@@ -4,11 +4,12 @@ import contextlib
 import io
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+import soundfile
 
 import cfdiag
 from bench.common import Row, best_time, peer
@@ -20,7 +21,9 @@ RATE, SECONDS = 25_600, 10  # a file is 1 MB
 COMMANDS_HEADER = (
     "Command", "First run s", "Seconds", "Peak MB", "Growth", "Against the library",
 )  # fmt: skip
-FOLDER_HEADER = "Work", "Seconds", "Times real time", "Against one thread", "Peak MB"
+FOLDERS_HEADER = "Work", "Times real time, one core", "Two cores", "Two over one, beyond start-up"
+WORK_HEADER = "Work", "Seconds", "Times real time", "Peak MB of the first process"
+_FILES = 1000
 _SIZES = 14, 140, 1400
 
 
@@ -94,22 +97,36 @@ def commands(folder: Path) -> Iterator[Row]:
         yield f"`{name}`", f"{first:.1f}", *figures, f"{tenfold / alone:.2f}"
 
 
-def cores(folder: Path) -> Iterator[Row]:
-    desk = Desk(folder, 2000)
-    yield from _on_threads(desk, rounds=3)
+def folders(folder: Path) -> Iterator[Row]:
+    """`diagnose`: taught and with no speed, and on day one with a steady and a changing speed."""
+    desk, nameplate = Desk(folder, _FILES), ("--rpm", 1500, "--bearing", 6205)
+    desk.reset()
+    for work, files, words in (
+        ("No speed", desk.files, (desk.model,)),
+        ("A nameplate speed and a bearing", _day_one(folder, ramp=0), nameplate),
+        ("A changing speed", _day_one(folder, ramp=0.15), nameplate),
+    ):
+        words = "diagnose", *words, "-o", desk.output, "--force"
+        _read(files)
+        start_up = min(command(*words, min(files.glob("*/*.wav")))[0] for _ in range(5))
+        runs = [[command(*words, files, "--jobs", n)[0] for n in (1, 2)] for _ in range(3)]
+        one, two = map(min, zip(*runs, strict=True))
+        paces = (f"{_FILES * SECONDS / seconds:,.0f}" for seconds in (one, two))
+        yield work, *paces, f"{(one - start_up) / (two - start_up):.2f}"
+
+
+def cluster(folder: Path) -> Iterator[Row]:
+    desk = Desk(folder, _FILES)
+    _read(desk.files)
     if distributed := peer("distributed"):
         local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
         with distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, dashboard_address=None, **local
-        ) as cluster:
+        ) as workers:
             for name in "train", "diagnose":
-                option = "--scheduler", cluster.scheduler_address
-                found = min(command(*desk.words(name), *option) for _ in range(3))
-                yield _folder_row(f"`{name} --scheduler`, 2 workers", desk, *found)
-
-
-def large(folder: Path) -> Iterator[Row]:
-    yield from _on_threads(Desk(folder, 10_000), rounds=1)
+                for where in ("--jobs", 2), ("--scheduler", workers.scheduler_address):
+                    found = min(command(*desk.words(name), *where) for _ in range(3))
+                    yield _folder_row(f"`{name} {where[0]}`", desk, *found)
 
 
 def memory(folder: Path) -> Iterator[Row]:
@@ -123,34 +140,28 @@ def memory(folder: Path) -> Iterator[Row]:
         words.insert(words.index(str(desk.files)), str(hour))
         _read(hour)
         seconds, megabytes = command(*words)
-        yield f"`{name}`, one hour (369 MB)", f"{seconds:.2f}", "", "", f"{megabytes:.0f}"
+        yield f"`{name}`, one hour (369 MB)", f"{seconds:.2f}", "", f"{megabytes:.0f}"
 
 
-def _on_threads(desk: Desk, rounds: int) -> Iterator[Row]:
-    _read(desk.files)
-    yield _folder_row("Reading the bytes", desk, best_time(lambda: _read(desk.files), 1, False))
-    imports = sys.executable, "-c", "import numba, pandas"
-    yield (
-        "Importing numba and pandas",
-        f"{best_time(lambda: subprocess.run(imports), 3):.2f}",
-        "",
-        "",
-        "",
-    )
-    for name in "train", "diagnose":
-        _read(desk.files)
-        runs = [[command(*desk.words(name), "--jobs", n) for n in (1, 2)] for _ in range(rounds)]
-        one, two = map(min, zip(*runs, strict=True))
-        yield _folder_row(f"`{name} --jobs 1`", desk, *one)
-        yield _folder_row(f"`{name} --jobs 2`", desk, *two, gain=one[0] / two[0])
+def _day_one(folder: Path, ramp: float) -> Path:
+    """A hundred simulated recordings at 1,470 rpm, each under many names."""
+    if not (path := folder / f"ramp {ramp}").exists():
+        settings = {"machines": 20, "per_condition": 1, "rate": RATE, "duration": SECONDS}
+        conditions = "normal", "inner", "outer", "ball", "imbalance"
+        recordings, _ = cfdiag.datasets.simulate(
+            conditions=conditions, rpm=1470, ramp=ramp, random_state=0, **settings
+        )
+        for at, one in enumerate(recordings):
+            (own := path / str(at)).mkdir(parents=True)
+            soundfile.write(own / "0.wav", one.signal, RATE, "FLOAT")
+            for copy in range(1, _FILES // len(recordings)):
+                (own / f"{copy}.wav").hardlink_to(own / "0.wav")
+    return path
 
 
-def _folder_row(
-    work: str, desk: Desk, seconds: float, megabytes: float = 0, gain: float = 0
-) -> Row:
+def _folder_row(work: str, desk: Desk, seconds: float, megabytes: float) -> Row:
     pace = len(list(desk.files.glob("*/*.wav"))) * SECONDS / seconds
-    optional = f"{gain:.2f}" if gain else "", f"{megabytes:.0f}" if megabytes else ""
-    return work, f"{seconds:.2f}", f"{pace:,.0f}", *optional
+    return work, f"{seconds:.2f}", f"{pace:,.0f}", f"{megabytes:.0f}"
 
 
 def _read(files: Path) -> None:

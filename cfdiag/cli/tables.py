@@ -70,6 +70,7 @@ def as_table(rows: Sequence[Row], width: int | None = None, spare: Sequence[str]
 
 
 def as_csv(rows: Sequence[Row]) -> str:
+    """A spreadsheet still shows the label 007 as 7, unless the column is imported as text."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows(map(_inert, row) for row in rows[:1])

@@ -57,6 +57,9 @@ def fetch_cwru(
     loads. `severity` is the defect's diameter in mil, and `machine` names the physical bearing.
     The list is also saved in `folder`, as `manifest.csv` or, for some records, `selection.csv`.
 
+    The speed is the file's, or the nominal one for the `load`, which is in hp. The index was
+    compared with copies of 62 of the records; 98 and 100 were not among them.
+
     Args:
         folder: where the files are kept; by default, in the user's cache folder.
         records: the numbers of the files wanted, such as `[97, 105]`; by default, all.

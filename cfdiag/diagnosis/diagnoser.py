@@ -50,7 +50,8 @@ class Diagnoser(Estimator):
         n_jobs: threads. None is every core. It changes no result.
         random_state: the seed, or None for a fresh one.
 
-    The `window` follows each machine's recordings unless it is given.
+    The `window` follows each machine's recordings unless it is given. Shorter recordings that all
+    differ in length cannot be batched, and take several times as long.
     """
 
     _is_classifier = True
@@ -122,6 +123,7 @@ class Diagnoser(Estimator):
         """Take in cases, labelled or not, of new conditions and machines too, without retraining.
 
         A recording that the model already has counts once. A batch that fails changes nothing.
+        A new kind of recording gets a layout of its own, which has no factors until a `refit`.
         `classes` is scikit-learn's, and is not needed.
         """
         if not self.__sklearn_is_fitted__():

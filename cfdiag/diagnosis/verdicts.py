@@ -92,9 +92,11 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
             remark = f"the model's healthy label is {knowledge.healthy_label!r}, not this"
             remarks.doubt(best == marks.index[key], remark)
 
-    for row in np.flatnonzero(~healthy & found.familiar & (impacts <= FAINT_IMPACTS)).tolist():
-        if knowledge.has_only_a_fault(readings.places[group.positions[row]]):
-            remarks.doubt(row, "one fault is all that was taught of it, so health may look alike")
+    places = [readings.places[at] for at in group.positions.tolist()]
+    if lacking := set(filter(knowledge.has_only_a_fault, set(places))):
+        alike = ~healthy & found.familiar & (impacts <= FAINT_IMPACTS)
+        remark = "one fault is all that was taught of it, so health may look alike"
+        remarks.doubt(alike & [place in lacking for place in places], remark)
 
     named = ~healthy & ~remarks.doubted
     is_new = scores.familiar[each, scores.pair[:, 0]] < 0.5

@@ -39,6 +39,9 @@ def evaluate(
 ) -> Evaluation:
     """Hold each labelled recording out once, and diagnose it with a model taught on the rest.
 
+    Unlabelled recordings are taught as `fit` would, except in the fold that holds out their group.
+    Ratings wait in a temporary file.
+
     Args:
         manifest: a `Manifest`, its path, or recordings if `labels` is given.
         by: what to hold out. By default it is whole machines where the labels allow, or else whole

@@ -110,6 +110,9 @@ class Factorization(Estimator):
         `weights` has the shape of an array of ratings; for a sparse matrix it is a matrix with the
         same cells or an array like its `data`; for a DataFrame, an array or a column's name.
         `validation` is held-out ratings to stop early on. `progress` is called with each `Epoch`.
+
+        A weight of 0 silences a rating. An epoch's loss is of each rating's error just before its
+        update. Fits may run in several threads at once, and in a forked process.
         """
         settings, ratings = self._settings(), inputs.with_targets(ratings, y)
         if not isinstance(ratings, pd.DataFrame):
@@ -125,6 +128,8 @@ class Factorization(Estimator):
         Only the rows that the ratings touch are updated, in place, until a fifth of all ratings
         are new (a tenth for "gibbs"): that call fits them all afresh, unless `epochs` is 0.
         Row 7 of a matrix is user 7, so new users come as further rows, or in a DataFrame.
+
+        The first call after a fit or a load indexes the ratings, and so takes longer.
         """
         ratings = inputs.with_targets(ratings, y)
         with self._lock:
@@ -191,6 +196,8 @@ class Factorization(Estimator):
 
         They are chosen from `candidates`, if given, and from the items with `min_count` ratings
         or more. An unseen user gets the items with the highest biases.
+
+        If all ratings are equal, it warns and ranks by popularity.
         """
         with self._lock:
             fitted = self._model()

@@ -59,6 +59,9 @@ class History:
 
         A recording that the history has already stays one row, with the new result. If this is
         interrupted, what was done is kept. `arrivals` is for a watched folder.
+
+        A result that had a baseline is not replaced by one that had none. The same samples in
+        another file, under another machine or point, are another row.
         """
         # Here, so that `status` does not wait for numba.
         from cfdiag.diagnosis import as_recordings, fitted_model, joined, run_by_run, verdict_frame
@@ -84,7 +87,11 @@ class History:
         return verdict_frame(joined(tables or [job([])[0]]))
 
     def status(self) -> pd.DataFrame:
-        """One row a machine, as its worst point, worst first. docs/history.md has the columns."""
+        """One row a machine, as its worst point, worst first. docs/history.md has the columns.
+
+        `since` is the first reading above `ok` after the last two in a row that were `ok`. A point
+        with too few readings for an `interval` takes the median of the others'.
+        """
         with self.transaction() as db:
             return status_frame(status.machine_rows(status.point_rows(db)))
 

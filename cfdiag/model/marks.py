@@ -89,6 +89,8 @@ def fold_in_marks(
     The rating `r` is the one from 0 up that minimises `Σ precision (rise − r mark)²`, held to 1 by
     the spread of ratings. A missing rise has a precision of 0.
     """
+    if not precisions.any():  # as in clips of too few turns
+        return np.ones((len(rises), len(marks))), np.zeros((len(rises), len(marks)))
     hold = RATING_SPREAD**-2
     size, along = precisions @ (marks**2).T, (precisions * rises) @ marks.T
     ratings = np.maximum(along + hold, 0) / (size + hold)

@@ -97,7 +97,8 @@ def score(marks: Marks, found: Match, rows: Rows, evidence: np.ndarray) -> Score
 
     # The fewer faults were taught, the likelier it is that a row has none of them.
     faults = max(marks.is_taught.sum() - marks.is_taught[marks.healthy], 1)
-    chances -= np.logaddexp.reduce(chances, axis=1, initial=-np.log(faults), keepdims=True)
+    chances -= (top := chances.max(axis=1, initial=-np.log(faults), keepdims=True))
+    chances -= np.log(np.exp(chances).sum(axis=1, keepdims=True) + np.exp(-top) / faults)
     familiar = np.exp(taught - singles)
     severity = _severity(found, odds, condition_of == first[:, None])
     severity[(familiar[each, first] < 0.5) | (chances[:, -1] > chances[each, first])] = np.nan
@@ -168,6 +169,8 @@ def _second(
     can_show: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The fault that best explains what each row's first leaves over, and its log odds."""
+    if not precisions.any():
+        return np.zeros(len(rises), int), np.full(len(rises), _NEVER)
     size = np.einsum("ij,ij->i", precisions, own**2)
     rating = np.maximum(np.einsum("ij,ij,ij->i", precisions, own, rises), 0) / (size + 1e-9)
     left = rises - np.minimum(rating, 1)[:, None] * own

@@ -34,6 +34,9 @@ def read_manifest(
     A folder has one subfolder a condition, unless it holds a `manifest.csv` or `manifest.xlsx`.
     The options are those of `read`. They fill in what rows lack, and the register of `machines`
     what is lacking then. No signal file is opened until its recording is asked for.
+
+    A cell that is merged down a sheet fills its rows. `NA` and `007` stay as typed. Times with a
+    zone are converted to UTC.
     """
     given = Given.of(options)
     with blaming(path):

@@ -38,10 +38,13 @@ def read(
     Args:
         rate: in Hz. Needed if the file states none; an error if it is 0.1% off the file's.
         channel: a name or a position from 1; several as a list, or joined by `+`. Needed if
-            the file holds signals that are not plainly the channels of one recording.
+            the file holds signals that are not plainly the channels of one recording. A name may
+            be that of a cell's element or a matrix's column (`runs.2.acc`, `data.3`), or of a whole
+            sheet, group or matrix. A TDMS channel whose step changes is `acc.1`, `acc.2` and so on.
         name: what results call the recording; by default, the file's name.
         tacho: the tachometer's channel, if it is not recognised by its name or its pulses.
         unit: that of a signal whose file states none; an error if the file states another.
+        sensitivity: with one in mV or V and no unit, the samples are volts.
         bearing: a `Bearing` or a designation; several as a list, or joined by `+`.
         machines: a register, or its table, which fills in the facts of `machine` and `point`.
         catalogue: a table of further bearings, in which designations are looked up first.

@@ -53,6 +53,8 @@ def write_report(
 
     Returns the page's first table: a row a machine, worst first, with the diagnosis of the
     recording that decided its priority.
+
+    Page numbers need a browser that prints CSS page margins, as Chromium does.
     """
     if isinstance(model, History):
         if path is not None:

@@ -42,7 +42,10 @@ def plot_spectrum(
     channel: str | int = 1,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """The power spectral density, over the machine's healthy baseline if `model` is given."""
+    """The power spectral density, over the machine's healthy baseline if `model` is given.
+
+    For a point with no baseline it shows the likest other, and its legend says whose.
+    """
     at = _channel_of(recording, channel)
     past = None
     if model is not None:

@@ -93,16 +93,18 @@ def batches(
     """Up to `most` windows of each recording. What is known of each is noted in `readings`."""
     waiting: dict[tuple[int, float, int], Batch] = {}
     routes: dict[tuple, _Route] = {}
-    held = 0
+    held, last_kind = 0, None
     for position, recording in enumerate(recordings):
         readings.names.append(recording.name)
         if isinstance(recording, Unreadable):
             readings.origins.append(_NOWHERE)
             readings.problems[position] = recording.cause
             continue
-        route, findings = routes.get(kind := _kind_of(recording)), None
-        if route is None:
-            route = routes[kind] = _route(recording, choose(recording), readings, most)
+        if (kind := _kind_of(recording)) != last_kind:  # quicker to compare than to hash
+            if kind not in routes:
+                routes[kind] = _route(recording, choose(recording), readings, most)
+            last_kind, usual = kind, routes[kind]
+        route, findings = usual, None
         if route.is_measured or (recording.tacho is not None and route.cuts):
             chosen = route.origin.layouts
             recording, found = measure(recording, readings.layouts[chosen[0]].physical_unit.kind)

@@ -27,11 +27,11 @@ class Assessment(NamedTuple):
 
 
 def assess(knowledge: Knowledge, readings: Readings) -> Iterator[Assessment]:
-    rpm, bearings = np.array(readings.rpm), np.round([one.bearing for one in readings.origins], 2)
+    rpm, bearings = np.array(readings.rpm), np.array([one.bearing for one in readings.origins])
     knocks = np.full(len(rpm), 2.0)
     knocks[list(readings.measured)] = [one.kurtosis for one in readings.measured.values()]
     for (machine, home, step, *patterns), own in _alike(knowledge, readings).items():
-        at = np.array(own)
+        at = np.sort(own)
         rated = {i: r for (i, r), one in zip(readings.rated.items(), patterns, strict=True) if one}
         means = {i: one.means if len(at) == len(rpm) else one.means[at] for i, one in rated.items()}
         tried = [index for index in rated if index < len(knowledge.blocks)]
@@ -41,7 +41,7 @@ def assess(knowledge: Knowledge, readings: Readings) -> Iterator[Assessment]:
             machine,
             step,
             np.log(rpm[at]),
-            bearings[at] * (machine is None),
+            bearings[at].round(2) * (machine is None),
             knocks[at],
         )
         found = match(knowledge.blocks, rows, knowledge.noise)
@@ -56,16 +56,18 @@ def _alike(knowledge: Knowledge, readings: Readings) -> dict[tuple, list[int]]:
     patterns = []
     for rated in readings.rated.values():
         packed = np.packbits(np.isnan(rated.means), axis=1)
-        rows = packed.view(f"V{packed.shape[1]}").ravel().tolist()
-        patterns.append(
-            [row if n else None for row, n in zip(rows, rated.counts.tolist(), strict=True)]
-        )
-    known = {place: place for place in set(readings.places) if knowledge.has_baseline(place)}
-    facts = map(known.get, readings.places), readings.homes, map(speed_step, readings.rpm)
-    groups = defaultdict(list)
-    for at, key in enumerate(zip(*facts, *patterns, strict=True)):
-        if at not in readings.problems:
-            groups[key].append(at)
+        patterns.append(packed.view(f"V{packed.shape[1]}").ravel().tolist())
+        for at in np.flatnonzero(rated.counts == 0).tolist():
+            patterns[-1][at] = None
+    alike, groups = defaultdict(list), defaultdict[tuple, list[int]](list)
+    # Recordings of one kind share their origin, so this first pass is all that most cost.
+    for at, key in enumerate(zip(map(id, readings.origins), *patterns, strict=True)):
+        alike[key].append(at)
+    for (_, *pattern), own in alike.items():
+        if sound := [at for at in own if at not in readings.problems] if readings.problems else own:
+            place, rpm, _, layouts = readings.origins[own[0]]
+            machine = place if knowledge.has_baseline(place) else None
+            groups[machine, layouts[0], speed_step(rpm), *pattern] += sound
     return groups
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.cluster import on_cluster
 from cfdiag.errors import Error, InputError, MissingExtraError
-from cfdiag.recording import LazyRecordings, Recording
+from cfdiag.recording import LazyRecordings, Recording, Source
 from cfdiag.threads import inner_threads, mapped, may_fork, serial_blas, thread_count
 
 Result = TypeVar("Result")
@@ -61,17 +61,19 @@ def _from_signal(signal: Any, rate: float | None) -> Recording:
 
 def opened(recordings: Sequence[Recording]) -> Iterator[Recording | Unreadable]:
     """Each recording in turn. A file that cannot be read does not stop the rest."""
-    if not isinstance(recordings, LazyRecordings):
-        yield from recordings
-        return
-    for source in recordings.sources:
-        try:
-            yield source.read()
-        except MissingExtraError:
-            raise
-        except Error as error:
-            about = (getattr(source, name, None) for name in Unreadable._fields[2:])
-            yield Unreadable(source.name, str(error), *about)
+    if isinstance(recordings, LazyRecordings):
+        return map(_read, recordings.sources)
+    return iter(recordings)
+
+
+def _read(source: Source) -> Recording | Unreadable:
+    try:
+        return source.read()
+    except MissingExtraError:
+        raise
+    except Error as error:
+        about = (getattr(source, name, None) for name in Unreadable._fields[2:])
+        return Unreadable(source.name, str(error), *about)
 
 
 def select(recordings: Sequence[Recording], positions: Sequence[int]) -> Sequence[Recording]:
@@ -149,7 +151,8 @@ def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
         return [LazyRecordings(sources[at : at + size]) for at in range(0, len(sources), size)]
     if len(recordings) < 2:
         return [recordings]
-    samples, channels = np.array([one.signal.shape for one in recordings]).T
+    shapes = chain.from_iterable(one.signal.shape for one in recordings)
+    samples, channels = np.fromiter(shapes, int).reshape(-1, 2).T
     sizes = (samples * channels.clip(max=_COUNTED_CHANNELS)).clip(min=1024)
     total = sizes.sum()
     count = 2 * -(-total // (2 * _SAMPLES_A_RUN)) if total > _FEWEST_TO_SHARE else 1

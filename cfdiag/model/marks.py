@@ -34,6 +34,8 @@ class Marks:
         conditions: sorted.
         marks: (conditions, shared columns): what a rating of 1 adds to a baseline.
         kind: for each condition, the built-in one that its mark is that of, or else itself.
+        spoken_for: the untaught built-in conditions whose mark a taught label has.
+        may_join: (conditions, conditions), which second fault may be named beside each first.
         usual, between: the mean baseline, and the variance of one machine's about it.
     """
 
@@ -70,6 +72,18 @@ class Marks:
             [len(parts_of(one)) == 1 and one != healthy for one in self.conditions]
         )
         self.kind = self._kinds(stated, is_stated)
+        labelled = self.kind[self.kind != np.arange(len(self.kind))]
+        self.spoken_for = np.isin(np.arange(len(self.kind)), labelled) & ~self.is_taught
+        self.may_join = self._pairs()
+
+    def _pairs(self) -> np.ndarray:
+        knocks, vague = self.has_impacts, np.array(self.conditions) == "bearing"
+        pairs = self.single[:, None] & self.single & (self.kind[:, None] != self.kind)
+        # Impacts put lines among the low orders too, so only a taught fault shows beside them.
+        pairs &= ~(knocks[:, None] & ~self.is_taught & ~knocks)
+        # A part that cannot be told may be the one that is named already.
+        pairs &= ~(knocks[:, None] & vague | vague[:, None] & knocks)
+        return pairs & ~self.spoken_for
 
     def _kinds(self, stated: np.ndarray, is_stated: np.ndarray) -> np.ndarray:
         stated = stated * ~(self.has_impacts[:, None] & self.needs_baseline)
@@ -89,8 +103,6 @@ def fold_in_marks(
     The rating `r` is the one from 0 up that minimises `Σ precision (rise − r mark)²`, held to 1 by
     the spread of ratings. A missing rise has a precision of 0.
     """
-    if not precisions.any():  # as in clips of too few turns
-        return np.ones((len(rises), len(marks))), np.zeros((len(rises), len(marks)))
     hold = RATING_SPREAD**-2
     size, along = precisions @ (marks**2).T, (precisions * rises) @ marks.T
     ratings = np.maximum(along + hold, 0) / (size + hold)

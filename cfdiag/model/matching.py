@@ -20,6 +20,7 @@ from cfdiag.priors import (
     SPEED_LEVER,
     STRANGER,
 )
+from cfdiag.threads import computed_once
 
 _SAME_BEARING = 0.01
 _RULED_OUT = 50.0  # log odds
@@ -70,7 +71,7 @@ class Match:
     noisy: np.ndarray
     familiar: np.ndarray
 
-    @property
+    @computed_once
     def keys(self) -> list[Key]:
         return [key for _, solved in self.parts for key in solved.candidates.profiles.keys]
 

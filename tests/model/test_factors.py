@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cfdiag.model import Columns, Factors, fold_in_marks
+from cfdiag.model import Columns, Factors, fold_in_marks, scoring
 from cfdiag.model.factors import factorize
 from cfdiag.priors import RATING_SPREAD
 
@@ -80,3 +80,14 @@ def test_a_rating_is_the_best_size_of_its_mark(seed):
     costs = (rise - sizes[:, None] * mark) ** 2 @ precision + ((sizes - 1) / RATING_SPREAD) ** 2
     [[rating]], _ = fold_in_marks(rise[None], precision[None], mark[None])
     assert abs(rating - sizes[costs.argmin()]) < 2e-3
+
+
+@given(st.integers(0, 1000), st.integers(0, 12))
+def test_the_best_profile_of_each_condition(seed, profiles):
+    rng = np.random.default_rng(seed)
+    odds, condition_of = rng.normal(size=(3, profiles)), rng.integers(5, size=profiles)
+    best, profile = np.full((3, 5), -9.0), np.full((3, 5), -1)
+    scoring._best_profiles(odds, condition_of, best, profile)
+    for row, condition in np.ndindex(3, 5):
+        own = [(odds[row, at], at) for at in range(profiles) if condition_of[at] == condition]
+        assert (best[row, condition], profile[row, condition]) == max(own, default=(-9, -1))

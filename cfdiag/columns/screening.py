@@ -97,15 +97,17 @@ def _ready(
             key = _ordered(bits[row, at])
             low, high = min(low, key), max(high, key)
             total += window[at]
-        mean, squares, at_limit = total / length, 0.0, np.int32(0)
+        mean, squares = total / length, 0.0
+        for at in range(length):
+            squares += (window[at] - mean) ** 2
+        at_limit = repeats = np.int32(0)
         for at in range(length):
             key = _ordered(bits[row, at])
             at_limit = np.int32(at_limit + ((key == low) | (key == high)))
-            squares += (window[at] - mean) ** 2
-        repeats, flat_blocks = np.int32(0), 0
         for at in range(length - 1):
             repeats = np.int32(repeats + (window[at] == window[at + 1]))
-        for start in range(0, length - _BLOCK + 1, _BLOCK):
+        flat_blocks = 0
+        for start in range(0, length - _BLOCK + 1 if repeats >= _BLOCK - 1 else 0, _BLOCK):
             if window[start] == window[start + _BLOCK - 1]:
                 same = True
                 for at in range(start, start + _BLOCK):
@@ -114,7 +116,9 @@ def _ready(
         rms = np.sqrt(squares / length)
         usable = 0 < rms < np.inf
         for at in range(length):
-            out[at] = (window[at] - mean) * (1 / rms) * taper[at] if usable else 0.0
+            out[at] = np.float32((window[at] - mean) * (1 / rms)) * taper[at]
+        for at in range(0 if usable else length):
+            out[at] = 0
         for at in range(length, len(out)):
             out[at] = 0
         found[row, 0], found[row, 1] = rms, at_limit

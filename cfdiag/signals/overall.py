@@ -72,7 +72,8 @@ def _swing(samples: np.ndarray, lanes: np.ndarray) -> tuple[float, float, float]
     """
     rms = peak = crest = 0.0
     sums, squares, lows, highs = lanes[0], lanes[1], lanes[2], lanes[3]
-    for channel in samples:
+    for row in range(len(samples)):
+        channel = samples[row]  # iterating would forget that it is contiguous
         count, first = len(channel), np.float64(channel[0])
         for lane in range(len(sums)):
             sums[lane] = squares[lane] = lows[lane] = highs[lane] = 0

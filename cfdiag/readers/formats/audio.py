@@ -51,8 +51,14 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         stated, sound = sound.frames, stack.enter_context(_headless(sound, file, extent.start))
         notes = [f"its header counts {stated:,} samples, but {sound.frames:,} follow and were read"]
     _check_size(sound.frames, sound.channels)
-    load = cache(lambda: sound.read(sound.frames, dtype="float32", always_2d=True))
+    load = cache(lambda: _samples(sound))
     return Contents(_series(sound, sound.frames, load), notes, bits)
+
+
+def _samples(sound: soundfile.SoundFile) -> np.ndarray:
+    if sound.subtype == "PCM_16":  # NumPy scales these several times as fast as libsndfile
+        return sound.read(sound.frames, dtype="int16", always_2d=True) * np.float32(2**-15)
+    return sound.read(sound.frames, dtype="float32", always_2d=True)
 
 
 def _series(

@@ -24,7 +24,7 @@ _HOMES = {
     "read_manifest": "readers",
     "read_register": "readers",
 }
-_SUBMODULES = ("columns", "datasets", "errors", "factor", "report")
+_SUBMODULES = ("columns", "datasets", "errors", "factor", "history", "readers", "report")
 __all__ = [*_HOMES, *_SUBMODULES]
 
 

@@ -4,6 +4,8 @@ from cfdiag import columns as columns
 from cfdiag import datasets as datasets
 from cfdiag import errors as errors
 from cfdiag import factor as factor
+from cfdiag import history as history
+from cfdiag import readers as readers
 from cfdiag import report as report
 from cfdiag.bearing import Bearing as Bearing
 from cfdiag.diagnosis.diagnoser import Diagnoser as Diagnoser

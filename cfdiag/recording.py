@@ -1,13 +1,12 @@
 """A vibration signal with what is known about it, in memory or read on demand."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from datetime import datetime
-from functools import partial
-from typing import Any, Protocol, Self
+from functools import partial, wraps
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cfdiag.bearing import Bearing
 from cfdiag.errors import InputError, positive
@@ -17,8 +16,26 @@ MAX_CHANNELS = 64
 MOUNTINGS = "rigid", "flexible"
 _NONE = ()
 
+Made = TypeVar("Made")
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
+
+def _quickly_made(cls: type[Made]) -> type[Made]:
+    """A frozen dataclass sets each field by a call, at a tenth of the cost of a diagnosis."""
+    usual, defaults = cls.__init__, {one.name: one.default for one in fields(cls)}  # type: ignore[arg-type]
+
+    @wraps(usual)
+    def quick(self: Any, signal: Any, rate: Any = None, **facts: Any) -> None:
+        vars(self).update(defaults, signal=signal, rate=rate, **facts)
+        if len(vars(self)) > len(defaults):
+            usual(self, signal, rate, **facts)  # type: ignore[call-arg]  # which names the stray
+        self.__post_init__()
+
+    cls.__init__ = quick  # type: ignore[assignment, method-assign]
+    return cls
+
+
+@_quickly_made
+@dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     """One measurement of one machine.
 
@@ -46,57 +63,28 @@ class Recording:
     """
 
     signal: np.ndarray
-    rate: float
+    rate: float = None  # type: ignore[assignment]  # so that leaving it out gets our own error
     _: KW_ONLY
-    rpm: float | None
-    tacho: np.ndarray | None
-    bearing: Bearing | None
-    other_bearings: tuple[Bearing, ...]
-    teeth: tuple[int, ...]
-    line_hz: float | None
-    machine: str | None
-    point: str | None
-    kw: float | None
-    mounting: str | None
-    name: str | None
-    channels: tuple[str, ...] | None
-    unit: str | None
-    sensitivity: Sensitivity | str | None
-    bits: int | None
-    time: datetime | None
-    gaps: tuple[int, ...]
-    notes: tuple[str, ...]
+    rpm: float | None = None
+    tacho: np.ndarray | None = None
+    bearing: Bearing | None = None
+    other_bearings: tuple[Bearing, ...] = _NONE
+    teeth: tuple[int, ...] = _NONE
+    line_hz: float | None = None
+    machine: str | None = None
+    point: str | None = None
+    kw: float | None = None
+    mounting: str | None = None
+    name: str | None = None
+    channels: tuple[str, ...] | None = None
+    unit: str | None = None
+    sensitivity: Sensitivity | str | None = None
+    bits: int | None = None
+    time: datetime | None = None
+    gaps: tuple[int, ...] = _NONE
+    notes: tuple[str, ...] = ()
 
-    def __init__(
-        self,
-        signal: ArrayLike,
-        rate: float | None = None,  # so that leaving it out gets our own error
-        *,
-        rpm: float | None = None,
-        tacho: np.ndarray | None = None,
-        bearing: Bearing | None = None,
-        other_bearings: tuple[Bearing, ...] = _NONE,
-        teeth: tuple[int, ...] = _NONE,
-        line_hz: float | None = None,
-        machine: str | None = None,
-        point: str | None = None,
-        kw: float | None = None,
-        mounting: str | None = None,
-        name: str | None = None,
-        channels: tuple[str, ...] | None = None,
-        unit: str | None = None,
-        sensitivity: Sensitivity | str | None = None,
-        bits: int | None = None,
-        time: datetime | None = None,
-        gaps: tuple[int, ...] = _NONE,
-        notes: tuple[str, ...] = (),
-    ) -> None:
-        # The generated one sets each frozen field by a call, at a tenth of a clip's diagnosis.
-        vars(self).update(locals())
-        del vars(self)["self"]
-        self._tidy()
-
-    def _tidy(self) -> None:
+    def __post_init__(self) -> None:
         if self.rate is None:
             raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
         if self.bearing is not None:
@@ -141,16 +129,6 @@ class Recording:
     def bearings(self) -> tuple[Bearing, ...]:
         return (self.bearing, *self.other_bearings) if self.bearing else self.other_bearings
 
-    def with_each(self, signals: np.ndarray) -> list[Self]:
-        """A copy of this recording for each of a stack of signals that are shaped like its own."""
-        copies = []
-        for signal in np.asarray(signals, self.signal.dtype).reshape(
-            len(signals), *self.signal.shape
-        ):
-            copies.append(one := object.__new__(type(self)))
-            vars(one).update(vars(self), signal=signal)
-        return copies
-
     def __repr__(self) -> str:
         samples, channels = self.signal.shape
         name = f"{self.name!r}, " if self.name else ""
@@ -188,6 +166,17 @@ class LazyRecordings(Sequence[Recording]):
 
     def __repr__(self) -> str:
         return f"LazyRecordings({len(self)} recordings)"
+
+
+def of_each_signal(signals: np.ndarray, rate: float) -> list[Recording]:
+    """The recordings in a stack of one or more signals. They are alike, so one is checked."""
+    first, recordings = Recording(signals[0], rate), []
+    for signal in np.asarray(signals, first.signal.dtype).reshape(
+        len(signals), *first.signal.shape
+    ):
+        recordings.append(one := object.__new__(Recording))
+        vars(one).update(vars(first), signal=signal)
+    return recordings
 
 
 def stated_facts(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -102,3 +102,8 @@ def test_lazy_recordings_are_read_only_when_one_is_asked_for():
     assert len(lazy) == 4 and not reads
     assert ["".join(one.name for one in some) for some in chosen] == ["bcd", "da", "ac"]
     assert lazy[-1].name == "d"
+
+
+def test_a_misspelt_fact_is_refused():
+    with pytest.raises(TypeError, match="'rmp'"):
+        Recording(SIGNAL, 100, rmp=1500)

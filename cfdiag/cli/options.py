@@ -128,7 +128,7 @@ settings = _group(
 )
 
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Threads.  [default: every core]"
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"
 )
 workers = _group(
     "workers",

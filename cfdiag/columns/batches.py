@@ -11,7 +11,7 @@ from cfdiag.bearing import Bearing
 from cfdiag.columns.cutting import plan
 from cfdiag.columns.findings import ABSOLUTE, WIDTH
 from cfdiag.columns.layout import Layout
-from cfdiag.columns.measuring import is_measured, measure
+from cfdiag.columns.measuring import measure, needs_measuring
 from cfdiag.columns.readings import Origin, Rated, Readings, Unreadable
 from cfdiag.columns.screening import screen
 from cfdiag.columns.windows import GEARS, Windows
@@ -51,7 +51,7 @@ class _Route(NamedTuple):
 
     origin: Origin
     cuts: list[_Cut]
-    is_measured: bool
+    needs_measuring: bool
 
 
 class Batch:
@@ -105,7 +105,7 @@ def batches(
                 routes[kind] = _route(recording, choose(recording), readings, most)
             last_kind, usual = kind, routes[kind]
         route, findings = usual, None
-        if route.is_measured or (recording.tacho is not None and route.cuts):
+        if route.needs_measuring or (recording.tacho is not None and route.cuts):
             chosen = route.origin.layouts
             recording, found = measure(recording, readings.layouts[chosen[0]].physical_unit.kind)
             if found:
@@ -175,7 +175,7 @@ def _route(
         cuts.append(_Cut((index, recording.rate, length), picks, starts, facts, notes))
     origin = Origin(place_key(recording.machine, recording.point), rpm, race, chosen)
     kind = readings.layouts[chosen[0]].physical_unit.kind if chosen else None
-    return _Route(origin, cuts, kind is not None and is_measured(recording, kind))
+    return _Route(origin, cuts, kind is not None and needs_measuring(recording, kind))
 
 
 def _arranged(piece: np.ndarray, picks: tuple[int, ...] | None) -> np.ndarray:

@@ -33,7 +33,7 @@ class Measurement(NamedTuple):
     may_be_hum: bool = False
 
 
-def is_measured(recording: Recording, kind: int) -> bool:
+def needs_measuring(recording: Recording, kind: int) -> bool:
     """Whether it has enough turns to measure, or is in another kind of unit than this."""
     unit, turns = recording.physical_unit, (recording.rpm or 0) / 60 * recording.duration
     return turns >= FEWEST_TURNS or (unit is not None and unit.kind != kind)

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from cfdiag.errors import Error
-from cfdiag.threads import in_order
+from cfdiag.threads import in_order, mapped
 
 Result = TypeVar("Result")
 
@@ -27,9 +27,21 @@ def on_forks(
 ) -> Iterator[Result]:
     context, task = multiprocessing.get_context("fork"), lambda at: function(values[at])
     try:
-        with ProcessPoolExecutor(count, context, _begin, (task,)) as pool:
-            with _interrupt_held():
-                pool.submit(int)  # the first task forks them all
+        with _interrupt_held():
+            pool = ProcessPoolExecutor(count, context, _begin, (task,))
+            pool.submit(int)  # the first task forks them all
+    except (
+        OSError,
+        NotImplementedError,
+    ):  # at a limit on processes or files, or with no semaphores
+        for worker in multiprocessing.active_children():
+            worker.kill()
+            worker.join()
+            worker.close()
+        yield from mapped(function, values, count)
+        return
+    try:
+        with pool:
             yield from in_order(pool, _work, range(len(values)), 2 * count)
     except BrokenProcessPool as error:
         raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error

@@ -69,12 +69,17 @@ class Reasons:
         return odds
 
     def nearest(self, cases: Sequence[Case], most: int) -> list[tuple[float, Case]]:
-        """The labelled cases with the least loss, over that between two of one condition."""
+        """The labelled cases with the least loss, over that between two of one condition.
+
+        A point with a baseline of its own learns nothing from the health of others.
+        """
         found: list[tuple[float, Case]] = []
         for index, row in self._group.rows.means.items():
             block = self._knowledge.blocks[index]
             fold_in = block.factors.fold_in(block.columns, ~np.isnan(row[0]))
             own = [case for case in cases if case.layout == index and case.label is not None]
+            if (place := self._group.rows.machine) is not None:
+                own = [one for one in own if one.condition != block.healthy or one.place == place]
             for start in range(0, len(own), _COMPARED_AT_ONCE):
                 some = own[start : start + _COMPARED_AT_ONCE]
                 counts = np.array([len(case.ratings) for case in some])

@@ -16,7 +16,7 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import ACT, PLAN
 from cfdiag.diagnosis.results import verdict_frame
 from cfdiag.diagnosis.table import diagnosed, is_stopped
-from cfdiag.diagnosis.verdicts import BAD_DATA, Table
+from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, Table
 from cfdiag.errors import InputError, whole
 from cfdiag.recording import Recording
 from cfdiag.signals import FEWEST_TURNS
@@ -25,10 +25,8 @@ from cfdiag.signals.tacho import tacho_rpm
 _SLOW_TURNS = FEWEST_TURNS + 2  # in a window, and in a second: a tachometer costs one at each end
 _PAST_TURNS, _MOST_PAST_SAMPLES = 30, 2**22
 _PULSE_MINUTES = 0.5  # how long a tachometer's first pulses are waited for
-_RENEWED, _RENEWED_IF_FAST = (
-    0.1,
-    0.5,
-)  # share of the past that must be new before it is diagnosed again
+_RENEWED = 0.1  # share of the past that must be new before it is diagnosed again
+_RENEWED_IF_FAST = 0.5
 _MOVED, _FURTHEST = 0.015, 0.25  # shares of the speed: a change worth following, and how far
 _CONFIRMED = "confirmed"
 
@@ -40,7 +38,7 @@ class Stream:
 
     The speed is followed from window to window. A shaft under 720 rpm may turn too little in one
     window to show its faults: its rows are then those of its last 30 turns, renewed every three.
-    On a faster one, short windows that raise no alarm alone are searched together for impacts.
+    On a faster one, short windows that name no fault alone are searched together for impacts.
 
     Args:
         model: a fitted `Diagnoser`. What it ingests meanwhile counts from the next window on.
@@ -210,7 +208,7 @@ class _Past:
             return False
         rpm = row["rpm"]
         self.is_fast = rpm >= 60 * _SLOW_TURNS
-        is_enough = rpm * self._minutes >= _SLOW_TURNS or (self.is_fast and _alarms(row))
+        is_enough = rpm * self._minutes >= _SLOW_TURNS or (self.is_fast and row["verdict"] == FAULT)
         if is_enough or (math.isnan(rpm) and window.tacho is None):
             windows.clear()
             return False

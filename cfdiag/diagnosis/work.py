@@ -11,7 +11,7 @@ import pandas as pd
 from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.cluster import on_cluster
 from cfdiag.errors import Error, InputError, MissingExtraError
-from cfdiag.recording import LazyRecordings, Recording, Source
+from cfdiag.recording import LazyRecordings, Recording, Source, of_each_signal
 from cfdiag.threads import inner_threads, mapped, may_fork, serial_blas, thread_count
 
 Result = TypeVar("Result")
@@ -43,8 +43,8 @@ def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
         raise InputError(
             f"an array of shape {given.shape} is not a list of signals; give one signal a row"
         )
-    if type(given) is np.ndarray and given.dtype.char in "fd" and len(given):
-        return _from_signal(given[0], rate).with_each(given)
+    if type(given) is np.ndarray and given.dtype.char in "fd" and len(given) and rate is not None:
+        return of_each_signal(given, rate)
     return [one if isinstance(one, Recording) else _from_signal(one, rate) for one in given]
 
 

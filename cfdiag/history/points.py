@@ -16,12 +16,13 @@ RECENT = 32  # readings that are looked at one by one
 OLDER = 24  # and those before them that a trend samples, ever further apart
 
 _VISIT = 600 * SECOND  # readings closer than this are repeats, unless there are only such
+_UNDATED_ROUND = 7 * DAY  # over which the files of one round may have been saved
 _FEWEST_IN_A_FEED = 6
 _WATCH = LEVELS["watch"]
 _NEWEST_FIRST = "ORDER BY time DESC, digest DESC"
 _VALID = "place = :place AND priority IS NOT NULL"
 _LATEST = "SELECT time, priority, rise, dated, id FROM readings WHERE"
-_ONE_ROUND = f"{_LATEST} {_VALID} AND time >= :start AND (time > :day OR NOT dated)"
+_ONE_ROUND = f"{_LATEST} {_VALID} AND time >= :start AND time > :round"
 _STRIDES = ", ".join(f"({1.3**step:.3f})" for step in range(1, OLDER + 1))
 _SAMPLED = f"""
     SELECT time, rise FROM readings WHERE id IN (
@@ -110,7 +111,8 @@ def point_of(
                 point.level, point.witness, point.doubted = standing
     if machine is None and len(valid) > 1:
         point.notes.append("these recordings name no machine; give each its own")
-        _stand_by_the_worst(db, asked | {"day": valid[0].time - DAY}, point)
+        span = DAY if valid[0].dated else _UNDATED_ROUND
+        _stand_by_the_worst(db, asked | {"round": valid[0].time - span}, point)
     if len(valid) == 1 and point.level > _WATCH:
         point.notes.append("it rests on one reading")
     if point.level:
@@ -123,11 +125,17 @@ def point_of(
 
 
 def _stand_by_the_worst(db: sqlite3.Connection, asked: dict[str, int], point: Point) -> None:
-    """Unnamed recordings of one round may each be of another machine, and so clear no other."""
+    """Unnamed recordings of one round may each be of another machine, and so clear no other.
+
+    With times of their own they may as well be one machine's, where one odd reading is `watch`.
+    """
     survey = list(map(Reading._make, db.execute(_ONE_ROUND, asked)))
     worst = max(survey, key=lambda one: (LEVELS[one.priority], one.time))
-    if len(survey) > 1 and LEVELS[worst.priority] > (point.level or 0):
-        point.level, point.witness, point.doubted = LEVELS[worst.priority], worst, None
+    is_timed = worst.dated and sum(one.time == worst.time for one in survey) == 1
+    level = min(LEVELS[worst.priority], _WATCH) if is_timed else LEVELS[worst.priority]
+    if len(survey) > 1 and level > (point.level or 0):
+        point.level, point.witness = level, worst
+        point.doubted = worst if LEVELS[worst.priority] > level else None
 
 
 def _confirmed(valid: Sequence[Reading]) -> tuple[int, Reading, Reading | None]:

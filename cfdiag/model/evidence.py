@@ -9,8 +9,8 @@ from cfdiag.priors import FAINT_IMPACTS, NEW_FAULT_COST, RATING_SPREAD, SPEED_LA
 NEVER = -1e9  # log odds
 
 
-class Silence:
-    """The evidence of rows that have none of these columns, as with no speed or too few turns.
+class Evidence:
+    """As it is for rows that have none of these columns, with no speed or too few turns.
 
     Attributes:
         rises, precisions: (rows, shared columns), the evidence over its baseline, and its weight.
@@ -31,7 +31,7 @@ class Silence:
         return np.zeros(len(first), int), np.full(len(first), NEVER)
 
 
-class Evidence(Silence):
+class ShownEvidence(Evidence):
     """Of rows that have `shown` something. `condition_of` has the condition of each profile."""
 
     def __init__(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfdiag.jit import kernel
-from cfdiag.model.evidence import NEVER, Evidence, Silence, beyond_none
+from cfdiag.model.evidence import NEVER, Evidence, ShownEvidence, beyond_none
 from cfdiag.model.marks import Marks
 from cfdiag.model.matching import Match, Rows
 from cfdiag.priors import BLADE_KURTOSIS, NEW_FAULT_COST, SECOND_FAULT_COST
@@ -46,9 +46,9 @@ def score(marks: Marks, found: Match, rows: Rows, shown: np.ndarray) -> Scores:
         np.array([marks.index[k.condition] for k in found.keys], int),
     )
     if np.isnan(shown).all():
-        evidence = Silence(marks, shown)
+        evidence = Evidence(marks, shown)
     else:
-        evidence = Evidence(marks, shown, found, rows, condition_of)
+        evidence = ShownEvidence(marks, shown, found, rows, condition_of)
     odds, taught = (
         found.odds + evidence.for_profiles,
         np.full((len(each), len(marks.conditions)), NEVER),

@@ -84,5 +84,5 @@ def _may_be_signal(path: Path) -> bool:
     return (is_bare or suffix in BY_SUFFIX) and not _NOT_SIGNALS.fullmatch(path.name)
 
 
-def _natural_order(path: os.DirEntry[str]) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
+def _natural_order(entry: os.DirEntry[str]) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), entry.name.casefold()), entry.name

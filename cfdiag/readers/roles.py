@@ -16,7 +16,7 @@ TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
 SPECTRUM, TOO_SHORT = "a spectrum", "too short"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
 _PROBED = 32768  # samples
-_STEADY = 20  # spreads: a level this far from zero is no vibration about zero
+_STEADY = 200  # spreads from zero. Even on gravity, a running machine shakes more than that.
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
@@ -36,7 +36,10 @@ _NAMES = {
     FREQUENCY: rf"(?:{_FREQUENCY_WORD})(?: (?:in )?(?:{'|'.join(FREQUENCIES)}))?",
     SPECTRUM: r"(?:.* )?(?:fft|psd|spectrum|spektrum|autopower)(?: ?\d+| .*)?",
 }
-_VIBRATION = re.compile(r"acc|vib|vel|disp|beschl|schwing|(?<![a-z])(?:a?[xyz]|axi[sa]l?)(?![a-z])")
+_VIBRATION = re.compile(
+    r"(?<![a-z])(?:acc|vib|vel|disp|beschl|schwing|axi|hori|vert|radial|tangen"
+    r"|(?:a?[xyz]|[ahv])(?![a-z]))"
+)
 _SAMPLE_COUNTER = re.compile(r"sample|scan|seq|index|idx|^(?:count(?:er)?|cnt|n[or]?|#)$")
 # Names that mean frequency only over a column that rises.
 _FREQUENCY_AXIS = re.compile(
@@ -93,15 +96,18 @@ def set_pulses_aside(channels: list[Series]) -> None:
 
 
 def set_levels_aside(channels: list[Series]) -> None:
-    """Mark the speeds and temperatures that no name gives away, beside what is named as vibration.
+    """Mark the speeds and temperatures that no name gives away: all but steady levels, beside
+    channels that are named as vibration. If those have one too, it is a converter's offset."""
+    vibrating = [one for one in channels if _is_named_as_vibration(one)]
+    others = [one for one in channels if one.named and one not in vibrating]
+    if vibrating and others and not all(_is_level(one, 1) for one in vibrating):
+        for one in others:
+            one.aside = PROCESS if _is_level(one, _STEADY) else None
 
-    Gravity and a converter's offset give a level too, so both signs are needed.
-    """
-    others = [one for one in channels if not _is_named_as_vibration(one)]
-    for one in others if len(others) < len(channels) else ():
-        values = one.values[:_PROBED].astype(float)
-        if one.named and np.isfinite(values).all() and abs(values.mean()) > _STEADY * values.std():
-            one.aside = PROCESS
+
+def _is_level(one: Series, spreads: float) -> bool:
+    values = one.values[:_PROBED].astype(float)
+    return bool(np.isfinite(values).all() and 0 < spreads * values.std() < abs(values.mean()))
 
 
 def _is_named_as_vibration(one: Series) -> bool:
@@ -225,16 +231,22 @@ def is_pulse_train(values: np.ndarray) -> bool:
     start = values[:512].astype(np.float64)
     if len(start) < 256 or not np.isfinite(start).all():
         return False
-    # A slow shaft's first pulse may come late. Looking at every sample would slow every read.
-    probe = np.append(values[:_PROBED], values[:: -(-len(values) // _PROBED)])
+    head = np.ascontiguousarray(values[:_PROBED])
+    # A slow shaft has too few pulses there. The ringing of one late knock must not pass for them.
+    sparse = np.append(head, values[:: -(-len(values) // _PROBED)])
+    return _pulses_in(head, head, 0) or _pulses_in(values, sparse, _PROBED // 4)
+
+
+def _pulses_in(values: np.ndarray, probe: np.ndarray, shortest: int) -> bool:
+    """The two levels are taken from the `probe`, which rules out nearly all else at a glance."""
     low, high = float(probe.min()), float(probe.max())
     if not 0 < high - low < np.inf:
         return False
     middle, margin = (low + high) / 2, 0.3 * (high - low)
-    if np.count_nonzero(np.abs(start - middle) < margin) > 0.1 * len(start):
+    if any(np.mean(np.abs(part - middle) < margin) > 0.1 for part in (probe[:512], probe)):
         return False
     above = values > middle
     periods = np.diff(np.flatnonzero(above[1:] & ~above[:-1]))
-    if len(periods) < 2 or np.mean(np.abs(probe - middle) < margin) > 0.1:
+    if len(periods) < 2 or (usual := np.median(periods)) < shortest:
         return False
-    return bool(np.mean(np.abs(periods[1:] / periods[:-1] - 1) < 0.25) > 0.8)
+    return bool(np.mean(np.abs(periods / usual - 1) < 0.25) > 0.8)

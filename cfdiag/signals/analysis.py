@@ -154,7 +154,6 @@ def _without_hum(found: Analysis, spectra: Spectra) -> Spectra:
     hz = None if found.changed or found.gaps else hum.hum_in(spectra)
     if hz is None:
         return spectra
-    amplitudes, tone = hum.tone_at(found.samples, hz / found.recording.rate)
 
     def is_on_the_shaft(line: float) -> bool:
         order = max(round(line / found.speed.hz), 1)
@@ -162,14 +161,13 @@ def _without_hum(found: Analysis, spectra: Spectra) -> Spectra:
         doubt = SPEED_TOLERANCE * line * (order <= 2 and not found.speed.confirmed)
         return abs(line - order * found.speed.hz) < spectra.bin_hz + doubt
 
-    if is_on_the_shaft(hz):
-        found.may_be_hum = hum.is_pick_up(amplitudes)
-        return spectra
     rate = found.recording.rate
-    for line in (hz * harmonic for harmonic in hum.ODD_HARMONICS):
-        if line < rate / 2 and not is_on_the_shaft(line):
-            tone += hum.tone_at(found.samples, line / rate)[1]
-    found.keep(found.samples - tone, f"mains hum at {hz:.0f} Hz taken out")
+    if is_on_the_shaft(hz):
+        found.may_be_hum = hum.is_pick_up(found.samples, hz / rate)
+        return spectra
+    lines = [hz * harmonic for harmonic in (1, *hum.ODD_HARMONICS)]
+    cycles = [line / rate for line in lines if line < rate / 2 and not is_on_the_shaft(line)]
+    found.keep(hum.without(found.samples, cycles), f"mains hum at {hz:.0f} Hz taken out")
     return _spectra(found, _stretch(found))
 
 

@@ -1,5 +1,7 @@
 """Mains hum: a tone at 50 or 60 Hz that the cable picked up, and that no machine made."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cfdiag.priors import HUM_IN_STEP, LOUD_HUM
@@ -9,6 +11,7 @@ MAINS_HZ = 50.0, 60.0
 ODD_HARMONICS = 3, 5, 7  # a cable picks these up too, while a motor's pull is at the even ones
 _WANDER_HZ = 0.15  # a grid stays this close to its frequency
 _OVER_THE_FLOOR = 10.0
+_MOST_SAMPLES = 2**20  # that one tone is fitted to
 
 
 def hum_in(spectra: Spectra) -> float | None:
@@ -31,15 +34,25 @@ def hum_in(spectra: Spectra) -> float | None:
     return None
 
 
-def tone_at(samples: np.ndarray, cycles_a_sample: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's complex amplitude at one frequency, and that tone as (channels, samples)."""
+def without(samples: np.ndarray, cycles_a_sample: Sequence[float]) -> np.ndarray:
+    """(channels, samples) less these tones, fitted piece by piece, since the mains wander."""
+    rest = samples.copy()
+    for piece in np.array_split(rest, -(-rest.shape[1] // _MOST_SAMPLES), axis=1):
+        piece -= sum(np.matmul(*_fitted(piece, cycles)) for cycles in cycles_a_sample)
+    return rest
+
+
+def is_pick_up(samples: np.ndarray, cycles_a_sample: float) -> bool:
+    """Whether a tone is in step on several channels. A shaft whirls, so its tone is not."""
+    if len(samples) < 2:
+        return False
+    amplitudes = _fitted(samples[:, :_MOST_SAMPLES], cycles_a_sample)[0] @ [1, -1j]
+    return abs(amplitudes.sum()) > HUM_IN_STEP * abs(amplitudes).sum()
+
+
+def _fitted(samples: np.ndarray, cycles_a_sample: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's amplitudes of a cosine and a sine, and those two waves."""
     angle = (2 * np.pi * (cycles_a_sample * np.arange(samples.shape[1]) % 1)).astype(np.float32)
     waves = np.array([np.cos(angle), np.sin(angle)])
     centred = samples - samples.mean(axis=1, keepdims=True)
-    amplitudes = np.linalg.solve(waves @ waves.T, waves @ centred.T).T
-    return amplitudes @ [1, -1j], amplitudes @ waves
-
-
-def is_pick_up(amplitudes: np.ndarray) -> bool:
-    """Whether a tone is in step on several channels. A shaft whirls, so its tone is not."""
-    return len(amplitudes) > 1 and abs(amplitudes.sum()) > HUM_IN_STEP * abs(amplitudes).sum()
+    return np.linalg.solve(waves @ waves.T, waves @ centred.T).T, waves

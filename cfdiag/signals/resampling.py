@@ -21,7 +21,7 @@ def read_along(samples: np.ndarray, knots: np.ndarray, count: int) -> np.ndarray
     the next. With a knot at each even step of a shaft's angle, its speed becomes steady."""
     padded = np.pad(samples, ((0, 0), (_TAPS // 2 - 1, _TAPS // 2 + 1)), "edge")
     found = np.empty((len(samples), count), np.float32)
-    knots = np.append(knots, knots[-1]).clip(0, samples.shape[1] - 1).astype(float)
+    knots = np.fmin(np.fmax(np.append(knots, knots[-1]), 0.0), samples.shape[1] - 1)  # NaN too
     for channel, out in zip(np.ascontiguousarray(padded), found, strict=True):
         _read(channel, knots, _SINCS, out)
     return found

@@ -50,7 +50,9 @@ def followed(spectra: Spectra, shaft_hz: float) -> np.ndarray | None:
         speed = np.exp(_through(starts + frame / 2, shifts * step, even))
         angle = np.append(0, np.cumsum(speed[1:] + speed[:-1]))
         knots = np.interp(np.linspace(0, angle[-1], len(even)), angle, knots)
-    return None if knots is even else knots * ((spectra.length - 1) / (count - 1))
+    if knots is even or not np.isfinite(knots).all():
+        return None
+    return knots * ((spectra.length - 1) / (count - 1))
 
 
 def _traces(spectra: Spectra, bins: int) -> np.ndarray:

@@ -40,6 +40,17 @@ def test_results_are_those_of_one_thread(start, cli, model, folder):
     assert process.returncode == 3
 
 
+def test_threads_do_the_work_where_not_all_workers_can_start(start, cli, model, folder):
+    def few_files():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+
+    command = "diagnose", model, folder, "--format=json"
+    process = start(*command, "--jobs=16", preexec_fn=few_files)
+    assert process.communicate(timeout=60)[0] == cli(*command, "--jobs=1").out
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(cfdiag.Error, match="rate is -1"):
         list(on_forks(lambda rate: cfdiag.Recording([0.0], rate).rate, [1, -1], 2))

@@ -167,11 +167,17 @@ def test_a_machine_has_the_time_left_of_its_soonest_point(note):
     assert row["point"] == "motor" and row["days_left_max"] > 0 and "impeller" in row["note"]
 
 
-@pytest.mark.parametrize("days", [[None] * 4, [0, 0.1, 0.2, 0.3]])
-def test_unnamed_recordings_of_one_round_do_not_clear_each_other(note, days):
+@pytest.mark.parametrize(
+    ("days", "priority"),
+    [([None] * 4, "plan"), ([0] * 4, "plan"), ([0, 0.1, 0.2, 0.3], "watch"), ([0, 1, 2, 3], "ok")],
+)
+def test_unnamed_recordings_of_one_round_do_not_clear_each_other(note, days, priority):
     row = note("plan ok ok ok", machine=None, days=days)
-    assert (row.priority, row.condition) == ("plan", "outer") and "name no machine" in row.note
+    assert row.priority == priority and "name no machine" in row.note
 
 
-def test_unnamed_recordings_of_other_days_are_a_trend(note):
-    assert note("plan ok ok ok", machine=None).priority == "ok"
+def test_an_unnamed_and_undated_fault_is_cleared_by_later_rounds(history, note):
+    note("plan ok ok ok", machine=None, days=[0, 30, 60, 90])
+    with history.transaction(write=True) as db:
+        db.execute("UPDATE readings SET dated = 0")
+    assert history.status()["priority"].tolist() == ["ok"]

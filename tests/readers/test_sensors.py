@@ -167,7 +167,32 @@ def test_a_steady_level_beside_vibration_is_left_out(table):
     assert found.channels == ("acc",) and "'N1'" in found.notes[0] and "'PT100'" in found.notes[0]
 
 
-@pytest.mark.parametrize("names", [("x", "z"), ("acc1", "acc2"), ("ch1", "ch2")])
+@pytest.mark.parametrize(
+    "names", [("x", "z"), ("Axial", "Vertical"), ("acc1", "acc2"), ("ch1", "ch2")]
+)
 def test_gravity_is_no_reason_to_leave_a_channel_out(table, names):
     signals = 0.002 * NOISE[0], 1 + 0.002 * NOISE[1]
     assert read(table(**dict(zip(names, signals, strict=True)))).channels == names
+
+
+def test_a_late_knock_is_no_tachometer(tmp_path):
+    for seed in range(40):
+        rng, after = np.random.default_rng(seed), np.arange(400)
+        signal = 0.02 * rng.standard_normal((256_000, 2), np.float32)
+        ringing = 2 * np.exp(-after / rng.uniform(5, 40)) * np.sin(rng.uniform(0.5, 1.2) * after)
+        signal[rng.integers(40_000, 250_000) + after, 0] += ringing
+        np.save(tmp_path / "knock.npy", signal)
+        assert read(tmp_path / "knock.npy", rate=25600).signal.shape[1] == 2
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"acc": 0.03 * NOISE[0], "top": 1 + 0.03 * NOISE[1]},
+        {"acc": 2048 + 3 * NOISE[0], "side": 2048 + 3 * NOISE[1]},
+        {"Sensor [V]": 2.5 + 0.005 * NOISE[0], "Oil level": NOISE[1]},
+        {"acc": NOISE[0], "stuck": 1 + 0 * NOISE[1]},
+    ],
+)
+def test_an_offset_is_no_reason_to_leave_a_channel_out(table, columns):
+    assert read(table(**columns)).signal.shape[1] == 2

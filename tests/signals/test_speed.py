@@ -194,3 +194,10 @@ def test_mfpts_speed_and_faults_from_a_nameplate(data, diagnose, hint):
     table = diagnose(recordings, hint=hint)
     assert_allclose(table["rpm"], speeds(recordings), rtol=0.01)
     assert table["named"].replace("", "normal").tolist() == list(manifest.labels)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_values_that_overflow_are_not_followed():
+    signal = 1e14 * np.random.default_rng(0).normal(size=36000)
+    table = cfdiag.pretrained().diagnose(Recording(signal, 12000, rpm=1500, unit="µm"))
+    assert "followed" not in table["note"][0]

@@ -156,11 +156,11 @@ class Knowledge:
     def has_baseline(self, machine: str) -> bool:
         return bool(machine) and any(block.has_baseline(machine) for block in self.blocks)
 
-    def has_only_a_fault(self, machine: str) -> bool:
-        """A match with such a machine's one profile may be with the machine, not the fault."""
+    def faults_without_health(self, machine: str) -> int:
+        """How many faults a machine was taught, or 0 if it has a baseline too."""
         own = (block.machines[machine] for block in self.blocks if machine in block.machines)
         conditions = {condition for one in own for condition in one.conditions}
-        return bool(machine) and len(conditions) == 1 and not self.has_baseline(machine)
+        return len(conditions) if machine and not self.has_baseline(machine) else 0
 
     def read(self, recordings: Iterable[Recording | Unreadable]) -> Readings:
         """`filled` recordings, each rated in the layouts of the machines that it may come from.

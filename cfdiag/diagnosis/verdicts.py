@@ -11,7 +11,14 @@ from cfdiag.diagnosis.health import Readouts, check_health, rises
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.remarks import Remarks
 from cfdiag.model import BUILT_IN
-from cfdiag.priors import FAINT_IMPACTS, PLAIN_IMPACTS, SPEED_STEP, SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.priors import (
+    CLOSE,
+    FAINT_IMPACTS,
+    PLAIN_IMPACTS,
+    SPEED_STEP,
+    SURE_OF_FAULT,
+    SURE_OF_HEALTH,
+)
 from cfdiag.recording import Recording
 
 VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad data"
@@ -92,11 +99,7 @@ def judge(knowledge: Knowledge, readings: Readings, group: Assessment) -> Table:
             remark = f"the model's healthy label is {knowledge.healthy_label!r}, not this"
             remarks.doubt(best == marks.index[key], remark)
 
-    places = [readings.places[at] for at in group.positions.tolist()]
-    if lacking := set(filter(knowledge.has_only_a_fault, set(places))):
-        alike = ~healthy & found.familiar & (impacts <= FAINT_IMPACTS)
-        remark = "one fault is all that was taught of it, so health may look alike"
-        remarks.doubt(alike & [place in lacking for place in places], remark)
+    _doubt_unseen_health(knowledge, readings, group, ~healthy & (impacts <= FAINT_IMPACTS), remarks)
 
     named = ~healthy & ~remarks.doubted
     is_new = scores.familiar[each, scores.pair[:, 0]] < 0.5
@@ -144,6 +147,23 @@ def best_guesses(knowledge: Knowledge, group: Assessment) -> tuple[np.ndarray, n
         coarser = (confidence < SURE_OF_FAULT) & (together >= SURE_OF_FAULT)
         best[coarser], confidence[coarser] = part, together[coarser]
     return best, confidence
+
+
+def _doubt_unseen_health(
+    knowledge: Knowledge, readings: Readings, group: Assessment, rows: np.ndarray, remarks: Remarks
+) -> None:
+    """With no baseline, a match may be with the machine and not with its fault. It must be close,
+    and closer than to another fault of that machine."""
+    places = [readings.places[at] for at in group.positions.tolist()]
+    counts = {place: knowledge.faults_without_health(place) for place in set(places)}
+    if any(counts.values()):
+        faults, rows = np.array([counts[place] for place in places]), rows & group.found.familiar
+        for unsure, taught in (
+            (faults == 1, "one fault is"),
+            ((faults > 1) & (group.found.novelty > CLOSE), "faults are"),
+        ):
+            remark = f"{taught} all that was taught of it, so health may look alike"
+            remarks.doubt(rows & unsure, remark)
 
 
 def _rival(knowledge: Knowledge, group: Assessment, row: int, best: int) -> str:

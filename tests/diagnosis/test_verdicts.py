@@ -212,3 +212,13 @@ def test_a_healthy_machine_at_another_speed_is_no_fault(share):
     speeds = [share * one.rpm for one in simulate(conditions="normal", random_state=1)[0]]
     recordings, _ = simulate(conditions="normal", rpm=speeds, random_state=1)
     assert "fault" not in model.diagnose(recordings)["verdict"].tolist()
+
+
+def test_a_loose_match_is_no_fault_where_health_was_never_taught(pump):
+    def record(conditions, seed):
+        return pump(*conditions, each=4, seed=seed, machines=3)
+
+    faults = ["imbalance", "gear", "outer"]
+    model = Diagnoser().fit(*record(faults, 0))
+    assert "fault" not in model.diagnose(record(["normal"], 1)[0])["verdict"].tolist()
+    assert (model.diagnose(record(faults, 1)[0])["verdict"] == "fault").mean() > 0.8

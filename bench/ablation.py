@@ -13,7 +13,7 @@ from bench.accuracy import accuracy
 from bench.common import Row, print_table
 from bench.protocols import PROTOCOLS, Clip, Split, new_speed
 from cfdiag.columns import DEFAULT_FAMILIES
-from cfdiag.model import factors, scoring
+from cfdiag.model import evidence, factors
 
 USUAL = "new_load", "noise", "new_speed", "new_bearing", "new_rig", "unlabelled_speeds", "holes"
 
@@ -54,7 +54,7 @@ VARIANTS = {
     "The defaults": Variant(),
     "No factors": Variant(change=patch.object(factors, "factorize", no_factors)),
     "SVD in place of SGD": Variant(change=patch.object(factors, "factorize", by_svd)),
-    "No marks": Variant(change=patch.object(scoring, "fold_in_marks", no_marks)),
+    "No marks": Variant(change=patch.object(evidence, "fold_in_marks", no_marks)),
     "No noise fallback": Variant({"noise_regimes": False}),
     "No unlabelled cases": Variant(blank="label"),
     **{

@@ -175,7 +175,7 @@ def of_each_signal(signals: np.ndarray, rate: float) -> list[Recording]:
         len(signals), *first.signal.shape
     ):
         recordings.append(one := object.__new__(Recording))
-        vars(one).update(vars(first), signal=signal)
+        vars(one).update(signal=signal, rate=first.rate)  # the class has the defaults
     return recordings
 
 

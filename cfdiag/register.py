@@ -197,7 +197,7 @@ def bearing_facts(bearings: Iterable[Bearing]) -> Facts:
 
 def _suits(lacked: Facts, recording: Recording) -> bool:
     """Whether a unit and a sensitivity, which may be another logger's, can be this signal's."""
-    unit, sensitivity = (lacked.get(name, vars(recording)[name]) for name in _SCALE)
+    unit, sensitivity = (lacked.get(name, getattr(recording, name)) for name in _SCALE)
     if unit_named(recording.unit) or (recording.bits and unit_named(unit)):
         return False
     try:

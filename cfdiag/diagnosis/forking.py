@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from cfdiag.errors import Error
@@ -25,26 +25,31 @@ _task: Callable[[int], Any]  # in a worker, which inherits it, and so needs no p
 def on_forks(
     function: Callable[[Any], Result], values: Sequence[Any], count: int
 ) -> Iterator[Result]:
-    context, task = multiprocessing.get_context("fork"), lambda at: function(values[at])
-    try:
+    with ExitStack() as stack:
         with _interrupt_held():
-            pool = ProcessPoolExecutor(count, context, _begin, (task,))
-            pool.submit(int)  # the first task forks them all
-    except (
-        OSError,
-        NotImplementedError,
-    ):  # at a limit on processes or files, or with no semaphores
+            pool = _forked(count, lambda at: function(values[at]))
+            stack.enter_context(pool or nullcontext())
+        if pool is None:
+            yield from mapped(function, values, count)
+            return
+        try:
+            yield from in_order(pool, _work, range(len(values)), 2 * count)
+        except BrokenProcessPool as error:
+            raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error
+
+
+def _forked(count: int, task: Callable[[int], Any]) -> ProcessPoolExecutor | None:
+    """None at a limit on processes or open files, or on a system with no semaphores."""
+    try:
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (task,))
+        pool.submit(int)  # the first task forks them all
+    except (OSError, NotImplementedError):
         for worker in multiprocessing.active_children():
             worker.kill()
             worker.join()
             worker.close()
-        yield from mapped(function, values, count)
-        return
-    try:
-        with pool:
-            yield from in_order(pool, _work, range(len(values)), 2 * count)
-    except BrokenProcessPool as error:
-        raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error
+        return None
+    return pool
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from bench.clips import recordings
 from bench.common import data_folder, markdown_table
 from bench.plant import IMS_BEARING
 from bench.protocols import records
-from cfdiag.history.trend import PACE_SPREAD
+from cfdiag.priors import PACE_SPREAD
 
 Range = tuple[float, float]
 

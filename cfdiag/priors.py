@@ -7,6 +7,7 @@ figures, and data narrows them. A *misfit* is a fold-in loss over the loss expec
 import math
 
 DB = 10 / math.log(10)  # decibels in one unit of log power: a conversion, and not tuned
+MEDIAN_TO_SPREAD = 1.483  # a median deviation as a standard one: likewise
 
 # --- How ratings vary harmlessly ---
 
@@ -130,6 +131,27 @@ ACT_RISE = 14.0
 # Of evidence from 0 to 1. Impacts above the first are worth watching, and above the second plain.
 FAINT_IMPACTS = 0.4
 PLAIN_IMPACTS = 0.85
+
+# --- Trends ---
+
+# Readings. Fewer can line up by chance.
+FEWEST_IN_A_TREND = 5
+# Standard errors of the slope. Many stretches are tried, and neighbours share their load.
+PLAIN_SLOPE = 4.0
+# dB. A doubling of power: less is what load and remounting do. A reading this far from both of
+# its neighbours is odd.
+PLAIN_CHANGE = 3.0
+# dB. Readings repeat no better than this, however well a few of them line up.
+LEAST_SCATTER = 0.3
+# Times the pace so far. Wear pauses and spurts, so the pace to come may be this much more or less.
+PACE_SPREAD = 3.0
+# Days. The files of one round of a plant may be saved over a working week.
+UNDATED_ROUND = 7
+
+# --- Files ---
+
+# Spreads from zero. Even on gravity, a running machine shakes more than a column this steady.
+STEADY_LEVEL = 200
 
 # --- The say of each family's columns, against 1, once all have unit spread ---
 

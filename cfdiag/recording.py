@@ -171,9 +171,8 @@ class LazyRecordings(Sequence[Recording]):
 def of_each_signal(signals: np.ndarray, rate: float) -> list[Recording]:
     """The recordings in a stack of one or more signals. They are alike, so one is checked."""
     first, recordings = Recording(signals[0], rate), []
-    for signal in np.asarray(signals, first.signal.dtype).reshape(
-        len(signals), *first.signal.shape
-    ):
+    signals = np.asarray(signals, first.signal.dtype).reshape(len(signals), *first.signal.shape)
+    for signal in signals:
         recordings.append(one := object.__new__(Recording))
         vars(one).update(signal=signal, rate=first.rate)  # the class has the defaults
     return recordings

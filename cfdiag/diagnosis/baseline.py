@@ -22,6 +22,7 @@ from cfdiag.priors import (
     CHANCE_SPREADS,
     CLOSE,
     DB,
+    MEDIAN_TO_SPREAD,
     OTHER_LOAD_LOSS,
     PLAN_RISE,
     SLIP,
@@ -32,7 +33,6 @@ from cfdiag.priors import (
 
 _MOST_CASES = 48  # that a recording is held against
 _FEWEST_TO_SCATTER = 6
-_MEDIAN_TO_SPREAD = 1.483
 _COMPARED_AT_ONCE = 256
 
 
@@ -81,7 +81,7 @@ class Baseline:
         scatter = self._gauges.chance(block.factors.hiss / self._counts.mean())
         if len(cases) >= _FEWEST_TO_SCATTER:
             moved = self._expected(np.arange(len(cases)), speed_step(cases[0].rpm))
-            scatter = np.fmax(scatter, _MEDIAN_TO_SPREAD * _median(abs(moved - _median(moved))))
+            scatter = np.fmax(scatter, MEDIAN_TO_SPREAD * _median(abs(moved - _median(moved))))
         by_chance = CHANCE_SPREADS * (1 + len(cases) ** -0.5) * scatter
         self._allowed = np.fmax(self._gauges.allowed, by_chance).astype(np.float32)
 

@@ -26,7 +26,7 @@ _SLOW_TURNS = FEWEST_TURNS + 2  # in a window, and in a second: a tachometer cos
 _PAST_TURNS, _MOST_PAST_SAMPLES = 30, 2**22
 _PULSE_MINUTES = 0.5  # how long a tachometer's first pulses are waited for
 _RENEWED = 0.1  # share of the past that must be new before it is diagnosed again
-_RENEWED_IF_FAST = 0.5
+_RENEWED_IF_FAST = 0.5  # the same on a fast shaft, whose 30 turns pass in seconds
 _MOVED, _FURTHEST = 0.015, 0.25  # shares of the speed: a change worth following, and how far
 _CONFIRMED = "confirmed"
 

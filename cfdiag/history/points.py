@@ -9,14 +9,12 @@ from statistics import median_low
 from typing import NamedTuple
 
 from cfdiag.history.database import DAY, EARLIEST, LEVELS, SECOND
-from cfdiag.history.trend import FEWEST
-from cfdiag.priors import BAND_RISE
+from cfdiag.priors import BAND_RISE, FEWEST_IN_A_TREND, UNDATED_ROUND
 
 RECENT = 32  # readings that are looked at one by one
 OLDER = 24  # and those before them that a trend samples, ever further apart
 
 _VISIT = 600 * SECOND  # readings closer than this are repeats, unless there are only such
-_UNDATED_ROUND = 7 * DAY  # over which the files of one round may have been saved
 _FEWEST_IN_A_FEED = 6
 _WATCH = LEVELS["watch"]
 _NEWEST_FIRST = "ORDER BY time DESC, digest DESC"
@@ -111,7 +109,7 @@ def point_of(
                 point.level, point.witness, point.doubted = standing
     if machine is None and len(valid) > 1:
         point.notes.append("these recordings name no machine; give each its own")
-        span = DAY if valid[0].dated else _UNDATED_ROUND
+        span = DAY if valid[0].dated else UNDATED_ROUND * DAY
         _stand_by_the_worst(db, asked | {"round": valid[0].time - span}, point)
     if len(valid) == 1 and point.level > _WATCH:
         point.notes.append("it rests on one reading")
@@ -119,7 +117,7 @@ def point_of(
         calm = db.execute(_LAST_CALM, asked | {"before": point.witness.time}).fetchone()
         first = db.execute(_FIRST_CHANGED, asked | ({"start": calm[0]} if calm else {}))
         point.since = first.fetchone()[0]
-    if len(valid) >= FEWEST and (point.level or (valid[0].rise or 0) >= BAND_RISE):
+    if len(valid) >= FEWEST_IN_A_TREND and (point.level or (valid[0].rise or 0) >= BAND_RISE):
         point.series = _series(db, asked, valid)
     return point
 

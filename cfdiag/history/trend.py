@@ -8,22 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.priors import ACT_RISE
+from cfdiag.priors import (
+    ACT_RISE,
+    FEWEST_IN_A_TREND,
+    LEAST_SCATTER,
+    MEDIAN_TO_SPREAD,
+    PACE_SPREAD,
+    PLAIN_CHANGE,
+    PLAIN_SLOPE,
+)
 
-# Readings. Fewer can line up by chance.
-FEWEST = 5
-# Standard errors of the slope. Many stretches are tried, and neighbours share their load.
-_PLAIN = 4.0
-# dB. A doubling of power: less is what load and remounting do. A reading this far from both of
-# its neighbours is odd.
-_CHANGE = 3.0
-# dB. Readings repeat no better than this, however well a few of them line up.
-_LEAST_SCATTER = 0.3
-# Wear pauses and spurts: the pace to come may be this many times the pace so far, or as much less.
-PACE_SPREAD = 3.0
 # Spreads each side of a normal distribution that hold 80% of it.
 _EIGHTY = 1.28
-_MEDIAN_TO_SPREAD = 1.483
 
 
 class Trends(NamedTuple):
@@ -48,7 +44,12 @@ def trends(days: np.ndarray, rises: np.ndarray) -> Trends:
         plainness = slope * np.sqrt(lever) / scatter
         # A step that has levelled off also gives a slope, but not in the stretch's newer half.
         newer = slope[:, np.maximum(np.arange(x.shape[1]) // 2, 2)]
-        rising = heard & (n >= FEWEST) & (plainness >= _PLAIN) & (-slope * x >= _CHANGE)
+        rising = (
+            heard
+            & (n >= FEWEST_IN_A_TREND)
+            & (plainness >= PLAIN_SLOPE)
+            & (-slope * x >= PLAIN_CHANGE)
+        )
         rising &= newer > slope / PACE_SPREAD
         best = each, np.where(rising, plainness, 0).argmax(axis=1)
         rate = np.where(rising[best], slope[best], np.nan)
@@ -64,15 +65,15 @@ def _usual_scatter(rises: np.ndarray) -> np.ndarray:
     bends = np.sort(abs(np.diff(rises, 2)), axis=1)
     middle = np.isfinite(bends).sum(axis=1, keepdims=True) // 2
     medians = np.take_along_axis(bends, middle, axis=1)[:, 0]
-    return np.fmax(medians * _MEDIAN_TO_SPREAD / 6**0.5, _LEAST_SCATTER)
+    return np.fmax(medians * MEDIAN_TO_SPREAD / 6**0.5, LEAST_SCATTER)
 
 
 def _without_odd(rises: np.ndarray) -> np.ndarray:
     """A reading far from the median of itself and its two nearest gives way to that median."""
     medians = np.median(np.lib.stride_tricks.sliding_window_view(rises, 3, axis=1), axis=2)
     medians = np.pad(medians, ((0, 0), (1, 1)), "edge")
-    odd = abs(rises - medians) > _CHANGE
+    odd = abs(rises - medians) > PLAIN_CHANGE
     # The newest has neighbours on one side only, so it may also go on as they went.
     onward = 2 * rises[:, 1] - rises[:, 2]
-    odd[:, 0] &= ~(abs(rises[:, 0] - onward) <= _CHANGE)
+    odd[:, 0] &= ~(abs(rises[:, 0] - onward) <= PLAIN_CHANGE)
     return np.where(odd, medians, rises)

@@ -41,18 +41,14 @@ class Scores:
 
 def score(marks: Marks, found: Match, rows: Rows, shown: np.ndarray) -> Scores:
     """`shown` is (rows, shared columns)."""
-    each, condition_of = (
-        np.arange(len(shown)),
-        np.array([marks.index[k.condition] for k in found.keys], int),
-    )
+    each = np.arange(len(shown))
+    condition_of = np.array([marks.index[key.condition] for key in found.keys], int)
     if np.isnan(shown).all():
         evidence = Evidence(marks, shown)
     else:
         evidence = ShownEvidence(marks, shown, found, rows, condition_of)
-    odds, taught = (
-        found.odds + evidence.for_profiles,
-        np.full((len(each), len(marks.conditions)), NEVER),
-    )
+    odds = found.odds + evidence.for_profiles
+    taught = np.full((len(each), len(marks.conditions)), NEVER)
     profile = np.full(taught.shape, -1)
     _best_profiles(odds, condition_of, taught, profile)
     new = _as_new(marks, evidence.for_marks, taught[:, marks.healthy], rows.knocks)

@@ -6,6 +6,7 @@ from itertools import product, takewhile
 import numpy as np
 
 from cfdiag.errors import InputError
+from cfdiag.priors import STEADY_LEVEL
 from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
 from cfdiag.readers.spelling import FREQUENCIES, RATE_NAME, SECONDS, plain
@@ -16,7 +17,6 @@ TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
 SPECTRUM, TOO_SHORT = "a spectrum", "too short"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
 _PROBED = 32768  # samples
-_STEADY = 200  # spreads from zero. Even on gravity, a running machine shakes more than that.
 
 _TIME_WORD = (
     r"time|timestamps?|datetime|zeit|zeitstempel|temps|tiempo|tempo|tijd|czas|время|时间|時間"
@@ -102,7 +102,7 @@ def set_levels_aside(channels: list[Series]) -> None:
     others = [one for one in channels if one.named and one not in vibrating]
     if vibrating and others and not all(_is_level(one, 1) for one in vibrating):
         for one in others:
-            one.aside = PROCESS if _is_level(one, _STEADY) else None
+            one.aside = PROCESS if _is_level(one, STEADY_LEVEL) else None
 
 
 def _is_level(one: Series, spreads: float) -> bool:
@@ -232,9 +232,11 @@ def is_pulse_train(values: np.ndarray) -> bool:
     if len(start) < 256 or not np.isfinite(start).all():
         return False
     head = np.ascontiguousarray(values[:_PROBED])
+    if (found := _pulses_in(head, head, 0)) or len(values) == len(head):
+        return found
     # A slow shaft has too few pulses there. The ringing of one late knock must not pass for them.
     sparse = np.append(head, values[:: -(-len(values) // _PROBED)])
-    return _pulses_in(head, head, 0) or _pulses_in(values, sparse, _PROBED // 4)
+    return _pulses_in(values, sparse, _PROBED // 4)
 
 
 def _pulses_in(values: np.ndarray, probe: np.ndarray, shortest: int) -> bool:

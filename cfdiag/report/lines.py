@@ -23,13 +23,12 @@ from cfdiag.report.chart import (
     with_unit,
 )
 from cfdiag.report.fleet import Row, date_of
-from cfdiag.signals import PARTS
+from cfdiag.signals import HANN_BINS, PARTS
 
 LOW = "velocity", "low orders"
 _DEFECTS = {"BPFO": ("bpfo", 1), "BPFI": ("bpfi", 1), "2BSF": ("bsf", 2), "FTF": ("ftf", 1)}
 _NTH = "", "2nd ", "3rd ", "4th ", "5th "  # never "2×", which is a shaft order
 _FOUND_ORDER = re.compile(r"impacts repeat ([\d.]+) times a turn")
-_HANN_BINS = 1.5  # the window's noise bandwidth
 _SLIP, _SHAFT_ERROR = 0.03, 0.002
 _STANDS_OUT = 3  # times the floor
 _MOST_PEAKS, _HARMONICS = 5, 3
@@ -64,7 +63,7 @@ def telling(spectra: Sequence[Spectrum], *kinds: str) -> Spectrum | None:
 
 
 def rms_of(spectrum: Spectrum) -> float:
-    return float(np.sqrt(spectrum.amplitudes @ spectrum.amplitudes / _HANN_BINS))
+    return float(np.sqrt(spectrum.amplitudes @ spectrum.amplitudes / HANN_BINS))
 
 
 def whole_band(spectrum: Spectrum, earlier: tuple[Row, Spectrum] | None) -> Chart:
@@ -156,7 +155,7 @@ def waterfall(spectra: Sequence[tuple[Row, Spectrum]]) -> Chart:
 
 def _decibels(spectrum: Spectrum) -> np.ndarray:
     amplitudes = np.maximum(spectrum.amplitudes, 1e-6 * spectrum.amplitudes.max() or 1e-30)
-    return 20 * np.log10(amplitudes) - 10 * np.log10(_HANN_BINS * spectrum.step_hz)
+    return 20 * np.log10(amplitudes) - 10 * np.log10(HANN_BINS * spectrum.step_hz)
 
 
 def _floor(amplitudes: np.ndarray) -> float:

@@ -58,7 +58,7 @@ class Past:
         self._spectra = np.array([decibels(self.layout, case.ratings) for case in self._healthy])
 
     def is_healthy(self, case: Case) -> bool:
-        return case.label is not None and condition_key(case.label) == self._healthy_key
+        return case.condition == self._healthy_key
 
     def of(self, place: str) -> list[Case]:
         return self._by_place.get(place, [])

@@ -1,14 +1,18 @@
-"""Time and size of the report on 500 simulated machines, and the README's picture of one."""
+"""The page's speed and size on 500 simulated points, and the README's picture of it."""
 
-import os
+import io
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +21,18 @@ from PIL import Image
 import cfdiag
 from bench.common import Row, run_sections
 from cfdiag.datasets import simulate
+from cfdiag.history.database import DAY
 from cfdiag.report import write_report
 
 CONDITIONS = ["normal", "inner", "outer", "ball", "imbalance"]
 START = datetime(2025, 3, 3, 9, 30)
 MACHINES = 500
 PICTURE = Path("docs/figures/report.png")
+_DRAWN = ".card.shown[aria-busy=false]"
+_SECONDS_UNTIL = """selector => new Promise(function look(done) {
+  const painted = () => setTimeout(() => done(performance.now() / 1000));
+  requestAnimationFrame(() => document.querySelector(selector) ? painted() : look(done));
+})"""
 
 
 def speed() -> Iterator[Row]:
@@ -41,50 +51,79 @@ def speed() -> Iterator[Row]:
             rows.append({"file": f"{at}.npy", "machine": names[at], **facts, **vars(one.bearing)})
         manifest, page = Path(folder, "manifest.csv"), Path(folder, "report.html")
         pd.DataFrame(rows).to_csv(manifest, index=False)
-        history = cfdiag.History(Path(folder, "plant.db"))
-        history.diagnose(model, cfdiag.read_manifest(manifest).recordings)
-        _repeat_weekly(history)
-        for name, arguments in {
-            "500 files, built-in model": (None, manifest),
-            "500 files, a baseline each": (model, manifest),
-            f"A history of {len(history):,} readings": (history,),
-        }.items():
-            start, cpu = time.perf_counter(), time.process_time()
-            write_report(*arguments, page, as_of="newest")
-            spent = time.perf_counter() - start, time.process_time() - cpu
-            yield name, *(f"{one:.1f}" for one in spent), f"{page.stat().st_size / 1e6:.1f}"
+        yield _mailed("500 files, built-in model", None, manifest, page)
+        yield _mailed("500 files, a baseline each", model, manifest, page)
+        for days in 7, 1:
+            history = cfdiag.History(Path(folder, f"every-{days}-days.db"))
+            history.diagnose(model, cfdiag.read_manifest(manifest).recordings)
+            _repeat(history, days)
+            yield _mailed(f"a year of {len(history):,} readings", history, page)
+            yield from _served(history.path) if shutil.which("chromium") else ()
 
 
-def _repeat_weekly(history: cfdiag.History) -> None:
+def _mailed(name: str, *arguments: Any) -> Row:
+    start = time.perf_counter()
+    write_report(*arguments, as_of="newest")
+    seconds, page = time.perf_counter() - start, arguments[-1].read_bytes()
+    plotted = page.count(b'class="reading"')
+    about = f"{len(page) / 1e6:.1f} MB, with the spectra of {plotted} readings"
+    return f"Mailed: {name}", f"{seconds:.1f}", about
+
+
+def _served(history: Path) -> Iterator[Row]:
+    """In a browser that has been to the list, from the click until every plot is drawn."""
+    command = [sys.executable, "-m", "cfdiag", "serve", str(history), "--port=0", "--as-of=newest"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, _browser() as tab:
+        try:
+            address, times = server.stdout.readline().split()[1], defaultdict(list)
+            for n in range(7):
+                for name, page, ready in [
+                    ("the list", "", "#filters:not([hidden])"),
+                    ("a point's plots", f"machine?name=machine-{n + 1}-2", _DRAWN),
+                ]:
+                    tab.goto(address + page, wait_until="commit")
+                    times[name].append(tab.evaluate(_SECONDS_UNTIL, ready))
+        finally:
+            server.terminate()
+    for name, own in times.items():
+        yield f"Served: {name}", f"{np.median(own):.2f}", f"the first time, {own[0]:.2f} s"
+
+
+def _repeat(history: cfdiag.History, days: int) -> None:
     """A year of copies of each reading: diagnosing as many would take minutes."""
+    tables = {"readings": "id", "spectra": "reading", "evidence": "reading"}
     with history.transaction(write=True) as db:
-        db.execute("CREATE TEMP TABLE r AS SELECT * FROM readings")
-        db.execute("CREATE TEMP TABLE s AS SELECT * FROM spectra")
-        for _ in range(51):
-            db.execute("UPDATE r SET id = id + ?, time = time - 7 * 86400000000", (MACHINES,))
-            db.execute("UPDATE s SET reading = reading + ?", (MACHINES,))
-            db.execute("INSERT INTO readings SELECT * FROM r")
-            db.execute("INSERT INTO spectra SELECT * FROM s")
+        for table, number in tables.items():
+            db.execute(f"CREATE TEMP TABLE copied AS SELECT * FROM {table}")
+            for _ in range(364 // days):
+                db.execute(f"UPDATE copied SET {number} = {number} + {MACHINES}")
+                if table == "readings":
+                    db.execute(f"UPDATE copied SET time = time - {days * DAY}")
+                db.execute(f"INSERT INTO {table} SELECT * FROM copied")
+            db.execute("DROP TABLE copied")
+
+
+@contextmanager
+def _browser(**options: Any) -> Iterator[Any]:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-lcd-text"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        yield browser.new_page(**options)
 
 
 def picture() -> Iterator[Row]:
-    """The top of a report on a simulated plant, as headless Chromium shows it."""
-    with tempfile.TemporaryDirectory() as folder:
-        page, shot = Path(folder, "report.html"), Path(folder, "shot.png")
+    """The top of one point's page on a simulated plant, as Chromium shows it."""
+    screen = {"viewport": {"width": 1240, "height": 1180}, "device_scale_factor": 1.5}
+    with tempfile.TemporaryDirectory() as folder, _browser(**screen) as tab:
+        page = Path(folder, "report.html")
         write_report(*simulated_plant(), page, title="Machine condition report (simulated data)")
-        as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        flags = ["--headless", "--disable-gpu", "--disable-background-networking"]
-        flags += ["--disable-component-update", "--disable-sync", "--disable-quic"]
-        flags += ["--no-first-run", "--hide-scrollbars", "--disable-lcd-text"]
-        flags += [f"--user-data-dir={folder}/profile", *["--no-sandbox"] * as_root]
-        flags += ["--window-size=1180,1400", "--force-device-scale-factor=1.5"]
-        browser = shutil.which("chromium") or "chromium"
-        command = [browser, *flags, f"--screenshot={shot}", page.as_uri()]
-        subprocess.run(command, check=True, capture_output=True, timeout=60)
-        with Image.open(shot) as image:
-            top = image.convert("RGB").crop((0, 0, image.width, 1705))
-        top.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
-    yield PICTURE, "", "", f"{PICTURE.stat().st_size / 1e6:.2f}"
+        tab.goto(f"{page.as_uri()}#m-feed-pump")
+        tab.wait_for_selector(_DRAWN)
+        shot = Image.open(io.BytesIO(tab.screenshot())).convert("RGB")
+    shot.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(PICTURE, optimize=True)
+    yield PICTURE, "", f"{PICTURE.stat().st_size / 1e6:.2f} MB"
 
 
 def simulated_plant() -> tuple[cfdiag.Diagnoser, list[cfdiag.Recording]]:
@@ -109,4 +148,4 @@ def simulated_plant() -> tuple[cfdiag.Diagnoser, list[cfdiag.Recording]]:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["500 machines from", "Seconds", "CPU seconds", "MB"], [speed, picture])
+    run_sections(__doc__, ["The page of 500 points", "Seconds", "Note"], [speed, picture])

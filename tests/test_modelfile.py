@@ -211,7 +211,7 @@ def test_a_loaded_model_has_each_measurement_as_it_was(model, path):
     pairs = list(zip(model.snapshot()[1], cfdiag.load(path).snapshot()[1], strict=True))
     assert any(case.measurement.combs for case, _ in pairs)
     for before, after in pairs:
-        for name in {*before.measurement.__slots__} - {"overall", "envelopes"}:
+        for name in {*before.measurement.__slots__} - {"overall", "envelopes", "comb_envelopes"}:
             assert_equal(getattr(after.measurement, name), getattr(before.measurement, name), name)
 
 

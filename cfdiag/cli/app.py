@@ -21,6 +21,7 @@ from cfdiag.cli.commands import (
     repaired,
     report,
     reset_baseline,
+    serve,
     status,
     thin,
     train,
@@ -30,7 +31,7 @@ from cfdiag.cli.exits import SAVED, Exit
 from cfdiag.cli.terminal import complain, plain_warnings, warn
 from cfdiag.errors import Error
 
-_FIRST_STEPS = demo, inspect, train, diagnose, status, watch, report, evaluate
+_FIRST_STEPS = demo, inspect, train, diagnose, status, watch, report, serve, evaluate
 _UPKEEP = ingest, cases, relabel, forget, reset_baseline, refit, repaired, thin
 
 

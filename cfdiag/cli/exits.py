@@ -27,4 +27,5 @@ def exit_for(verdicts: Collection[str], alarmed: bool = False) -> Exit:
 
 def mark_saved(path: Path) -> None:
     """From here on the command cannot end as FAILED, which promises that nothing changed."""
-    click.get_current_context().meta[SAVED] = path
+    if context := click.get_current_context(silent=True):  # a server's threads have none
+        context.meta[SAVED] = path

@@ -11,8 +11,8 @@ import click
 from cfdiag.atomic import require_writable
 from cfdiag.cli.exits import mark_saved
 from cfdiag.cli.output import require_free
-from cfdiag.cli.terminal import remark
-from cfdiag.errors import FileError
+from cfdiag.cli.terminal import remark, warn
+from cfdiag.errors import Error, FileError
 from cfdiag.lock import locked
 
 if TYPE_CHECKING:
@@ -81,6 +81,34 @@ def load(path: Path, jobs: int | None = None) -> "Diagnoser":
     from cfdiag.diagnosis.diagnoser import Diagnoser
 
     return modelfile.read(path, {"Diagnoser": Diagnoser.from_state}).set_params(n_jobs=jobs)
+
+
+class Current:
+    """The model as its file now has it. One that cannot be read leaves the last in use."""
+
+    def __init__(self, path: Path | None, jobs: int | None = None) -> None:
+        from cfdiag.diagnosis import pretrained
+
+        self.path, self._jobs = path, jobs
+        self._version = self._stamp()
+        self._model = load(path, jobs) if path else pretrained().set_params(n_jobs=jobs)
+
+    def __call__(self) -> "Diagnoser":
+        if self.path and (version := self._stamp()) != self._version:
+            self._version = version
+            try:
+                self._model = load(self.path, self._jobs)
+                remark(f"{self.path} has changed, and is used from here on.")
+            except Error as error:
+                warn(f"{error}; the model as it was stays in use")
+        return self._model
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            found = self.path.stat() if self.path else None
+        except OSError:
+            return None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 def save_new(model: "Diagnoser", path: Path, force: bool) -> None:

@@ -142,6 +142,7 @@ workers = _group(
     ),
 )
 
+title = click.option("--title", default="Machine condition report", help="The page's heading.")
 force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
 output = _group(
     "output",

@@ -1,19 +1,16 @@
 """Rows of results as an aligned table, as CSV and as JSON."""
 
-import csv
-import io
 import json
 import math
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
 import click
 
 from cfdiag.labels import printable
+from cfdiag.spreadsheet import csv_lines
 
 Row = Mapping[str, Any]
 
@@ -23,8 +20,6 @@ _COLOURS = {
 }
 _NUMBER_FORMATS = {"confidence": ".2f", "novelty": ".1f", "severity": ".3g", "mm/s": ".1f"}
 _PROSE = "note", "action"
-# Where a spreadsheet would see a formula begin. In many countries it splits cells at semicolons.
-_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 _GAP = "  "
 _AS_THEY_ARE = str, int, type(None)
 
@@ -70,12 +65,7 @@ def as_table(rows: Sequence[Row], width: int | None = None, spare: Sequence[str]
 
 
 def as_csv(rows: Sequence[Row]) -> str:
-    """A spreadsheet still shows the label 007 as 7, unless the column is imported as text."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(map(_inert, row) for row in rows[:1])
-    writer.writerows([_inert(_plain(value)) for value in row.values()] for row in rows)
-    return text.getvalue()
+    return csv_lines([*rows[:1], *(map(_plain, row.values()) for row in rows)])
 
 
 def as_json(content: Any) -> str:
@@ -102,15 +92,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
     return _plain(value.tolist()) if hasattr(value, "tolist") else str(value)
-
-
-def _inert(value: Any) -> Any:
-    return _inert_text(value) if isinstance(value, str) else value
-
-
-@lru_cache(maxsize=1024)  # most cells repeat
-def _inert_text(text: str) -> str:
-    return _FORMULA.sub("'", printable(text))
 
 
 def _cell(column: str, value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from cfdiag.diagnosis.day_one import pretrained
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model
+from cfdiag.diagnosis.examination import Examination
 from cfdiag.diagnosis.explanation import Explanation, explain
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
@@ -26,6 +27,7 @@ __all__ = [
     "VERDICTS",
     "WATCH",
     "Diagnoser",
+    "Examination",
     "Explanation",
     "Intake",
     "Knowledge",

@@ -1,11 +1,13 @@
 """The first question of a diagnosis: has anything risen?"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from cfdiag.cases import Case
 from cfdiag.fitted import FITTED
 from cfdiag.machine import Machine
 from cfdiag.priors import DB, FEATURELESS_FALL, OTHER_DIRECTION_ALLOWANCE, SPEED_STEP
@@ -35,9 +37,11 @@ _ENOUGH_HZ = 4000.0  # housings ring, and cavitation hisses, below this
 
 
 class Reference(NamedTuple):
-    """The baseline that a recording is held to, and its direction if that is another."""
+    """The baseline that a recording is held to, the cases that it was made from, and its direction
+    if that is another."""
 
     baseline: Baseline
+    cases: Sequence[Case]
     other_direction: str | None
 
 
@@ -62,6 +66,7 @@ class Examination:
     impacts: list[Impacts]
     symptoms: np.ndarray
     knocking: float
+    reference: Reference | None = None
     comparison: Comparison | None = None
     lines: LineRises | None = None
     rise: float = math.nan
@@ -110,7 +115,7 @@ def examine(measurement: Measurement, machine: Machine, reference: Reference | N
 
     allowance = FITTED.allowance(comparison.speed_gap, len(reference.baseline.cases))
     allowance += OTHER_DIRECTION_ALLOWANCE * bool(reference.other_direction)
-    found.comparison, found.lines = comparison, comparison.lines
+    found.reference, found.comparison, found.lines = reference, comparison, comparison.lines
     found.rise, found.baseline_cases = _rise(comparison), len(reference.baseline.cases)
     found.excess = found.rise - allowance
     found.limits = _limits(machine, found.baseline_cases)

@@ -84,7 +84,8 @@ class Point:
             running = {one: fed[one] for one in while_running(list(fed))}
             baseline = self._baselines[chosen] = Baseline(running)
         is_other = bool(direction and nearest.direction) and direction != nearest.direction
-        return Reference(baseline, nearest.direction if is_other else None)
+        cases = [self.healthy[at] for at in chosen]
+        return Reference(baseline, cases, nearest.direction if is_other else None)
 
     def lacked(self, fault: str) -> set[str]:
         """The symptoms that were looked for in its cases of a fault, and that none of them had."""

@@ -72,8 +72,7 @@ def named_faults(
             confidence = float(1 / (1 + np.exp(-NAMING_SHARPNESS * lead)))
         if confidence < SURE_OF_FAULT and found:
             break
-        own = signature >= _PART_OF_A_SIGNATURE * signature.max()
-        own = np.where(is_impact, np.arange(len(own)) == main, own)
+        own = symptoms_given(signatures, offered[best])
         [rating] = fold_in_nonnegative(left, signature[:, None])
         found.append(Named(signatures.conditions[offered[best]], main, own, rating, confidence))
         if confidence < SURE_OF_FAULT:
@@ -81,6 +80,13 @@ def named_faults(
         left, shows = np.where(own, np.nan, left), shows & ~own
         shows &= is_impact | (symptoms >= FITTED.plan_rise + FITTED.line_allowance)
     return found
+
+
+def symptoms_given(signatures: Signatures, at: int) -> np.ndarray:
+    """For each symptom, whether this fault accounts for it. Of the impacts, only its main one."""
+    signature = signatures.matrix[at]
+    is_large = signature >= _PART_OF_A_SIGNATURE * signature.max()
+    return np.where(IS_IMPACT, np.arange(len(signature)) == signatures.main[at], is_large)
 
 
 def as_rises(symptoms: np.ndarray) -> np.ndarray:

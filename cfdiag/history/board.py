@@ -2,14 +2,23 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from cfdiag.history.database import LEVELS
+from cfdiag.history.decisions import described, worst_finding_first
 from cfdiag.history.faults import condition_of, of_machine
 from cfdiag.history.machines import in_words, machine_row
 from cfdiag.history.status import TIME_LEFT, AsOf, Row, State, point_states, worst_first
-from cfdiag.history.tracking import ACTIVE, OPEN, REJECTED, Stored, settle, stored_findings
+from cfdiag.history.tracking import (
+    ACTIVE,
+    OPEN,
+    REJECTED,
+    Stored,
+    settle,
+    sightings,
+    stored_findings,
+)
 from cfdiag.history.writing import key_of
 
 _PLAN = LEVELS["plan"]
@@ -17,10 +26,11 @@ _OF_A_FAULT = "condition", "part", "summary", "since", "rate", *TIME_LEFT
 
 
 class Board(NamedTuple):
-    """Each worst first."""
+    """Rows, each worst first, and by machine the states of its points before any decision."""
 
     points: list[Row]
     machines: list[Row]
+    states: Mapping[str | None, Sequence[State]]
 
 
 def board(
@@ -43,7 +53,45 @@ def board(
             points.append(state.row | _decided(state.row, here, active))
         row = machine_row(own)
         machines.append(row | _decided(row, active, active) | _if_new(row, known))
-    return Board(sorted(points, key=worst_first), sorted(machines, key=worst_first))
+    return Board(sorted(points, key=worst_first), sorted(machines, key=worst_first), states)
+
+
+def findings_as_of(
+    db: sqlite3.Connection, as_of: AsOf, states: Mapping[str | None, Sequence[State]]
+) -> dict[str | None, list[Stored]]:
+    """All those of these machines, worst first, each with its `notes`, `log` and `criticality`.
+
+    The table holds them as they are now, so for an earlier time they are worked out again.
+    """
+    stored = defaultdict(list)
+    for one in described(db, stored_findings(db, "opened <= ?", as_of.until)):
+        stored[one["machine_key"]].append(one)
+    later = "SELECT 1 FROM readings WHERE place = ? AND time > ?"
+    found = {}
+    for machine, own in states.items():
+        places = (one.point.place for one in own if one.point)
+        is_past = any(db.execute(later, (place, as_of.until)).fetchone() for place in places)
+        now = stored[key_of(machine)]
+        found[machine] = sorted(
+            _as_they_were(now, own) if is_past else now, key=worst_finding_first
+        )
+    return found
+
+
+def _as_they_were(findings: Sequence[Stored], states: Sequence[State]) -> list[Stored]:
+    """Each was open at that time, as far as the readings can tell."""
+    were, left = [], list(findings)
+    for one, label in sightings(states).items():
+        same = [f for f in left if f["key"] == one.key] or [
+            f for f in left if f["point"] == one.point
+        ]
+        left = [f for f in left if f not in same[-1:]]
+        row = next(state.row for state in states if state.row["point"] == one.point)
+        blank: Stored = {"id": 0, "work_order": None, "notes": "", "log": []}
+        then = {"state": OPEN, "condition": label, "opened": row["since"], "ended": None}
+        were.append((same[-1] if same else blank) | one._asdict() | then)
+        were[-1]["criticality"] = row["criticality"]
+    return were
 
 
 def _decided(row: Row, own: Sequence[Stored], of_its_machine: Sequence[Stored]) -> Row:

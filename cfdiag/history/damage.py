@@ -4,6 +4,7 @@ import json
 import sqlite3
 
 from cfdiag.finding import findings_in
+from cfdiag.history.spectrum import KINDS
 
 _MOST_TICKS = 2.5e17  # the year 9999
 _ALLOWED = {"INTEGER": "'integer'", "REAL": "'real', 'integer'", "TEXT": "'text'", "BLOB": "'blob'"}
@@ -13,7 +14,7 @@ _WORDS = {
     "decided_priority": "'ok', 'watch', 'plan', 'act'",
     "verdict": "'normal', 'fault', 'unknown', 'bad data'",
     "state": "'open', 'acknowledged', 'confirmed', 'rejected', 'closed', 'cleared'",
-    "kind": "'spectrum', 'velocity', 'low orders', 'envelope'",
+    "kind": ", ".join(map(repr, KINDS)),
 }
 
 

@@ -5,6 +5,7 @@ neither a network share nor a read-only folder could hold it.
 """
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -23,11 +24,19 @@ SECOND, DAY = 10**6, 86_400 * 10**6  # times are microseconds since 1970
 EARLIEST, LATEST = -(2**62), 2**62
 
 _EPOCH = datetime(1970, 1, 1)
-_WAVEFORMS = """
+_A_SPECTRUM = """
+    kind TEXT NOT NULL, channel TEXT NOT NULL, unit TEXT, step_hz REAL NOT NULL, low_hz REAL,
+    high_hz REAL, largest REAL NOT NULL, levels BLOB NOT NULL, peaks BLOB"""
+_BESIDE_THE_SPECTRA = f"""
 CREATE TABLE waveforms (
     reading INTEGER PRIMARY KEY REFERENCES readings ON DELETE CASCADE, place INTEGER NOT NULL,
     about TEXT NOT NULL, samples BLOB NOT NULL
-)"""
+);
+CREATE TABLE evidence (
+    reading INTEGER PRIMARY KEY REFERENCES readings ON DELETE CASCADE, baseline TEXT,
+    packed BLOB NOT NULL
+);
+CREATE TABLE baselines (key TEXT NOT NULL, {_A_SPECTRUM})"""
 _OF_FINDINGS = """
 CREATE TABLE findings (
     id INTEGER PRIMARY KEY, machine_key TEXT NOT NULL, machine TEXT, point TEXT, key TEXT,
@@ -55,7 +64,8 @@ CREATE INDEX readings_misdated ON readings (place, time) WHERE misdated IS NOT N
 CREATE INDEX readings_with_findings
     ON readings (place, condition, time) WHERE findings IS NOT NULL;
 CREATE INDEX arrivals_by_tail ON arrivals (tail);
-{_WAVEFORMS};
+{_BESIDE_THE_SPECTRA};
+CREATE INDEX baselines_by_key ON baselines (key);
 CREATE INDEX waveforms_by_place ON waveforms (place);
 {_OF_FINDINGS};
 {_ALL_UNSETTLED};
@@ -73,13 +83,11 @@ CREATE TABLE readings (
     priority TEXT, action TEXT, rise REAL, velocity REAL, zone TEXT, rpm REAL,
     acceleration REAL, peak REAL, crest REAL, facts TEXT,
     direction TEXT, part TEXT, stopped INTEGER, summary TEXT, findings TEXT, sample_rate REAL,
-    nearly TEXT, arrived INTEGER, misdated INTEGER, saved INTEGER
+    nearly TEXT, arrived INTEGER, misdated INTEGER, saved INTEGER, symptoms BLOB
 );
 CREATE INDEX readings_by_digest ON readings (digest, time);
 CREATE TABLE spectra (
-    reading INTEGER NOT NULL REFERENCES readings ON DELETE CASCADE, kind TEXT NOT NULL,
-    channel TEXT NOT NULL, unit TEXT, step_hz REAL NOT NULL, low_hz REAL, high_hz REAL,
-    largest REAL NOT NULL, levels BLOB NOT NULL
+    reading INTEGER NOT NULL REFERENCES readings ON DELETE CASCADE, {_A_SPECTRUM}
 );
 CREATE INDEX spectra_by_reading ON spectra (reading);
 CREATE TABLE repairs (
@@ -138,10 +146,12 @@ def transaction(path: Path, patience: float, write: bool = False) -> Iterator[sq
                 _after(db, _NEW_IN_THIS_FORMAT)
             elif version < VERSION:
                 migration.view_as_current(db)
-                tables = f"{_WAVEFORMS};{_OF_FINDINGS}".replace("TABLE", "TEMP TABLE")
+                tables = f"{_BESIDE_THE_SPECTRA};{_OF_FINDINGS}".replace("TABLE", "TEMP TABLE")
                 _after(db, f"{tables};{_ALL_UNSETTLED}")
             try:
                 yield db
+            except zlib.error as error:
+                raise FileError(f"{path}: {_CORRUPT}") from error
             except _FROM_A_WRONG_VALUE as error:
                 if isinstance(error, Error) or not is_damaged(db):
                     raise

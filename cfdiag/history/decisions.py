@@ -43,13 +43,7 @@ class Decisions:
         """One row a finding that is open, acknowledged or confirmed, or `all`. Worst first."""
         with self._settled() as db:
             found = [one for one in stored_findings(db) if all or one["state"] in ACTIVE]
-            noted = "SELECT note FROM log WHERE finding = ? AND note IS NOT NULL ORDER BY rowid"
-            of_its_point = "SELECT criticality FROM points WHERE machine_key = ? AND point IS ?"
-            for one in found:
-                one["notes"] = "; ".join(note for (note,) in db.execute(noted, (one["id"],)))
-                place = one["machine_key"], one["point"]
-                (one["criticality"],) = db.execute(of_its_point, place).fetchone() or [None]
-            found.sort(key=_worst_first)
+            found = sorted(described(db, found), key=worst_finding_first)
             columns = {name: [one[name] for one in found] for name in FINDINGS}
             return frame_of(columns).astype({"id": int, "reading": int})
 
@@ -230,7 +224,19 @@ def _points_repaired(db: sqlite3.Connection, finding: Stored) -> set[str]:
     return {label_key(point or "") for point in (heard - theirs) | {finding["point"]}}
 
 
-def _worst_first(one: Stored) -> tuple:
+def described(db: sqlite3.Connection, findings: list[Stored]) -> list[Stored]:
+    """Each with its `log` of (time, who, change, note), its `notes` and its `criticality`."""
+    changes = "SELECT time, who, change, note FROM log WHERE finding = ? ORDER BY rowid"
+    of_its_point = "SELECT criticality FROM points WHERE machine_key = ? AND point IS ?"
+    for one in findings:
+        one["log"] = db.execute(changes, (one["id"],)).fetchall()
+        one["notes"] = "; ".join(note for *_, note in one["log"] if note is not None)
+        place = one["machine_key"], one["point"]
+        (one["criticality"],) = db.execute(of_its_point, place).fetchone() or [None]
+    return findings
+
+
+def worst_finding_first(one: Stored) -> tuple:
     rank = one["criticality"] or NO_CRITICALITY
     return (
         one["state"] not in ACTIVE,

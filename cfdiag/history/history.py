@@ -23,9 +23,9 @@ from cfdiag.history.board import board
 from cfdiag.history.database import DAY, moment, ticks, transaction, unsettle
 from cfdiag.history.decisions import Decisions, decide, record
 from cfdiag.history.frames import frame_of, status_frame
-from cfdiag.history.spectrum import Spectrum
+from cfdiag.history.spectrum import Spectrum, stored_spectra
 from cfdiag.history.status import AsOf
-from cfdiag.history.thinning import thin_point
+from cfdiag.history.thinning import drop_unused_baselines, thin_point
 from cfdiag.history.tracking import ACTIVE, CLOSED, settle, stored_findings, update
 from cfdiag.history.writing import RESULTS, Arrival, key_of, put
 from cfdiag.labels import printable
@@ -82,7 +82,7 @@ class History(Decisions):
         """
         # Here, so that `status` does not wait for numba.
         from cfdiag.diagnosis import as_recordings, fitted_model, joined, run_by_run, verdict_frame
-        from cfdiag.history.keeping import diagnosed_and_kept
+        from cfdiag.history.keeping import diagnosed_and_kept, keep_baselines
 
         knowledge, cases = fitted_model(model).snapshot()
         recordings = as_recordings(recordings, model.rate)
@@ -94,13 +94,15 @@ class History(Decisions):
         files = (getattr(source, "path", None) for source in sources)
         about, tables = zip(files, arrivals or repeat(None), strict=False), []
         job, misdated = partial(diagnosed_and_kept, knowledge), []
+        by_id = {case.id: case for case in cases}
         store = partial(put, began=ticks(datetime.now(UTC)), as_dated=as_dated)
         for table, kept in run_by_run(job, recordings, model.n_jobs, client, progress):
             with self.transaction(write=True) as db:
+                keep_baselines(db, kept, by_id)
                 for at, one in enumerate(kept):
                     result, (file, arrival) = {k: v[at] for k, v in table.items()}, next(about)
                     file = None if file is None else str(file)
-                    if store(db, result, file=file, arrival=arrival, **one._asdict()):
+                    if store(db, result, file=file, arrival=arrival, **one.of_its_own):
                         misdated.append(result["name"] or "a recording")
             tables.append(table)
         with self.transaction(write=True) as db:
@@ -149,9 +151,8 @@ class History(Decisions):
             number = int(reading) if isinstance(reading, int | np.integer) else None
             if not db.execute("SELECT 1 FROM readings WHERE id = ?", (number,)).fetchone():
                 raise InputError(f"{self.path}: has no reading {reading!r}; see readings()")
-            rows = db.execute("SELECT * FROM spectra WHERE reading = ? ORDER BY rowid", (number,))
             try:
-                return [Spectrum.unpacked(row[1:]) for row in rows]
+                return stored_spectra(db, int(reading))
             except zlib.error as error:
                 raise FileError(
                     f"{self.path}: is damaged in the spectra of reading {reading}; "
@@ -188,6 +189,7 @@ class History(Decisions):
             db.execute(f"DELETE FROM readings WHERE place IN ({chosen})", keys)
             db.execute(f"DELETE FROM points WHERE {where}", keys)
             db.execute(f"DELETE FROM repairs WHERE {where}", keys)
+            drop_unused_baselines(db)
             unsettle(db, key_of(machine))
 
     def thin(self, keep_days: float = 7) -> int:
@@ -203,6 +205,7 @@ class History(Decisions):
             with self._settled(write=True) as db:
                 thinned += sum(thin_point(db, at, keep) for at in places[start:][:_POINTS_AT_ONCE])
         with self.transaction(write=True) as db:
+            drop_unused_baselines(db)
             db.execute("COMMIT")  # no transaction can hold a VACUUM
             db.execute("VACUUM")
             db.execute("BEGIN")

@@ -25,6 +25,7 @@ _ADDED = {
     "arrived INTEGER": "NULL",
     "misdated INTEGER": "NULL",
     "saved INTEGER": "NULL",
+    "symptoms BLOB": "NULL",
 }
 _RATE = re.compile(r'"rate": ([^,}]+)')
 
@@ -35,6 +36,7 @@ def view_as_current(db: sqlite3.Connection) -> None:
     added = ", ".join(f"{value} AS {column.split()[0]}" for column, value in _ADDED.items())
     db.execute(f"CREATE TEMP VIEW readings AS SELECT *, {added} FROM main.readings")
     db.execute("CREATE TEMP VIEW points AS SELECT *, NULL AS criticality FROM main.points")
+    db.execute("CREATE TEMP VIEW spectra AS SELECT *, NULL AS peaks FROM main.spectra")
 
 
 def add_columns(db: sqlite3.Connection) -> None:
@@ -42,6 +44,7 @@ def add_columns(db: sqlite3.Connection) -> None:
     _add_functions(db)
     db.execute("DROP INDEX readings_by_time")
     db.execute("ALTER TABLE points ADD COLUMN criticality INTEGER")
+    db.execute("ALTER TABLE spectra ADD COLUMN peaks BLOB")
     for column in _ADDED:
         db.execute(f"ALTER TABLE readings ADD COLUMN {column}")
     values = ", ".join(f"{column.split()[0]} = {value}" for column, value in _ADDED.items())

@@ -1,23 +1,27 @@
-"""A stored spectrum, at a byte a line."""
+"""A stored spectrum: a byte a line, and its peaks in full."""
 
+import sqlite3
 import zlib
 from typing import NamedTuple, Self
 
 import numpy as np
 
-DEPTH = "%"
-"""The unit of an envelope's lines: shares of the mean envelope."""
-_STEP_DB, _SILENT = 0.5, 255
+WHOLE, VELOCITY, LOW_ORDERS, ENVELOPE, IMPACTS = KINDS = (
+    "spectrum", "velocity", "low orders", "envelope", "impacts",
+)  # fmt: skip
+STEP_DB, _SILENT = 0.5, 255
 
 
 class Spectrum(NamedTuple):
     """One channel's RMS amplitudes, at equal steps from 0 Hz.
 
     Attributes:
-        kind: `spectrum` (the whole band), `velocity` (or with no unit, `low orders`), `envelope`.
-        unit: None if the recording had none. An envelope has `%` of its mean, or the signal's unit
-            if it was stored in format 1.
+        kind: `spectrum` (the whole band), `velocity` (or with no unit, `low orders`), `envelope`,
+            or `impacts`: the whitened envelope in which a diagnosis found some.
+        unit: None if the recording had none. That of `impacts` is `%` of the mean envelope.
         band: the edges in Hz of the band that an envelope is taken from.
+        peaks: (peaks, 2), the Hz and the RMS of the tones that stand out of the noise. It is None
+            for a reading that was stored in format 1.
     """
 
     kind: str
@@ -26,22 +30,46 @@ class Spectrum(NamedTuple):
     step_hz: float
     band: tuple[float, float] | None
     amplitudes: np.ndarray
+    peaks: np.ndarray | None = None
 
     @property
     def hz(self) -> np.ndarray:
         return self.step_hz * np.arange(len(self.amplitudes))
 
-    def packed(self) -> tuple:
-        """A row of the table `spectra`, without its reading."""
+    def with_peaks(self, peaks: np.ndarray) -> Self:
+        """The line nearest to each peak takes its amplitude. A tone between two lines would
+        otherwise read up to 15% low."""
+        amplitudes, at = self.amplitudes.copy(), np.rint(peaks[:, 0] / self.step_hz).astype(int)
+        for beside in at - 1, np.minimum(at + 1, len(amplitudes) - 1):
+            amplitudes[beside] = np.minimum(amplitudes[beside], peaks[:, 1])
+        amplitudes[at] = peaks[:, 1]
+        return self._replace(amplitudes=amplitudes, peaks=peaks)
+
+    def steps_down(self) -> tuple[float, np.ndarray]:
+        """Its largest amplitude, and how many steps of `STEP_DB` each line lies under that."""
         largest = float(self.amplitudes.max())
         with np.errstate(all="ignore"):
-            below = np.fmin(-20 / _STEP_DB * np.log10(self.amplitudes / largest), _SILENT)
-        levels = zlib.compress(below.round().astype(np.uint8).tobytes())
-        return *self[:4], *(self.band or (None, None)), largest, levels
+            below = np.fmin(-20 / STEP_DB * np.log10(self.amplitudes / largest), _SILENT)
+        return largest, below.round().astype(np.uint8)
+
+    def packed(self) -> tuple:
+        """A row of the table `spectra`, without its reading."""
+        largest, below = self.steps_down()
+        peaks = None if self.peaks is None else self.peaks.astype("<f4").tobytes()
+        return *self[:4], *(self.band or (None, None)), largest, zlib.compress(below.data), peaks
 
     @classmethod
     def unpacked(cls, row: tuple) -> Self:
-        kind, channel, unit, step_hz, low, high, largest, levels = row
+        kind, channel, unit, step_hz, low, high, largest, levels, peaks = row
         below = np.frombuffer(zlib.decompress(levels), np.uint8)
-        amplitudes = largest * 10 ** (below * (-_STEP_DB / 20)) * (below < _SILENT)
-        return cls(kind, channel, unit, step_hz, None if low is None else (low, high), amplitudes)
+        amplitudes = largest * 10 ** (below * (-STEP_DB / 20)) * (below < _SILENT)
+        one = cls(kind, channel, unit, step_hz, None if low is None else (low, high), amplitudes)
+        if peaks is None:
+            return one
+        return one.with_peaks(np.frombuffer(peaks, "<f4").reshape(-1, 2).astype(float))
+
+
+def stored_spectra(db: sqlite3.Connection, reading: int) -> list[Spectrum]:
+    """In the order in which they were stored, which is that of the table's index."""
+    rows = db.execute("SELECT * FROM spectra WHERE reading = ?", (reading,))
+    return [Spectrum.unpacked(row[1:]) for row in rows]

@@ -56,6 +56,7 @@ class State(NamedTuple):
         has_jumped: whether that visit is worse.
         lack: the sentence that says why it has no data, if it has none.
         clock: the note on readings whose dates are not believed.
+        point: what its readings showed.
     """
 
     row: Row
@@ -67,6 +68,7 @@ class State(NamedTuple):
     has_jumped: bool = False
     lack: str | None = None
     clock: str | None = None
+    point: Point | None = None
 
 
 def point_states(
@@ -106,7 +108,7 @@ def point_states(
             state = state._replace(clock=wrong[1])
             point.notes.append(wrong[1])
         state.row["note"] = "; ".join(point.notes)
-        states.append(state)
+        states.append(state._replace(point=point))
     _add_trends(db, points, [one.row for one in states])
     return sorted(states, key=lambda one: worst_first(one.row))
 

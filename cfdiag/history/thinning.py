@@ -26,7 +26,13 @@ def thin_point(db: sqlite3.Connection, place: int, keep: int) -> int:
     if newest is None:
         return 0
     spare = db.execute(_SPARE, {"place": place, "before": newest - keep}).fetchall()
-    db.executemany("DELETE FROM waveforms WHERE reading = ?", spare)
+    for table in "waveforms", "evidence":
+        db.executemany(f"DELETE FROM {table} WHERE reading = ?", spare)
     return sum(
         db.execute("DELETE FROM spectra WHERE reading = ?", one).rowcount > 0 for one in spare
     )
+
+
+def drop_unused_baselines(db: sqlite3.Connection) -> None:
+    used = "SELECT baseline FROM evidence WHERE baseline IS NOT NULL"
+    db.execute(f"DELETE FROM baselines WHERE key NOT IN ({used})")

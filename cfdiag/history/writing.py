@@ -68,6 +68,8 @@ def put(
     *,
     facts: str | None = None,
     spectra: Sequence[tuple] = (),
+    symptoms: bytes | None = None,
+    evidence: tuple | None = None,
     file: str | None = None,
     arrival: Arrival | None = None,
     waveform: waveforms.Packed | None = None,
@@ -82,6 +84,7 @@ def put(
     time, dated, remark = clock.time_of(result["time"], file)
     row: dict[str, Any] = {name: storable(result[name]) for name in ("name", *RESULTS)}
     row |= {"file": storable(file), "facts": facts, "time": time, "dated": dated}
+    row["symptoms"] = symptoms
     row |= {"nearly": result.get("nearly"), "arrived": arrived, "saved": saved, "misdated": None}
     row["note"] = "; ".join(filter(None, [row["note"], remark])) if remark else row["note"]
     known = json.loads(facts or "{}")
@@ -121,6 +124,8 @@ def put(
                 "misdated": time,
             }
         reading = _insert(db, row, spectra)
+        if evidence:
+            db.execute("INSERT INTO evidence VALUES (?, ?, ?)", (reading, *evidence))
         if waveform:
             waveforms.keep(db, reading, row["place"], waveform)
     if arrival:
@@ -144,7 +149,7 @@ def _insert(db: sqlite3.Connection, row: dict[str, Any], spectra: Sequence[tuple
     insert = f"INSERT INTO readings ({', '.join(row)}) VALUES ({marks})"
     reading = db.execute(insert, [*row.values()]).lastrowid
     db.executemany(
-        "INSERT INTO spectra VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO spectra VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [(reading, *map(storable, one)) for one in spectra],
     )
     return reading or 0

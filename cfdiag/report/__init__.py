@@ -1,8 +1,8 @@
 """The report page, and its plots as functions that take and return Matplotlib axes."""
 
-from cfdiag.report.model_plots import plot_confusion, plot_factor_map, plot_joint_matrix, plot_loss
-from cfdiag.report.page import write_report
-from cfdiag.report.plots import (
+from cfdiag.report.mailed import write_report
+from cfdiag.report.plots.models import plot_confusion, plot_factor_map, plot_joint_matrix, plot_loss
+from cfdiag.report.plots.recordings import (
     plot_envelope_spectrum,
     plot_ratings,
     plot_spectrum,

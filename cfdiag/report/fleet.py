@@ -1,137 +1,136 @@
-"""A history's machines, points and readings, as the page lists them."""
+"""A history's machines, points and findings, as the page lists them."""
 
+import sqlite3
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from cfdiag.diagnosis import BAD_DATA, FAULT, OK, PRIORITIES
-from cfdiag.history import History, When
-from cfdiag.history.board import board
+from cfdiag.diagnosis import ACT, BAD_DATA, FAULT, OK, PRIORITIES
+from cfdiag.history import points
+from cfdiag.history.board import board, findings_as_of
 from cfdiag.history.clock import latest_possible
-from cfdiag.history.database import moment
-from cfdiag.history.frames import status_frame
-from cfdiag.history.history import as_of_for
-from cfdiag.priors import SAME_RATE
-from cfdiag.report.chart import when
-
-Row = Any
-"""A named tuple with the columns of `History.status`, `History.points` or `History.readings`."""
+from cfdiag.history.database import LEVELS, moment
+from cfdiag.history.status import AsOf, Row
+from cfdiag.history.tracking import ACTIVE, Stored
+from cfdiag.history.writing import key_of
+from cfdiag.report.readings import Reading, last_valid, reading_of
+from cfdiag.report.wording import day, when, without_folders
 
 NO_DATA = "no data"
-_LEVELS = {priority: level for level, priority in enumerate(PRIORITIES)}
-_FEED = 3  # undated readings in a row: fewer are strays, which may be of any age
-_MOST_AT_ONCE = 100_000  # readings; a larger history is read a machine at a time
+_SPANS = ("days", 1), ("hours", 24), ("minutes", 1440)
+_WORST_UNDATED = """
+    SELECT place, priority FROM readings WHERE NOT dated AND priority != 'ok' AND time <= ?
+    GROUP BY place, priority"""
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """Its row of `History.points`, and its readings, oldest first."""
+    """A measuring point.
+
+    Attributes:
+        state: its row of `History.points`, with times in ticks.
+        place: its number in the table `points`.
+        shown: the reading whose priority stands, or else the last valid one.
+        failed: the reading of bad data at its last visit, if no valid one made up for it.
+        measured: the date of its last valid reading.
+        worst_undated: the highest level among its readings that have no date.
+    """
 
     state: Row
-    readings: Sequence[Row]
+    place: int
+    visits: int
+    shown: Reading | None
+    failed: Reading | None
+    measured: str | None
+    has_dated_onset: bool
+    worst_undated: int
 
-    @cached_property
-    def valid(self) -> list[Row]:
-        return [one for one in self.readings if one.priority]
+    @property
+    def name(self) -> str:
+        return self.state["point"] or ""
 
-    @cached_property
-    def shown(self) -> Row | None:
-        """The reading whose finding stands, or else the last sound one."""
-        standing = (one for one in reversed(self.valid) if one.reading == self.state.reading)
-        return next(standing, self.valid[-1] if self.valid else None)
-
-    @cached_property
-    def alike(self) -> list[Row]:
-        """The valid readings that can be compared with the one shown: those of its direction, and
-        where it is measured at several rates, of its rate."""
-        if not (shown := self.shown):
-            return []
-        same = [one for one in self.valid if one.direction == shown.direction]
-        rate = shown.facts.get("rate", 0)
-        at_rate = [one for one in same if abs(one.facts.get("rate", 0) - rate) <= SAME_RATE * rate]
-        return at_rate if len(at_rate) > 1 else same
-
-    @cached_property
-    def measured(self) -> Row | None:
-        """The newest sound reading. A stray without a date does not make a point fresh."""
-        return _newest(self.valid) if self.valid else None
-
-    @cached_property
-    def failed(self) -> Row | None:
-        """The reading of bad data, if no sound one is known to have followed it."""
-        if self.state.priority and not (self.state.stale or self.state.stopped):
-            return None
-        since = self.state.measured
-        bad = (one for one in reversed(self.readings) if not one.priority)
-        last = next(bad, None)
-        is_last = last is self.readings[-1] or last is _newest(self.readings)
-        return last if is_last or (last and last.time == since) else None
-
-    @cached_property
+    @property
     def is_unheard(self) -> bool:
         """Whether what is known of it is out of date."""
-        state = self.state
-        return bool(self.failed or not state.priority or state.stale)
+        return bool(self.failed or not self.state["priority"] or self.state["stale"])
 
     @property
     def level(self) -> int:
-        return _LEVELS.get(self.state.priority, 0)
+        return LEVELS.get(self.state["priority"], 0)
 
     @property
     def standing(self) -> str:
         """Its priority. What cannot be heard is never shown as ok."""
-        return NO_DATA if self.is_unheard and not self.level else self.state.priority
+        return NO_DATA if self.is_unheard and not self.level else self.state["priority"]
 
     @property
     def lack(self) -> str:
-        if not self.is_unheard:
-            return ""
-        if not self.measured:
-            return "No valid data"
-        return f"No valid data since {date_of(self.measured)}"
+        return "No valid data" + f" since {self.measured}" * bool(self.measured)
 
     @property
     def cause(self) -> str:
+        """Why it must be measured again."""
         if self.failed:
-            return f"{self.failed.name or 'its last recording'}: {self.failed.note}"
-        return "overdue" if self.state.stale else "repaired, and not measured since"
+            name = without_folders(self.failed.name) or "its last recording"
+            return f"{name}: {without_folders(self.failed.note)}"
+        return "overdue" if self.state["stale"] else "repaired, and not measured since"
 
     @property
-    def summary(self) -> str | None:
-        return self.state.summary
-
-    @property
-    def action(self) -> str:
-        return self.state.action
-
-    @cached_property
     def note(self) -> str:
-        notes = [self.state.note]
+        notes = [without_folders(self.state["note"])]
         # The order of undated recordings is a guess, so one that is worse must not go unseen.
-        undated = [_LEVELS[one.priority] for one in self.valid if not one.dated]
-        if (worst := max(undated, default=0)) > self.level and "one reading says" not in notes[0]:
-            notes.append(f"a recording with no date says {PRIORITIES[worst]}")
+        if self.worst_undated > self.level and "one reading says" not in notes[0]:
+            notes.append(f"a recording with no date says {PRIORITIES[self.worst_undated]}")
         return "; ".join(filter(None, notes))
+
+    @property
+    def trend(self) -> list[str]:
+        """How fast it is rising, how long that leaves, and since when it has not been ok."""
+        state, words = self.state, []
+        if (rate := state["rate"] or 0) > 0:
+            per, days = ("an hour", 1 / 24) if rate >= 24 else ("a day", 1)
+            per, days = ("a month", 30) if rate < 0.5 else (per, days)
+            words.append(f"rising {rate * days:.1f} dB {per}")
+        if (most := state["days_left_max"] or 0) > 0 and not self.is_unheard:
+            unit, n = next((one for one in _SPANS if most * one[1] >= 3), _SPANS[-1])
+            least = int(state["days_left_min"] * n)
+            words.append(f"{ACT} level in {least:,} to {int(most * n) + 1:,} {unit}")
+        if self.visits > 1 and self.has_dated_onset:
+            words.append(f"changed since {day(state['since'])}")
+        return words or ["one visit"] * (self.visits == 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """Its row of `History.status`, and its points: the one which that row names, then the worst."""
+    """A machine.
 
-    name: str
+    Attributes:
+        state: its row of `History.status`, with times in ticks.
+        points: the one which that row names, and then the worst.
+        findings: all that it has had, those on the work list first.
+    """
+
     state: Row
     points: Sequence[Point]
+    findings: Sequence[Stored]
+
+    @property
+    def name(self) -> str:
+        return self.state["machine"] or "(unnamed)"
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.state["machine"])
 
     @property
     def lead(self) -> Point:
         return self.points[0]
 
-    @property
+    @cached_property
     def level(self) -> int:
         return max(one.level for one in self.points)
 
@@ -144,13 +143,8 @@ class Machine:
         return self.lead.is_unheard
 
     @property
-    def summary(self) -> str | None:
-        return self.state.summary if self.level else None
-
-    @property
-    def action(self) -> str:
-        """It names all of the machine's faults."""
-        return self.state.action
+    def active(self) -> list[Stored]:
+        return [one for one in self.findings if one["state"] in ACTIVE]
 
     @property
     def note(self) -> str:
@@ -159,68 +153,76 @@ class Machine:
         for one in self.points[1:]:
             said = [one.standing] * bool(one.level) + [one.lack.lower()] * one.is_unheard
             said += [one.note] * ("no date" in one.note)
-            notes += [f"{one.state.point or 'unnamed point'}: {', '.join(said)}"] * bool(said)
+            notes += [f"{one.name or 'unnamed point'}: {', '.join(said)}"] * bool(said)
         return "; ".join(filter(None, notes))
 
+    def point(self, name: str | None) -> Point | None:
+        return next((one for one in self.points if key_of(one.name) == key_of(name)), None)
 
-def machines_of(history: History, as_of: When = None, loose: Container[str] = ()) -> list[Machine]:
-    """Worst first. `loose` are single recordings of no known machine, which cannot be overdue."""
-    asked = as_of_for(as_of)
-    with history.transaction() as db:
-        found = board(db, asked._replace(ageless=loose))
-        states = _rows(status_frame(found.points))
-        wholes = {one.machine: one for one in _rows(status_frame(found.machines))}
-    names = dict.fromkeys(state.machine or "" for state in states)
-    whole = len(history) <= _MOST_AT_ONCE
-    readings = defaultdict(list)
-    for frame in [history.readings()] if whole else map(history.readings, names):
-        for one in _rows(frame[frame["time"] <= moment(min(asked.until, latest_possible()))]):
-            readings[one.machine, one.point].append(one)
-    points = [
-        Point(state, own)
-        for state in states
-        if (own := readings[state.machine, state.point])  # another program may have forgotten it
+
+def latest_shown(as_of: AsOf) -> int:
+    return min(as_of.until, latest_possible())
+
+
+def machines_of(db: sqlite3.Connection, as_of: AsOf, only: str | None = None) -> list[Machine]:
+    """Worst first. `only` is the name of the one that is wanted."""
+    found, until = board(db, as_of), latest_shown(as_of)
+    wholes = [
+        one for one in found.machines if only is None or key_of(one["machine"]) == key_of(only)
     ]
-    by_machine = defaultdict(list)
-    for point in sorted(points, key=lambda one: (-one.level, one.standing == OK)):
-        by_machine[point.state.machine].append(point)
-    for name, own in by_machine.items():
-        own.sort(key=lambda one: not (one.level and one.state.point == wholes[name].point))
-    return [Machine(name or "(unnamed)", wholes[name], own) for name, own in by_machine.items()]
+    wanted = {one["machine"]: found.states[one["machine"]] for one in wholes}
+    sources = {(name, one.row["point"]): one.point for name in wanted for one in wanted[name]}
+    undated, by_machine = defaultdict[int, int](int), defaultdict(list)
+    for place, priority in db.execute(_WORST_UNDATED, (until,)):
+        undated[place] = max(undated[place], LEVELS[priority])
+    for row in found.points:
+        if source := sources.get((row["machine"], row["point"])):
+            by_machine[row["machine"]].append(_point(db, row, source, until, undated[source.place]))
+    findings, machines = findings_as_of(db, as_of, wanted), []
+    for row in wholes:
+        own = sorted(by_machine[row["machine"]], key=lambda one: (-one.level, one.standing == OK))
+        own.sort(key=lambda one: not (one.level and one.state["point"] == row["point"]))
+        machines.append(Machine(row, own, findings[row["machine"]]))
+    return sorted(machines, key=lambda one: (-one.level, one.standing == OK))
 
 
-def summary(machines: Iterable[Machine]) -> pd.DataFrame:
+def _point(
+    db: sqlite3.Connection, row: Row, source: points.Point, until: int, worst_undated: int
+) -> Point:
+    def is_dated(time: int | None) -> bool:
+        query = "SELECT 1 FROM readings WHERE place = ? AND time = ? AND dated"
+        return bool(db.execute(query, (source.place, time)).fetchone())
+
+    return Point(
+        row,
+        source.place,
+        source.visits,
+        reading_of(db, row["reading"]) or last_valid(db, source.place, until),
+        reading_of(db, source.failed.id) if source.failed else None,
+        None if row["measured"] is None else when(row["measured"], is_dated(row["measured"])),
+        is_dated(row["since"]),
+        worst_undated,
+    )
+
+
+def summary(machines: Sequence[Machine]) -> pd.DataFrame:
+    """One row a machine, with the diagnosis of the reading that decided its priority."""
     rows = []
     for machine in machines:
         point = machine.lead
         is_bad = point.standing == NO_DATA and point.failed
-        one: Row = point.failed if is_bad else point.shown
+        one: Any = point.failed if is_bad else point.shown or point.failed
         row = {"machine": machine.name, "name": one.name}
         row |= {"verdict": BAD_DATA if is_bad else one.verdict}
         row |= {name: getattr(one, name) for name in ("condition", "confidence", "severity")}
-        if machine.level and machine.state.condition is not None:
-            row |= {"verdict": FAULT, "condition": machine.state.condition}
-        row |= {"time": one.time.to_pydatetime() if one.dated else None}
-        row |= {"note": "; ".join(filter(None, [one.note * (not is_bad), machine.note]))}
+        if machine.level and machine.state["condition"] is not None:
+            row |= {"verdict": FAULT, "condition": machine.state["condition"]}
+        row |= {"time": moment(one.time) if one.dated else None}
+        row |= {"note": "; ".join(filter(None, [None if is_bad else one.note, machine.note]))}
         row |= {"priority": None if machine.standing == NO_DATA else machine.standing}
-        row |= {"action": machine.action}
-        row |= {name: getattr(one, name) for name in ("rise", "velocity", "zone", "point")}
+        row |= {"action": machine.state["action"]}
+        row |= {name: getattr(one, name) for name in ("rise", "velocity", "zone")}
+        row |= {"point": point.state["point"]}
         rows.append(row | {"stale": any(other.is_unheard for other in machine.points)})
     numbers = dict.fromkeys(["confidence", "severity", "rise", "velocity"], float)
     return pd.DataFrame(rows, dtype=object).astype(numbers | {"stale": bool})
-
-
-def date_of(reading: Row) -> str:
-    """The time that stands in for a missing one is not passed off as a date."""
-    time: datetime = reading.time
-    if reading.dated:
-        return when(time)
-    return f"undated (saved {time:%Y-%m-%d})" if reading.file else "undated"
-
-
-def _newest(readings: Sequence[Row]) -> Row:
-    return next((one for one in readings[: -_FEED - 1 : -1] if one.dated), readings[-1])
-
-
-def _rows(frame: pd.DataFrame) -> list[Row]:
-    return list(frame.itertuples(index=False))

@@ -1,24 +1,23 @@
 """Recordings on their way into a history, which is all that a page is built from."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Any
-
-import pandas as pd
 
 from cfdiag import diagnosis
 from cfdiag.diagnosis import Diagnoser, fitted_model
 from cfdiag.errors import Error, FileError, InputError, MissingExtraError
 from cfdiag.history import History
 from cfdiag.history.database import unsettle
-from cfdiag.labels import label_key, place_key
+from cfdiag.labels import label_key
 from cfdiag.readers import Manifest, gather
 from cfdiag.readers.formats import blaming
 from cfdiag.recording import LazyRecordings, Recording
-from cfdiag.report.fleet import Row
+from cfdiag.report.wording import without_folders
 
 
 def gathered(paths: Iterable[str | os.PathLike[str]], **options: Any) -> Manifest:
@@ -76,9 +75,11 @@ def set_apart(history: History) -> set[str]:
             "SELECT readings.id, name, point_key, point FROM readings "
             "JOIN points ON points.id = place WHERE machine_key = '' ORDER BY readings.id"
         ).fetchall()
-        names = set()
-        for reading, name, *point in loose:
-            name = name or f"recording {reading - 1}"
+        names, counts = set(), Counter(without_folders(name) for _, name, *_ in loose)
+        for reading, given, *point in loose:
+            name = without_folders(given) or f"recording {reading - 1}"
+            if counts[name] > 1 and name != given:  # only their folders tell them apart
+                name = f"{PureWindowsPath(given).parent.name}/{name}"
             while label_key(name) in taken:
                 name = f"{name} ({reading})"
             taken.add(label_key(name))
@@ -88,30 +89,7 @@ def set_apart(history: History) -> set[str]:
                 (label_key(name), name, *point),
             ).lastrowid
             db.execute("UPDATE readings SET place = ? WHERE id = ?", (place, reading))
+            db.execute("UPDATE waveforms SET place = ? WHERE reading = ?", (place, reading))
             unsettle(db, label_key(name))
         unsettle(db, "")
     return names
-
-
-class AtHand:
-    """The recordings that were just diagnosed, for what a history does not keep of them."""
-
-    def __init__(
-        self, recordings: Sequence[Recording], results: pd.DataFrame, loose: set[str]
-    ) -> None:
-        self._recordings, self._loose = recordings, loose
-        self._positions = {self._key(row): at for at, row in enumerate(results.itertuples())}
-
-    def of(self, reading: Row) -> Recording | None:
-        """A file is read again, so that none need be kept. It may have gone meanwhile."""
-        at = self._positions.get(self._key(reading))
-        try:
-            return None if at is None else self._recordings[at]
-        except FileError:
-            return None
-
-    def _key(self, row: Row) -> tuple[str, str]:
-        """No two signals share these values to the last bit."""
-        machine = None if row.machine in self._loose else row.machine
-        values = row.crest, row.acceleration, row.rise, row.novelty
-        return place_key(machine, row.point), repr(list(map(float, values)))

@@ -1,67 +1,102 @@
-"""Why a reading got its call: from its stored values and spectra, and from the model."""
+"""Why a reading got its call, in sentences that can be checked against its plots."""
 
-from cfdiag.cases import condition_key, parts_of
-from cfdiag.diagnosis import FAULT, NORMAL, OK, Explanation
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cfdiag.diagnosis import FAULT, NORMAL, OK
 from cfdiag.fitted import FITTED
-from cfdiag.machine import BEARING_PARTS
-from cfdiag.report.chart import QUIET, VERDICT_COLOURS, Bar, digits, speed
-from cfdiag.report.fleet import Row
-from cfdiag.report.lines import Lines, hertz
+from cfdiag.history.evidence import Evidence, Impacts
+from cfdiag.priors import SURE_OF_FAULT
+from cfdiag.report.readings import Reading
+from cfdiag.report.wording import (
+    digits,
+    hertz,
+    line_name,
+    sentence_case,
+    symptom_name,
+    velocity,
+    without_folders,
+)
+from cfdiag.symptoms import IMPACTS, Change
 
-_MOST_REASONS = 4
-_SHAFT_ORDERS = {"imbalance": (1,), "misalignment": (2, 3), "looseness": (2, 3, 4, 5, 6, 7, 8)}
-
-
-def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
-    """The best-rated conditions. Those of the diagnosis have its verdict's colour."""
-    named = parts_of(condition_key(explanation.condition))
-    colour = VERDICT_COLOURS[explanation.verdict]
-    ratings = explanation.ratings
-    return [
-        Bar(str(part), rating, colour if condition_key(part) in named else QUIET)
-        for part, rating in ratings.nlargest(most).items()
-    ]
+_MOST_SYMPTOMS, _MOST_OTHERS, _MOST_LINES = 4, 2, 4
 
 
-def stored_reasons(reading: Row, envelope: Lines | None, low: Lines | None) -> list[str]:
-    """Only what speaks for the call, and can be checked against the plots beside it."""
-    found = []
-    for peaks in envelope.struck.values() if envelope else ():
-        first, harmonics = peaks[0], ("", ", with a harmonic", ", with two harmonics")
-        found.append(
-            f"The envelope's peak at {hertz(first.hz)} Hz ({first.order:.2f}×, {first.name}) is "
-            f"{first.over_floor:.0f} times its noise floor{harmonics[len(peaks) - 1]}."
-        )
-    parts = parts_of(condition_key(reading.condition)) if reading.verdict == FAULT else ()
-    if not found and {*BEARING_PARTS, "bearing"} & set(parts):
-        found.append("The band plotted here shows no plain peak of this defect: check another.")
-    if low:
-        orders = {order for part in parts for order in _SHAFT_ORDERS.get(part, ())}
-        found += [
-            f"The shaft's {round(peak.order)}× line at {hertz(peak.hz)} Hz is "
-            f"{digits(peak.amplitude)} {low.unit or 'units'} RMS."
-            for peak in low.peaks
-            if peak.name == "shaft" and round(peak.order) in orders
-        ]
-    if reading.priority != OK and reading.rise >= (1 if found else FITTED.watch_rise / 2):
-        found.append(f"Its rise is {reading.rise:.0f} dB over this point's own baseline.")
-    if reading.zone in ("C", "D"):
-        found.append(
-            f"Its velocity of {speed(reading.velocity)} mm/s RMS is in zone {reading.zone}."
-        )
-    if reading.verdict == NORMAL:
-        found.append("It matches the healthy baseline, and passed every check.")
-    elif reading.verdict == FAULT and not found:
+def deciding(reading: Reading, evidence: Evidence) -> list[Change]:
+    """The changes that speak for its call: those of its faults' symptoms, each fault's main one
+    first. Where no fault was named, it is all of them."""
+    if reading.priority == OK:
+        return []
+    mains = [own[0] for own in evidence.symptoms if own]
+    wanted = [*mains, *(name for own in evidence.symptoms for name in own)]
+    own = [one for one in evidence.changes if one.symptom in wanted]
+    if not (own or evidence.impacts):
+        return list(evidence.changes)
+    return sorted(own, key=lambda one: (one.symptom not in mains, -one.rise))
+
+
+def reasons_of(reading: Reading, evidence: Evidence, channels: int) -> list[str]:
+    decided = deciding(reading, evidence)
+    others = [one for one in evidence.changes if one not in decided and reading.priority != OK]
+    found = [_of_impacts(one, reading, channels) for one in evidence.impacts]
+    found += _of_changes(decided, evidence)[:_MOST_SYMPTOMS]
+    if reading.verdict == FAULT and not all(one.symptoms or one.order > 0 for one in reading.found):
         found.append(
             f"Of the conditions that the model knows, it is most like {reading.condition}."
         )
+    found += [f"Also: {one[0].lower()}{one[1:]}" for one in _of_changes(others, evidence)][
+        :_MOST_OTHERS
+    ]
+    if channels > 1 and any(one.hz > 0 for one in decided):
+        found.append(f"A line's amplitude here is that of all {channels} channels together.")
+    if reading.priority != OK and (reading.rise or 0) >= (1 if found else FITTED.watch_rise / 2):
+        found.append(f"Its rise is {reading.rise:.0f} dB over this point's own baseline.")
+    if reading.zone in ("C", "D"):
+        found.append(f"Its RMS velocity is {velocity(reading.velocity, reading.zone)}.")
+    if reading.verdict == NORMAL:
+        found.append("Nothing has risen over its healthy baseline.")
     if reading.note:
-        found.append(f"{reading.note[0].upper()}{reading.note[1:]}.")
+        found.append(f"{sentence_case(without_folders(reading.note))}.")
     return found or ["No fault's symptom was found."]
 
 
-def model_reasons(explanation: Explanation) -> list[str]:
-    """The lines that rose, from what to what, and the impacts that were found."""
-    return [f"{one[0].upper()}{one[1:].rstrip('.')}." for one in explanation.evidence][
-        :_MOST_REASONS
+def _of_impacts(impacts: Impacts, reading: Reading, channels: int) -> str:
+    how = "Plain" if impacts.chance >= SURE_OF_FAULT else "Faint"
+    what = IMPACTS[impacts.source] if impacts.source else "impacts"
+    where = f"in the band from {impacts.low_hz:,.0f} to {impacts.high_hz:,.0f} Hz"
+    where += f" of channel {impacts.channel}" * (channels > 1)
+    pace = f"{hertz(impacts.hz)} Hz ({impacts.hz / reading.shaft_hz:.2f}×)"
+    return f"{how} {what} at {pace}, {where}." + " The baseline had none." * impacts.is_new
+
+
+def _of_changes(changes: Sequence[Change], evidence: Evidence) -> list[str]:
+    """One sentence for each symptom, in the order given."""
+    groups = defaultdict(list)
+    for one in changes:
+        groups[one.symptom, one.part].append(one)
+    return [
+        _of_lines(own, evidence) if own[0].hz > 0 else _of_band(own[0]) for own in groups.values()
     ]
+
+
+def _of_band(change: Change) -> str:
+    amounts = f"from {digits(change.before)} to {digits(change.after)} {change.unit or ''}"
+    return f"{sentence_case(change.name)} rose {amounts.rstrip()}."
+
+
+def _of_lines(lines: Sequence[Change], evidence: Evidence) -> str:
+    first, told = lines[0], sorted(lines[:_MOST_LINES], key=lambda one: one.hz)
+    what = symptom_name(first.symptom)
+    for gear in (one for one in evidence.forcing if one.source == "mesh"):
+        if first.symptom == "mesh sidebands" and gear.part == first.part:
+            what += f" of {gear.part}, {hertz(gear.shaft_hz)} Hz apart around {hertz(gear.hz)} Hz"
+    each = []
+    for one in told:
+        now, usual = f"{digits(one.after)} {one.unit or ''}".rstrip(), digits(one.before)
+        amounts = f"rose from {usual} to {now}"
+        if evidence.is_over_typical:
+            amounts = f"is {now} (a sound machine has about {usual})"
+        name = line_name(one.name.removeprefix("gear mesh ")) + " at " if len(lines) > 1 else ""
+        each.append(f"{name or 'the line at '}{hertz(one.hz)} Hz {amounts}")
+    more = f"; and {len(lines) - len(told)} more" * (len(lines) > len(told))
+    return f"{what}: {'; '.join(each)}{more}."

@@ -32,12 +32,12 @@ class LineSpectrum(NamedTuple):
     levels: np.ndarray
 
     @classmethod
-    def of(cls, spectrum: np.ndarray, bin_hz: float, step_hz: float) -> Self:
-        """From the complex64 (channels, bins) of an untapered signal."""
+    def of(cls, spectrum: np.ndarray, bin_hz: float, step_hz: float, gain: float = 1) -> Self:
+        """From the complex64 (channels, bins) of an untapered signal. `gain` is one of power."""
         cells = max(cells_below((spectrum.shape[1] - 1) * bin_hz / step_hz), 1)
         power = np.empty((len(spectrum), cells), np.float32)
         _pool_under_hann(spectrum, _edges(cells) * (step_hz / bin_hz) + 0.5, power)
-        return cls.of_power(power, step_hz)
+        return cls.of_power(power * np.float32(gain), step_hz)
 
     @classmethod
     def of_power(cls, power: np.ndarray, step_hz: float) -> Self:

@@ -45,12 +45,11 @@ MM_A_SECOND = Scale("mm/s", unit_named("mm/s"))
 
 
 class Envelope(NamedTuple):
-    """The RMS amplitudes of one band's envelope, as shares of its mean, in steps from 0 Hz."""
+    """The spectrum of one band's envelope, on one channel."""
 
     low_hz: float
     high_hz: float
-    step_hz: float
-    amplitudes: np.ndarray
+    spectrum: LineSpectrum
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,7 +65,9 @@ class Measurement:
         combs: the impacts that repeat, or None if they could not be looked for.
         mains_hz: that of a loud line that may be the shaft's or may be hum, or else NaN.
         surge: dB, of its loudest half second or more over the stretch that was measured.
-        overall, envelopes: what only the row and the plots need, and a case does not keep.
+        overall: what only the row needs. A case keeps neither that nor the envelopes.
+        envelopes: for plots, each row's. Their band depends on the sampling rate alone.
+        comb_envelopes: for plots, the whitened one of each comb, in shares of its mean.
     """
 
     rate: float
@@ -84,6 +85,7 @@ class Measurement:
     surge: float = 0.0
     overall: Overall = Overall()  # noqa: RUF009  (it is a tuple)
     envelopes: tuple[Envelope, ...] = ()
+    comb_envelopes: tuple[Envelope, ...] = ()
 
     @property
     def is_rebuilt(self) -> bool:

@@ -1,7 +1,7 @@
 """From a recording's samples to its `Measurement`."""
 
+import math
 from dataclasses import replace
-from operator import attrgetter
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from cfdiag.machine import BEARING_PARTS, Machine
 from cfdiag.priors import SPEED_TOLERANCE
 from cfdiag.recording import Recording
 from cfdiag.signals.analysis import Analysis, analyse
-from cfdiag.signals.bands import band_powers, surge_of
+from cfdiag.signals.bands import USABLE, band_powers, surge_of
 from cfdiag.signals.combs import HARMONICS, HIGHEST_ORDER, Comb, combs_of
 from cfdiag.signals.integration import without_settling
 from cfdiag.signals.line_spectrum import LineSpectrum
@@ -21,6 +21,7 @@ from cfdiag.units import plain_unit
 KURTOSIS_BANDS = 2
 _CELLS_AN_ORDER = 128  # enough to part the pole-pass sidebands of a loaded motor from its 1x
 _CELLS_WITH_NO_SPEED = 8192  # the even cells are no finer than this many over the whole band
+_RATE_OVER_LOWEST_HZ = 16  # of an envelope's band, which lies above the shaft's loud lines
 _ANY_RPM = 1500  # a defect's order is the same at every speed
 
 
@@ -41,6 +42,7 @@ def measured(
     finest = (
         speed.hz / _CELLS_AN_ORDER if speed.hz > 0 else recording.rate / _CELLS_WITH_NO_SPEED / 2
     )
+    step_hz = max(spectra.bin_hz, finest)
     kurtosis = spectra.widest[1].reshape(len(samples), -1)
     steady = replace(
         recording, signal=found.samples.T, rpm=rpm, gaps=found.gaps, tacho=None, channels=None
@@ -55,12 +57,13 @@ def measured(
         tuple(alive.tolist()),
         band_powers(found.stretch, recording.rate, speed.hz),
         np.broadcast_to(kurtosis, (len(samples), KURTOSIS_BANDS)).astype(np.float32),
-        LineSpectrum.of(spectra.spectrum, spectra.bin_hz, max(spectra.bin_hz, finest)),
+        spectra.line_spectrum(step_hz),
         combs,
         found.mains_hz,
         surge_of(settled, found.stretch, recording.rate, speed.hz),
         overall(steady),
-        _envelopes(spectra, combs or ()) if for_plots else (),
+        _envelopes(spectra, recording.rate, step_hz) if for_plots else (),
+        tuple(_envelope_of(comb, spectra, step_hz) for comb in combs or () if for_plots),
     )
     return measurement, found
 
@@ -79,13 +82,15 @@ def _orders_searched(machine: Machine) -> float:
     return HARMONICS * max([HIGHEST_ORDER, *defects]) * (1 + SPEED_TOLERANCE) + 1
 
 
-def _envelopes(spectra: Spectra, combs: tuple[Comb, ...]) -> tuple[Envelope, ...]:
-    """For each channel, that of the likeliest comb's band, or else of the upper half."""
-    every = [one for part, _ in (spectra.envelopes if combs else [spectra.widest]) for one in part]
-    bands, best = spectra.bands[: len(every)], max(combs, key=attrgetter("log_odds"), default=None)
-    edges = (
-        (best.low_hz, best.high_hz) if best else bands[len(every) // len(spectra.power) - 1, 1:3]
-    )
-    rows = np.flatnonzero((bands[:, 1:3] == edges).all(axis=1))
-    low, high = map(float, edges)
-    return tuple(Envelope(low, high, spectra.bin_hz, 2**0.5 * abs(every[row])) for row in rows)
+def _envelopes(spectra: Spectra, rate: float, step_hz: float) -> tuple[Envelope, ...]:
+    """The band starts at a whole octave, so that a logger's drifting clock does not move it."""
+    low = 1000 * 2.0 ** round(math.log2(rate / _RATE_OVER_LOWEST_HZ / 1000))
+    high = USABLE * rate / 2
+    rows = spectra.plain_envelopes(low, high, step_hz).levels
+    return tuple(Envelope(low, high, LineSpectrum(step_hz, row[None])) for row in rows)
+
+
+def _envelope_of(comb: Comb, spectra: Spectra, step_hz: float) -> Envelope:
+    is_its_band = (spectra.bands == (comb.channel, comb.low_hz, comb.high_hz)).all(axis=1)
+    spectrum = spectra.whitened_envelope(int(is_its_band.argmax()), step_hz)
+    return Envelope(comb.low_hz, comb.high_hz, spectrum)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cfdiag.jit import kernel
 from cfdiag.signals.fourier import fast_length, fast_points, ifft, power_of, rfft
+from cfdiag.signals.line_spectrum import LineSpectrum
 from cfdiag.signals.peaks import Peaks, floor_of
 from cfdiag.threads import computed_once
 
@@ -18,6 +19,7 @@ _CHANCE_HEIGHT = 2.5
 _TRACED_CHANNELS = 2
 _STRETCHES = 8  # a band's kurtosis is their median, which one bump does not move
 _TAPERED = 1 / 40  # of a stretch, at each end
+_TAPERED_POWER = 1 - 1.25 * _TAPERED  # the share that the taper leaves
 
 
 class Spectra:
@@ -36,7 +38,7 @@ class Spectra:
         tapered[:, -len(ramp) :] *= ramp[::-1]
         self.bin_hz = rate / length
         self.spectrum = rfft(tapered)
-        self.spectrum.view(np.float32)[:] *= (2 / (1 - 1.25 * _TAPERED)) ** 0.5 / length
+        self.spectrum.view(np.float32)[:] *= (2 / _TAPERED_POWER) ** 0.5 / length
         self.power = power_of(self.spectrum)
         self._turn = shaft_hz / self.bin_hz
         self.highest = int(orders * self._turn)
@@ -44,6 +46,26 @@ class Spectra:
     def lines(self, bins: float) -> Peaks:
         """The peaks of the spectrum itself, up to this bin."""
         return Peaks.of(self.spectrum[:, : max(int(bins), 4)], 2 * self._turn)
+
+    def line_spectrum(self, step_hz: float) -> LineSpectrum:
+        """Under a Hann window the taper takes nothing, so what made up for it is undone."""
+        return LineSpectrum.of(self.spectrum, self.bin_hz, step_hz, _TAPERED_POWER)
+
+    def plain_envelopes(self, low_hz: float, high_hz: float, step_hz: float) -> LineSpectrum:
+        """The spectrum of each channel's envelope in a band, in the signal's own numbers."""
+        band = self.spectrum[:, int(low_hz / self.bin_hz) : int(high_hz / self.bin_hz) + 1]
+        bins = max(min(self.highest, band.shape[1]), 4)
+        points = fast_points(max(band.shape[1] + bins, 2 * bins))
+        envelopes = abs(ifft(band, points))
+        envelopes -= envelopes.sum(axis=1, keepdims=True) * _taper(points)
+        # The band's RMS becomes a peak, and so do both sides of the envelope's spectrum an RMS.
+        gain = 4 * _TAPERED_POWER / points**2
+        return LineSpectrum.of(rfft(envelopes)[:, :bins].copy(), self.bin_hz, step_hz, gain)
+
+    def whitened_envelope(self, row: int, step_hz: float) -> LineSpectrum:
+        """One of `envelopes`, by its row in `bands`."""
+        spectrum = [one for part, _ in self.envelopes for one in part][row]
+        return LineSpectrum.of(spectrum[None].copy(), self.bin_hz, step_hz, 2 * (1 - _TAPERED) ** 2)
 
     @computed_once
     def envelopes(self) -> list[tuple[np.ndarray, np.ndarray]]:

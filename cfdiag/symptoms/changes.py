@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.signals import MM_A_SECOND, Measurement, Scale
+from cfdiag.signals import CENTRES_HZ, MM_A_SECOND, Measurement, Scale
 from cfdiag.symptoms.comparison import Comparison, LineRises
-from cfdiag.symptoms.names import COLUMN, KURTOSIS
+from cfdiag.symptoms.names import COLUMN, KURTOSIS, NOISE
 
 _LEAST_RISE = 3.0  # dB: less is what load and remounting do
 VELOCITY_BAND, WIDE_BAND = "velocity", "band"
@@ -22,6 +22,7 @@ class Change(NamedTuple):
         hz: NaN for a band.
         before, after: RMS in `unit`, which is None for the signal's own numbers.
         part: the one that makes a line.
+        low_hz, high_hz: the edges of a band.
     """
 
     symptom: str
@@ -31,6 +32,8 @@ class Change(NamedTuple):
     after: float
     unit: str | None
     part: str | None = None
+    low_hz: float = math.nan
+    high_hz: float = math.nan
 
     @property
     def rise(self) -> float:
@@ -62,13 +65,25 @@ def _of_bands(measurement: Measurement, comparison: Comparison) -> Iterator[Chan
     if rises[at := int(rises[:-1].argmax())] >= _LEAST_RISE:
         low, high = bands.low_hz[at], bands.high_hz[at]
         amplitudes = _amplitudes(scale, scale.as_shown, 1, usual.wide[at], now.wide[at])
-        yield Change(
-            WIDE_BAND, f"the band from {low:,.0f} to {high:,.0f} Hz", math.nan, *amplitudes
-        )
+        name = f"the band from {low:,.0f} to {high:,.0f} Hz"
+        yield Change(WIDE_BAND, name, math.nan, *amplitudes, None, low, high)
+    yield from _of_noise(scale, comparison)
     if comparison.symptoms[COLUMN[KURTOSIS]] >= _LEAST_RISE / 2:
         at = int(np.argmax(now.kurtosis - usual.kurtosis))
         before, after = (float(10 ** (one.kurtosis[at] / 10)) for one in (usual, now))
         yield Change(KURTOSIS, "the envelope's kurtosis", math.nan, before, after, "")
+
+
+def _of_noise(scale: Scale, comparison: Comparison) -> Iterator[Change]:
+    """The amplitudes are those of a middling third octave."""
+    hz = CENTRES_HZ[comparison.bands.heard]
+    for symptom, (low, high) in NOISE.items():
+        if (rise := comparison.symptoms[COLUMN[symptom]]) >= _LEAST_RISE:
+            low, high = max(low, hz[0]), min(high, hz[-1])
+            after = np.nanmedian(comparison.now.thirds[(low <= hz) & (hz <= high)])
+            amplitudes = _amplitudes(scale, scale.as_shown, 1, after - rise, after)
+            name = f"the noise floor from {low:,.0f} to {high:,.0f} Hz"
+            yield Change(symptom, name, math.nan, *amplitudes, None, low, high)
 
 
 def _amplitudes(

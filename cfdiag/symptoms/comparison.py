@@ -12,10 +12,9 @@ from cfdiag.signals import CENTRES_HZ, EDGES_HZ, Measurement
 from cfdiag.symptoms.baseline import Baseline, View
 from cfdiag.symptoms.levels import Bands, Levels, bands_of, decibels, integration, levels_of
 from cfdiag.symptoms.lines import Lines, lines_of, pole_pass_of, typical_powers
-from cfdiag.symptoms.names import COLUMN, HIGH_BAND, KURTOSIS, NOISE, SYMPTOMS
+from cfdiag.symptoms.names import COLUMN, HIGH_BAND, HIGHEST_HARMONIC, KURTOSIS, NOISE, SYMPTOMS
 
 _FEWEST_NOISE_THIRDS = 2
-_HIGHEST_HARMONIC = 10.5
 _LEAST_SHARE = 0.1  # of the power that a line would have, were the whole vibration a typical 1x
 _NEIGHBOURS_HZ = 60.0  # a floor carries other machines' shaft lines, which lie below this
 _SOUND_KURTOSIS = 4.0  # dB: noise has 3, and few sound machines have over 4.6
@@ -121,7 +120,7 @@ def compare(
 
     seconds = len(rows) / (1 / measurement.seconds + 1 / expected.seconds)
     chance = _chance(measurement, bands, now.thirds, seconds)
-    is_high = bands.low_hz > _HIGHEST_HARMONIC * measurement.rpm / 60
+    is_high = bands.low_hz > HIGHEST_HARMONIC * measurement.rpm / 60
     symptoms[COLUMN[HIGH_BAND]] = np.fmax.reduce(
         (now.wide - usual.wide - chance)[is_high], initial=np.nan
     )

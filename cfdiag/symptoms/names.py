@@ -28,6 +28,7 @@ LINES = {
 NOISE = {"low noise": (10, 400), "mid noise": (500, 2500), "high noise": (3150, 20_000)}
 """The median rise of the third octaves between these Hz, which a few tones do not move."""
 
+HIGHEST_HARMONIC = 10.5
 HIGH_BAND = "high band"
 """The wide band that rose most, tones and all, above the harmonics of the shaft."""
 

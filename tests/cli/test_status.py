@@ -101,6 +101,6 @@ def test_a_second_fault_is_in_the_csv_and_on_the_page(cli, tmp_path):
     [row] = csv.DictReader(out.splitlines())
     assert row["condition"] == "imbalance+outer"
     cli("report", "--history", history.path, "-o", page, "--as-of", "2026-03-11")
-    table = page.read_text("utf-8").partition("</table>")[0]
+    table = page.read_text("utf-8").partition('id="summary"')[2].partition("</table>")[0]
     for remedy in "replace the bearing", "balance the rotor":
         assert row["action"].count(remedy) == table.count(remedy) == 1

@@ -39,7 +39,7 @@ def test_reading_changes_nothing_and_needs_no_lock_for_writing(old, tmp_path):
     assert old.status()["condition"].tolist() == ["outer", None]
     cfdiag.report.write_report(old, tmp_path / "report.html", as_of="newest")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "Envelope RMS (g)" in page and "2nd BPFO" in page and old.path.read_bytes() == before
+    assert "g RMS" in page and "<td>2nd BPFO" in page and old.path.read_bytes() == before
 
 
 def test_a_write_upgrades_it_to_what_reading_showed(old, tmp_path):

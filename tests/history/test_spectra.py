@@ -40,10 +40,22 @@ def test_a_tone_has_its_rms_in_each_unit(unit, shown, level, velocity):
     assert peak(found["velocity", "1"]) == pytest.approx((25, velocity), rel=0.02)
 
 
+@pytest.mark.parametrize("seconds", [0.5, 1, 4])
+def test_a_tone_between_two_lines_is_true_to_a_hundredth(seconds):
+    for hz in np.arange(100, 101 + 1 / seconds, 0.17) * [[1], [9]]:
+        for one in hz[::2]:
+            signal = (2**0.5 * np.sin(2 * np.pi * one * SECONDS) + NOISE)[: int(seconds * RATE)]
+            for spectrum in list(stored(signal, rpm=1440).values())[:2]:
+                assert spectrum.amplitudes.max() == pytest.approx(1, rel=0.01)
+                assert spectrum.peaks[spectrum.peaks[:, 1].argmax(), 0] == pytest.approx(
+                    one, rel=1e-3
+                )
+
+
 def test_with_no_unit_nothing_is_called_a_velocity():
     found = stored(NOISE)
     assert [kind for kind, _ in found] == ["spectrum", "low orders", "envelope"]
-    assert [one.unit for one in found.values()] == [None, None, "%"]
+    assert [one.unit for one in found.values()] == [None] * 3
 
 
 def test_the_envelope_has_the_pace_of_a_modulation():

@@ -1,10 +1,13 @@
+import shutil
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
 
 import cfdiag
-from cfdiag.datasets import simulate
+from cfdiag.datasets import simulate, simulate_train
+from cfdiag.report import write_report
+from tests.report.pages import GEARBOX, PUMP, Parsed
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +30,51 @@ def measured():
         return replace(one, **{"time": time, "name": f"{on} {condition} {day}"} | changes)
 
     return measure
+
+
+@pytest.fixture
+def report(model, tmp_path):
+    def write(recordings, model=model, **options):
+        table = write_report(model, recordings, tmp_path / "report.html", **options)
+        return table, Parsed((tmp_path / "report.html").read_text("utf-8"))
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def saved_plant(tmp_path_factory):
+    """A folder with a history and its model, after four weekly rounds. In the last two a gearbox
+    has a damaged gear, and a pump a bad bearing and a loose foot. A fan is well, and the sensor of
+    a mill has died. Tests leave it as it is."""
+    folder = tmp_path_factory.mktemp("plant")
+    faults = {
+        GEARBOX: ("gearbox", {"gearbox-middle": "gear"}, ["gearbox-middle"]),
+        PUMP: ("pump", {"motor-NDE": "outer", "pump-DE": "looseness"}, ["motor-NDE", "pump-DE"]),
+        "fan 2": ("fan", {}, ["fan-DE"]),
+        "mill": ("fan", {}, ["fan-DE"]),
+    }
+
+    def visit(week):
+        for name, (kind, placed, points) in faults.items():
+            time = datetime(2025, 1, 1) + timedelta(weeks=week)
+            options = {"time": time, "random_state": week, "duration": 3, "severity": 1.5}
+            made, _ = simulate_train(
+                kind, machine=name, faults=placed if week > 4 else {}, **options
+            )
+            for one in (one for one in made if one.point in points and one.direction != "A"):
+                is_dead = name == "mill" and week == 6
+                yield replace(one, signal=0 * one.signal) if is_dead else one
+
+    healthy = [one for week in range(3) for one in visit(week)]
+    model = cfdiag.Diagnoser().fit(healthy, ["normal"] * len(healthy))
+    model.save(folder / "plant.cfdiag")
+    history = cfdiag.History(folder / "plant.db")
+    for week in range(3, 7):
+        history.diagnose(model, list(visit(week)))
+    return folder
+
+
+@pytest.fixture
+def plant(saved_plant, tmp_path):
+    """A copy of that history, with the model beside it."""
+    return cfdiag.History(shutil.copytree(saved_plant, tmp_path / "plant") / "plant.db")

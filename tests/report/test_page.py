@@ -1,7 +1,7 @@
+import base64
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -9,37 +9,13 @@ import pytest
 import cfdiag
 from cfdiag.datasets import simulate
 from cfdiag.fitted import FITTED
-from cfdiag.report import cards, write_report
+from cfdiag.readers import gather
+from cfdiag.report import mailed, write_report
+from cfdiag.report.wording import without_folders
+from tests.report.pages import Parsed
 
 HOSTILE = '<img src=x onerror="document.title=1"></svg><script>x</script> $x^$ & {{ 7*7 }}'
 DEAD = np.zeros(12000)
-
-
-class Parsed(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.html, self.tags, self.attributes, self.text = html, [], [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes += attributes
-
-    def handle_data(self, data):
-        self.text += data
-
-    def part(self, id):
-        found = re.search(rf'<(section|article) id="{id}".*?</\1>', self.html, re.DOTALL)
-        return found and Parsed(found[0])
-
-
-@pytest.fixture
-def report(model, tmp_path):
-    def write(recordings, model=model, **options):
-        table = write_report(model, recordings, tmp_path / "report.html", **options)
-        return table, Parsed((tmp_path / "report.html").read_text("utf-8"))
-
-    return write
 
 
 def test_machines_come_worst_first_with_every_part(report, measured):
@@ -53,16 +29,13 @@ def test_machines_come_worst_first_with_every_part(report, measured):
     assert table["machine"].tolist() == ["pump", "mill", "fan"]
     assert table["verdict"].tolist() == ["fault", "bad data", "normal"]
     assert table.loc[0, ["condition", "severity"]].tolist() == ["outer", pytest.approx(1)]
-    parts = "Waveform", "healthy baseline", "Envelope spectrum", "2nd BPFO", "Velocity spectrum"
-    parts += (
-        "onset 2025-01-21",
-        f"act at {FITTED.act_rise:.1f} dB",
-        "Waterfall",
-        "The values of its 3 recordings",
-    )
-    parts += "Condition ratings", "times its noise floor", "Nearest past cases"
-    assert [one for one in parts if one not in parsed.part("m1").text] == []
-    assert "flat.wav" in parsed.part("again").text and not re.search(r"\bnan\b", parsed.html)
+    parts = "Waveform", "Envelope spectrum", "2nd BPFO", "Velocity spectrum", "Whole spectrum"
+    parts += "The values of its 3 readings", "Condition ratings", "Nearest past cases"
+    assert [one for one in parts if one not in parsed.part("m-pump").text] == []
+    [trends] = parsed.part("m-pump").unpacked("data-trends")
+    assert trends["events"][0][1] == "onset 2025-01-21"
+    assert trends["series"]["rise"]["alarms"][1][1] == f"act at {FITTED.act_rise:.1f} dB"
+    assert "flat.wav" in parsed.part("again").text and not re.search(r"\b(nan|None)\b", parsed.text)
     assert steps == sorted(steps) and steps[-1] == (10, 10)
 
 
@@ -77,9 +50,7 @@ def test_a_history_alone_gives_the_same_page_and_the_order_of_its_status(
     assert kept.part("summary").html == fresh.part("summary").html
     for column in "machine", "priority", "action", "rise":
         assert table[column].tolist() == history.status(as_of="2025-01-10")[column].tolist()
-    figures = re.findall("<figure>.*?</figure>", kept.html)
-    assert {one[23:31] for one in figures if one not in fresh.html} == {"Spectrum"}
-    assert "Waterfall" in kept.text and "Waveform" not in kept.text
+    assert kept.values("data-plot") == fresh.values("data-plot") != []
     with pytest.raises(cfdiag.Error, match="is the history"):
         write_report(history, history.path)
 
@@ -107,11 +78,11 @@ def test_bad_and_undated_recordings_hide_nothing(
         ]
     )
     assert table["priority"].tolist() == [priority]
-    assert said in parsed.part("summary").text and said in parsed.part("m1").text
+    assert said in parsed.part("summary").text and said in parsed.part("m-pump").text
     again = parsed.part("again")
     assert (again.tags.count("tr") - 1 if again else 0) == is_listed
-    assert ("OLD: " in parsed.text) == (("class", "point old") in parsed.attributes) == is_listed
-    assert priority or not re.search("matches|>99%|no steady rise", parsed.part("m1").text)
+    assert ("Old: " in parsed.text) == (("class", "card old") in parsed.attributes) == is_listed
+    assert priority or not re.search(">99%", parsed.part("m-pump").text)
 
 
 @pytest.mark.parametrize("days", [[150], [0, 365], [16, 23, 30]])
@@ -121,7 +92,7 @@ def test_a_machine_last_measured_long_before_the_rest_is_marked(report, measured
         ["fan", None, True],
         ["pump", "ok", False],
     ]
-    assert "No valid data since 2025-01-01" in table["action"][0] and "OLD" in parsed.text
+    assert "No valid data since 2025-01-01" in table["action"][0] and "Old: " in parsed.text
 
 
 def test_a_repaired_or_stopped_machine_is_not_shown_as_ok(model, report, measured, tmp_path):
@@ -131,7 +102,8 @@ def test_a_repaired_or_stopped_machine_is_not_shown_as_ok(model, report, measure
     history.repaired("pump")
     table, parsed = report(history, None, as_of="newest")
     actions = dict(zip(table["machine"], table["action"], strict=True))
-    assert table["priority"].tolist() == [None, None] and "repair 2025-01-02" in parsed.text
+    assert table["priority"].tolist() == [None, None]
+    assert "repair 2025-01-02" in str(parsed.unpacked("data-trends"))
     assert actions["pump"].startswith("Repaired") and "stopped" in actions["fan"]
 
 
@@ -141,22 +113,12 @@ def test_each_point_has_its_trend_and_a_dead_one_is_not_hidden(report, measured)
     table, parsed = report([*recordings, measured(day=3, point="base", signal=DEAD)])
     assert table.loc[0, ["verdict", "point", "stale"]].tolist() == ["fault", "DE", True]
     assert "base: no valid data" in parsed.part("summary").text
-    assert parsed.text.count("Velocity (mm/s RMS)") == 2
-
-
-def test_the_velocity_spectrum_has_the_size_and_place_of_a_known_tone(report):
-    time = np.arange(48000) / 12000
-    tone = 4 * 2**0.5 * 2 * np.pi * 25 * np.sin(2 * np.pi * 25 * time) / 1000  # 4 mm/s RMS
-    signal = tone + np.random.default_rng(0).normal(0, 0.05, len(time))
-    _, parsed = report([cfdiag.Recording(signal, 12000, rpm=1500, unit="m/s2")], None)
-    [size] = re.findall(r'>25.0<td class="n">1.00×<td class="n">([\d.]+)<td>shaft', parsed.html)
-    assert float(size) == pytest.approx(4, rel=0.05) and "4.0 mm/s" in parsed.text
-    assert "Amplitude (g)" in parsed.text and "m/s" not in parsed.text.replace("mm/s", "")
+    assert len(parsed.values("data-trends")) == 2
 
 
 def test_no_rise_is_quoted_against_another_machine(report, measured):
     _, parsed = report([measured("outer", machine="new")])
-    card = parsed.part("m1").text
+    card = parsed.part("m-new").text
     assert "BPFO" in card and not re.search(r"\d dB|healthy baseline of", card)
 
 
@@ -166,7 +128,9 @@ def test_the_built_in_model_gives_priorities_and_plots(report, measured):
     assert table["machine"].tolist() == ["blower", "pump", "fan"]
     assert table["priority"].tolist() == ["act", "plan", "ok"] and table["zone"][0] == "D"
     assert all(action in parsed.text for action in table["action"])
-    assert "The built-in model answered" in parsed.text and not re.search(r"\bnan\b", parsed.html)
+    assert "The built-in model answered" in parsed.text and not re.search(
+        r"\b(nan|None)\b", parsed.text
+    )
 
 
 def test_of_one_priority_the_larger_rise_comes_first(report, measured):
@@ -181,7 +145,7 @@ def test_of_one_priority_the_larger_rise_comes_first(report, measured):
 
 def test_the_plots_use_the_bearing_that_the_model_remembers(report, measured):
     _, parsed = report([measured("outer", bearing=None, rpm=None)])
-    assert "defect markers need" not in parsed.text and "1× is 25.0 Hz" in parsed.text
+    assert "BPFI" in str(parsed.unpacked("data-plot")[0]["markers"]) and "1,500 rpm" in parsed.text
 
 
 def test_a_missing_file_is_listed_under_its_machine(report, measured, tmp_path):
@@ -204,9 +168,9 @@ def test_bare_signals_and_odd_recordings_each_get_their_plots(report, measured):
         replace(one, bearing=cfdiag.Bearing(bpfo=3.1), time=datetime(2025, 1, 1, tzinfo=UTC)),
     ]
     table, parsed = report([replace(x, signal=x.signal[at:]) for at, x in enumerate(odd)])
-    assert len(table) == len(odd) and "Recordings, worst first" in parsed.text
-    assert parsed.tags.count("figure") == 4 * (table["verdict"] != "bad data").sum() >= 24
-    assert not re.search(r"\b(nan|inf)\b", parsed.html)
+    assert len(table) == len(odd) and "All recordings, worst first" in parsed.text
+    assert parsed.text.count("Whole spectrum") == (table["verdict"] != "bad data").sum() >= 6
+    assert not re.search(r"\b(nan|inf|None)\b", parsed.text)
 
 
 def test_a_model_of_health_alone_does_not_guess_normal(report, measured):
@@ -221,15 +185,82 @@ def test_a_model_of_health_alone_does_not_guess_normal(report, measured):
     assert "best guess" not in parsed.text and ">99%" not in parsed.text
 
 
-def test_the_page_and_the_models_work_are_limited(report, model, measured, monkeypatch):
+def test_a_large_plant_gives_up_spectra_and_then_trends_and_says_so(
+    model, measured, tmp_path, monkeypatch
+):
+    history, path = cfdiag.History(tmp_path / "plant.db"), tmp_path / "report.html"
+    for n in range(6):
+        days = range(30)
+        history.diagnose(
+            model,
+            [measured("normal" if n < 4 else "outer", day=day, machine=f"m{n}") for day in days],
+        )
+
+    def written(room):
+        monkeypatch.setattr(mailed, "MOST_BYTES", room)
+        write_report(history, path, as_of="newest")
+        assert path.stat().st_size <= room
+        page = Parsed(path.read_text("utf-8"))
+        assert {one[1:] for one in page.values("href") if one[0] == "#"} <= {*page.values("id")}
+        return page, [
+            n for n in range(6) if (one := page.part(f"m-m{n}")) and one.values("data-plot")
+        ]
+
+    whole, plotted = written(15_000_000)
+    assert len(plotted) == len(whole.values("data-id")) == 6 and "leaves out" not in whole.text
+    bare = path.stat().st_size - sum(len(whole.part(f"m-m{n}").html) for n in range(6))
+    page, plotted = written(bare + 105_000)
+    assert {4, 5} <= {
+        *plotted
+    } and f"the spectra of the last {6 - len(plotted)} machine" in page.text
+    assert page.values("data-trends") == whole.values("data-trends")
+    page, _ = written(bare + 20_000)
+    assert "readings of each trend" in page.text and "the trends of the last" in page.text
+    assert page.part("summary").tags.count("tr") == 7
+    [full], [short] = (one.part("m-m5").unpacked("data-trends") for one in (whole, page))
+    assert len(short["x"]) <= 12 and short["x"][-1] == full["x"][-1]
+    assert max(short["series"]["velocity"]["values"]) == max(full["series"]["velocity"]["values"])
+
+
+def test_the_models_work_is_limited(report, measured, monkeypatch):
     explained, explain = [], cfdiag.Diagnoser.explain
-    for name, most in ("MOST_CARDS", 3), ("MOST_PLOTTED", 2), ("MOST_EXPLAINED", 1):
-        monkeypatch.setattr(cards, name, most)
+    monkeypatch.setattr(mailed, "MOST_EXPLAINED", 1)
     monkeypatch.setattr(cfdiag.Diagnoser, "explain", lambda *a: explained.append(a) or explain(*a))
-    table, parsed = report([measured("outer", machine=str(n)) for n in range(5)])
-    assert len(table) == 5 and parsed.tags.count("article") == 3 and "other 2" in parsed.text
-    assert parsed.text.count("Waveform") == 2 and len(explained) == 1
-    assert "spectra are left out" in parsed.text and len(parsed.part("m1").html) < 25_000
+    report([measured("outer", machine=str(n)) for n in range(3)])
+    assert len(explained) == 1
+
+
+def test_an_earlier_date_has_the_work_list_of_that_date(plant, report):
+    plant.close(plant.findings()["id"][0])
+    assert "No finding is on the list" in report(plant, None, as_of="2025-01-30")[1].text
+    work = report(plant, None, as_of="2025-02-05")[1].part("work")
+    assert [one.split("|")[::2] for one in work.values("data-tags")] == [["watch", "open"]] * 3
+
+
+def test_no_folder_of_the_server_is_shown(report, measured, tmp_path):
+    for name in "a", "b":
+        (folder := tmp_path / "plant data" / name).mkdir(parents=True)
+        np.save(folder / "x.npy", measured("outer", seed=ord(name)).signal)
+    (folder / "cut.wav").write_bytes(b"RIFF")
+    (manifest := folder / "list.csv").write_text(f"file,machine,rate\n{folder}/gone.npy,fan,9000\n")
+    files = [*folder.parent.glob("*/x.npy"), folder / "cut.wav", manifest]
+    _, page = report(gather(files, rate=12000, rpm=1500))
+    [download] = [one for one in page.values("href") if one.startswith("data:text")]
+    shown = page.html + base64.b64decode(download.split(",")[1]).decode()
+    assert all(name in page.text for name in ("a/x.npy", "b/x.npy", "cut.wav", "gone.npy"))
+    assert "plant data" not in shown and tmp_path.name not in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (r"C:\Plant data\a.wav: is cut at 3 mm/s", "a.wav: is cut at 3 mm/s"),
+        (r"\\server\share\list.csv, row 2: ../../x/a.wav: gone", "list.csv, row 2: a.wav: gone"),
+        ("week-1/a.wav: 3 m / s", "week-1/a.wav: 3 m / s"),
+    ],
+)
+def test_folders_are_left_out_on_any_system(text, shown):
+    assert without_folders(text) == shown
 
 
 def test_joiners_stay_in_names_and_other_unseen_characters_are_spelt_out(report, measured):
@@ -247,9 +278,11 @@ def test_text_stays_text_and_nothing_is_fetched(tmp_path):
     recordings += [cfdiag.Recording(DEAD, 12000, **text)]
     write_report(model, recordings, tmp_path / "report.html", title=HOSTILE)
     parsed = Parsed((tmp_path / "report.html").read_text("utf-8"))
-    assert not {"img", "link", "iframe"} & set(parsed.tags) and parsed.tags.count("script") == 1
-    assert all(value.startswith("#") for name, value in parsed.attributes if name == "href")
-    assert parsed.text.count(HOSTILE) > 20 and "\x1b" not in parsed.text
+    assert not {"img", "iframe"} & set(parsed.tags) and parsed.tags.count("script") == 2
+    assert all(
+        value.startswith(("#", "data:")) for name, value in parsed.attributes if name == "href"
+    )
+    assert parsed.text.count(HOSTILE) > 10 and "\x1b" not in parsed.text
     assert not re.search(r"url\(|@import|https?:", parsed.text)
 
 

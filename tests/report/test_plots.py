@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +10,6 @@ from scipy.signal import welch
 import cfdiag
 from cfdiag import report
 from cfdiag.datasets import simulate
-from cfdiag.report.chart import SIGNAL, Axis, Chart, Series
-from cfdiag.report.svg import svg
 
 
 def axes():
@@ -168,20 +165,3 @@ def test_errors_name_the_remedy(model, measured):
     ]:
         with pytest.raises(cfdiag.Error, match=message):
             call()
-
-
-def test_svg_keeps_a_peak_of_one_sample_in_a_million():
-    y = np.zeros(10**6)
-    y[123_457], y[900_001] = 1, -1
-    line = Series("line", np.arange(len(y)), y, SIGNAL)
-    drawn = svg(Chart("", "", Axis("", 0, len(y)), Axis("", -1, 1), [line]))
-    steps = re.search(r'class="line".*? d="(.*?)"', drawn)[1]
-    points = np.array(re.findall(r"-?\d+", steps), int).reshape(-1, 2).cumsum(axis=0)
-    assert (points[:, 1].min(), points[:, 1].max()) == (0, 130) and len(points) < 810
-
-
-@pytest.mark.parametrize(
-    ("days", "tick"), [(0.1, "01:00"), (5, "3 Jan"), (110, "Mar"), (9000, "1980")]
-)
-def test_svg_dates_suit_their_span(days, tick):
-    assert f">{tick}<" in svg(Chart("", "", Axis("", 0, days, "dates"), Axis("", 0, 1), []))

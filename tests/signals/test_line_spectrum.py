@@ -15,7 +15,7 @@ seeds = st.integers(0, 2**16)
 
 def spectrum_of(signal, step_hz=0.25):
     found = Spectra(np.array([signal], np.float32), RATE, 25, 10)
-    return LineSpectrum.of(found.spectrum, found.bin_hz, step_hz)
+    return found.line_spectrum(step_hz)
 
 
 def tone(hz, rms=1.0):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cfdiag import Recording
-from cfdiag.signals import CENTRES_HZ, EDGES_HZ, MM_A_SECOND, measured, scale_of
+from cfdiag.signals import CENTRES_HZ, EDGES_HZ, MM_A_SECOND, measured, scale_of, tones_of
 
 RATE, SHAFT_HZ = 12800, 24.6
 TIME = np.arange(4 * RATE) / RATE
@@ -84,19 +84,27 @@ def test_with_under_ten_turns_impacts_are_not_looked_for(rpm):
     assert measure(running() + knocks(3.58), rpm=rpm).combs is None
 
 
+def tallest(envelope):
+    """Its Hz and its RMS."""
+    hz, power = max(
+        tones_of(envelope.spectrum.power[0], envelope.spectrum.edges_hz), key=lambda t: t[1]
+    )
+    return hz, power**0.5
+
+
 def test_an_envelopes_line_is_the_rms_of_its_modulation():
-    signal = hiss() * (1 + 0.4 * np.sin(2 * np.pi * 88 * TIME))
-    [envelope] = measure(signal, for_plots=True).envelopes
-    assert envelope.amplitudes.argmax() * envelope.step_hz == 88
-    assert envelope.amplitudes.max() == pytest.approx(0.4 / 2**0.5, rel=0.15)
+    signal = (1 + 0.4 * np.sin(2 * np.pi * 88.1 * TIME)) * np.sin(2 * np.pi * 3000 * TIME)
+    [envelope] = measure(signal + running() / 100, for_plots=True).envelopes
+    assert tallest(envelope) == pytest.approx((88.1, 0.4 / 2**0.5), rel=0.005)
     assert measure(signal).envelopes == ()
 
 
-def test_the_envelopes_for_plots_are_of_the_band_with_the_impacts():
+def test_one_envelopes_band_is_fixed_and_another_is_that_of_the_impacts():
     found = measure(running(), running(1) + knocks(3.58), for_plots=True)
-    comb, (quiet, knocking) = found.combs[0], found.envelopes
-    assert (quiet.low_hz, knocking.high_hz) == (comb.low_hz, comb.high_hz)
-    assert knocking.amplitudes.argmax() * knocking.step_hz == pytest.approx(comb.hz, abs=0.3)
+    comb, (quiet, knocking), struck = found.combs[0], found.envelopes, found.comb_envelopes[0]
+    assert quiet[:2] == knocking[:2] == measure(running(), for_plots=True).envelopes[0][:2]
+    assert struck[:2] == (comb.low_hz, comb.high_hz)
+    assert [tallest(struck)[0], tallest(knocking)[0]] == pytest.approx([comb.hz] * 2, abs=0.3)
 
 
 def scale(unit, **facts):

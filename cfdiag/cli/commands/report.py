@@ -29,7 +29,7 @@ from cfdiag.errors import FileError
     metavar="FILE",
     help="Report on all that this history holds, after adding any recordings to it.",
 )
-@click.option("--title", default="Machine condition report", help="The page's heading.")
+@options.title
 @as_of_option
 @options.force
 @options.facts
@@ -46,8 +46,9 @@ def command(
 ) -> Exit:
     """Write an HTML report, worst machines first.
 
-    It is one page that works offline, with each machine's priority, action, trends, plots and
-    reasons. With no MODEL the built-in one answers. A history needs no model and no files.
+    It is one page that can be mailed and works offline, with what changed, the work list, and each
+    point's trends, spectra and reasons. With no MODEL the built-in one answers. A history needs no
+    model and no files.
 
     \b
     Examples:

@@ -1,6 +1,6 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,10 +9,6 @@ from cfdiag.cli.exits import Exit
 from cfdiag.cli.standings import state_of, time_left
 from cfdiag.cli.tables import as_json
 from cfdiag.cli.terminal import counted, remark, say, warn, with_options
-from cfdiag.errors import Error
-
-if TYPE_CHECKING:
-    from cfdiag.diagnosis import Diagnoser
 
 
 @click.command("watch")
@@ -74,7 +70,7 @@ def command(
     from cfdiag.history import History
     from cfdiag.history.watching import Watcher
 
-    model = _Current(paths[0] if len(paths) == 2 else None, jobs)
+    model = models.Current(paths[0] if len(paths) == 2 else None, jobs)
     watcher = Watcher(
         paths[-1],
         History(history_path),
@@ -88,34 +84,6 @@ def command(
     watcher.run(poll, once)
     remark(f"Diagnosed {counted(watcher.diagnosed, 'recording')}.")
     return Exit.DONE if watcher.all_sound else Exit.BAD_DATA
-
-
-class _Current:
-    """The model as its file now has it. One that cannot be read leaves the last in use."""
-
-    def __init__(self, path: Path | None, jobs: int | None) -> None:
-        from cfdiag.diagnosis import pretrained
-
-        self.path, self._jobs = path, jobs
-        self._version = self._stamp()
-        self._model = models.load(path, jobs) if path else pretrained().set_params(n_jobs=jobs)
-
-    def __call__(self) -> "Diagnoser":
-        if self.path and (version := self._stamp()) != self._version:
-            self._version = version
-            try:
-                self._model = models.load(self.path, self._jobs)
-                remark(f"{self.path} has changed, and is used from here on.")
-            except Error as error:
-                warn(f"{error}; the model as it was stays in use")
-        return self._model
-
-    def _stamp(self) -> tuple[int, ...] | None:
-        try:
-            found = self.path.stat() if self.path else None
-        except OSError:
-            return None
-        return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 def _as_json_line(change: dict[str, Any]) -> None:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.report.chart import EPOCH, QUIET, Chart, plain
+from cfdiag.report.colours import QUIET
+from cfdiag.report.plots.chart import EPOCH, Chart
+from cfdiag.report.wording import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ import pandas as pd
 from cfdiag.cases import Case, balanced_sample, condition_key
 from cfdiag.diagnosis import Diagnoser, Knowledge, fitted_model, joint_frame
 from cfdiag.errors import InputError
-from cfdiag.report.chart import QUIET, SIGNAL
-from cfdiag.report.drawing import add_legend, axes_for, literal
+from cfdiag.report.colours import QUIET, SIGNAL
+from cfdiag.report.plots.drawing import add_legend, axes_for, literal
 from cfdiag.symptoms import SYMPTOMS
 
 if TYPE_CHECKING:

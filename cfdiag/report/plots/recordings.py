@@ -1,4 +1,4 @@
-"""The page's plots for Matplotlib. Each draws on `ax`, or on new axes, and returns them.
+"""Plots of recordings. Each draws on `ax`, or on new axes, and returns them.
 
 A `channel` is a name, or a position from 1.
 """
@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 from cfdiag.diagnosis import BAD_DATA, Diagnoser, fitted_model, pretrained
 from cfdiag.errors import BadDataError, InputError, positive
 from cfdiag.history import Spectrum
+from cfdiag.history.evidence import Evidence, evidence_of
+from cfdiag.history.spectrum import ENVELOPE, IMPACTS, WHOLE, stored_spectra
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
-from cfdiag.report import lines, signals
-from cfdiag.report.drawing import axes_for, draw, literal
-from cfdiag.report.fleet import Row
 from cfdiag.report.intake import as_recordings, passing_history
-from cfdiag.report.levels import Result, results_of, trend_in_model
-from cfdiag.report.past import Past, as_known
-from cfdiag.report.reasons import rating_bars
+from cfdiag.report.plots import signals
+from cfdiag.report.plots.chart import rating_bars
+from cfdiag.report.plots.drawing import axes_for, draw, literal
+from cfdiag.report.plots.levels import Result, results_of, trend_in_model
+from cfdiag.report.plots.past import Past, as_known
+from cfdiag.report.readings import Reading, reading_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,10 +52,10 @@ def plot_spectrum(
     """
     at = _channel_of(recording, channel)
     if model is None:
-        return draw(signals.density(_kept(recording, at, "spectrum")[0]), ax)
+        return draw(signals.density(_kept(recording, at)[0][WHOLE]), ax)
     knowledge, cases = fitted_model(model).snapshot()
     recording = as_known(knowledge, recording)
-    spectrum, _ = _kept(recording, at, "spectrum")
+    spectrum = _kept(recording, at)[0][WHOLE]
     baseline = Past(knowledge, cases).baseline(recording, at, spectrum)
     return draw(signals.over_baseline(spectrum, baseline), ax)
 
@@ -62,8 +64,9 @@ def plot_envelope_spectrum(
     recording: Recording, *, channel: str | int = 1, ax: "Axes | None" = None
 ) -> "Axes":
     """The envelope spectrum, with the defect orders marked if the speed and bearing are known."""
-    spectrum, reading = _kept(recording, _channel_of(recording, channel), "envelope")
-    return draw(lines.envelope(spectrum, reading).chart, ax)
+    spectra, reading, evidence = _kept(recording, _channel_of(recording, channel))
+    spectrum = spectra.get(IMPACTS) or spectra[ENVELOPE]
+    return draw(signals.envelope(spectrum, reading.shaft_hz, evidence), ax)
 
 
 def plot_ratings(recording: Recording, model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
@@ -103,16 +106,21 @@ def plot_trend(
     return draw(trend_in_model(results, Past(*model.snapshot()), at, quantity), ax)
 
 
-def _kept(recording: Recording, channel: int, kind: str) -> tuple[Spectrum, Row]:
-    """One channel's spectrum and reading, as a history keeps them. Bad data is an error."""
+def _kept(recording: Recording, channel: int) -> tuple[dict[str, Spectrum], Reading, Evidence]:
+    """Of one channel, as a history keeps them, and the spectra by kind. Bad data is an error."""
     single = replace(recording, signal=recording.signal[:, channel], channels=None)
     with passing_history() as history:
         history.diagnose(pretrained(), [single])
-        reading: Row = next(history.readings().itertuples())
-        spectrum = lines.telling(history.spectra(reading.reading), kind)
-    if spectrum is None:
+        with history.transaction() as db:
+            reading, evidence, spectra = (
+                reading_of(db, 1),
+                evidence_of(db, 1),
+                stored_spectra(db, 1),
+            )
+    assert reading is not None
+    if not (spectra and evidence):
         raise BadDataError(f"{recording.name or 'the recording'}: {reading.note}")
-    return spectrum, reading
+    return {one.kind: one for one in reversed(spectra)}, reading, evidence
 
 
 def _only(results: list[Result], fact: str, wanted: str | None) -> list[Result]:

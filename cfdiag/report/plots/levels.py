@@ -12,9 +12,12 @@ from cfdiag.diagnosis import BAD_DATA, Diagnoser, Knowledge, diagnosed, in_runs
 from cfdiag.errors import InputError
 from cfdiag.labels import place_key
 from cfdiag.recording import Recording
-from cfdiag.report.chart import HEALTHY, QUIET, Chart, Series, days_of, with_unit
-from cfdiag.report.past import Past, channel_in, rms
-from cfdiag.report.trend import AXES, rise_alarms, trend
+from cfdiag.report.colours import HEALTHY, QUIET
+from cfdiag.report.plots.chart import Chart, Series, days_of
+from cfdiag.report.plots.past import Past, channel_in, rms
+from cfdiag.report.plots.trend import AXES, trend
+from cfdiag.report.trends import rise_alarms
+from cfdiag.report.wording import with_unit
 from cfdiag.signals import Measurement
 
 QUANTITIES = "level", "rise", "velocity", "severity", "novelty"

@@ -1,20 +1,28 @@
-"""The waveform and the spectrum of one channel of one recording."""
+"""The waveform and the spectra of one channel of one recording."""
 
 import numpy as np
 
 from cfdiag.errors import BadDataError
 from cfdiag.history import Spectrum
+from cfdiag.history.evidence import Evidence
+from cfdiag.history.spectrum import IMPACTS
 from cfdiag.recording import Recording
-from cfdiag.report.chart import HEALTHY, SIGNAL, Axis, Chart, Series, with_unit
-from cfdiag.report.past import Baseline, decibels
+from cfdiag.report import frequencies
+from cfdiag.report.colours import EVIDENCE, HEALTHY, QUIET, SIGNAL
+from cfdiag.report.plots.chart import Axis, Chart, Marker, Series
+from cfdiag.report.plots.past import Baseline, decibels
+from cfdiag.report.wording import hertz, with_unit
 from cfdiag.units import G
 
 _TURNS_SHOWN = 8
 _USUAL_SHAFT_HZ = 30.0  # sets only the spans shown when the speed is not known
 _DB_SHOWN = 90
+_LOWEST_LINES = 2  # of an envelope, which hold only the wander of its level
 
 
-def waveform(recording: Recording, channel: int, seconds: float | None = None) -> Chart:
+def waveform(
+    recording: Recording, channel: int, seconds: float | None = None, most_samples: float = np.inf
+) -> Chart:
     """A few turns of the shaft around the largest peak."""
     signal = recording.signal[:, channel]
     finite = np.isfinite(signal)
@@ -25,7 +33,7 @@ def waveform(recording: Recording, channel: int, seconds: float | None = None) -
     if physical and physical.kind == G.kind:  # as the overall values are
         unit, signal = G.name, signal * (physical.size / G.size)
     seconds = seconds or _TURNS_SHOWN / (recording.rpm / 60 if recording.rpm else _USUAL_SHAFT_HZ)
-    length = int(np.clip(seconds * recording.rate, 2, len(signal)))
+    length = int(np.clip(seconds * recording.rate, 2, min(len(signal), most_samples)))
     peak_at = int(np.nanargmax(abs(signal)))
     start = min(max(peak_at - length // 2, 0), len(signal) - length)
     times = np.arange(start, start + length) / recording.rate
@@ -58,4 +66,31 @@ def over_baseline(spectrum: Spectrum, baseline: Baseline | None) -> Chart:
         return density(spectrum)._replace(detail="the model has no healthy spectrum")
     return density(
         spectrum, Series("area", spectrum.hz, baseline.decibels, HEALTHY, baseline.label)
+    )
+
+
+def envelope(spectrum: Spectrum, shaft_hz: float, evidence: Evidence) -> Chart:
+    """In orders if the speed is known. The impacts that were found are in red."""
+    known = frequencies.in_the_envelope(evidence)
+    top, unit_hz = frequencies.first_span(spectrum, shaft_hz, known), shaft_hz or 1
+    shown = slice(_LOWEST_LINES, int(top / spectrum.step_hz) + 1)
+    x, y = spectrum.hz[shown] / unit_hz, spectrum.amplitudes[shown]
+    markers = [
+        Marker(
+            hz / unit_hz, f"{name} {hertz(hz)} Hz, {hz / unit_hz:.2f}×", QUIET if rank else EVIDENCE
+        )
+        for hz, name, _, rank, _ in sorted(known)
+        if rank <= frequencies.LOCAL and hz < top and name not in ("2×", "3×")
+    ]
+    across = f"Shaft orders (1× is {shaft_hz:.1f} Hz)" if shaft_hz else "Frequency (Hz)"
+    up = with_unit(
+        "Envelope depth RMS" if spectrum.kind == IMPACTS else "Envelope RMS", spectrum.unit
+    )
+    return Chart(
+        "Envelope spectrum",
+        "band {:,.0f} to {:,.0f} Hz".format(*spectrum.band or (0, 0)),
+        Axis(across, 0, x[-1]),
+        Axis(up, 0, 1.1 * max(y.max(), 5 * np.median(y))),  # or noise alone would pass for peaks
+        [Series("line", x, y, SIGNAL)],
+        markers,
     )

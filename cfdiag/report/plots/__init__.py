@@ -1,0 +1,1 @@
+"""Plots for Matplotlib: of recordings, of a model, and of an evaluation."""

@@ -1,0 +1,205 @@
+"""The served form of the page, as a WSGI application. It is live, and takes decisions."""
+
+import secrets
+import sqlite3
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+from flask import Flask, Response, abort, redirect, request
+from werkzeug.exceptions import HTTPException
+
+from cfdiag.diagnosis import Diagnoser
+from cfdiag.errors import Error, FileError
+from cfdiag.history import History, When
+from cfdiag.history.history import as_of_for
+from cfdiag.history.tracking import Stored
+from cfdiag.report.cards import card_of
+from cfdiag.report.fleet import Machine, latest_shown, machines_of
+from cfdiag.report.page import TITLE, Page, plotting_script, policy, script
+from cfdiag.report.panel import panel_of
+from cfdiag.report.readings import reading_of
+from cfdiag.report.wording import without_folders
+from cfdiag.report.worklist import work_csv
+
+_OWN_HOSTS = ["127.0.0.1", "localhost"]
+_MOST_FORM_BYTES = 100_000
+_ROWS, _MOST_IN_A_TREND = 30, 10_000
+_HEADERS = {
+    "Content-Security-Policy": policy("'self'")
+    + "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+class ModelFile(NamedTuple):
+    """`current` gives the model as its file has it. `editing` lends it, and then saves it."""
+
+    current: Callable[[], Diagnoser]
+    editing: Callable[[], AbstractContextManager[Diagnoser]]
+
+
+def application(
+    history: History, model: ModelFile | None = None, title: str = TITLE, as_of: When = None
+) -> Flask:
+    app, site = Flask(__name__, static_folder=None), _Site(history, model, title, as_of)
+    app.config.update(TRUSTED_HOSTS=_OWN_HOSTS, MAX_CONTENT_LENGTH=_MOST_FORM_BYTES)
+    app.get("/")(site.overview)
+    app.get("/work.csv")(site.work_list)
+    app.get("/machine")(site.machine)
+    app.post("/machine")(site.decide)
+    app.get("/reading")(site.reading)
+    app.get("/page.js", endpoint="page")(lambda: _script(script()))
+    app.get("/plotly.js", endpoint="plotly")(lambda: _script(plotting_script()))
+    app.register_error_handler(HTTPException, site.refuse)
+    app.register_error_handler(Error, site.refuse)
+    app.after_request(_with_headers)
+    return app
+
+
+class _Site:
+    def __init__(self, history: History, model: ModelFile | None, title: str, as_of: When) -> None:
+        self._history, self._model, self._as_of = history, model, as_of
+        self._page = Page(title, is_live=True)
+        # Another site can make a browser post here, but cannot read this from the page.
+        self._token = secrets.token_urlsafe()
+
+    def overview(self) -> str:
+        machines = self._machines()
+        return self._page.whole([self._page.overview(machines, "work.csv")], machines=machines)
+
+    def work_list(self) -> Response:
+        headers = {"Content-Disposition": "attachment; filename=work-list.csv"}
+        return Response(work_csv(self._machines()), mimetype="text/csv", headers=headers)
+
+    def machine(self, problem: str | None = None) -> str:
+        """One of its points in full. After a `problem`, the form still holds what was typed."""
+        model, as_of = self._model and self._model.current(), as_of_for(self._as_of)
+        with self._history.transaction() as db:
+            machine = self._asked_for(db)
+            point = machine.point(request.args.get("point")) or machine.lead
+            card = card_of(db, point, latest_shown(as_of), _ROWS, _MOST_IN_A_TREND)
+            asked = request.args.get("reading", type=int)
+            wanted = [*(one for one in card.choices if one.id == asked), point.shown]
+            if shown := next(
+                (one for one in wanted + card.choices[:1] if one in card.choices), None
+            ):
+                card.panels.append(panel_of(db, shown, model))
+        form = {"token": self._token, "teaches": bool(model), "typed": request.form}
+        form |= {"problem": problem, "user": _proxys_user(), "seen": _as_seen}
+        form["labels"] = _labels(model) if model else []
+        article = self._page.render("machine.html", machine=machine, cards=[card], form=form)
+        return self._page.whole([article], machines=[machine], of_one=True)
+
+    def reading(self) -> str:
+        with self._history.transaction() as db:
+            reading = reading_of(db, request.args.get("id", type=_number))
+            if not (reading and reading.has_spectra):
+                abort(404, "That reading has no spectra any more: it was thinned or forgotten.")
+            return self._page.render("reading.html", panel=panel_of(db, reading))
+
+    def decide(self) -> Any:
+        if _is_from_another_site():
+            abort(403, "Changes are taken only from this page itself.")
+        token = request.form.get("token", "")
+        if not secrets.compare_digest(token.encode(), self._token.encode()):
+            problem = (
+                "Nothing was changed, because that page was not from this server as it runs now."
+            )
+            return self.machine(f"{problem} Check the finding, and try again."), 403
+        with self._history.transaction() as db:
+            findings = {str(one["id"]): one for one in self._asked_for(db).findings}
+        if (finding := findings.get(request.form.get("id", ""))) is None:
+            abort(404, "This machine has no such finding.")
+        if request.form.get("seen") != _as_seen(finding):
+            problem = "Nothing was changed, because this finding has changed since you opened it."
+            return self.machine(f"{problem} Check it, and try again."), 409
+        try:
+            self._apply(finding["id"], request.form)
+        except Error as error:
+            problem = without_folders(str(error))
+            return self.machine(f"That could not be done: {problem}."), _status_of(error)
+        return redirect(f"machine?{request.query_string.decode('latin-1')}", 303)
+
+    def refuse(self, error: Exception) -> tuple[str, int]:
+        if isinstance(error, HTTPException):
+            message, status = error.description or "", error.code or 500
+        else:
+            message, status = without_folders(str(error)), _status_of(error)
+        # The title may name the plant, and the request may be another site's.
+        return Page("cfdiag").render("refusal.html", message=message), status
+
+    def _apply(self, number: int, form: Mapping[str, str]) -> None:
+        def typed(name: str) -> str | None:
+            return form.get(name, "").strip() or None
+
+        history, decision = self._history, form.get("decision")
+        about = {"note": typed("note"), "work_order": typed("work_order")}
+        about["by"] = _proxys_user() or typed("by")
+        teaching = self._model.editing if self._model and typed("teach") else nullcontext
+        if decision == "acknowledge":
+            history.acknowledge(number, **about)
+        elif decision == "annotate":
+            history.annotate(number, **about)
+        elif decision == "close":
+            history.close(number, time=typed("time"), **about)
+        elif decision == "reject":
+            with teaching() as model:
+                history.reject(number, model=model, **about)
+        elif decision == "confirm":
+            with teaching() as model:
+                history.confirm(number, typed("label"), model=model, **about)
+        else:
+            abort(400, "Choose acknowledge, reject, confirm, close or annotate.")
+
+    def _machines(self) -> list[Machine]:
+        with self._history.transaction() as db:
+            return machines_of(db, as_of_for(self._as_of))
+
+    def _asked_for(self, db: sqlite3.Connection) -> Machine:
+        found = machines_of(db, as_of_for(self._as_of), only=request.args.get("name", ""))
+        return found[0] if found else abort(404, "This history has no machine of that name.")
+
+
+def _as_seen(finding: Stored) -> str:
+    """A decision silences a finding as it then is, which must be how its maker saw it."""
+    return ascii([finding[name] for name in ("state", "priority", "condition")]).replace(" ", "")
+
+
+def _is_from_another_site() -> bool:
+    """Behind a proxy the origin is the proxy's, so the browser's own word comes first."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site != "same-origin"
+    return request.headers.get("Origin") not in (None, request.host_url.rstrip("/"))
+
+
+def _proxys_user() -> str | None:
+    return request.headers.get("Remote-User")
+
+
+def _labels(model: Diagnoser) -> list[str]:
+    knowledge = model.knowledge_
+    return sorted(str(one) for one in knowledge.labels if one != knowledge.healthy_label)
+
+
+def _number(text: str) -> int:
+    """One that SQLite can hold."""
+    return int(text) % 2**63
+
+
+def _status_of(error: Exception) -> int:
+    return 503 if isinstance(error, FileError) else 400
+
+
+def _script(text: str) -> Any:
+    response = Response(text, mimetype="text/javascript")
+    response.add_etag()
+    return response.make_conditional(request)
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response

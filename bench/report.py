@@ -29,6 +29,7 @@ START = datetime(2025, 3, 3, 9, 30)
 MACHINES = 500
 PICTURE = Path("docs/figures/report.png")
 _DRAWN = ".card.shown[aria-busy=false]"
+_CLICK = "selector => (document.querySelector(selector).click(), performance.now() / 1000)"
 _SECONDS_UNTIL = """selector => new Promise(function look(done) {
   const painted = () => setTimeout(() => done(performance.now() / 1000));
   requestAnimationFrame(() => document.querySelector(selector) ? painted() : look(done));
@@ -71,18 +72,19 @@ def _mailed(name: str, *arguments: Any) -> Row:
 
 
 def _served(history: Path) -> Iterator[Row]:
-    """In a browser that has been to the list, from the click until every plot is drawn."""
+    """Until the list is painted, and from a click in it until every plot is drawn."""
     command = [sys.executable, "-m", "cfdiag", "serve", str(history), "--port=0", "--as-of=newest"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, _browser() as tab:
         try:
             address, times = server.stdout.readline().split()[1], defaultdict(list)
             for n in range(7):
-                for name, page, ready in [
-                    ("the list", "", "#filters:not([hidden])"),
-                    ("a point's plots", f"machine?name=machine-{n + 1}-2", _DRAWN),
-                ]:
-                    tab.goto(address + page, wait_until="commit")
-                    times[name].append(tab.evaluate(_SECONDS_UNTIL, ready))
+                history.touch()  # as a new reading would, after which the server keeps nothing
+                tab.goto(address, wait_until="commit")
+                times["the list"].append(tab.evaluate(_SECONDS_UNTIL, "#filters:not([hidden])"))
+                tab.wait_for_timeout(2000)  # as it is read
+                history.touch()
+                start = tab.evaluate(_CLICK, f"#work a[href$='machine-{n + 1}-2']")
+                times["a point's plots"].append(tab.evaluate(_SECONDS_UNTIL, _DRAWN) - start)
         finally:
             server.terminate()
     for name, own in times.items():

@@ -164,22 +164,19 @@ def latest_shown(as_of: AsOf) -> int:
     return min(as_of.until, latest_possible())
 
 
-def machines_of(db: sqlite3.Connection, as_of: AsOf, only: str | None = None) -> list[Machine]:
-    """Worst first. `only` is the name of the one that is wanted."""
+def machines_of(db: sqlite3.Connection, as_of: AsOf) -> list[Machine]:
+    """Worst first."""
     found, until = board(db, as_of), latest_shown(as_of)
-    wholes = [
-        one for one in found.machines if only is None or key_of(one["machine"]) == key_of(only)
-    ]
-    wanted = {one["machine"]: found.states[one["machine"]] for one in wholes}
-    sources = {(name, one.row["point"]): one.point for name in wanted for one in wanted[name]}
+    states = (one for own in found.states.values() for one in own)
+    sources = {(one.row["machine"], one.row["point"]): one.point for one in states}
     undated, by_machine = defaultdict[int, int](int), defaultdict(list)
     for place, priority in db.execute(_WORST_UNDATED, (until,)):
         undated[place] = max(undated[place], LEVELS[priority])
     for row in found.points:
         if source := sources.get((row["machine"], row["point"])):
             by_machine[row["machine"]].append(_point(db, row, source, until, undated[source.place]))
-    findings, machines = findings_as_of(db, as_of, wanted), []
-    for row in wholes:
+    findings, machines = findings_as_of(db, as_of, found.states), []
+    for row in found.machines:
         own = sorted(by_machine[row["machine"]], key=lambda one: (-one.level, one.standing == OK))
         own.sort(key=lambda one: not (one.level and one.state["point"] == row["point"]))
         machines.append(Machine(row, own, findings[row["machine"]]))

@@ -1,7 +1,7 @@
 """The served form of the page, as a WSGI application. It is live, and takes decisions."""
 
 import secrets
-import sqlite3
+import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from cfdiag.errors import Error, FileError
 from cfdiag.history import History, When
 from cfdiag.history.history import as_of_for
 from cfdiag.history.tracking import Stored
+from cfdiag.history.writing import key_of
 from cfdiag.report.cards import card_of
 from cfdiag.report.fleet import Machine, latest_shown, machines_of
 from cfdiag.report.page import TITLE, Page, plotting_script, policy, script
@@ -24,6 +25,7 @@ from cfdiag.report.worklist import work_csv
 
 _OWN_HOSTS = ["127.0.0.1", "localhost"]
 _MOST_FORM_BYTES = 100_000
+_KEPT_SECONDS = 60  # at most, since points also turn stale as time passes
 _ROWS, _MOST_IN_A_TREND = 30, 10_000
 _HEADERS = {
     "Content-Security-Policy": policy("'self'")
@@ -64,6 +66,7 @@ class _Site:
     def __init__(self, history: History, model: ModelFile | None, title: str, as_of: When) -> None:
         self._history, self._model, self._as_of = history, model, as_of
         self._page = Page(title, is_live=True)
+        self._kept: tuple[tuple, list[Machine]] | None = None
         # Another site can make a browser post here, but cannot read this from the page.
         self._token = secrets.token_urlsafe()
 
@@ -78,9 +81,9 @@ class _Site:
     def machine(self, problem: str | None = None) -> str:
         """One of its points in full. After a `problem`, the form still holds what was typed."""
         model, as_of = self._model and self._model.current(), as_of_for(self._as_of)
+        machine = self._asked_for()
+        point = machine.point(request.args.get("point")) or machine.lead
         with self._history.transaction() as db:
-            machine = self._asked_for(db)
-            point = machine.point(request.args.get("point")) or machine.lead
             card = card_of(db, point, latest_shown(as_of), _ROWS, _MOST_IN_A_TREND)
             asked = request.args.get("reading", type=int)
             wanted = [*(one for one in card.choices if one.id == asked), point.shown]
@@ -110,8 +113,8 @@ class _Site:
                 "Nothing was changed, because that page was not from this server as it runs now."
             )
             return self.machine(f"{problem} Check the finding, and try again."), 403
-        with self._history.transaction() as db:
-            findings = {str(one["id"]): one for one in self._asked_for(db).findings}
+        self._kept = None  # some file systems keep the time of a change only to two seconds
+        findings = {str(one["id"]): one for one in self._asked_for().findings}
         if (finding := findings.get(request.form.get("id", ""))) is None:
             abort(404, "This machine has no such finding.")
         if request.form.get("seen") != _as_seen(finding):
@@ -122,6 +125,7 @@ class _Site:
         except Error as error:
             problem = without_folders(str(error))
             return self.machine(f"That could not be done: {problem}."), _status_of(error)
+        self._kept = None
         return redirect(f"machine?{request.query_string.decode('latin-1')}", 303)
 
     def refuse(self, error: Exception) -> tuple[str, int]:
@@ -156,12 +160,18 @@ class _Site:
             abort(400, "Choose acknowledge, reject, confirm, close or annotate.")
 
     def _machines(self) -> list[Machine]:
-        with self._history.transaction() as db:
-            return machines_of(db, as_of_for(self._as_of))
+        """Going from point to point must be quick, so they are kept until the file changes."""
+        with self._history.transaction() as db:  # in which no writer can change it
+            file = self._history.path.stat()
+            stamp = file.st_ino, file.st_size, file.st_mtime_ns, time.monotonic() // _KEPT_SECONDS
+            if (kept := self._kept) is None or kept[0] != stamp:
+                kept = self._kept = stamp, machines_of(db, as_of_for(self._as_of))
+        return kept[1]
 
-    def _asked_for(self, db: sqlite3.Connection) -> Machine:
-        found = machines_of(db, as_of_for(self._as_of), only=request.args.get("name", ""))
-        return found[0] if found else abort(404, "This history has no machine of that name.")
+    def _asked_for(self) -> Machine:
+        key = key_of(request.args.get("name"))
+        found = (one for one in self._machines() if one.key == key)
+        return next(found, None) or abort(404, "This history has no machine of that name.")
 
 
 def _as_seen(finding: Stored) -> str:

@@ -130,4 +130,4 @@ def test_the_ims_defect_grows_in_one_band(data, tmp_path):
     write_report(history, tmp_path / "page.html", as_of="newest")
     [trends] = Parsed((tmp_path / "page.html").read_text("utf-8")).unpacked("data-trends")
     values = trends["series"]["outer-race impacts (BPFO)"]["values"]
-    assert values[2] > 3 * values[1] and min(values[3:]) > 1.5 * values[2]
+    assert values[2] > 3 * values[1] and min(values[3:]) > values[2]

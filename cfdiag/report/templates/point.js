@@ -55,6 +55,7 @@ class PointView {
     this.card.ariaBusy = "true";
     const mine = this.drawing = this.drawing.then(async () => {
       this.form.problem.value = "";
+      await plottingScript();
       await this.drawTrends();
       if (this.form.isConnected) await this.drawReading(await this.panel(this.form.reading.value));
     }).catch(error => { this.form.problem.value = error.message; })
@@ -149,6 +150,36 @@ function showWhatIsAddressed() {
   if (target.matches(".reading")) view.form.reading.value = target.dataset.id;
   if (!IS_LIVE) scrollTo(0, 0);
   view.draw();
+}
+
+// It takes a second to start. So the served list fetches it once it is shown, and stays open while
+// one machine's page takes the place of another.
+let plotting;
+const plottingScript = () => plotting ??= window.Plotly ?? new Promise((onload, onerror) =>
+  document.head.append(element("script", {src: "plotly.js", onload, onerror})));
+
+async function follow(event) {
+  const link = event.target.closest("a[href^='machine?']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const answer = await fetch(link.href).catch(() => null);
+  if (!answer?.ok) return location.assign(link.href);
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  history.pushState(null, "", link.href);
+  for (const area of document.querySelectorAll(".js-plotly-plot")) Plotly.purge(area);
+  for (const part of ["header", "main"]) document.querySelector(part).replaceWith(page.querySelector(part));
+  document.title = page.title;
+  shownPath = location.pathname;
+  views.clear();
+  scrollTo(0, 0);
+  showWhatIsAddressed();
+}
+
+let shownPath = location.pathname;
+if (IS_LIVE) {
+  addEventListener("click", follow);
+  addEventListener("load", () => setTimeout(plottingScript, 200));
+  addEventListener("popstate", () => [shownPath, location.pathname].some(one => one.endsWith("/machine")) && location.reload());
 }
 
 let drawnWidth = innerWidth;

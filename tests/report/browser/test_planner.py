@@ -64,6 +64,8 @@ def test_a_link_or_a_reload_lands_on_its_point(tab, addresses, form, screen):
             "pump-DE",
         ]
         assert one.locator(".finding:visible").count() == 2 and one.evaluate("scrollY") == 0
+    page.go_back()
+    page.locator("h3:visible", has_text="motor-NDE").wait_for()
     page.get_by_role("link", name="Back to the list").click()
     page.locator("#work").wait_for()
 

@@ -12,7 +12,10 @@ import pytest
 import cfdiag
 from cfdiag.diagnosis.forking import on_forks
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,8 @@ from filelock import FileLock
 import cfdiag
 from cfdiag.atomic import replacing
 
+pytestmark = pytest.mark.slow
+
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
 
 

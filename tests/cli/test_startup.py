@@ -10,7 +10,10 @@ import pytest
 
 import cfdiag
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="moves the home folder by HOME")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="moves the home folder by HOME"),
+]
 
 
 def imported(start, *arguments):

@@ -17,6 +17,8 @@ from cfdiag.datasets import simulate
 from cfdiag.history.inbox import Inbox
 from cfdiag.history.watching import Watcher
 
+pytestmark = pytest.mark.slow
+
 
 def made(condition, count, seed):
     return simulate(conditions=condition, per_condition=count, machines="pump", random_state=seed)[

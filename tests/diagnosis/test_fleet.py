@@ -10,6 +10,8 @@ import pytest
 import cfdiag
 from cfdiag.datasets import simulate
 
+pytestmark = pytest.mark.slow
+
 SENSORS = {
     "pump": {"rate": 12000},
     "fan": {"rate": 25600, "channels": 3},

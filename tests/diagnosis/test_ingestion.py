@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 import cfdiag
 from cfdiag.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def arrivals(pump):

@@ -14,6 +14,8 @@ from cfdiag import Diagnoser, Stream, pretrained
 from cfdiag.diagnosis import stream as streaming
 from cfdiag.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 RATE = 12000
 
 

@@ -7,6 +7,8 @@ from cfdiag.errors import InputError
 from cfdiag.factor import Factorization, conditionals
 from cfdiag.factor.ratings import Table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model(stars):

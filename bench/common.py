@@ -6,10 +6,19 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
 Row = Sequence[object]
+
+
+@cache
+def has_data() -> bool:
+    """Whether there are real data. If not, it says so once."""
+    if not os.environ.get("CFDIAG_DATA"):
+        print("CFDIAG_DATA is not set, so real data are left out.", file=sys.stderr)
+    return bool(os.environ.get("CFDIAG_DATA"))
 
 
 def data_folder() -> Path:

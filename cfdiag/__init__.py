@@ -15,6 +15,7 @@ _HOMES = {
     "Recording": "recording",
     "Register": "register",
     "Stream": "diagnosis.stream",
+    "TableDiagnoser": "tables",
     "VSFBP": "vsf",
     "evaluate": "evaluation",
     "load": "loading",
@@ -23,6 +24,7 @@ _HOMES = {
     "read_catalogue": "readers",
     "read_manifest": "readers",
     "read_register": "readers",
+    "read_table": "readers",
 }
 _SUBMODULES = ("columns", "datasets", "errors", "factor", "history", "readers", "report")
 __all__ = [*_HOMES, *_SUBMODULES]

@@ -21,8 +21,10 @@ from cfdiag.readers import read as read
 from cfdiag.readers import read_catalogue as read_catalogue
 from cfdiag.readers import read_manifest as read_manifest
 from cfdiag.readers import read_register as read_register
+from cfdiag.readers import read_table as read_table
 from cfdiag.recording import Recording as Recording
 from cfdiag.register import Register as Register
+from cfdiag.tables import TableDiagnoser as TableDiagnoser
 from cfdiag.vsf import VSFBP as VSFBP
 
 __version__: str

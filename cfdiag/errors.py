@@ -72,3 +72,9 @@ def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
         limit = "" if most == math.inf else f" to {most:,}"
         raise InputError(f"{name} is {value!r}; give a whole number from {least}{limit}")
     return int(value)
+
+
+def choice(name: str, value: Any, *choices: Any) -> None:
+    """An error that names `value` unless it is one of the choices."""
+    if not any(value == one for one in choices):
+        raise InputError(f"{name} is {value!r}; give one of {', '.join(map(repr, choices))}")

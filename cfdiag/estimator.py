@@ -9,7 +9,7 @@ from cfdiag.errors import InputError
 class Estimator:
     """Settings are the constructor's arguments, stored unchanged. Fitted attributes end in `_`."""
 
-    _is_classifier: ClassVar[bool] = False
+    _kind: ClassVar[str | None] = None  # "classifier" or "regressor"
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
@@ -40,12 +40,13 @@ class Estimator:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags, TransformerTags
+        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags, TransformerTags
 
         return Tags(
-            estimator_type="classifier" if self._is_classifier else None,
-            target_tags=TargetTags(required=self._is_classifier),
-            classifier_tags=ClassifierTags() if self._is_classifier else None,
+            estimator_type=self._kind,
+            target_tags=TargetTags(required=self._kind == "classifier"),
+            classifier_tags=ClassifierTags() if self._kind == "classifier" else None,
+            regressor_tags=RegressorTags() if self._kind == "regressor" else None,
             transformer_tags=TransformerTags([]) if hasattr(self, "transform") else None,
         )
 

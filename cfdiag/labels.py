@@ -1,5 +1,6 @@
 """Labels that differ only in letter case or outer spaces name one condition."""
 
+import unicodedata
 from collections.abc import Iterable
 
 POINT_MARK = "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}"  # it reads well, and nobody types it
@@ -9,6 +10,12 @@ _JOINERS = "\u200c\u200d"  # unseen, but part of the spelling of Persian and Hin
 def label_key(text: object) -> str:
     """What all spellings of a label have in common."""
     return str(text).strip().casefold()
+
+
+def name_key(name: object) -> str:
+    """As `label_key`, and whatever the spaces within. The number 7.0 is 7."""
+    name = int(name) if isinstance(name, float) and name.is_integer() else name
+    return " ".join(unicodedata.normalize("NFKC", label_key(name)).split())
 
 
 def unify_labels(labels: Iterable[str | None]) -> list[str | None]:

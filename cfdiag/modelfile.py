@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import re
 import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -27,6 +28,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
 _NUMERIC_KINDS = "biuf"
 _ARRAY = "$array"
+_KIND = re.compile(rb'{"kind": "(\w+)"')
 
 
 def write(path: str | os.PathLike[str], kind: str, state: State) -> bytes:
@@ -89,6 +91,16 @@ def read(path: str | os.PathLike[str], builders: Mapping[str, Callable[[State], 
         raise FileError(f"{path}: not a usable model: {error} is missing") from error
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RecursionError) as e:
         raise FileError(f"{path}: not a usable model: {e}") from e
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """The class of a model, by the start of its header alone. None if there is no model."""
+    with suppress(OSError):
+        if Path(path).is_file() and is_model(path):
+            with Path(path).open("rb") as file:
+                found = _KIND.match(file.read(_PREFIX.size + _ALIGNMENT), _PREFIX.size)
+            return found[1].decode() if found else None
+    return None
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:

@@ -24,6 +24,8 @@ CANNOT_APPLY = {
     "check_n_features_in_after_fitting": ANY_LENGTH,
     "check_estimators_partial_fit_n_features": ANY_LENGTH,
     "check_classifiers_train": ANY_LENGTH,
+    "check_transformer_general": ANY_LENGTH,
+    "check_transformer_data_not_an_array": ANY_LENGTH,
     "check_complex_data": OWN_WORDS,
     "check_estimators_empty_data_messages": OWN_WORDS,
     "check_estimators_nan_inf": OWN_WORDS,
@@ -54,6 +56,9 @@ class Sounded(Diagnoser):
 
     def predict_proba(self, X):
         return super().predict_proba(sounded(X))
+
+    def transform(self, X):
+        return super().transform(sounded(X))
 
     def score(self, X, y):
         return super().score(X, y)
@@ -135,3 +140,20 @@ def test_the_stub_names_what_the_package_loads():
     stubbed = {}
     exec(compile(ast.Module(imports, []), "stub", "exec"), {}, stubbed)
     assert stubbed == {name: getattr(cfdiag, name) for name in cfdiag.__all__}
+
+
+def test_the_joint_matrix_comes_sparse_and_samples_have_factors(plant):
+    model = Diagnoser(rank=5).fit(*plant)
+    dense, (matrix, rows, columns) = model.joint_matrix(), model.joint_matrix(sparse=True)
+    assert (rows.tolist(), columns.tolist()) == (dense.index.tolist(), dense.columns.tolist())
+    assert matrix.nnz == dense.count().sum() < dense.size
+    np.testing.assert_array_equal(matrix.toarray(), dense.fillna(0))
+    factors = model.transform(plant[0])
+    assert factors.shape == (24, 5)
+    np.testing.assert_allclose(model.transform(plant[0][3]), factors[3:4], atol=1e-4)
+    block = model.knowledge_.blocks[0]
+    row = dense.iloc[:, : len(block.centre)].loc[[rows[0]]].mean() - block.centre
+    loadings = block.factors.loadings
+    gram = loadings.T @ loadings + model.regularization_ * np.eye(5)
+    ridge = np.linalg.solve(gram, (row * block.factors.scale).fillna(0) @ loadings)
+    np.testing.assert_allclose(factors[0], ridge, atol=0.02)

@@ -223,8 +223,14 @@ def test_a_loaded_model_is_saved_to_the_same_bytes(model, path):
     assert cfdiag.load(path).get_params() == model.get_params()
 
 
-@pytest.mark.parametrize("version", range(1, modelfile.VERSION + 1))
-@pytest.mark.parametrize("kind", make.KINDS)
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [
+        (version, kind)
+        for kind in make.KINDS
+        for version in range(3 if kind == "TableDiagnoser" else 1, modelfile.VERSION + 1)
+    ],
+)
 def test_a_saved_model_of_each_format_gives_its_recorded_output(version, kind):
     folder = SAVED / f"format-{version}"
     model = cfdiag.load(folder / f"{kind}.cfdiag")

@@ -3,11 +3,13 @@ import argparse
 from threadpoolctl import threadpool_limits
 
 from bench.common import markdown_table
-from bench.engine import fitting, serving, shapes, stars, streaming
+from bench.engine import fitting, lists, serving, shapes, stars, streaming
 
 SECTIONS = {
     "scattered": fitting.scattered,
     "movielens": stars.movielens,
+    "lists": lists.lists,
+    "newcomers": lists.newcomers,
     "intervals": stars.intervals,
     "streams": streaming.streams,
     "updates": streaming.updates,

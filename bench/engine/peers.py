@@ -14,6 +14,7 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from bench.common import peer
 
@@ -114,3 +115,14 @@ def cmfrec_model(threads, **settings):
 def cmfrec(values, split, threads, **settings):
     seconds, model = timed(lambda: cmfrec_model(threads, **settings).fit(values))
     return seconds, split.error(model.predict)
+
+
+def als(pattern, threads, length):
+    """implicit's lists for every user, from the 0/1 pattern. Its own threads need a serial BLAS."""
+    pattern = sparse.csr_matrix(pattern)
+    with threadpool_limits(1, "blas"):
+        model = module("implicit").als.AlternatingLeastSquares(
+            32, num_threads=threads, random_state=0
+        )
+        model.fit(pattern, show_progress=False)
+        return model.recommend(np.arange(pattern.shape[0]), pattern, length)[0]

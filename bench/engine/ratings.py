@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from bench.common import data_folder
+from bench.common import data_folder, has_data
 
 TRUE_RANK, NOISE = 8, 0.3
 
@@ -95,3 +95,16 @@ def movielens_100k():
     frame = _frame(table[:, 0] - 1, table[:, 1] - 1, table[:, 2].astype("f"))
     shape, folds = tuple(table[:, :2].max(axis=0)), frame.index // 20_000
     return [Split(frame[folds != fold], frame[folds == fold], shape, (1, 5)) for fold in range(5)]
+
+
+def movielens_1m():
+    parts = np.load(data_folder() / "movielens_1m" / "ratings.npz")
+    train, test = (_frame(*(parts[side + one] for one in "uir")) for side in ("", "t"))
+    shape = tuple(max(train[name].max(), test[name].max()) + 1 for name in ("user", "item"))
+    return Split(train, test, shape, (1, 5))
+
+
+def real_or_simulated():
+    if not has_data():
+        return {"Simulated": simulated(3_000, 1_000, 200_000, power_law=True)}
+    return {"1M": movielens_1m(), "100K": movielens_100k()[0], "latest-small": movielens()}

@@ -61,6 +61,11 @@ class Case:
         return place_key(self.machine, self.point)
 
     @property
+    def stated_rpm(self) -> float:
+        """Or else the measured one."""
+        return self.rig[-1] if self.rig[-1] > 0 else self.rpm
+
+    @property
     def parts(self) -> Machine:
         """Its machine, as its own facts describe it."""
         return Machine.of(self.facts | {"point": self.point})

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases.case import Case
-from cfdiag.cases.conditions import Label, condition_key
+from cfdiag.cases.conditions import Label, condition_key, spelt_first
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key
 
@@ -54,9 +54,7 @@ class Casebook:
 
 
 def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
-    """Each condition under the first spelling seen."""
-    labels = dict.fromkeys(case.label for case in cases if case.label is not None)
-    return {condition_key(label): label for label in reversed(labels)}
+    return spelt_first(case.label for case in cases)
 
 
 def merged(cases: Iterable[Case], known: Mapping[str, Case] | None = None) -> list[Case]:

@@ -32,10 +32,12 @@ def conditions_of(labels: Iterable[Label | None]) -> list[str | None]:
     return [None if label is None else condition_key(label) for label in labels]
 
 
-def tidy_labels(labels: Iterable[Any] | None, count: int, healthy: object) -> list[Label | None]:
+def tidy_labels(
+    labels: Iterable[Any] | None, count: int, healthy: object, sample: str = "recording"
+) -> list[Label | None]:
     """One plain value a recording: text without outer spaces, a number, or None."""
     tidy: list[Label | None] = []
-    for label in _one_each("labels", labels, count):
+    for label in _one_each("labels", labels, count, sample):
         label = label.item() if isinstance(label, np.generic) else label
         label = (label.strip() or None) if isinstance(label, str) else label
         if not pd.api.types.is_scalar(label) or not (pd.isna(label) or isinstance(label, Label)):
@@ -48,6 +50,23 @@ def tidy_labels(labels: Iterable[Any] | None, count: int, healthy: object) -> li
         if len(parts) > 1 and condition_key(healthy) in parts:
             raise InputError(f"the label {label!r} joins the healthy condition to a fault")
     return tidy
+
+
+def spelt_first(labels: Iterable[Label | None]) -> dict[str, Label]:
+    """Each condition under the first spelling seen."""
+    distinct = dict.fromkeys(label for label in labels if label is not None)
+    return {condition_key(label): label for label in reversed(distinct)}
+
+
+def share_right(
+    predicted: np.ndarray, labels: Any, healthy: object, sample: str = "recording"
+) -> float:
+    """Of the samples that have a label."""
+    named = conditions_of(predicted.tolist())
+    truth = conditions_of(tidy_labels(labels, len(named), healthy, sample))
+    if not any(truth):
+        raise InputError(f"no {sample} has a label to be scored against")
+    return float(np.mean([a == b for a, b in zip(named, truth, strict=True) if b is not None]))
 
 
 def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
@@ -65,15 +84,15 @@ def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
     return tidy
 
 
-def _one_each(what: str, values: Any, count: int) -> list[Any]:
+def _one_each(what: str, values: Any, count: int, sample: str = "recording") -> list[Any]:
     if hasattr(values, "__array__") and not isinstance(values, pd.Series):
         values = np.atleast_1d(np.asarray(values))
         values = values[:, 0] if values.shape[1:] == (1,) else values
     if count == 1 and isinstance(values, Label):
         values = [values]
     if not isinstance(values, Iterable) or isinstance(values, str | Set | Mapping):
-        raise InputError(f"{what} is {repr(values)[:80]}; give a list with one for each recording")
+        raise InputError(f"{what} is {repr(values)[:80]}; give a list with one for each {sample}")
     values = list(values)
     if len(values) != count:
-        raise InputError(f"there are {len(values)} {what} for {count} recordings; give one each")
+        raise InputError(f"there are {len(values)} {what} for {count} {sample}s; give one each")
     return values

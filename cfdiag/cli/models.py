@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cfdiag.diagnosis.diagnoser import Diagnoser
 
 BUILT_IN = "built-in"
+WAVEFORM, TABLE = ("Diagnoser",), ("TableDiagnoser",)  # kinds of model
 _SUFFIX = ".cfdiag"
 
 
@@ -76,11 +77,16 @@ def _require_recordings(path: Path, may_be_model: bool) -> None:
         raise FileError(f"{error}; the first argument must be a model or a recording") from error
 
 
-def load(path: Path, jobs: int | None = None) -> "Diagnoser":
-    from cfdiag import modelfile
-    from cfdiag.diagnosis.diagnoser import Diagnoser
+def is_for_tables(path: Path) -> bool:
+    from cfdiag.modelfile import kind_of
 
-    return modelfile.read(path, {"Diagnoser": Diagnoser.from_state}).set_params(n_jobs=jobs)
+    return kind_of(path) in TABLE
+
+
+def load(path: Path, jobs: int | None = None, kinds: tuple[str, ...] = WAVEFORM) -> Any:
+    from cfdiag import loading
+
+    return loading.read(path, kinds).set_params(n_jobs=jobs)
 
 
 class Current:
@@ -111,14 +117,16 @@ class Current:
         return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
-def save_new(model: "Diagnoser", path: Path, force: bool) -> None:
+def save_new(model: Any, path: Path, force: bool) -> None:
     with _in_turn(path):
         require_free(path, force, model=True)
         _save(model, path)
 
 
 @contextmanager
-def editing(path: Path, jobs: int | None = None) -> Iterator["Diagnoser"]:
+def editing(
+    path: Path, jobs: int | None = None, kinds: tuple[str, ...] = WAVEFORM
+) -> Iterator[Any]:
     """The model, saved again unless the block fails. Other commands that change it wait."""
     from cfdiag.diagnosis import diagnoser  # noqa: F401  (nobody need wait for these imports)
     from cfdiag.modelfile import is_model
@@ -127,7 +135,7 @@ def editing(path: Path, jobs: int | None = None) -> Iterator["Diagnoser"]:
         load(path)  # to say why, before a lock file appears beside it
     require_writable(path)
     with _in_turn(path):
-        version, model = _version(path), load(path, jobs)
+        version, model = _version(path), load(path, jobs, kinds)
         yield model
         if _version(path) != version:  # by a writer that took no lock, or one since replaced
             raise FileError(f"{path}: was changed by another program meanwhile; run this again")
@@ -138,12 +146,12 @@ def _in_turn(path: Path) -> AbstractContextManager[None]:
     return locked(path, lambda: remark(f"Waiting for another command that is changing {path}."))
 
 
-def _save(model: "Diagnoser", path: Path) -> None:
+def _save(model: Any, path: Path) -> None:
     """The caller has the lock, which `Diagnoser.save` would wait for."""
     from cfdiag import modelfile
 
     model.set_params(n_jobs=None)  # --jobs is for this run, not for the model's life
-    modelfile.write(path, "Diagnoser", model.state())
+    modelfile.write(path, type(model).__name__, model.state())
     mark_saved(path)
 
 

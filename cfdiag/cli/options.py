@@ -185,4 +185,10 @@ model_and_recordings = click.argument(
     "paths", metavar="[MODEL] FILES_OR_MANIFEST...", type=PATH, nargs=-1, required=True
 )
 label = click.option("--label", metavar="LABEL", help="The condition of all these recordings.")
+table = click.option(
+    "--table", is_flag=True, help="The files are tables of features, with a row for each reading."
+)
+label_column = click.option(
+    "--label-column", metavar="NAME", help="A table's column of conditions.  [default: label]"
+)
 manifests = click.argument("paths", metavar="MANIFEST...", type=PATH, nargs=-1, required=True)

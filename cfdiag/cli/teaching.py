@@ -49,11 +49,13 @@ def labels_of(manifest: "Manifest", label: str | None) -> list[str | None]:
     return [label] * len(manifest)
 
 
-def warn_unless_healthy(labels: Iterable[object], healthy: object) -> None:
+def warn_unless_healthy(
+    labels: Iterable[object], healthy: object, sample: str = "recording"
+) -> None:
     taught = dict.fromkeys(label for label in labels if label is not None)
     if taught and label_key(healthy) not in map(label_key, taught):
         warn(
-            f"no recording is labelled {healthy!r}, so none will be called normal; "
+            f"no {sample} is labelled {healthy!r}, so none will be called normal; "
             f"if one of {listed(taught)} is the healthy one, name it with --healthy"
         )
 

@@ -11,7 +11,15 @@ from cfdiag.diagnosis.quality import Quality, channel_quality
 from cfdiag.diagnosis.results import joined, joint_frame, verdict_frame
 from cfdiag.diagnosis.stream import Stream
 from cfdiag.diagnosis.table import diagnosed, verdict_table
-from cfdiag.diagnosis.verdicts import BAD_DATA, FAULT, NORMAL, UNEXPLAINED, UNKNOWN, VERDICTS
+from cfdiag.diagnosis.verdicts import (
+    BAD_DATA,
+    FAULT,
+    NORMAL,
+    SOUNDS_HEALTHY,
+    UNEXPLAINED,
+    UNKNOWN,
+    VERDICTS,
+)
 from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, select
 
 __all__ = [
@@ -22,6 +30,7 @@ __all__ = [
     "OK",
     "PLAN",
     "PRIORITIES",
+    "SOUNDS_HEALTHY",
     "UNEXPLAINED",
     "UNKNOWN",
     "VERDICTS",

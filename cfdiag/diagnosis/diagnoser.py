@@ -9,10 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cfdiag import modelfile
-from cfdiag.cases import Case, Label, case_table, conditions_of, merged, tidy_grades, tidy_labels
+from cfdiag import modelfile, sharing
+from cfdiag.cases import (
+    Case,
+    Label,
+    SparseJoint,
+    case_table,
+    conditions_of,
+    merged,
+    share_right,
+    tidy_grades,
+    tidy_labels,
+)
 from cfdiag.columns import Family, Layout
-from cfdiag.diagnosis import results, saving, storage, work
+from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.cautions import Cautions, cautions_of, cautions_of_reset, warn_of
 from cfdiag.diagnosis.explanation import Explanation, explain
 from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
@@ -55,7 +65,7 @@ class Diagnoser(Estimator):
     differ in length cannot be batched, and take several times as long.
     """
 
-    _is_classifier = True
+    _kind = "classifier"
     _learner: Learner
 
     def __init__(
@@ -208,11 +218,7 @@ class Diagnoser(Estimator):
 
     def score(self, recordings: Any, labels: Any) -> float:
         """The share of labelled recordings that `predict` gets right."""
-        named = conditions_of(self.predict(recordings).tolist())
-        truth = conditions_of(tidy_labels(labels, len(named), self.healthy))
-        if not any(truth):
-            raise InputError("no recording has a label to be scored against")
-        return float(np.mean([a == b for a, b in zip(named, truth, strict=True) if b is not None]))
+        return share_right(self.predict(recordings), labels, self.healthy)
 
     def explain(self, recording: Any) -> Explanation:
         """Why one recording gets its verdict."""
@@ -224,14 +230,25 @@ class Diagnoser(Estimator):
         with serial_blas():
             return explain(*learner.snapshot(), next(work.opened(recordings)))
 
-    def joint_matrix(self) -> pd.DataFrame:
-        """The stored windows by rating columns and then conditions, with NaN where not rated."""
-        return results.joint_frame(*self._fitted().snapshot())
+    def transform(self, recordings: Any, *, client: Any = None) -> np.ndarray:
+        """(recordings, `rank_`): each one's factors, largest first. It raises on bad data."""
+        return results.sound(self._scored(results.factor_table, recordings, client)[1], "factors")
+
+    def fit_transform(self, recordings: Any, y: Any = None) -> np.ndarray:
+        return self.fit(recordings, y).transform(recordings)
+
+    def joint_matrix(self, *, sparse: bool = False) -> pd.DataFrame | SparseJoint:
+        """The stored windows by rating columns and then conditions, with NaN where not rated.
+
+        With `sparse`, it is the three of a scipy.sparse matrix, its rows' and its columns' names.
+        """
+        frame = results.joint_frame(*self._fitted().snapshot())
+        return SparseJoint.of(frame) if sparse else frame
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model atomically. `cfdiag.load` reads it. Unless `force`, it raises if another
         program has changed the file since this model was loaded from it or saved to it."""
-        saving.save(path, self.state(), self._fitted().versions, force)
+        sharing.save(self, "Diagnoser", path, force)
 
     def state(self) -> modelfile.State:
         state = storage.state_of(self._fitted())

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cfdiag.cases import Case, Label, condition_key, parts_of, spellings_of
+from cfdiag.cases import Case, Label, condition_key, single_conditions, spellings_of
 from cfdiag.columns import (
     Layout,
     Outline,
@@ -24,7 +24,7 @@ from cfdiag.diagnosis.cautions import Cautions, cautions_of, misfits
 from cfdiag.diagnosis.points import Point, point_key
 from cfdiag.faults import BUILT_IN, Row, Signatures
 from cfdiag.finding import Finding
-from cfdiag.labels import label_key, place_key
+from cfdiag.labels import place_key
 from cfdiag.model import Block, Columns, Factors, Key, Settings, fitted
 from cfdiag.recording import Recording
 from cfdiag.register import Register
@@ -191,9 +191,7 @@ class Knowledge:
     @computed_once
     def parts(self) -> dict[str, Label]:
         """The single conditions that were taught, alone or in a compound, as written."""
-        labels = self.classes.values()
-        written = {label_key(part): part for label in labels for part in parts_of(label)}
-        return {key: self.classes.get(key, written[key]) for key in sorted(written)}
+        return single_conditions(self.classes)
 
     def joined_label(self, findings: Sequence[Finding]) -> Label:
         """Their conditions as one compound: as it was taught, if it was."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from cfdiag.cases import Case, Casebook, merged
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.saving import Versions
 from cfdiag.errors import InputError
 from cfdiag.labels import POINT_MARK, label_key
 from cfdiag.model import unexplained
@@ -26,7 +25,6 @@ class Learner:
     def __init__(self, knowledge: Knowledge, cases: Iterable[Case], windows_kept: int) -> None:
         self.knowledge, self.book, self.windows_kept = knowledge, Casebook(cases), windows_kept
         self.lock = threading.RLock()
-        self.versions: Versions = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (*self.snapshot(), self.windows_kept)

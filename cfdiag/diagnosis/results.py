@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from cfdiag.cases import Case, parts_of
-from cfdiag.columns import Unreadable
+from cfdiag.cases import Case, condition_headings, condition_ratings, has_part, sorted_classes
+from cfdiag.columns import Purpose, Unreadable, rate
 from cfdiag.diagnosis.intake import bad_data
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.points import Point, point_key
@@ -16,29 +16,25 @@ from cfdiag.symptoms import SYMPTOMS
 
 Tabulate = Callable[[Knowledge, Iterable[Recording | Unreadable]], Table]
 
-_OTHER_CONDITION = 0.01  # the paper's small rating, for a condition that a sample does not have
-
 
 def classes(knowledge: Knowledge) -> tuple[np.ndarray, list[int]]:
-    """The taught labels as scikit-learn sorts them, and the condition that each is."""
-    spelt = sorted(knowledge.classes.items(), key=lambda one: (isinstance(one[1], str), one[1]))
-    has_text = any(isinstance(label, str) for _, label in spelt)
-    labels = np.array([label for _, label in spelt], object if has_text else None)
-    return labels, [knowledge.index[key] for key, _ in spelt]
+    """The taught labels, sorted, and the place of each among the conditions."""
+    labels, conditions = sorted_classes(knowledge.classes)
+    return labels, [knowledge.index[one] for one in conditions]
 
 
 def best_labels(knowledge: Knowledge, table: Table) -> np.ndarray:
     labels, order = classes(knowledge)
-    return labels[_sound(table)[:, order].argmax(axis=1)]
+    return labels[sound(table)[:, order].argmax(axis=1)]
 
 
 def class_probabilities(knowledge: Knowledge, table: Table) -> np.ndarray:
-    logs = _sound(table)[:, classes(knowledge)[1]]
+    logs = sound(table)[:, classes(knowledge)[1]]
     return np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
 
 
 def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
-    ratings = chances_of(list(knowledge.parts), knowledge, _sound(table), table["named"])
+    ratings = chances_of(list(knowledge.parts), knowledge, sound(table), table["named"])
     return pd.DataFrame(
         ratings, pd.Index(_names(table), name="name"), list(knowledge.parts.values())
     )
@@ -49,8 +45,20 @@ def chances_of(
 ) -> np.ndarray:
     """(recordings, parts): the chance of each single condition, alone, in any compound, or as a
     second fault that its symptoms have `named`."""
-    has_part = _has_part(knowledge.conditions, parts)
-    return np.maximum(np.exp(logs) @ has_part, (named[:, :, None] * has_part).max(axis=1))
+    holds = has_part(knowledge.conditions, parts)
+    return np.maximum(np.exp(logs) @ holds, (named[:, :, None] * holds).max(axis=1))
+
+
+def factor_table(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
+    """Each recording's `name`, any `problem`, and its `factors` in the main layout."""
+    main, block = knowledge.layouts[knowledge.main], knowledge.blocks[knowledge.main]
+    readings = rate([main], map(knowledge.filled, recordings), lambda _: [0], Purpose.LABEL)
+    problem = np.full(len(readings), None, object)
+    for position, one in readings.problems.items():
+        problem[position] = one.cause
+    rows = readings.rated[0].means if readings.rated else np.zeros((len(readings), main.width))
+    factors = block.factors.scores(rows, block.centre)
+    return {"name": np.array(readings.names, object), "problem": problem, "factors": factors}
 
 
 def joined(tables: Sequence[Table]) -> Table:
@@ -77,16 +85,13 @@ def verdict_frame(table: Table, further: Container[str] = ()) -> pd.DataFrame:
 def joint_rows(knowledge: Knowledge, cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
     """The two halves of the joint matrix, for cases of one layout: columns, and conditions."""
     counts = [len(case.ratings) for case in cases]
-    known = list(knowledge.spellings)
-    rated = np.where(_has_part(known, list(knowledge.parts)), 1, _OTHER_CONDITION)
-    rated = np.vstack([rated, rated[0] * np.nan]).astype(np.float32)
-    place = {condition: at for at, condition in enumerate([*known, None])}
-    conditions = rated[np.repeat([place[case.condition] for case in cases], counts)]
-    return np.concatenate([case.ratings for case in cases], dtype=np.float32), conditions
+    rated = condition_ratings([case.condition for case in cases], list(knowledge.parts))
+    ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
+    return ratings, rated.repeat(counts, axis=0)
 
 
 def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
-    names, frames = [f"condition: {part}" for part in knowledge.parts.values()], []
+    names, frames = condition_headings(knowledge.parts), []
     for index, layout in enumerate(knowledge.layouts):
         if own := [case for case in cases if case.layout == index]:
             halves = [pd.DataFrame(one, copy=False) for one in joint_rows(knowledge, own)]
@@ -109,15 +114,11 @@ def _symptoms_of(knowledge: Knowledge, case: Case) -> np.ndarray:
     return knowledge.points.get(point_key(case.place, case.bearing), Point()).symptoms_of(case)
 
 
-def _has_part(conditions: Sequence[str], parts: Sequence[str]) -> np.ndarray:
-    return np.array([[part in own for part in parts] for own in map(parts_of, conditions)])
-
-
 def _names(table: Table) -> np.ndarray:
     return np.array([name or f"recording {at}" for at, name in enumerate(table["name"])], object)
 
 
-def _sound(table: Table) -> np.ndarray:
+def sound(table: Table, column: str = "chances") -> np.ndarray:
     if table["problem"].any():
         raise bad_data(table["name"], table["problem"])
-    return table["chances"]
+    return table[column]

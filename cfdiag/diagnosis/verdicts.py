@@ -21,7 +21,7 @@ VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad
 UNEXPLAINED = str(UNEXPLAINED_CHANGE.condition)
 """The condition of a row that needs attention, where no fault is likelier than health."""
 
-_SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
+SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
 
 
 @dataclass
@@ -153,7 +153,7 @@ def _concerns(examined: Examination) -> list[str]:
 def _doubt_of_match(
     knowledge: Knowledge, group: Assessment, row: int, best: int, place: str
 ) -> str | None:
-    if knowledge.conditions[best] in _SOUNDS_HEALTHY - {knowledge.healthy}:
+    if knowledge.conditions[best] in SOUNDS_HEALTHY - {knowledge.healthy}:
         return f"the model's healthy label is {knowledge.healthy_label!r}, not this"
     if group.examined[row].may_be_hum:
         return "hum can make it look like a taught fault"

@@ -26,7 +26,7 @@ def layout_for(layouts: Sequence[Layout]) -> Layout:
 
 
 def name_conditions(
-    windows: Sequence[np.ndarray], conditions: Sequence[str | None], tests: np.ndarray
+    windows: Sequence[np.ndarray] | np.ndarray, conditions: Sequence[str | None], tests: np.ndarray
 ) -> list[str]:
     """A condition for each test spectrum, given each taught recording's windows and condition."""
     spectra = np.concatenate(windows)
@@ -38,6 +38,8 @@ def name_conditions(
     heard = ~np.isnan(spectra)
     shared = np.all([heard[truth == name].any(axis=0) for name in names], axis=0)
     spectra, tests = spectra.compress(shared, axis=1), tests.compress(shared, axis=1)
+    if not shared.any():
+        return [str(names[0])] * len(tests)
     scaler = StandardScaler(copy=False)
     for start in range(0, len(spectra), _SCALED_AT_ONCE):
         scaler.partial_fit(spectra[start : start + _SCALED_AT_ONCE])

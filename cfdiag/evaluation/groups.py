@@ -10,10 +10,12 @@ import pandas as pd
 
 from cfdiag.cases import Case, condition_key
 from cfdiag.errors import InputError
+from cfdiag.evaluation.table_trial import Row
 from cfdiag.labels import label_key, unify_labels
 
 MACHINE, RECORDING, STRETCH, SPEED, TIME = "machine", "recording", "stretch", "rpm", "time"
 STRETCHES = 4
+Sample = Case | Row
 _NAMED_SHARE = 0.8  # of the labelled recordings need a machine's name for machines to be held out
 _SAME_SPEED = 1.005  # a step this small is the slip of one operating point
 _WIDEST_SPEED_RANGE = 1.05
@@ -44,7 +46,7 @@ def values_of(by: Any, rows: Sequence[Mapping[str, Any]]) -> tuple[pd.Series, st
     """Each recording's value of `by` where the table holds it, and the name of `by`."""
     values: list[Any] = [None] * len(rows)
     if isinstance(by, str):
-        columns = {label_key(column): column for column in rows[0]}
+        columns = {label_key(column): str(column) for column in rows[0]}
         key = label_key(by)
         key = SPEED if key == "speed" and key not in columns else key
         if key in (MACHINE, SPEED, TIME) or (key in (RECORDING, STRETCH) and key not in columns):
@@ -62,7 +64,7 @@ def values_of(by: Any, rows: Sequence[Mapping[str, Any]]) -> tuple[pd.Series, st
     return pd.Series(values, dtype=object), by
 
 
-def choose(by: str | None, cases: Mapping[int, Case], table: pd.DataFrame) -> Split:
+def choose(by: str | None, cases: Mapping[int, Sample], table: pd.DataFrame) -> Split:
     """The split that was asked for, or by default the strictest that the labels allow."""
     if by is None:
         reason = _against_machines([case for case in cases.values() if case.label is not None])
@@ -71,7 +73,7 @@ def choose(by: str | None, cases: Mapping[int, Case], table: pd.DataFrame) -> Sp
         split = Split(by, _named({at: case.machine for at, case in cases.items()}))
     elif by == SPEED:
         # Measured speeds scatter, and would split what the user lists as one speed.
-        speeds = {at: case.rig[-1] if case.rig[-1] > 0 else case.rpm for at, case in cases.items()}
+        speeds = {at: case.stated_rpm for at, case in cases.items()}
         split = _by_speed({at: rpm for at, rpm in speeds.items() if rpm > 0})
     elif by == TIME:
         days = {at: case.time[:10] for at, case in cases.items() if case.time}
@@ -88,7 +90,7 @@ def choose(by: str | None, cases: Mapping[int, Case], table: pd.DataFrame) -> Sp
     return split
 
 
-def _check(split: Split, cases: Mapping[int, Case]) -> None:
+def _check(split: Split, cases: Mapping[int, Sample]) -> None:
     names = {name for at, name in split.group.items() if cases[at].label is not None}
     if len(names) < 2:
         found = f"one {split.by} ({names.pop()})" if names else f"no {split.by}"
@@ -99,7 +101,7 @@ def _check(split: Split, cases: Mapping[int, Case]) -> None:
         )
 
 
-def _against_machines(cases: Sequence[Case]) -> str:
+def _against_machines(cases: Sequence[Sample]) -> str:
     """Why whole machines cannot be held out, or nothing if they can."""
     named = [case for case in cases if case.machine]
     if not named:
@@ -119,7 +121,7 @@ def _against_machines(cases: Sequence[Case]) -> str:
     return ""
 
 
-def _by_recording(cases: Mapping[int, Case], table: pd.DataFrame, reason: str) -> Split:
+def _by_recording(cases: Mapping[int, Sample], table: pd.DataFrame, reason: str) -> Split:
     """Rows that take different channels from one measurement stay together."""
     files, names, taken = table["file"].tolist(), {}, set()
     group, order = {}, {}

@@ -1,7 +1,7 @@
 """The evaluation from start to end: rate once, split, judge each fold."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from cfdiag.cases import (
     condition_key,
     conditions_of,
     merged,
-    spellings_of,
+    spelt_first,
     tidy_grades,
     tidy_labels,
 )
@@ -22,10 +22,15 @@ from cfdiag.errors import InputError
 from cfdiag.evaluation import groups, wording
 from cfdiag.evaluation.folds import deal
 from cfdiag.evaluation.result import Evaluation
+from cfdiag.evaluation.table_trial import TableTrial
 from cfdiag.evaluation.trial import Trial
-from cfdiag.readers import Manifest, read_manifest
+from cfdiag.papers.collaborative import PaperDiagnoser
+from cfdiag.readers import FeatureTable, Manifest, read_manifest, read_table
 from cfdiag.recording import LazyRecordings, Recording, Source
+from cfdiag.tables import TableDiagnoser
 from cfdiag.threads import mapped, serial_blas
+
+Samples = Mapping[int, groups.Sample]
 
 
 def evaluate(
@@ -33,7 +38,7 @@ def evaluate(
     labels: Any = None,
     *,
     by: Any = None,
-    model: Diagnoser | None = None,
+    model: Diagnoser | TableDiagnoser | PaperDiagnoser | None = None,
     client: Any = None,
     progress: Progress | None = None,
 ) -> Evaluation:
@@ -43,41 +48,101 @@ def evaluate(
     Ratings wait in a temporary file.
 
     Args:
-        manifest: a `Manifest`, its path, or recordings if `labels` is given.
+        manifest: a `Manifest`, its path, or recordings if `labels` is given. For a
+            `TableDiagnoser` it is a table of features, or its path.
         by: what to hold out. By default it is whole machines where the labels allow, or else whole
             recordings. It can be a column's name, one value a recording, `"recording"`, or
             `"stretch"`, which tests on other stretches of the taught recordings and so flatters.
-        model: a `Diagnoser` whose settings are used. It is left as it is.
+        model: a `Diagnoser`, `TableDiagnoser` or `PaperDiagnoser`, whose settings are used. It is
+            left as it is.
         client: a `distributed.Client` on which to read and rate the recordings.
         progress: called with the steps done and their total.
 
     Bad data is left out and listed, and a recording that is listed twice counts once.
     """
-    model = Diagnoser() if model is None else model
+    report = progress or (lambda done, total: None)
+    if isinstance(model, TableDiagnoser):
+        return _of_table(manifest, labels, by, model, report)
+    paper = model if isinstance(model, PaperDiagnoser) else None
+    if paper or model is None:
+        model = Diagnoser(random_state=paper.random_state if paper else 0)
     if not isinstance(model, Diagnoser):
         raise InputError(f"model is {model!r}; give a cfdiag.Diagnoser, whose settings are used")
     recordings, table = _given(manifest, labels, model)
     table["value"], by = groups.values_of(by, table.pop("cells").tolist())
     if by == groups.STRETCH:
         recordings, table = _in_stretches(recordings, table)
-    count, report = len(recordings), progress or (lambda done, total: None)
-
-    conditions = conditions_of(table["label"].tolist())
-    trial = Trial(model, recordings, conditions, client, lambda done, _: report(done, 2 * count))
+    count, conditions = len(recordings), conditions_of(table["label"].tolist())
+    trial = Trial(
+        model, recordings, conditions, client, lambda done, _: report(done, 2 * count), paper
+    )
     cases, left_out = _usable(trial, table)
     split = groups.choose(by, cases, table)
+    return _held_out(
+        trial,
+        cases,
+        split,
+        left_out,
+        model,
+        lambda done, folds: report(count + count * done // folds, 2 * count),
+    )
+
+
+def _of_table(
+    given: Any, labels: Any, by: Any, model: TableDiagnoser, progress: Progress
+) -> Evaluation:
+    if isinstance(given, str | os.PathLike):
+        given = read_table(given)
+    about = None
+    if isinstance(given, FeatureTable):
+        given, labels, about = (
+            given.features,
+            given.labels if labels is None else labels,
+            given.about,
+        )
+    trial = TableTrial(model, given)
+    count = len(trial.features)
+    labels = tidy_labels([None] * count if labels is None else labels, count, model.healthy, "row")
+    if all(label is None for label in labels):
+        raise InputError("no row has a label, so there is nothing to check a diagnosis against")
+    columns = trial.features.rename(columns=str).assign(**({} if about is None else about))
+    cells = columns.to_dict("records")
+    values, by = groups.values_of(by, cells)
+    if by == groups.STRETCH:
+        raise InputError("a row of a table has no stretches; hold out by machine, time or a column")
+    rows = trial.rows(labels, cells)
+    split = groups.choose(by, rows, pd.DataFrame({"value": values, "file": range(count)}))
+    return _held_out(trial, rows, split, [], model, progress)
+
+
+def _held_out(
+    trial: Any,
+    cases: Samples,
+    split: groups.Split,
+    left_out: list[tuple[Any, str]],
+    model: Diagnoser | TableDiagnoser,
+    progress: Progress,
+) -> Evaluation:
+    """`trial` judges each fold, and `progress` counts them."""
     left_out += [(cases[at].name, f"it has no {split.by}") for at in cases if at not in split.group]
     dealt = deal(split, {at: cases[at].label for at in split.group}, model.random_state)
 
-    def judge(held: list[int]) -> pd.DataFrame:
-        rest = {at: cases[at] for at in sorted(split.group.keys() - set(held))}
-        return trial.judge(rest, {at: cases[at] for at in held if cases[at].label is not None})
+    def judge(fold: list[int]) -> pd.DataFrame:
+        taught = {at: cases[at] for at in sorted(split.group.keys() - set(fold))}
+        held = {at: cases[at] for at in fold if cases[at].label is not None}
+        table, truth = trial.judge(taught, held), [case.label for case in held.values()]
+        table.insert(1, "label", pd.Series(truth, table.index, object))
+        known = set(conditions_of(case.label for case in taught.values()))
+        return table.assign(
+            taught=[condition in known for condition in conditions_of(truth)],
+            healthy_taught=condition_key(model.healthy) in known,
+        )
 
     tables = []
     with serial_blas():
         for number, one in enumerate(mapped(judge, dealt, model.n_jobs), start=1):
             tables.append(one.assign(fold=number))
-            report(count + count * number // len(dealt), 2 * count)
+            progress(number, len(dealt))
     predictions = _under_one_spelling(pd.concat(tables).sort_index(), cases)
     predictions.insert(1, "group", pd.Series(split.group, dtype=object))
     return Evaluation(
@@ -87,6 +152,8 @@ def evaluate(
         left_out=pd.DataFrame(left_out, columns=["name", "cause"], dtype=object),
         healthy=model.healthy,
         units=np.array([split.unit(at) for at in predictions.index], object),
+        noun=trial.noun,
+        baseline_input=trial.baseline_input,
     )
 
 
@@ -136,8 +203,8 @@ def _usable(trial: Trial, table: pd.DataFrame) -> tuple[dict[int, Case], list[tu
     return {at: once[digest] for digest, at in first.items()}, left_out
 
 
-def _under_one_spelling(predictions: pd.DataFrame, cases: dict[int, Case]) -> pd.DataFrame:
-    spellings = spellings_of(cases.values())
+def _under_one_spelling(predictions: pd.DataFrame, cases: Samples) -> pd.DataFrame:
+    spellings = spelt_first(case.label for case in cases.values())
     for column in "label", "condition", "baseline":
         spelt = [
             None if label is None else spellings.get(condition_key(label), label)

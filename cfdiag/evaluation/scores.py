@@ -74,7 +74,10 @@ class HeldOutScores(Scores):
         left_out: pd.DataFrame,
         healthy: Label,
         units: np.ndarray,
+        noun: str,
+        baseline_input: str,
     ) -> None:
+        self.noun, self.baseline_input = noun, baseline_input
         self.by, self.promise, self.healthy = by, promise, healthy
         self.predictions, self.left_out = predictions, left_out
         super().__init__(**vars(_scores(predictions, healthy, units)))

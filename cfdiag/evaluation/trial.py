@@ -23,6 +23,8 @@ from cfdiag.columns import (
     ranked,
 )
 from cfdiag.diagnosis import (
+    FAULT,
+    NORMAL,
     Diagnoser,
     Intake,
     Knowledge,
@@ -36,6 +38,7 @@ from cfdiag.diagnosis import (
 )
 from cfdiag.evaluation import baseline
 from cfdiag.evaluation.spool import Spool
+from cfdiag.papers.collaborative import PaperDiagnoser
 from cfdiag.recording import Recording
 
 _JUDGED_AT_ONCE = 256  # recordings
@@ -53,7 +56,12 @@ class _Found(NamedTuple):
 
 
 class Trial:
-    """Every window of each of the `cases` is spooled, in each layout that can take it."""
+    """Every window of each of the `cases` is spooled, in each layout that can take it.
+
+    With a `paper`, that is what is tested, and the `model` only reads and screens the recordings.
+    """
+
+    noun, baseline_input = "recordings", "the log spectrum"
 
     def __init__(
         self,
@@ -62,7 +70,9 @@ class Trial:
         conditions: Sequence[str | None],
         client: Any,
         progress: Progress,
+        paper: PaperDiagnoser | None = None,
     ) -> None:
+        self._paper = paper
         self._model, self._recordings, self._one_baseline = model, recordings, threading.Lock()
         how = {"n_jobs": model.n_jobs, "client": client}
         intake = model.intake()
@@ -85,9 +95,11 @@ class Trial:
         self._layouts: list[Layout] = intake.layouts
 
     def judge(self, taught: Cases, held: Cases) -> pd.DataFrame:
-        """The rows of `diagnose` for the held cases, with the truth and the baseline's answer."""
+        """The rows of `diagnose` for the held cases, with the baseline's answer."""
         kept, positions = windows_kept(len(taught)), list(held)
-        if self._learns:
+        if self._paper:
+            table = self._by_the_paper(self._paper, taught, held)
+        elif self._learns:
             table = self._from_signals(taught, held)
         else:
             cases = [
@@ -100,13 +112,25 @@ class Trial:
                 for n in range(0, len(positions), _JUDGED_AT_ONCE)
             )
         table = table[_DIAGNOSIS].set_axis(positions)
-        table.insert(1, "label", pd.Series([c.label for c in held.values()], table.index, object))
-        conditions = {case.condition for case in taught.values()}
         return table.assign(
-            baseline=pd.Series(self._baseline(taught, held, kept), table.index, object),
-            taught=[case.condition in conditions for case in held.values()],
-            healthy_taught=condition_key(self._model.healthy) in conditions,
+            baseline=pd.Series(self._baseline(taught, held, kept), positions, object)
         )
+
+    def _by_the_paper(self, paper: PaperDiagnoser, taught: Cases, held: Cases) -> pd.DataFrame:
+        """It always names a taught condition, and has no novelty."""
+        labels = [case.label for case in taught.values()]
+        model = copy(paper).fit(select(self._recordings, list(taught)), labels)
+        ratings = model.predict_ratings(select(self._recordings, list(held))).to_numpy()
+        named = model.classes_[ratings.argmax(axis=1)].tolist()
+        is_healthy = np.equal(conditions_of(named), condition_key(self._model.healthy))  # type: ignore[arg-type]
+        return pd.DataFrame({
+            "name": [case.name for case in held.values()],
+            "verdict": np.where(is_healthy, NORMAL, FAULT),
+            "condition": pd.Series(named, dtype=object),
+            "confidence": ratings.max(axis=1).clip(0, 1),
+            "novelty": np.nan,
+            "note": "",
+        })  # fmt: skip
 
     def _from_signals(self, taught: Cases, held: Cases) -> pd.DataFrame:
         """A family that learns must see only the taught cases, so the files are read again."""

@@ -5,8 +5,8 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from cfdiag.cases import Case, condition_key
-from cfdiag.evaluation.groups import MACHINE, RECORDING, SPEED, STRETCH, TIME, Split
+from cfdiag.cases import condition_key
+from cfdiag.evaluation.groups import MACHINE, RECORDING, SPEED, STRETCH, TIME, Sample, Split
 from cfdiag.evaluation.scores import HeldOutScores, Scores
 from cfdiag.labels import label_key, printable
 
@@ -15,7 +15,7 @@ _LISTED = 10
 _FEW_GROUPS = 5
 
 
-def promise(split: Split, tested: Sequence[Case]) -> str:
+def promise(split: Split, tested: Sequence[Sample]) -> str:
     if split.by == MACHINE:
         return (
             "Whole machines were held out, so the figures are for a machine that the model has "
@@ -53,7 +53,7 @@ def promise(split: Split, tested: Sequence[Case]) -> str:
 def summary(result: HeldOutScores) -> str:
     rows = result.predictions
     groups, folds = rows["group"].nunique(), rows["fold"].nunique()
-    what = "stretches" if result.by == STRETCH else "recordings"
+    what = "stretches" if result.by == STRETCH else result.noun
     grouped = f" in {groups:,} groups" if groups < len(rows) else ""
     sections = [
         [f"Held out by {result.by}: {len(rows):,} {what}{grouped}, {folds} folds"],
@@ -113,7 +113,7 @@ def _figures(result: HeldOutScores) -> list[str]:
         ["  95% interval", *map(_interval, both)],
         *([title, *(str(getattr(one, key)) for one in both)] for title, key in counts.items()),
     ]
-    return [*_table(rows), "The baseline is logistic regression on the log spectrum."]
+    return [*_table(rows), f"The baseline is logistic regression on {result.baseline_input}."]
 
 
 def _by_condition(result: HeldOutScores) -> list[str]:

@@ -36,6 +36,7 @@ class Prior(NamedTuple):
     fixed: np.ndarray
     per_rating: np.ndarray
     typical: float  # n is the geometric mean of a row's weight and this, unless it is 0
+    least: float  # and it is at least this
     moments: np.ndarray  # the mean square of what each column multiplies
     evidence: np.ndarray  # what the first rows of the other side suggest of their partners
 
@@ -44,13 +45,14 @@ class Prior(NamedTuple):
         fixed: np.ndarray,
         per_rating: np.ndarray,
         typical: float,
+        least: float,
         moments: np.ndarray,
         evidence: np.ndarray,
     ) -> "Prior":
         columns = np.zeros((3, len(fixed) + -len(fixed) % _LANES))
         columns[0] = 1  # so that the padding, which multiplies nothing, stays at zero
         columns[:, : len(fixed)] = fixed, per_rating, moments
-        return Prior(columns[0], columns[1], typical, columns[2], evidence)
+        return Prior(columns[0], columns[1], typical, least, columns[2], evidence)
 
 
 class Units(NamedTuple):
@@ -66,8 +68,8 @@ class Units(NamedTuple):
 
 
 @kernel(inline="always")
-def _penalized(typical: float, weight: float) -> float:
-    return np.sqrt(weight * typical) if typical else weight
+def _penalized(prior: Prior, weight: float) -> float:
+    return max(np.sqrt(weight * prior.typical) if prior.typical else weight, prior.least)
 
 
 @kernel(inline="always")
@@ -125,7 +127,7 @@ def solve_shelved(
                 for column in range(rank + 1):
                     suggested[column] += prior.evidence[partner, column]
 
-        n, share = splat(_penalized(prior.typical, total_weight)), splat(max(heard, 1) ** -0.5)
+        n, share = splat(_penalized(prior, total_weight)), splat(max(heard, 1) ** -0.5)
         for lane in range(0, width, _LANES):
             held = load(prior.fixed, lane) + load(prior.per_rating, lane) * n
             root = inverse_root(held + splat(total_weight) * load(prior.moments, lane))
@@ -191,7 +193,7 @@ def _step_rows(
             continue
         weight, old_weight = batch.weights[event], replaced[event, 1]
         count = float(shelf.extents[row, LENGTH])
-        n = _penalized(prior.typical, count)
+        n = _penalized(prior, count)
         for column in range(rank + 1):
             penalty = prior.fixed[column] + prior.per_rating[column] * n
             scaling[column] = 1 / (penalty + count * prior.moments[column])
@@ -202,7 +204,7 @@ def _step_rows(
         pull = weight * error - old_weight * replaced[event, 0]
         step = pull / (units.mean_weight + max(weight, old_weight) * leverage)
         # A further rating brings its part of the penalty with it.
-        more = _penalized(prior.typical, count + (weight > 0) - (old_weight > 0)) - n
+        more = _penalized(prior, count + (weight > 0) - (old_weight > 0)) - n
         for column in range(rank):
             shrink = more * prior.per_rating[column] * own.factors[row, column]
             move = step * other.factors[partner, column] - shrink

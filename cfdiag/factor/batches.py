@@ -27,8 +27,8 @@ class BatchDescent:
         self.table, self.objective = problem.ratings.as_table(), problem.objective
         self.rng, self.threads = rng, threads
         self.weights = self.table.kernel_weights
-        self.user_weights, self.item_weights = (side.astype(np.float32) for side in problem.counts)
-        self.item_penalties = self.objective.penalized(self.item_weights)
+        self.item_weights = problem.counts[1].astype(np.float32)
+        self.user_penalties, self.item_penalties = (n.astype(np.float32) for n in problem.penalized)
         self.chunk_rows = int(np.clip(_CHUNK_CELLS // self.table.shape[1], 256, 2048))
         self.batches = -(-self.table.shape[0] // (self.chunk_rows * _CHUNKS_A_BATCH))
         self.epochs = 0
@@ -98,7 +98,7 @@ class BatchDescent:
         design = self._design(self.items)
         chunks = self._chunks(np.arange(len(self.users)))
         squares = sum(map_all(lambda rows: self._errors(rows, design)[2], chunks, self.threads))
-        for side, weights in (self.users, self.user_weights), (self.items, self.item_penalties):
+        for side, weights in (self.users, self.user_penalties), (self.items, self.item_penalties):
             squares += np.vecdot(self._penalties(weights) * side, side).sum(dtype=np.float64)
         return float(squares)
 
@@ -129,7 +129,7 @@ class BatchDescent:
         """Step some users, and return what the items' step needs from their ratings."""
         errors, weights, squares = self._errors(rows, design)
         users = self.users[rows]
-        penalties = self._penalties(self.user_weights[rows])
+        penalties = self._penalties(self.user_penalties[rows])
         gradient = errors @ design - penalties * users
         direction = gradient @ scaling
         change = direction @ design.T

@@ -8,6 +8,7 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.factor.absorbing import ADDED
+from cfdiag.factor.affinity import Affinity
 from cfdiag.factor.foldin import FoldIn
 from cfdiag.factor.growing import GrowingLists
 from cfdiag.factor.ids import UNKNOWN, Ids
@@ -44,6 +45,7 @@ class Fitted:
     posterior: Posterior | None = None
     known_range: RatingRange | None = None  # where strays may lie outside it
     changes: Changes | None = None
+    affinity: Affinity | None = None  # fitted when it is first needed
 
     @computed_once
     def fold_in(self) -> FoldIn:
@@ -63,6 +65,12 @@ class Fitted:
         """How many ratings each user and each item has."""
         users, items = self.ratings.lengths()
         return users[: len(self.user_ids)], items[: len(self.item_ids)]
+
+    def with_affinity(self) -> Affinity:
+        """The caller holds the model's lock."""
+        if self.affinity is None:
+            self.affinity = Affinity.fit(self.ratings.as_lists())
+        return self.affinity
 
     def spread(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The standard deviation of a new rating of each pair of places."""

@@ -42,7 +42,8 @@ class FoldIn:
     def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
         solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
         rows = lists.items, lists.values, lists.kernel_weights, self.objective.mean_weight
-        model = self._padded, self.offsets, self.rank, self.penalty, self.penalty * BIAS_PRIOR
+        penalties = self.penalty, self.objective.least_user, self.penalty * BIAS_PRIOR
+        model = self._padded, self.offsets, self.rank, *penalties
 
         def solve(span: slice) -> None:
             solve_rows(lists.starts[span.start : span.stop + 1], *rows, *model, solutions[span])
@@ -89,7 +90,7 @@ class FoldIn:
     def _projection(self, observed: np.ndarray) -> np.ndarray:
         """The matrix that maps a centred row's observed values to its solution."""
         counts = np.full(self.design.shape[1], BIAS_PRIOR)
-        counts[: self.rank] = np.count_nonzero(observed)
+        counts[: self.rank] = max(np.count_nonzero(observed), self.objective.least_user)
         design = self.design[observed].astype(np.float64)
         gram = design.T @ design
         least = LEAST_RIDGE * gram.trace() + 1e-100

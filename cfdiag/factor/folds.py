@@ -10,11 +10,12 @@ import pandas as pd
 from cfdiag.errors import InputError, whole
 from cfdiag.factor import ids, inputs
 from cfdiag.factor.settings import Seed, drawn_seed
+from cfdiag.frames import as_pandas
 
 
 def as_frame(ratings: Any) -> pd.DataFrame:
-    """The ratings of an array or a sparse matrix, one a row: user, item, rating."""
-    users, items, given = inputs.read(ratings)
+    """The ratings of an array, a sparse matrix or a pivot table, one a row: user, item, rating."""
+    users, items, given = inputs.read(as_pandas(ratings))
     lists = given.as_lists()
     columns = users[lists.users], items[lists.items], lists.values
     return pd.DataFrame(dict(zip(inputs.COLUMNS, columns, strict=True)))
@@ -37,6 +38,7 @@ class RatingFolds:
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The rows to fit and the rows to score, for each fold."""
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame) and (y is None or inputs.is_sparse(X)):
             raise InputError(
                 "a matrix's rows are users, not ratings; split cfdiag.factor.as_frame(matrix)"

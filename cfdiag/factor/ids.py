@@ -59,6 +59,14 @@ class Ids:
             places[strangers] = np.where(later < self._count, later, UNKNOWN)
         return places
 
+    def find_known(self, ids: Any, what: str) -> np.ndarray:
+        """As `find`, but an unknown id is an error."""
+        places = self.find(ids, what)
+        if (places == UNKNOWN).any():
+            stranger = self.listed(ids, what)[places == UNKNOWN].tolist()[0]
+            raise InputError(f"{what} {stranger!r} is not in the model")
+        return places
+
     def placed(self, ids: list[Any], what: str) -> tuple[np.ndarray, list[Any]]:
         """The place of each id once the new ones among them are added, and those."""
         self._tabulate()
@@ -114,8 +122,8 @@ def joined(known: pd.Index, new: list[Any]) -> pd.Index:
         and added.dtype.kind != known.dtype.kind
     ):
         # Appending one kind of number to another makes floats, which round large ids.
-        return _compact(as_index(known.tolist() + list(map(int, new))))
-    return _compact(known.append(added))
+        return compact(as_index(known.tolist() + list(map(int, new))))
+    return compact(known.append(added))
 
 
 def _unhashable(what: str, error: TypeError) -> InputError:
@@ -149,7 +157,7 @@ def number(column: pd.Series, what: str, sort: bool) -> tuple[pd.Index, np.ndarr
         except TypeError:  # ids of several types keep the order in which they appear
             order = np.arange(len(index))
         index, places[order] = index[order], places.copy()
-    return _compact(index), places[codes]
+    return compact(index), places[codes]
 
 
 def _number_integers(column: pd.Series) -> tuple[pd.Index, np.ndarray] | None:
@@ -164,7 +172,7 @@ def _number_integers(column: pd.Series) -> tuple[pd.Index, np.ndarray] | None:
     places = values.astype(np.int32)
     places -= places[lowest]  # both may have wrapped round, but their difference is right
     distinct = _renumber(places, most - least + 1) + least
-    return _compact(as_index(distinct.astype(values.dtype))), places
+    return compact(as_index(distinct.astype(values.dtype))), places
 
 
 @kernel()
@@ -216,7 +224,7 @@ def _require_kinds(given: dict[object, Any], known: dict[object, Any], what: str
             )
 
 
-def _compact(ids: pd.Index) -> pd.Index:
+def compact(ids: pd.Index) -> pd.Index:
     """Ids 0, 1, 2... as a RangeIndex, which no other ids may be: it is searched by position."""
     if _is_positional(ids):
         return pd.RangeIndex(len(ids))

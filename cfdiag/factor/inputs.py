@@ -8,8 +8,9 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import ids
-from cfdiag.factor.misuse import refuse_triples
+from cfdiag.factor.misuse import refuse_triples, warn
 from cfdiag.factor.ratings import LARGEST, Lists, Ratings, Table
+from cfdiag.frames import as_pandas
 
 COLUMNS = ("user", "item", "rating")
 MOST_ROWS = 2**31 - 2
@@ -31,6 +32,8 @@ def read(
 
     A pair that is rated twice is refused, unless it is to keep its last rating.
     """
+    if is_pivot(ratings):
+        return _from_pivot(ratings, weights)
     if isinstance(ratings, pd.DataFrame):
         users, items, lists = _from_frame(ratings, weights, sort_users)
         return Labelled(users, items, _checked(users, items, lists, keep_last))
@@ -43,6 +46,20 @@ def read(
     if isinstance(matrix, Table):
         refuse_triples(matrix.values)
     return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
+
+
+def is_pivot(ratings: Any) -> bool:
+    """Whether a DataFrame has a row for each user and a column for each item.
+
+    Without labelled rows or gaps it could as well be a list of ratings under other headings.
+    """
+    if not isinstance(ratings, pd.DataFrame) or "rating" in ratings.columns:
+        return False
+    rows, is_numeric = ratings.index, pd.api.types.is_numeric_dtype
+    if {"user", "item"} & set(ratings.columns) or not all(map(is_numeric, ratings.dtypes)):
+        return False
+    is_labelled = any(rows.names) or any(ratings.columns.names) or not is_numeric(rows)
+    return is_labelled or bool(ratings.isna().any(axis=None))
 
 
 def read_matrix(ratings: Any, weights: Any, keep_last: bool = False) -> Ratings:
@@ -60,6 +77,7 @@ def read_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndar
 
 def pairs(given: Any) -> tuple[Any, Any]:
     """The users and the items of a DataFrame with those columns, or of any two columns."""
+    given = as_pandas(given)
     if isinstance(given, pd.DataFrame):
         if given.shape[1] == 2 and not {"user", "item"} & set(given.columns):
             return given.iloc[:, 0], given.iloc[:, 1]
@@ -77,11 +95,30 @@ def pairs(given: Any) -> tuple[Any, Any]:
 
 def with_targets(given: Any, y: Any) -> Any:
     """Ratings that came as `X, y`, as one DataFrame. With no `y`, they are left as they are."""
+    given = as_pandas(given)
     if y is None:
         return given
     users, items = pairs(given)
-    frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(index=users.index)
+    is_named = isinstance(given, pd.DataFrame) and "user" in given.columns
+    frame = given if is_named else pd.DataFrame(index=users.index)
     return frame.assign(user=users.array, item=items.array, rating=_floats(y, "y", (len(frame),)))
+
+
+def warn_of_unused(ratings: Any, weights: Any) -> None:
+    used = (*COLUMNS, weights) if isinstance(weights, str) else COLUMNS
+    is_wider = isinstance(ratings, pd.DataFrame) and ratings.shape[1] > len(used)
+    if is_wider and all(name in ratings.columns for name in used):
+        unused = ", ".join(repr(name) for name in ratings.columns if name not in used)
+        warn(
+            f"only user, item and rating are used, and not {unused}; "
+            "leave those out, or name a column of weights with weights="
+        )
+
+
+def weights_of(weights: Any, sample_weight: Any) -> Any:
+    if weights is not None and sample_weight is not None:
+        raise InputError("weights and sample_weight mean the same; give only one")
+    return sample_weight if weights is None else weights
 
 
 def is_sparse(ratings: Any) -> bool:
@@ -137,7 +174,8 @@ def _require_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> None:
         if name not in present or not isinstance(present.get_loc(name), int):
             raise InputError(
                 f"the table needs one column named {name!r}, and has {list(present[:10])}; "
-                "rename its columns, or pass table.to_numpy() if it is a matrix of users by items"
+                "rename its columns, or, if it has users by items, name its index with "
+                "table.rename_axis('user')"
             )
 
 
@@ -157,6 +195,19 @@ def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> Labelled
     by_item = Lists.grouped((len(items), len(users)), columns, rows, values, weights)
     del rows, columns, values
     return Labelled(users, items, by_item.transposed())
+
+
+def _from_pivot(frame: pd.DataFrame, weights: Any) -> Labelled:
+    for labels, what in (frame.index, "user"), (frame.columns, "item"):
+        if not labels.is_unique or labels.to_flat_index().hasnans:
+            raise InputError(f"the table's {what}s repeat, or one is blank; label each one once")
+    if isinstance(weights, pd.DataFrame):
+        weights = weights.reindex_like(frame)
+    users, items = (ids.compact(ids.as_index(labels)) for labels in frame.axes)
+    table = _from_array(frame.to_numpy(float, na_value=np.nan), weights)
+    if not any(frame.columns.names):
+        refuse_triples(table.values)
+    return Labelled(users, items, _checked(users, items, table, False))
 
 
 def _from_sparse(matrix: Any, weights: Any) -> Lists:

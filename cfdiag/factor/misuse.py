@@ -44,6 +44,16 @@ def refuse_triples(table: np.ndarray) -> None:
         )
 
 
+def refuse_nothing_unrated(count: int, shape: tuple[int, int]) -> None:
+    """Refuse a full matrix with zeros, which would give empty lists."""
+    if count == shape[0] * shape[1]:
+        raise InputError(
+            "every user has rated every item, so none is left to recommend. If 0 means not rated, "
+            "as with clicks, fit scipy.sparse.csr_array(matrix), or put NaN there; otherwise pass "
+            "exclude_rated=False"
+        )
+
+
 def refuse_split_rows() -> None:
     """Refuse a matrix that comes straight from scikit-learn's cross-validation.
 

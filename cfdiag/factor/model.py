@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from cfdiag import modelfile
-from cfdiag.errors import InputError, whole
+from cfdiag.errors import InputError, choice, whole
 from cfdiag.estimator import Estimator
 from cfdiag.factor import inputs, misuse, placing, prediction, ranking, saving
 from cfdiag.factor.fitted import Fitted
+from cfdiag.factor.forgetting import without_users
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
 from cfdiag.factor.training import Progress, train
 from cfdiag.factor.updating import Update, Updater
+from cfdiag.frames import as_pandas
 from cfdiag.threads import thread_count
 
 
@@ -28,16 +30,19 @@ def _learnt(path: str) -> Any:
 class Factorization(Estimator):
     """Predicts a rating as `global_mean_ + user bias + item bias + user factors · item factors`.
 
-    Ratings are a scipy.sparse matrix (a stored zero is a rating), an array (NaN is missing), or a
-    DataFrame with the columns user, item and rating. They may also come as `X, y`: pairs of user
-    and item, and their ratings. SGD lowers their weighted squared error, plus a ridge penalty of
+    Ratings are a scipy.sparse matrix (a stored zero is a rating), an array or a pivot table (NaN
+    is missing), or a pandas, Polars or Arrow table with the columns user, item and rating. They may
+    also come as `X, y`: pairs of user and item, and their ratings.
+
+    SGD lowers their weighted squared error, plus a ridge penalty of
     `regularization_ * scale_ * n` on the factors of a user with n ratings, and the like on items.
 
     Args:
         rank: Factors for each user and item.
         epochs: The most passes over the ratings. 0 gives the start.
         regularization: λ, the same for any unit of the ratings. A component is dropped if its root
-            mean square in a cell is below `λ * scale_`. "auto" follows the out-of-sample error.
+            mean square in a cell is below `λ * scale_`. "auto" follows the out-of-sample error,
+            and counts no user's n as less than half the mean.
         biases: Whether to fit the global mean and the biases. Without them, all are zero.
         init: "spectral" (an SVD), "random" (small factors), or "auto": spectral for batches.
         solver: "tiles" (a rating at a time), "batches" (mini-batches as matrix products), or
@@ -52,6 +57,8 @@ class Factorization(Estimator):
         n_jobs: Threads, or -1 for every core. It changes no bit of the result.
         random_state: The seed, a NumPy generator to draw it from, or None for a fresh one.
     """
+
+    _kind = "regressor"
 
     users_, items_ = _learnt("user_ids.index"), _learnt("item_ids.index")
     user_factors_, user_biases_ = _learnt("users.factors"), _learnt("users.biases")
@@ -102,6 +109,7 @@ class Factorization(Estimator):
         y: Any = None,
         *,
         weights: Any = None,
+        sample_weight: Any = None,
         validation: Any = None,
         progress: Progress | None = None,
     ) -> Self:
@@ -109,6 +117,7 @@ class Factorization(Estimator):
 
         `weights` has the shape of an array of ratings; for a sparse matrix it is a matrix with the
         same cells or an array like its `data`; for a DataFrame, an array or a column's name.
+        `sample_weight` is scikit-learn's name for it.
         `validation` is held-out ratings to stop early on. `progress` is called with each `Epoch`.
 
         A weight of 0 silences a rating. An epoch's loss is of each rating's error just before its
@@ -117,11 +126,19 @@ class Factorization(Estimator):
         settings, ratings = self._settings(), inputs.with_targets(ratings, y)
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
+        weights = inputs.weights_of(weights, sample_weight)
         data = inputs.read(ratings, weights)
+        inputs.warn_of_unused(ratings, weights)
         return self._keep(train(data, settings, self._fitted, validation, progress))
 
     def partial_fit(
-        self, ratings: Any, y: Any = None, *, weights: Any = None, progress: Progress | None = None
+        self,
+        ratings: Any,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        sample_weight: Any = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Take in new users, items and ratings. A pair that is rated again keeps its last rating.
 
@@ -131,7 +148,11 @@ class Factorization(Estimator):
 
         The first call after a fit or a load indexes the ratings, and so takes longer.
         """
-        ratings = inputs.with_targets(ratings, y)
+        ratings, weights = (
+            inputs.with_targets(ratings, y),
+            inputs.weights_of(weights, sample_weight),
+        )
+        inputs.warn_of_unused(ratings, weights)
         with self._lock:
             old = self._fitted
             if old is None:
@@ -151,6 +172,15 @@ class Factorization(Estimator):
             finally:  # even after Ctrl-C, no stored rating may lack its ids
                 self._fitted = fitted
         return self
+
+    def forget(self, users: Any) -> Self:
+        """Remove a user, or several, with their ratings. The next `save` has none of them.
+
+        Other users' predictions stay. What the items learnt from them goes at the next fit.
+        """
+        with self._lock:
+            fitted = self._model()
+            return self._keep(without_users(fitted, fitted.user_ids.find_known(users, "user")))
 
     def predict(
         self, users: Any, items: Any = None, *, return_std: bool = False, clip: bool | None = None
@@ -174,10 +204,10 @@ class Factorization(Estimator):
         ratings = self._clipped(ratings, fitted, clip)
         return (ratings, fitted.spread(rows, columns)) if return_std else ratings
 
-    def score(self, ratings: Any, y: Any = None) -> float:
+    def score(self, ratings: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the root-mean-square error on some ratings, so that higher is better."""
         fitted, ratings = self._model(), inputs.with_targets(ratings, y)
-        held_out = placing.held_out(fitted.user_ids, fitted.item_ids, ratings)
+        held_out = placing.held_out(fitted.user_ids, fitted.item_ids, ratings, sample_weight)
         model = fitted.users, fitted.items, fitted.objective.mean
         return -prediction.root_mean_square_error(
             *model, held_out, fitted.rating_range if self.clip else None
@@ -188,26 +218,34 @@ class Factorization(Estimator):
         users: Any,
         n: int = 10,
         *,
+        by: str = "interest",
         exclude_rated: bool = True,
         candidates: Any = None,
         min_count: int = 0,
     ) -> pd.DataFrame:
-        """Each user's `n` best items, best first: user, item, rating.
+        """Each user's `n` best items, best first: user, item, and its predicted rating.
 
-        They are chosen from `candidates`, if given, and from the items with `min_count` ratings
-        or more. An unseen user gets the items with the highest biases.
-
-        If all ratings are equal, it warns and ranks by popularity.
+        `by="interest"` ranks by how likely the user is to pick an item, and to like it. Its first
+        call after a fit learns who rates what. `by="rating"` ranks by the predicted rating alone.
+        Items are chosen from `candidates`, if given, and from those with `min_count` ratings or
+        more. An unseen user gets popular and well-liked items.
         """
+        choice("by", by, "interest", "rating")
         with self._lock:
             fitted = self._model()
+            if exclude_rated and fitted.rating_range.lowest == 0:
+                misuse.refuse_nothing_unrated(fitted.ratings.count, fitted.ratings.shape)
             asked = fitted.user_ids.listed(users, "user")
             rows = fitted.user_ids.find(asked, "user")
-            rated = fitted.ratings.take(np.maximum(rows, 0)) if exclude_rated else None
+            rated = fitted.ratings.take(np.maximum(rows, 0))
+            needs_affinity = by == "interest" or ranking.is_flat(fitted)
+            affinity = fitted.with_affinity() if needs_affinity else None
         places, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
-        threads = thread_count(self.n_jobs)
-        which, columns, ratings = ranking.best_items(fitted, rows, places, rated, n, threads)
-        items, ratings = fitted.item_ids.index[columns], self._clipped(ratings, fitted)
+        how = affinity, exclude_rated, n, thread_count(self.n_jobs)
+        which, columns = ranking.best_items(fitted, rows, places, rated, *how)
+        model = fitted.users, fitted.items, fitted.objective.mean
+        ratings = self._clipped(prediction.predict_pairs(*model, rows[which], columns), fitted)
+        items = fitted.item_ids.index[columns]
         return pd.DataFrame({"user": asked[which], "item": items, "rating": ratings})
 
     def similar_users(
@@ -290,7 +328,8 @@ class Factorization(Estimator):
         return Settings(**settings)
 
     def _folded_in(self, fitted: Fitted, rows: Any, weights: Any) -> np.ndarray:
-        fold_in = fitted.fold_in
+        fold_in, rows = fitted.fold_in, as_pandas(rows)
+        inputs.warn_of_unused(rows, weights)
         if not isinstance(rows, pd.DataFrame) and not inputs.is_sparse(rows):
             rows = inputs.real_array(rows, "rows")
             if rows.ndim == 1:
@@ -308,7 +347,10 @@ class Factorization(Estimator):
         )
 
     def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
-        fitted = self._model()
+        with self._lock:
+            fitted = self._model()
+            factors = ranking.factors_to_compare(fitted, what)
+        ids = fitted.user_ids if what == "user" else fitted.item_ids
         places = ranking.eligible(fitted, what, candidates, least)
         threads = thread_count(self.n_jobs)
-        return ranking.similar(fitted, what, given, places, whole("n", n, 1), threads)
+        return ranking.similar(ids, factors, what, given, places, whole("n", n, 1), threads)

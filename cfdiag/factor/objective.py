@@ -5,8 +5,9 @@ With ratings r centred and scaled to unit variance, and weights w scaled to a me
     Σ w (r - b_u - b_i - p_u·q_i)² + λ Σ_rows (n |factors|² + BIAS_PRIOR bias²)
 
 where the second sum runs over users and items, and n is the total weight of a row's ratings. Under
-the automatic penalty an item's n is the geometric mean of that and a typical item's, and each of
-its factors bears only a share of λ: the stronger the factor, the smaller the share.
+the automatic penalty a user's n is at least half the mean user's, an item's n is the geometric mean
+of its own and a typical item's, and each of an item's factors bears only a share of λ: the stronger
+the factor, the smaller the share.
 """
 
 from typing import NamedTuple, Self
@@ -43,6 +44,7 @@ class Objective(NamedTuple):
     mean_weight: float
     biases: bool
     typical_item: float = 0.0  # the n of a typical item, or 0 if each item goes by its own
+    least_user: float = 0.0  # the least n of a user
 
     @classmethod
     def of(cls, tally: Tally, count: int, biases: bool) -> Self:
@@ -51,10 +53,6 @@ class Objective(NamedTuple):
         # The floor is float32's precision: below it, the ratings are all the same.
         variance = max(tally.squares / total - mean**2, (1e-7 * mean) ** 2)
         return cls(mean, max(variance**0.5, 1e-30), total / count, biases)
-
-    def penalized(self, item_counts: np.ndarray) -> np.ndarray:
-        """The n in each item's penalty. Its own would fit rare items too closely, and blur hits."""
-        return np.sqrt(item_counts * self.typical_item) if self.typical_item else item_counts
 
 
 class Problem(NamedTuple):
@@ -71,11 +69,20 @@ class Problem(NamedTuple):
             raise InputError("every weight is 0; give some ratings a weight above zero")
         return cls(ratings, Objective.of(tally, ratings.count, bool(biases)), tally)
 
-    def with_typical_item(self) -> Self:
-        """The items' penalties drawn towards one another, with the same total."""
-        counts = self.counts[1]
-        typical = float(counts.sum() / np.sqrt(counts).sum()) ** 2
-        return self._replace(objective=self.objective._replace(typical_item=typical))
+    def with_evened_penalties(self) -> Self:
+        """By its own n, a row with few ratings would be fitted too closely, and a hit blurred."""
+        users, items = self.counts
+        typical = float(items.sum() / np.sqrt(items).sum()) ** 2  # which keeps the items' total
+        least = float(users[users > 0].mean()) / 2
+        objective = self.objective._replace(typical_item=typical, least_user=least)
+        return self._replace(objective=objective)
+
+    @property
+    def penalized(self) -> tuple[np.ndarray, np.ndarray]:
+        """The n in each user's penalty, and in each item's."""
+        (users, items), typical = self.counts, self.objective.typical_item
+        items = np.sqrt(items * typical) if typical else items
+        return np.maximum(users, self.objective.least_user), items
 
     @property
     def counts(self) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from cfdiag.factor import inputs
 from cfdiag.factor.growing import Batch
 from cfdiag.factor.ids import UNKNOWN, Ids, require_positional
 from cfdiag.factor.ratings import Lists, Ratings
+from cfdiag.frames import as_pandas
 
 
 class Arrival(NamedTuple):
@@ -22,6 +23,13 @@ class Arrival(NamedTuple):
 
 def arrival(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> Arrival:
     """Ratings to add to a model. Its ids are not changed yet."""
+    if inputs.is_pivot(ratings):
+        users, items, table = inputs.read(ratings, weights)
+        rows, new_users = user_ids.placed(users.tolist(), "user")
+        columns, new_items = item_ids.placed(items.tolist(), "item")
+        batch = Batch.of(table.as_lists())
+        batch = batch._replace(users=rows[batch.users], items=columns[batch.items])
+        return Arrival(batch, new_users, new_items)
     if isinstance(ratings, pd.DataFrame):
         values, weights = inputs.read_numbers(ratings, weights)
         rows, new_users = user_ids.placed(ratings["user"].tolist(), "user")
@@ -35,12 +43,12 @@ def arrival(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> Arrival
     return Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
-def held_out(user_ids: Ids, item_ids: Ids, ratings: Any) -> Lists:
+def held_out(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any = None) -> Lists:
     """Ratings in the places of these ids. Unseen ids share one more row or column."""
     if not isinstance(ratings, pd.DataFrame):
         require_positional(user_ids, item_ids)
-    users, items, given = inputs.read(ratings)
-    if not given.count:
+    users, items, given = inputs.read(as_pandas(ratings), weights)
+    if not given.as_lists().heard().count:
         raise InputError("there are no held-out ratings: the input is empty, or all of it is NaN")
     shape = len(user_ids) + 1, len(item_ids) + 1
     rows, columns = user_ids.find(users, "user"), item_ids.find(items, "item")

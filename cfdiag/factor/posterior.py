@@ -41,6 +41,7 @@ class Belief(NamedTuple):
             ratios**-2.0,
             _DOUBT * self.partner_spreads.astype(float) ** 2,
             0.0,
+            0.0,
             (self.information.astype(float) * noise) ** 2,
             self.evidence,
         )

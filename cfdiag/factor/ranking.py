@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfdiag.errors import InputError, whole
-from cfdiag.factor import misuse
+from cfdiag.errors import whole
+from cfdiag.factor.affinity import Affinity
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.ids import UNKNOWN
+from cfdiag.factor.ids import UNKNOWN, Ids
 from cfdiag.factor.ratings import Ratings
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, serial_blas, spans
 
 _SIDES = ("user", "item")
-_SCORES_A_TASK = 1 << 21
+_SCORES_A_TASK = 1 << 20
+_POPULARITY = 0.01  # of the share of users who rated an item: the least affinity for it
+# A predicted rating that is one standard deviation higher multiplies a score by exp of the first.
+_LIKING, _MOST_LIKING = 0.4, 4.0
 
 
 def eligible(fitted: Fitted, what: str, candidates: Any, min_count: int) -> np.ndarray:
@@ -37,71 +40,68 @@ def best_items(
     fitted: Fitted,
     rows: np.ndarray,
     places: np.ndarray,
-    rated: Ratings | None,
+    rated: Ratings,
+    affinity: Affinity | None,
+    exclude_rated: bool,
     n: int,
     threads: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the best of `places` for each user: which of `rows` it is for, the item, and its rating.
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the best of `places` for each user: which of `rows` it is for, and the item.
 
-    `rated` holds the ratings to leave out, with a row for each of `rows`.
+    `rated` has a row for each of `rows`. With no `affinity`, the predicted rating alone counts.
     """
     users, known = fitted.users, rows != UNKNOWN
-    everything = len(places) == len(fitted.item_ids)
-    factors, biases = fitted.items if everything else (part[places] for part in fitted.items)
-    is_flat = _warn_if_flat(fitted, "items are ranked by how often they are rated")
-    if is_flat:
-        factors, biases = np.zeros_like(factors), fitted.counts[1][places].astype(np.float32)
-    column_of = np.full(len(fitted.item_ids), UNKNOWN)
+    count = len(fitted.item_ids)
+    chosen = slice(None) if len(places) == count else places
+    factors, biases = (part[chosen] for part in fitted.items)
+    column_of = np.full(count, UNKNOWN)
     column_of[places] = np.arange(len(places))
+    if affinity:
+        audiences = affinity.of_items(count)[chosen]
+        popularity = (fitted.counts[1][chosen] * (_POPULARITY / len(fitted.user_ids))).astype("f")
+        liking = np.float32(0 if is_flat(fitted) else _LIKING / fitted.objective.scale)
 
     def scores_of(span: slice) -> np.ndarray:
-        scores = (users.factors[rows[span]] * known[span, None]) @ factors.T
+        own, is_known = rated.take(span).as_lists(), known[span, None]
+        scores = (users.factors[rows[span]] * is_known) @ factors.T
         scores += biases
-        if rated is not None:
-            own = rated.take(span).as_lists()
+        if affinity:
+            scores *= liking
+            np.exp(scores.clip(-_MOST_LIKING, _MOST_LIKING, out=scores), out=scores)
+            chances = (affinity.of_users(own) * is_known) @ audiences.T
+            scores *= np.maximum(chances, popularity, out=chances)
+        if exclude_rated:
             which, columns = own.users, column_of[own.items]
             barred = known[span][which] & (columns != UNKNOWN)
             scores[which[barred], columns[barred]] = -np.inf
         return scores
 
-    which, columns, scores = _best_columns(scores_of, (len(rows), len(places)), n, threads)
-    scores += np.where(known, users.biases[rows], 0)[which]
-    ratings = (
-        np.full(len(scores), fitted.rating_range.lowest)
-        if is_flat
-        else scores + fitted.objective.mean
-    )
-    return which, places[columns], ratings
+    which, columns, _ = _best_columns(scores_of, (len(rows), len(places)), n, threads)
+    return which, places[columns]
 
 
 def similar(
-    fitted: Fitted, what: str, given: Any, places: np.ndarray, n: int, threads: int
+    ids: Ids, factors: np.ndarray, what: str, given: Any, places: np.ndarray, n: int, threads: int
 ) -> pd.DataFrame:
     """The `n` of `places` that are nearest to each user or item given."""
-    axis = _SIDES.index(what)
-    known, side = ((fitted.user_ids, fitted.users), (fitted.item_ids, fitted.items))[axis]
-    asked = known.listed(given, what)
-    rows = known.find(asked, what)
-    if (rows == UNKNOWN).any():
-        stranger = asked[rows == UNKNOWN].tolist()[0]
-        raise InputError(f"{what} {stranger!r} is not in the model; add it with partial_fit")
-    is_flat = _warn_if_flat(fitted, "every similarity is 0")
-    factors = np.zeros_like(side.factors) if is_flat else side.factors
+    rows = ids.find_known(given, what)
     scores_of, shape = _cosines(factors, rows, places), (len(rows), len(places))
     which, columns, scores = _best_columns(scores_of, shape, n, threads)
-    others = known.index[places[columns]]
-    return pd.DataFrame({what: asked[which], "similar": others, "similarity": scores})
+    asked, others = ids.listed(given, what)[which], ids.index[places[columns]]
+    return pd.DataFrame({what: asked, "similar": others, "similarity": scores})
 
 
-def _warn_if_flat(fitted: Fitted, consequence: str) -> bool:
-    """Whether all ratings are equal, which leaves only rounding in the factors."""
-    lowest, highest = fitted.rating_range
-    if lowest == highest:
-        misuse.warn(
-            f"every rating is {lowest:g}, which shows no taste, so {consequence}; "
-            "add lower ratings, such as 0 for items that were seen and passed over"
-        )
-    return lowest == highest
+def factors_to_compare(fitted: Fitted, what: str) -> np.ndarray:
+    if not is_flat(fitted):
+        return (fitted.users if what == "user" else fitted.items).factors
+    if what == "user":
+        return fitted.with_affinity().of_users(fitted.ratings.as_lists())
+    return fitted.with_affinity().of_items(len(fitted.item_ids))
+
+
+def is_flat(fitted: Fitted) -> bool:
+    """Whether all ratings are equal, as clicks are. Then only who rated what tells anything."""
+    return not fitted.rating_range.width
 
 
 def _best_columns(

@@ -93,6 +93,7 @@ def solve_rows(
     offsets: np.ndarray,
     rank: int,
     penalty_per_rating: float,
+    least_count: float,
     bias_penalty: float,
     out: np.ndarray,
 ) -> None:
@@ -125,8 +126,9 @@ def solve_rows(
         for line in range(size):
             least += LEAST_RIDGE * gram[line * width + line]
         slot = np.uint64(row % _LANES)
+        factor_penalty = penalty_per_rating * max(total_weight, least_count)
         for line in range(size + 1):
-            penalty = penalty_per_rating * total_weight if line < rank else bias_penalty
+            penalty = factor_penalty if line < rank else bias_penalty
             gram[line * width + line] += max(penalty, least)
             for cell in range(np.uint64(line * width), np.uint64(line * width + line + 1)):
                 systems[slot] = gram[cell]

@@ -1,10 +1,11 @@
-"""A fit's saved form. Format 1 lacks the keys that are read here with a default."""
+"""A fit's saved form. Earlier formats lack the keys that are read here with a default."""
 
 from typing import Any
 
 import numpy as np
 
 from cfdiag.errors import InputError, whole
+from cfdiag.factor.affinity import Affinity
 from cfdiag.factor.fitted import Changes, Fitted
 from cfdiag.factor.growing import GrowingLists
 from cfdiag.factor.ids import Ids
@@ -34,6 +35,7 @@ def state_of(fitted: Fitted) -> State:
         "validation_losses": fitted.validation_losses,
         "span": fitted.known_range and list(fitted.known_range),
         "changes": fitted.changes and fitted.changes._asdict(),
+        "affinity": fitted.affinity and fitted.affinity._asdict(),
         "posterior": posterior
         and {
             "users": posterior.users._asdict(),
@@ -50,9 +52,10 @@ def fitted_from(state: State) -> Fitted:
     item_ids, items = _side(state["items"], rank)
     shape, saved = (len(user_ids), len(item_ids)), state["objective"]
     mean, scale, weight = _numbers(saved["mean"], saved["scale"], saved["mean_weight"])
-    regularization, typical = _numbers(state["regularization"], saved.get("typical_item", 0))
+    counts = saved.get("typical_item", 0), saved.get("least_user", 0)
+    regularization, typical, least = _numbers(state["regularization"], *counts)
     shares = checked(state.get("item_shares", np.ones(rank, np.float32)), np.float32, rank)
-    if min(scale, weight, rank, *shape, *shares) <= 0 or min(regularization, typical) < 0:
+    if min(scale, weight, rank, *shape, *shares) <= 0 or min(regularization, typical, least) < 0:
         raise InputError("a size, scale or penalty is out of range")
     ratings = _ratings(state["ratings"], shape)
     if not ratings.count or (ratings.weights is not None and ratings.weights.min() < 0):
@@ -63,7 +66,7 @@ def fitted_from(state: State) -> Fitted:
         ratings,
         users,
         items,
-        Objective(mean, scale, weight, bool(saved["biases"]), typical),
+        Objective(mean, scale, weight, bool(saved["biases"]), typical, least),
         regularization,
         shares,
         checked(state["losses"], np.float64, None),
@@ -71,6 +74,7 @@ def fitted_from(state: State) -> Fitted:
         _posterior(state["posterior"], shape, rank) if state.get("posterior") else None,
         _rating_range(state["span"]) if state.get("span") else None,
         _changes(state["changes"], shape) if state.get("changes") else None,
+        _affinity(state["affinity"], shape[1]) if state.get("affinity") else None,
     )
 
 
@@ -116,6 +120,13 @@ def _changes(state: State, shape: tuple[int, int]) -> Changes:
     return Changes(
         whole("the count of changes", state["total"], 0), _numbers(state["excess"])[0], users, items
     )
+
+
+def _affinity(state: State, items: int) -> Affinity:
+    inward = checked(state["inward"], np.float32, None, None)
+    if not 0 < len(inward) <= items:
+        raise InputError("its affinities do not fit its items")
+    return Affinity(inward, checked(state["outward"], np.float32, *inward.shape))
 
 
 def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cfdiag.errors import InputError, whole
+from cfdiag.errors import InputError, choice, whole
 from cfdiag.threads import thread_count
 
 MOST_RANK = 4096
@@ -27,11 +27,6 @@ def drawn_seed(random_state: Seed, advance: bool) -> int | None:
 def _number(name: str, value: Any, below: float, other: str = "") -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < below:
         raise InputError(f"{name} is {value!r}; give {other}a number from 0 to below {below:g}")
-
-
-def _choice(name: str, value: Any, *choices: Any) -> None:
-    if not any(value == choice for choice in choices):
-        raise InputError(f"{name} is {value!r}; give one of {', '.join(map(repr, choices))}")
 
 
 @dataclass(frozen=True)
@@ -62,11 +57,11 @@ class Settings:
             _number("regularization", self.regularization, 1e6, "'auto' or ")
         _number("tolerance", self.tolerance, 1)
         _number("validation_fraction", self.validation_fraction, 1)
-        _choice("biases", self.biases, True, False)
-        _choice("clip", self.clip, True, False)
-        _choice("warm_start", self.warm_start, True, False)
-        _choice("init", self.init, "auto", "spectral", "random")
-        _choice("solver", self.solver, "auto", "tiles", "batches", "gibbs")
+        choice("biases", self.biases, True, False)
+        choice("clip", self.clip, True, False)
+        choice("warm_start", self.warm_start, True, False)
+        choice("init", self.init, "auto", "spectral", "random")
+        choice("solver", self.solver, "auto", "tiles", "batches", "gibbs")
         thread_count(self.n_jobs)
         if self.random_state is not None:
             whole("random_state", self.random_state, 0)

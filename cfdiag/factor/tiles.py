@@ -8,6 +8,7 @@ share no row, and the schedule, which depends on the data alone, fixes every bit
 
 from collections.abc import Sized
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -40,10 +41,10 @@ _SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
 # The columns of a row's state. Its penalty is a multiple of λ for each of its ratings.
 _BIAS, _SQUARES, _BIAS_DECAY, _PENALTY, _STATE_WIDTH = map(np.uint64, range(5))
 # Where each vector of sixteen ratings' figures starts in the kernel's work space.
-_WIDE, _WORK_SIZE = np.uint64(_LANES), 10 * _LANES
+_WIDE, _WORK_SIZE = np.uint64(_LANES), 11 * _LANES
 _ERROR, _WEIGHT, _SQUARE, _USER, _ITEM = np.arange(0, 5, dtype=np.uint64) * _WIDE
-_USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK, _ITEM_PENALTY = (
-    np.arange(5, 10, dtype=np.uint64) * _WIDE
+_USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK, _USER_PENALTY, _ITEM_PENALTY = (
+    np.arange(5, 11, dtype=np.uint64) * _WIDE
 )
 
 
@@ -52,7 +53,7 @@ class TileDescent:
 
     def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
-        self.objective, self.counts = objective, problem.counts
+        self.objective, self.counts, self.penalized = objective, problem.counts, problem.penalized
         self.rng, self.threads = rng, threads
         wanted = np.clip((lists.count / _BLOCK_RATINGS) ** 0.5, 1, _MOST_STRIPES)
         stripes = 1 << int(np.log2(wanted))
@@ -95,9 +96,8 @@ class TileDescent:
     def load(self, users: Side, items: Side, settled: bool) -> None:
         """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
         self.rank = users.factors.shape[1]
-        self.users = self._padded(users, self.counts[0], self.counts[0], settled)
-        penalized = self.objective.penalized(self.counts[1])
-        self.items = self._padded(items, self.counts[1], penalized, settled)
+        self.users = self._padded(users, self.counts[0], self.penalized[0], settled)
+        self.items = self._padded(items, self.counts[1], self.penalized[1], settled)
 
     def turn(self, turns: Turns) -> None:
         for (factors, _), turn in zip((self.users, self.items), turns, strict=True):
@@ -218,6 +218,13 @@ def _fill_tiles(
 
 
 @kernel(inline="always")
+def _shrink(usual: Any, times: Any) -> Any:
+    """A rare row's penalty is many `times` the usual, and must not shrink it past zero."""
+    surplus = usual * times - usual
+    return usual * times * inverse_root(splat(np.float32(1)) + surplus * surplus)
+
+
+@kernel(inline="always")
 def _plan_updates(
     work: np.ndarray, products: np.ndarray, lengths: np.ndarray, rate: float, regularization: float
 ) -> None:
@@ -230,14 +237,11 @@ def _plan_updates(
     # No update may overshoot its rating, however long the factors have grown.
     gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
     damping = inverse_root(one + gain * gain)
-    # A rare item's penalty is many times λ, and must not shrink it past zero.
-    item_shrink = item_step * penalty * load(work, _ITEM_PENALTY)
-    surplus = item_shrink - item_step * penalty
     store(work, _SQUARE, square)
     store(work, _USER_MOVE, user_step * damping * error)
     store(work, _ITEM_MOVE, item_step * damping * error)
-    store(work, _USER_SHRINK, user_step * damping * penalty)
-    store(work, _ITEM_SHRINK, item_shrink * inverse_root(one + surplus * surplus) * damping)
+    store(work, _USER_SHRINK, _shrink(user_step * penalty, load(work, _USER_PENALTY)) * damping)
+    store(work, _ITEM_SHRINK, _shrink(item_step * penalty, load(work, _ITEM_PENALTY)) * damping)
 
 
 @kernel(fastmath={"contract", "nsz"})
@@ -295,6 +299,7 @@ def _descend(
                 work[_ERROR + slot] = values[place] - user_state[u + _BIAS] - item_state[i + _BIAS]
                 work[_USER + slot] = user_state[u + _SQUARES]
                 work[_ITEM + slot] = item_state[i + _SQUARES]
+                work[_USER_PENALTY + slot] = user_state[u + _PENALTY]
                 work[_ITEM_PENALTY + slot] = item_state[i + _PENALTY]
                 if len(weights):
                     work[_WEIGHT + slot] = weights[place]

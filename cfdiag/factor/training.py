@@ -69,7 +69,7 @@ def train(
         ratings = _laid_out(kept, settings.solver)
     problem = Problem.of(ratings, settings.biases, threads)
     if settings.regularization == "auto":
-        problem = problem.with_typical_item()
+        problem = problem.with_evened_penalties()
     for retry in range(_RETRIES):
         run = _Run(problem, settings, rng, threads)
         run.start(warm)
@@ -239,8 +239,7 @@ class _Run:
     def _share_out(self, regularization: float) -> None:
         """Take this λ, and give each factor its share."""
         if self.schedule.epoch >= self.next_turn:
-            users, items = self.problem.counts
-            counts = users, self.problem.objective.penalized(items)
+            counts = self.problem.penalized
             self.strengths, turns = penalty.principal_axes(self.descent.sides(), counts)
             self.descent.turn(turns)
             self.next_turn = _TURN_SPACING * self.schedule.epoch

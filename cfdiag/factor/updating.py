@@ -168,6 +168,7 @@ def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
         fixed,
         np.append(shares, 0.0) * penalty * objective.scale,
         typical,
+        0.0 if axis else objective.least_user,
         np.append(weights @ partners**2, 1),
         np.empty((0, rank + 1), np.float32),
     )

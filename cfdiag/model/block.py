@@ -94,6 +94,15 @@ class Block:
             machines[name] = Machine(tallied(own, before))
         return replace(self, machines=machines)
 
+    @computed_once
+    def centre(self) -> np.ndarray:
+        """The mean of all labelled windows."""
+        tallies = [one for machine in self.machines.values() for one in machine.tallies.values()]
+        zeros = np.zeros(len(self.factors.scale) + 1)
+        totals = sum((one.totals for one in tallies), zeros)[:-1]
+        counts = sum((one.counts for one in tallies), zeros)[:-1]
+        return totals / np.where(counts, counts, np.nan)
+
     def candidates(self, machine: str | None) -> list[Candidates]:
         """The profiles that a row is tried against: all of them, unless a `machine` is given.
 

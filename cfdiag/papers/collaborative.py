@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from cfdiag.cases import Label, conditions_of, share_right, sorted_classes, spelt_first, tidy_labels
 from cfdiag.columns.packets import packet_energies
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.estimator import Estimator
 from cfdiag.factor import Factorization
-from cfdiag.labels import label_key, unify_labels
 from cfdiag.recording import Recording
 
 _VALIDATION_EVERY = 4  # the paper validates on one labelled sample in four
@@ -43,7 +43,7 @@ class PaperDiagnoser(Estimator):
         ratings_: the training rows of the joint matrix, with named columns.
     """
 
-    _is_classifier = True
+    _kind = "classifier"
 
     def __init__(
         self,
@@ -75,8 +75,8 @@ class PaperDiagnoser(Estimator):
         if not isinstance(self.absent, int | float) or not 0 <= self.absent < 1:
             raise InputError(f"absent is {self.absent!r}; give a number from 0 to below 1")
         shares, layout = self._shares(recordings)
-        taught = _labels(labels, len(shares))
-        classes = sorted({label for label in taught if label is not None})
+        taught = tidy_labels(labels, len(shares), None)
+        labelled, classes = sorted_classes(spelt_first(taught))
         if len(classes) < 2:
             raise InputError(f"the labels name {len(classes)} conditions; give at least two")
         truth = _places(taught, classes)
@@ -89,17 +89,17 @@ class PaperDiagnoser(Estimator):
             grid = self._search(matrix[~held], shares[held], truth[held])
         else:
             held_shares, _ = self._shares(validation[0], layout)
-            held_truth = _places(_labels(validation[1], len(held_shares)), classes)
+            held_truth = _places(tidy_labels(validation[1], len(held_shares), None), classes)
             grid = self._search(matrix, held_shares, held_truth)
         row, column = divmod(int(grid.to_numpy().argmax()), grid.shape[1])
         rank, regularization = int(grid.index[row]), float(grid.columns[column])
         self._factors = self._factorize(matrix, rank, regularization)
         self._layout = layout
         self.rank_, self.regularization_, self.grid_ = rank, regularization, grid
-        self.classes_ = np.array(classes, object)
+        self.classes_ = labelled
         bands = product(range(layout[1]), range(2**self.level))
         names = [f"channel {channel} band {band}" for channel, band in bands]
-        self.ratings_ = pd.DataFrame(matrix, columns=[*names, *classes])
+        self.ratings_ = pd.DataFrame(matrix, columns=[*names, *labelled.tolist()])
         return self
 
     def predict_ratings(self, recordings: Any) -> pd.DataFrame:
@@ -120,12 +120,7 @@ class PaperDiagnoser(Estimator):
 
     def score(self, recordings: Any, labels: Any) -> float:
         """The share of the labelled recordings that `predict` gets right."""
-        predicted = self.predict(recordings)
-        pairs = zip(predicted, _labels(labels, len(predicted)), strict=True)
-        right = [label_key(guess) == label_key(label) for guess, label in pairs if label]
-        if not right:
-            raise InputError("no recording has a label to score against")
-        return float(np.mean(right))
+        return share_right(self.predict(recordings), labels, None)
 
     def _shares(self, recordings: Any, layout: Layout | None = None) -> tuple[np.ndarray, Layout]:
         """Each recording's normalized energies, and the layout that they all have."""
@@ -217,17 +212,10 @@ def _is_one(recordings: Any) -> bool:
     return isinstance(recordings, Recording) or not isinstance(recordings, Iterable)
 
 
-def _labels(labels: Any, count: int) -> list[str | None]:
-    given = np.asarray(labels, object).ravel()
-    if len(given) != count:
-        raise InputError(f"there are {len(given)} labels for {count} recordings; give one each")
-    return unify_labels(None if pd.isna(label) else label for label in given)
-
-
-def _places(labels: list[str | None], classes: list[str]) -> np.ndarray:
-    """Each label's place among the classes: -1 if it is missing, and past them if untaught."""
-    places = {label_key(label): place for place, label in enumerate(classes)}
-    return np.array([places.get(label_key(name), len(places)) if name else -1 for name in labels])
+def _places(labels: list[Label | None], classes: list[str]) -> np.ndarray:
+    """Each label's place among the conditions: -1 if it is missing, and past them if untaught."""
+    places = {condition: place for place, condition in enumerate(classes)}
+    return np.array([places.get(one, len(places)) if one else -1 for one in conditions_of(labels)])
 
 
 def _describe(layout: Layout) -> str:

@@ -3,12 +3,14 @@
 from cfdiag.readers.batch import gather, read_manifest
 from cfdiag.readers.catalogue import read_catalogue
 from cfdiag.readers.description import Description, FoundSignal, describe
+from cfdiag.readers.features import FeatureTable, read_table
 from cfdiag.readers.machines import read_register
 from cfdiag.readers.manifest import Manifest
 from cfdiag.readers.source import FileSource, read
 
 __all__ = [
     "Description",
+    "FeatureTable",
     "FileSource",
     "FoundSignal",
     "Manifest",
@@ -18,4 +20,5 @@ __all__ = [
     "read_catalogue",
     "read_manifest",
     "read_register",
+    "read_table",
 ]

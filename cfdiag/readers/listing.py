@@ -64,6 +64,11 @@ class Headings:
                     return name
         return None
 
+    def fitness(self, row: list[str], below: list[list[str]]) -> tuple[int, ...] | None:
+        """How like a header a row is, or None if it cannot be one. The fittest is taken."""
+        known = {self.known(cell)[0] for cell in row} - {None}
+        return (len(known), len(row)) if self.key in known else None
+
     def of(self, row: list[str]) -> list[tuple[str, str]]:
         """Each column's name and unit. Beside `file` itself, a `path` is just a further column."""
         exact = {plain(cell) for cell in row}
@@ -169,14 +174,15 @@ def _checked(name: str, readings: Readings, headings: Headings) -> Listing:
 
 
 def _best(readings: Readings, headings: Headings) -> Listing | None:
-    """The table under the row, in any sheet or by any separator, with the most known headings."""
-    most, best = (0, 0), None
+    """The table under the row, in any sheet or by any separator, that is most like a header."""
+    most: tuple[int, ...] = ()
+    best = None
     for decimal, rows in readings:
         top = list(islice(rows, _TITLE_ROWS))
         for at, (_, row) in enumerate(top):
-            known = {headings.known(cell)[0] for cell in row[: limits.MAX_COLUMNS]} - {None}
-            if headings.key in known and (len(known), len(row)) > most:
-                most, best = (len(known), len(row)), (decimal, at, top, rows)
+            below = [own for _, own in top[at + 1 :]]
+            if (fitness := headings.fitness(row[: limits.MAX_COLUMNS], below)) and fitness > most:
+                most, best = fitness, (decimal, at, top, rows)
     if best is None:
         return None
     decimal, at, top, rows = best

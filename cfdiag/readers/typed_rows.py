@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from cfdiag.errors import InputError
@@ -23,7 +23,7 @@ class TypedRows:
         self.rows = [(number, row) for number, row in listing.rows if not self._is_comment(row)]
         self.units = dict(listing.units)
         first = dict(zip(self.columns, self.rows[0][1], strict=False)) if self.rows else {}
-        if _is_units_row(first, key):
+        if not first.get(key, "").strip("-") and is_units_row(first.values()):
             bare = {name: re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for name, cell in first.items()}
             self.units |= {name: unit for name, unit in bare.items() if unit.strip("-")}
             del self.rows[0]
@@ -74,10 +74,9 @@ class TypedRows:
         return row[0].startswith("# ") or not any(under_headings)
 
 
-def _is_units_row(cells: dict[str, str], key: str) -> bool:
-    filled = [cell for cell in cells.values() if cell]
-    is_nameless = not cells.get(key, "").strip("-")
-    return is_nameless and bool(filled) and all(map(_is_unit, filled))
+def is_units_row(cells: Iterable[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return bool(filled) and all(map(_is_unit, filled))
 
 
 def _is_unit(cell: str) -> bool:

@@ -52,7 +52,7 @@ class VSFBP(Estimator):
         costs_: the first stage's cost, at its start and after each iteration.
     """
 
-    _is_classifier = True
+    _kind = "classifier"
 
     def __init__(
         self,

@@ -70,6 +70,8 @@ def stars():
 @pytest.fixture(scope="session")
 def movielens_folds(data):
     names = ["user", "item", "rating", "time"]
-    frame = pd.read_csv(data / "movielens_100k" / "u.data", sep="\t", names=names)
+    frame = pd.read_csv(
+        data / "movielens_100k" / "u.data", sep="\t", names=names, usecols=names[:3]
+    )
     folds = frame.index // 20_000
     return [(frame[folds != fold], frame[folds == fold]) for fold in range(5)]

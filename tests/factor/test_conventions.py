@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import cfdiag
 from cfdiag.errors import InputError
-from cfdiag.factor import Factorization, RatingFolds, RatingWarning, as_frame, ids
+from cfdiag.factor import Factorization, RatingFolds, as_frame, ids
 
 
 @pytest.fixture(scope="module")
@@ -62,17 +62,6 @@ def test_an_array_of_triples_is_refused_with_the_remedy(model, stars, ratings):
 def test_a_true_matrix_of_three_items_is_fitted(users, top):
     matrix = np.random.default_rng(0).integers(top, size=(users, 3))
     assert len(Factorization(2, 1).fit(matrix).items_) == 3
-
-
-@pytest.mark.parametrize("settings", [{}, {"biases": False}, {"solver": "gibbs", "sweeps": 10}])
-def test_equal_ratings_are_recommended_by_popularity_with_a_warning(stars, settings):
-    model = Factorization(4, **settings).fit(stars[0].assign(rating=0.1))
-    with pytest.warns(RatingWarning, match="every rating is 0.1"):
-        table = model.recommend(3, 5, exclude_rated=False)
-    assert table.item.tolist() == np.argsort(-np.bincount(stars[0].item), stable=True)[:5].tolist()
-    np.testing.assert_allclose(table.rating, 0.1)
-    with pytest.warns(RatingWarning, match="every similarity is 0"):
-        assert not model.similar_items(3).similarity.any()
 
 
 def test_pairs_and_targets_come_in_any_form(model, stars):

@@ -245,6 +245,6 @@ def test_importing_leaves_scipy_sparse_alone():
 
 def test_defaults_on_movielens(data):
     frame = pd.read_csv(data / "movielens" / "ratings.csv").sample(frac=1, random_state=0)
-    frame = frame.rename(columns={"userId": "user", "movieId": "item"})
+    frame = frame.rename(columns={"userId": "user", "movieId": "item"}).drop(columns="timestamp")
     held = len(frame) // 10
     assert -Factorization().fit(frame[held:]).score(frame[:held]) < 0.86

@@ -85,7 +85,8 @@ def test_tiles_hold_each_rating_once_and_blocks_share_no_item():
 @pytest.mark.parametrize("rank", [5, 130])
 def test_a_tile_epoch_matches_its_twin(rank):
     table, penalty = random_table((30, 20), 0.5), 0.05
-    problem = Problem.of(table.as_lists(), True, 1).with_typical_item()
+    problem = Problem.of(table.as_lists(), True, 1).with_evened_penalties()
+    problem = problem._replace(objective=problem.objective._replace(least_user=10.0))
     shares = np.linspace(0.1, 1, rank, dtype="f")
     penalized = np.sqrt(problem.counts[1] * problem.objective.typical_item)
     assert penalized.sum() == pytest.approx(table.count)
@@ -107,17 +108,17 @@ def test_a_tile_epoch_matches_its_twin(rank):
                 / np.sqrt(np.r_[sums[0][u], sums[1][i]] + (weight * error) ** 2)
             )
             gain = steps.sum() * ((p[u] @ p[u] + q[i] @ q[i]) / 2 + penalty)
-            planned.append((u, i, error, weight, steps / np.hypot(1, gain), steps[1]))
-        for u, i, error, weight, steps, item_step in planned:
+            planned.append((u, i, error, weight, steps / np.hypot(1, gain), steps))
+        for u, i, error, weight, steps, undamped in planned:
             squares += weight * error**2
-            shrink = steps[1] * penalty * penalized[i] / problem.counts[1][i]
-            surplus = item_step * penalty * (penalized[i] / problem.counts[1][i] - 1)
-            shrinks = steps[0] * penalty, shrink / np.hypot(1, surplus)
+            ns = np.r_[max(problem.counts[0][u], 10), penalized[i]]
+            times = ns / np.r_[problem.counts[0][u], problem.counts[1][i]]
+            shrinks = steps * penalty * times / np.hypot(1, undamped * penalty * (times - 1))
             p[u], q[i] = (
                 p[u] + steps[0] * error * q[i] - shrinks[0] * shares * p[u],
                 q[i] + steps[1] * error * p[u] - shrinks[1] * shares * q[i],
             )
-            rows = (u, user_biases, problem.counts[0][u]), (i, item_biases, penalized[i])
+            rows = (u, user_biases, ns[0]), (i, item_biases, ns[1])
             for side, (row, biases, count) in enumerate(rows):
                 sums[side][row] += (weight * error) ** 2
                 pull = steps[side] * error - shrinks[side] * BIAS_PRIOR / count * biases[row]

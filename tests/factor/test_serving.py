@@ -115,19 +115,19 @@ def test_recommend_gives_the_best_unrated_items(ratings, solver, n):
         for user in (9, 2, 9)
         for item in np.argsort(-scores[user])[: min(n, np.isfinite(scores[user]).sum())]
     ]
-    table = model.recommend([9, 2, 9], n)
+    table = model.recommend([9, 2, 9], n, by="rating")
     assert list(table.columns) == ["user", "item", "rating"]
     np.testing.assert_allclose(table.to_numpy(), expected, atol=1e-5)
-    everything = model.recommend(9, n, exclude_rated=False)
+    everything = model.recommend(9, n, by="rating", exclude_rated=False)
     assert everything.item.tolist() == np.argsort(-all_ratings(model)[9])[:n].tolist()
 
 
 def test_an_unseen_user_is_recommended_the_best_liked_items_and_ties_keep_order(model):
-    table = model.recommend(10_000, 5)
+    table = model.recommend(10_000, 5, by="rating")
     assert table.item.tolist() == np.argsort(-model.item_biases_)[:5].tolist()
     np.testing.assert_allclose(table.rating, model.predict(10_000, table.item), atol=1e-6)
     unbiased = Factorization(biases=False).fit(np.eye(2, 9))
-    assert unbiased.recommend(5, 4).item.tolist() == [0, 1, 2, 3]
+    assert unbiased.recommend(5, 4, by="rating", exclude_rated=False).item.tolist() == [0, 1, 2, 3]
     assert model.recommend([]).empty
 
 

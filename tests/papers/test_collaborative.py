@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
+import cfdiag
 from cfdiag import Error
 from cfdiag.datasets import simulate
 from cfdiag.papers.collaborative import PaperDiagnoser
@@ -101,3 +102,14 @@ def test_misuse_is_named():
     }.items():
         with pytest.raises(Error, match=cause):
             misuse()
+
+
+def test_whole_numbers_stay_labels_and_it_can_be_evaluated():
+    recordings, names = simulate(conditions=["normal", "outer"], machines=1, per_condition=10)
+    labels = [10 if name == "normal" else 2 for name in names]
+    model = PaperDiagnoser(ranks=[4], regularizations=[0.001], epochs=50)
+    assert set(model.fit(recordings, labels).predict(recordings).tolist()) == {2, 10}
+    assert model.classes_.tolist() == [2, 10]
+    result = cfdiag.evaluate(recordings, names, model=model)
+    assert result.confusion.to_numpy().sum() == 20
+    assert result.predictions["novelty"].isna().all()

@@ -12,6 +12,7 @@ import cfdiag
 from cfdiag.columns import DEFAULT_FAMILIES, Floor, Spectrum
 from cfdiag.datasets import simulate
 from cfdiag.modelfile import VERSION
+from tests.tables.fans import fans
 
 RATE, RPM = 4096, 1500
 PUMP = {"bearing": cfdiag.Bearing(4.6964, 6.3036, 3.3489, 0.4269), "teeth": 30, "machine": "pump"}
@@ -72,7 +73,24 @@ class SavedVSFBP:
         return {"features": model.transform(spectra), "labels": model.predict(spectra).astype(str)}
 
 
-KINDS = {"Diagnoser": SavedDiagnoser, "Factorization": SavedFactorization, "VSFBP": SavedVSFBP}
+class SavedTableDiagnoser:
+    @staticmethod
+    def made():
+        model = cfdiag.TableDiagnoser(rank=4).fit(*fans(count=10, missing=0.1))
+        return model, fans(count=2, seed=1)[0].to_numpy()
+
+    @staticmethod
+    def outputs(model, rows):
+        verdicts = model.diagnose(rows)["verdict"].to_numpy(str)
+        return {"verdict": verdicts, "factors": model.transform(rows)}
+
+
+KINDS = {
+    "TableDiagnoser": SavedTableDiagnoser,
+    "Diagnoser": SavedDiagnoser,
+    "Factorization": SavedFactorization,
+    "VSFBP": SavedVSFBP,
+}
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format-{VERSION}")

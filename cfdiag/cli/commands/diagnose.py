@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cfdiag.cli import models, options
+from cfdiag.cli import feature_tables, models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
 from cfdiag.cli.standings import require_apart
@@ -37,6 +37,7 @@ _REASONS = 10
 @click.option(
     "--as-dated", is_flag=True, help="For an old archive: believe dates years before the history's."
 )
+@options.table
 @options.faults
 @options.facts
 @options.output
@@ -47,6 +48,7 @@ def command(
     alarm: bool,
     history: Path | None,
     as_dated: bool,
+    table: bool,
     faults: Path | None,
     facts: dict[str, Any],
     output: Output,
@@ -65,7 +67,12 @@ def command(
       cfdiag diagnose fan.wav --rpm 1480 --bearing 6205 --explain
       cfdiag diagnose plant.cfdiag today/ -o today.csv --history plant.db
       cfdiag diagnose plant.cfdiag 105.mat --rate 12000 --channel X105_DE_time
+      cfdiag diagnose fans.cfdiag --table today.csv
     """
+    if table or models.is_for_tables(paths[0]):
+        others = {"history": history, "as_dated": as_dated, "faults": faults}
+        feature_tables.refuse_options(**facts, **others, scheduler=workers.scheduler)
+        return feature_tables.diagnose(paths, explain, alarm, output, workers.jobs)
     with working("Diagnosing") as progress, workers.client() as client:
         from cfdiag.readers import gather
 
@@ -82,8 +89,8 @@ def command(
     reasons = _explanations(model, manifest.recordings, output.format) if explain else []
     text = None
     if output.format == "table":
-        table = output.table([gist(row, model.healthy) for row in rows], SPARE)
-        text = "\n".join([f"{table}Model: {printable(model_name)}\n", *(f"{r}\n" for r in reasons)])
+        shown = output.table([gist(row, model.healthy) for row in rows], SPARE)
+        text = "\n".join([f"{shown}Model: {printable(model_name)}\n", *(f"{r}\n" for r in reasons)])
     elif explain:
         rows = [row | {"explanation": one} for row, one in zip(rows, reasons, strict=True)]
     output.write(rows, text=text)

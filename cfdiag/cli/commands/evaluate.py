@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from cfdiag.cli import options
+from cfdiag.cli import feature_tables, options
 from cfdiag.cli.exits import Exit
 from cfdiag.cli.output import Output
 from cfdiag.cli.teaching import read_manifests, warn_unless_healthy
@@ -19,6 +19,8 @@ from cfdiag.cli.workers import Workers
     metavar="COLUMN",
     help="What to hold out: a manifest's column, or recording.  [default: machine, if possible]",
 )
+@options.table
+@options.label_column
 @options.settings
 @options.facts
 @options.output
@@ -26,6 +28,8 @@ from cfdiag.cli.workers import Workers
 def command(
     paths: tuple[Path, ...],
     by: str | None,
+    table: bool,
+    label_column: str | None,
     settings: dict[str, Any],
     facts: dict[str, Any],
     output: Output,
@@ -40,14 +44,21 @@ def command(
     Examples:
       cfdiag evaluate manifest.csv
       cfdiag evaluate manifest.csv --by load -o by-load.json
+      cfdiag evaluate --table features.csv
     """
     with working("Evaluating") as progress, workers.client() as client:
         from cfdiag.diagnosis.diagnoser import Diagnoser
         from cfdiag.evaluation import evaluate
 
-        manifest = read_manifests(paths, facts)
-        model = Diagnoser(n_jobs=workers.jobs, **settings)
-        warn_unless_healthy(manifest.labels, model.healthy)
-        found = evaluate(manifest, by=by, model=model, client=client, progress=progress)
+        given: Any
+        if table or label_column:
+            feature_tables.refuse_options(**facts, scheduler=workers.scheduler)
+            model: Any = feature_tables.new_model(settings, workers.jobs)
+            given = feature_tables.read_tables(paths, label_column)
+            feature_tables.require_labels(given.labels)
+        else:
+            given, model = read_manifests(paths, facts), Diagnoser(n_jobs=workers.jobs, **settings)
+        warn_unless_healthy(given.labels, model.healthy)
+        found = evaluate(given, by=by, model=model, client=client, progress=progress)
     output.write(rows_of(found.predictions), text=f"{found}\n", whole=found.to_dict())
     return Exit.BAD_DATA if len(found.left_out) else Exit.DONE

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cfdiag.cli import models, options
+from cfdiag.cli import feature_tables, models, options
 from cfdiag.cli.teaching import gather_taught, labels_of
 from cfdiag.cli.terminal import counted, listed, say, working
 from cfdiag.cli.workers import Workers
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 @options.recordings
 @options.label
 @click.option("--severity", type=float, metavar="GRADE", help="Their grade, where they have none.")
+@options.table
+@options.label_column
 @options.facts
 @options.workers
 def command(
@@ -25,6 +27,8 @@ def command(
     paths: tuple[Path, ...],
     label: str | None,
     severity: float | None,
+    table: bool,
+    label_column: str | None,
     facts: dict[str, Any],
     workers: Workers,
 ) -> None:
@@ -38,7 +42,12 @@ def command(
     Examples:
       cfdiag ingest plant.cfdiag findings.csv
       cfdiag ingest plant.cfdiag pump-3/*.wav --label outer --machine pump-3 --rpm 1480
+      cfdiag ingest fans.cfdiag --table confirmed.csv
     """
+    if table or label_column or models.is_for_tables(model_path):
+        feature_tables.refuse_options(**facts, severity=severity, scheduler=workers.scheduler)
+        feature_tables.ingest(model_path, paths, label, label_column)
+        return
     with (
         working("Ingesting") as progress,
         workers.client() as client,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cfdiag.cli import models, options
+from cfdiag.cli import feature_tables, models, options
 from cfdiag.cli.output import Output
 from cfdiag.cli.summary import show_model
 from cfdiag.cli.tables import as_facts
@@ -41,7 +41,9 @@ def command(path: Path, facts: dict[str, Any], output: Output) -> None:
     from cfdiag.readers.batch import is_manifest_file
     from cfdiag.readers.machines import is_register, read_register
 
-    if models.names_model(path):
+    if models.is_for_tables(path):
+        feature_tables.show_model(path, output)
+    elif models.names_model(path):
         show_model(path, output)
     elif path.is_dir() or is_manifest_file(path):
         _manifest(path, facts, output)

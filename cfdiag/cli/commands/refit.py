@@ -21,8 +21,13 @@ def command(model_path: Path, faults: Path | None, jobs: int | None) -> None:
       cfdiag refit plant.cfdiag
       cfdiag refit plant.cfdiag --faults faults.csv
     """
-    with working("Refitting"), models.editing(model_path, jobs) as model:
+    with (
+        working("Refitting"),
+        models.editing(model_path, jobs, models.WAVEFORM + models.TABLE) as model,
+    ):
         if faults:
             model.set_params(faults=faults)
         model.refit()
-    say(f"Refitted {model_path} from {counted(len(model.cases_), 'case')}.")
+    is_table = models.is_for_tables(model_path)
+    taught = counted(len(model.labels_), "row") if is_table else counted(len(model.cases_), "case")
+    say(f"Refitted {model_path} from {taught}.")

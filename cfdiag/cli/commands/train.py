@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cfdiag.cli import models, options
+from cfdiag.cli import feature_tables, models, options
 from cfdiag.cli.output import require_free
 from cfdiag.cli.teaching import gather_taught, labels_of, read_manifests, warn_unless_healthy
 from cfdiag.cli.terminal import counted, listed, say, warn, with_options, working
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     "-o", "--output", type=options.PATH, required=True, metavar="MODEL", help="The model to write."
 )
 @options.label
+@options.table
+@options.label_column
 @options.force
 @options.settings
 @options.facts
@@ -29,6 +31,8 @@ def command(
     paths: tuple[Path, ...],
     output: Path,
     label: str | None,
+    table: bool,
+    label_column: str | None,
     force: bool,
     settings: dict[str, Any],
     facts: dict[str, Any],
@@ -47,8 +51,22 @@ def command(
       cfdiag train pump-3/*.wav --label normal --machine pump-3 --rpm 1480 -o plant.cfdiag
       cfdiag train manifest.csv -o plant.cfdiag
       cfdiag train recordings/ --rate 25.6kHz --healthy good -o pump.cfdiag
+      cfdiag train --table features.csv -o fans.cfdiag
     """
     require_free(output, force, model=True)
+    if table or label_column:
+        feature_tables.refuse_options(**facts, scheduler=workers.scheduler)
+        with working("Training"):
+            learner = feature_tables.new_model(settings, workers.jobs)
+            rows = feature_tables.read_tables(paths, label_column)
+            feature_tables.require_labels(labels := feature_tables.labels_of(rows, label))
+            warn_unless_healthy(labels, learner.healthy, "row")
+            learner.fit(rows.features, labels)
+        models.save_new(learner, output, force)
+        say(f"Trained on {counted(len(labels), 'row')}: {feature_tables.taught_counts(labels)}.")
+        say(f"Features: {listed(rows.features)}.")
+        say(f"Wrote {output}.")
+        return
     with working("Training") as progress, workers.client() as client:
         from cfdiag.diagnosis import Diagnoser, select
 

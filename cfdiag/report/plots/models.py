@@ -70,16 +70,11 @@ def plot_factor_map(
     knowledge, groups = _by_condition(model)
     if np.shape(factors) != (2,) or not all(one in range(1, model.rank_ + 1) for one in factors):
         raise InputError(f"factors is {factors!r}; give two numbers from 1 to {model.rank_}")
-    every = [case.ratings for cases in groups.values() for case in cases]
-    centre = pd.DataFrame(np.concatenate(every, dtype=np.float32)).mean().to_numpy()
+    block = knowledge.blocks[knowledge.main]
     ax, entries = axes_for(ax, (7, 5)), []
     for at, (label, cases) in enumerate(groups.items()):
         ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
-        x, y = (
-            knowledge.blocks[knowledge.main]
-            .factors.scores(ratings, centre)[:, np.array(factors, int) - 1]
-            .T
-        )
+        x, y = block.factors.scores(ratings, block.centre)[:, np.array(factors, int) - 1].T
         style: dict[str, Any] = {"color": f"C{at % 10}", "marker": _SHAPES[at // 10 % len(_SHAPES)]}
         entries.append((ax.scatter(x, y, s=14, alpha=0.75, linewidths=0, **style), label))
     add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

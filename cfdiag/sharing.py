@@ -3,6 +3,7 @@
 import os
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from cfdiag import modelfile
 from cfdiag.errors import FileError
@@ -13,11 +14,13 @@ Versions = dict[str, bytes | None]
 _saved_here: Versions = {}  # what this program itself saved is its own to replace
 
 
-def save(
-    path: str | os.PathLike[str], state: modelfile.State, versions: Versions, force: bool
-) -> None:
+def versions_of(model: Any) -> Versions:
+    return vars(model).setdefault("_versions", {})
+
+
+def save(model: Any, kind: str, path: str | os.PathLike[str], force: bool) -> None:
     """A command makes the lock file before it loads, so with none there, none is at work."""
-    real = os.path.realpath(path)
+    real, versions, state = os.path.realpath(path), versions_of(model), model.state()
     known = versions.get(real) or modelfile.checksum_of(path)
     with locked(Path(path)) if os.path.lexists(lock_file_of(Path(path))) else nullcontext():
         if not force and modelfile.checksum_of(path) not in (known, _saved_here.get(real), None):
@@ -25,4 +28,4 @@ def save(
                 f"{path}: was changed by another program meanwhile, and its change would be lost; "
                 "load it and teach it again, or save with force=True"
             )
-        versions[real] = _saved_here[real] = modelfile.write(path, "Diagnoser", state)
+        versions[real] = _saved_here[real] = modelfile.write(path, kind, state)

@@ -1,0 +1,75 @@
+"""A table model's saved form."""
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.cases import spelt_first, tidy_labels
+from cfdiag.errors import InputError, positive
+from cfdiag.factor import Factorization
+from cfdiag.modelfile import State, checked
+from cfdiag.tables.calibration import Calibration
+from cfdiag.tables.encoding import Encoding
+from cfdiag.tables.joint import Joint
+from cfdiag.tables.profiles import Profiles, Scatter
+
+
+def state_of(joint: Joint) -> State:
+    calibration = joint.calibration._asdict() | {"usual": list(joint.calibration.usual.items())}
+    return {
+        "columns": [{"name": name, **_column_state(own)} for name, own in joint.table.items()],
+        "labels": joint.labels,
+        "encoding": joint.encoding.state(),
+        "engine": joint.engine.state(),
+        "parts": joint.parts,
+        "factors": joint.factors,
+        "scatter": joint.scatter._asdict(),
+        "profiles": [{"condition": one, **own._asdict()} for one, own in joint.profiles.items()],
+        "calibration": calibration,
+    }
+
+
+def joint_from(state: State) -> Joint:
+    """The model that gave this state, once it is found to be consistent."""
+    count = len(state["labels"])
+    labels = tidy_labels(state["labels"], count, None)
+    table = pd.DataFrame({one["name"]: _column(one, count) for one in state["columns"]})
+    encoding = Encoding.from_state(state["encoding"], table)
+    engine, width = Factorization.from_state(state["engine"]), len(encoding.sources)
+    factors = checked(state["factors"], np.float32, count, engine.item_factors_.shape[1])
+    scatter = Scatter(
+        checked(state["scatter"]["loadings"], np.float32, width, None),
+        checked(state["scatter"]["noise"], np.float32, width),
+    )
+    profiles = {}
+    for one in state["profiles"]:
+        means = checked(one["means"], np.float32, None, width)
+        profiles[one["condition"]] = Profiles(means, checked(one["shares"], float, len(means)))
+    scales = [scatter.noise, *(own.shares for own in profiles.values())]
+    parts = list(map(str, state["parts"]))
+    if (
+        profiles.keys() != spelt_first(labels).keys()
+        or len(engine.items_) != width + len(parts)
+        or not (
+            parts and profiles and scatter.loadings.size and all(one.min() > 0 for one in scales)
+        )
+    ):
+        raise InputError("its profiles do not fit its table")
+    saved = dict(state["calibration"])
+    usual = {str(one): positive("a usual loss", loss) for one, loss in saved.pop("usual")}
+    calibration = Calibration(usual, **{name: positive(name, one) for name, one in saved.items()})
+    return Joint(table, labels, encoding, engine, parts, factors, scatter, profiles, calibration)
+
+
+def _column_state(column: pd.Series) -> State:
+    if column.dtype != "category":
+        return {"values": column.to_numpy()}
+    return {
+        "values": column.cat.codes.to_numpy(np.int32),
+        "categories": column.cat.categories.tolist(),
+    }
+
+
+def _column(state: State, count: int) -> np.ndarray | pd.Categorical:
+    if "categories" not in state:
+        return checked(state["values"], float, count, missing=True)
+    return pd.Categorical.from_codes(checked(state["values"], np.int32, count), state["categories"])

@@ -1,0 +1,66 @@
+"""The verdict on each row of a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cfdiag.cases import Label, condition_key
+from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, SOUNDS_HEALTHY, UNKNOWN
+from cfdiag.priors import SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.tables.encoding import LARGEST
+from cfdiag.tables.joint import Joint, Match, cell_counts
+
+_FEWEST_CELLS = 0.5  # of those that taught rows usually have, for a row to be called normal
+
+
+class Scored(NamedTuple):
+    """A typed table, its ratings, and (rows, conditions) how each row fits."""
+
+    table: pd.DataFrame
+    ratings: np.ndarray
+    match: Match
+    probabilities: np.ndarray
+
+    @staticmethod
+    def of(joint: Joint, table: pd.DataFrame, threads: int) -> "Scored":
+        ratings = joint.encoding.ratings(table)
+        match = joint.match(ratings, threads)
+        return Scored(table, ratings, match, joint.calibration.probabilities(match.evidence))
+
+
+def verdicts(joint: Joint, scored: Scored, healthy: Label) -> pd.DataFrame:
+    """`normal` and `fault` need a row that is like its condition, and like no other."""
+    table, ratings, match, probabilities = scored
+    conditions, calibration = list(joint.spellings), joint.calibration
+    rows, best = np.arange(len(table)), probabilities.argmax(axis=1)
+    cells, confidence = cell_counts(ratings, joint.encoding), probabilities[rows, best]
+    novelty = calibration.novelty(conditions, match.losses, cells)[rows, best]
+    is_healthy = np.equal(conditions, condition_key(healthy))[best]
+    is_infinite = (table.select_dtypes("number").abs() > LARGEST).any(axis=1).to_numpy()
+    faults = {"it has no value": cells == 0, "a value is infinite": is_infinite}
+    doubts = {
+        "it is unlike every condition that was taught": novelty > calibration.limits(cells),
+        "it could be another condition": confidence
+        < np.where(is_healthy, SURE_OF_HEALTH, SURE_OF_FAULT),
+        "too many of its cells are missing": is_healthy
+        & (cells < _FEWEST_CELLS * calibration.cells),
+        f"the model's healthy label is {healthy!r}, not this": ~is_healthy
+        & np.isin(conditions, list(SOUNDS_HEALTHY))[best],
+    }
+    is_bad, is_doubtful = (np.any(list(found.values()), axis=0) for found in (faults, doubts))
+    notes = np.select([*faults.values(), *doubts.values()], [*faults, *doubts], "").astype(object)
+    for at, known in joint.encoding.categories.items():
+        column = table.iloc[:, at]
+        for row in np.flatnonzero(column.notna() & ~column.isin(known)).tolist():
+            untaught = f"{column.name} {column.iloc[row]!r} was not taught, and is left out"
+            notes[row] = "; ".join(filter(None, [notes[row], untaught]))
+    labels = np.array(list(joint.spellings.values()), object)[best]
+    columns = {
+        "verdict": np.select([is_bad, is_doubtful, is_healthy], [BAD_DATA, UNKNOWN, NORMAL], FAULT),
+        "condition": pd.Series(np.where(is_bad, None, labels), dtype=object),
+        "confidence": np.where(is_bad, np.nan, confidence),
+        "novelty": np.where(is_bad, np.nan, novelty),
+        "note": notes,
+    }
+    return pd.DataFrame(columns).set_axis(table.index)

@@ -3,6 +3,7 @@
 import glob
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from cfdiag.errors import FileError
 
 HISTORY_MARK = b"cfdh"  # SQLite keeps a file's application id at byte 68
 _TOKEN_BYTES = 4
+_PATIENCE_SECONDS, _PAUSE_SECONDS = 10, 0.02
 
 
 @contextmanager
@@ -29,10 +31,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
             if sys.platform == "win32":  # it renames no open file
                 file.close()
-            draft.replace(target)
+            _replace(draft, target)
     except OSError as error:
         raise FileError(f"{path}: cannot be written: {error.strerror or error}") from error
     _sync_folder(target.parent)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows replaces no file that a program has open, as a reader or a scanner briefly does."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(_PAUSE_SECONDS)
+    draft.replace(target)
 
 
 def require_writable(path: str | os.PathLike[str]) -> None:

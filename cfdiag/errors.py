@@ -6,6 +6,11 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
+NOT_A_WAVEFORM = (
+    "and no waveform. Export the waveform; or, for a table of features, use --table or "
+    "cfdiag.TableDiagnoser"
+)
+
 
 class Error(Exception):
     """The root of cfdiag's errors."""

@@ -35,10 +35,14 @@ _UNITS = {
     },
 }
 _RESPELT = [
-    (r"^[\[(]|[\])]$|[\s^*·⋅.'’_]", ""),
-    (r"(?<![-k])(pk|peak)$", ""),  # a waveform's values are peak values; RMS ones are not
+    (r"^[\[(]|[\])]$", ""),
+    # A waveform's values are peak values. RMS ones are not, nor are those from peak to peak.
+    (r"^([^\s_]+)[\s_]+(?:0-)?p$|(?:0-(?:to-)?|(?<![-k]))(?:pk|peak)$", r"\1"),
+    (r"[\s^*·⋅.'’_]", ""),
     (r"μ|micro-?(?=met|g)", "u"),
     (r"milli-?", "m"),
+    (r"^mkm", "um"),
+    (r"sek", "s"),
     (r"microns?", "um"),
     (r"met(er|re)s?", "m"),
     (r"inch(es)?", "in"),
@@ -50,8 +54,9 @@ _RESPELT = [
     (r"/?s[-−]1$", "/s"),
     (r"/?s[-−]2$", "/s2"),
     (r"^ips$", "in/s"),
-    (r"^g[sn]$", "g"),
+    (r"^g(?:-?s|n)$", "g"),
 ]
+_IN_LATIN = str.maketrans("мскел∕⁄", "mskel//")  # Cyrillic, and the slash of ㎨
 _VOLTS = {"V": 1.0, "mV": 1e-3, "µV": 1e-6}
 FULL_SCALE = "FS"
 _OUTPUTS = {
@@ -66,7 +71,7 @@ _OUTPUTS = {
 @lru_cache(maxsize=256)
 def unit_named(text: str | None) -> Unit | None:
     """None unless the text is a unit of acceleration, velocity or displacement."""
-    spelt = unicodedata.normalize("NFKC", text or "").strip().casefold()
+    spelt = unicodedata.normalize("NFKC", text or "").strip().casefold().translate(_IN_LATIN)
     for pattern, plain in _RESPELT:
         spelt = re.sub(pattern, plain, spelt)
     return _UNITS.get(spelt)

@@ -4,6 +4,7 @@ from cfdiag.cases.case import Case, Identity, case_table, cases_of, spread_rows
 from cfdiag.cases.casebook import Casebook, balanced_sample, merged, spellings_of
 from cfdiag.cases.conditions import (
     Label,
+    bare_key,
     condition_key,
     conditions_of,
     parts_of,
@@ -11,6 +12,7 @@ from cfdiag.cases.conditions import (
     spelt_first,
     tidy_grades,
     tidy_labels,
+    warn_of_slips,
 )
 from cfdiag.cases.joint import (
     SparseJoint,
@@ -31,6 +33,7 @@ __all__ = [
     "Label",
     "SparseJoint",
     "balanced_sample",
+    "bare_key",
     "case_fields",
     "case_table",
     "cases_from_state",
@@ -52,4 +55,5 @@ __all__ = [
     "spread_rows",
     "tidy_grades",
     "tidy_labels",
+    "warn_of_slips",
 ]  # fmt: skip

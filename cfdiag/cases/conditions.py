@@ -1,6 +1,8 @@
 """Labels, and the conditions that they name."""
 
 import math
+import re
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 from typing import Any
@@ -8,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfdiag.errors import InputError
+from cfdiag.errors import InputError, InputWarning
 from cfdiag.labels import label_key
 
 Label = str | int | float | bool
+_LONG_WORD = 5  # letters
 
 
 def parts_of(label: object) -> list[str]:
@@ -96,3 +99,37 @@ def _one_each(what: str, values: Any, count: int, sample: str = "recording") -> 
     if len(values) != count:
         raise InputError(f"there are {len(values)} {what} for {count} {sample}s; give one each")
     return values
+
+
+def bare_key(label: object) -> str:
+    """What is left of a label without its punctuation and its spaces."""
+    return re.sub(r"[^\w+]|_", "", condition_key(label))
+
+
+def warn_of_slips(new: Iterable[Label | None], known: Iterable[Label]) -> None:
+    """Warn of a new label that is nearly another one, and so probably not a condition."""
+    others = spelt_first(known)
+    for condition, label in reversed(spelt_first(new).items()):
+        if condition in others or not isinstance(label, str):
+            continue
+        if meant := next(
+            (one for one in others.values() if _are_nearly_one(label, str(one))), None
+        ):
+            message = f"the labels {label!r} and {meant!r} are taught as two conditions"
+            warnings.warn(f"{message}; if they are one, correct that", InputWarning, stacklevel=3)
+        others[condition] = label
+
+
+def _are_nearly_one(label: str, other: str) -> bool:
+    """But for punctuation, or for one slip in a long word. `ball 007` is not `ball 014`."""
+    words = [re.findall(r"[^\W\d_]+|\d+|\+", condition_key(one)) for one in (label, other)]
+    if "".join(words[0]) == "".join(words[1]) or len(words[0]) != len(words[1]):
+        return "".join(words[0]) == "".join(words[1])
+    differing = [pair for pair in zip(*words, strict=True) if pair[0] != pair[1]]
+    (one, two), *more = differing
+    is_word = one.isalpha() and max(len(one), len(two)) >= _LONG_WORD
+    return not more and is_word and bool(_but_one_letter(one) & _but_one_letter(two))
+
+
+def _but_one_letter(word: str) -> set[str]:
+    return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}

@@ -14,11 +14,13 @@ def main() -> NoReturn:
     """Run the command line as the whole of this process."""
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # On Windows, what is redirected would be in the local code page.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Imports make objects that live to the end. Searching them for garbage only takes time.
     gc.set_threshold(200_000)
     may_fork.set(sys.platform == "linux")
-    code = run(sys.argv[1:])
+    code = run()
     gc.freeze()
     _drop_unwritten()
     sys.exit(code)

@@ -79,8 +79,11 @@ def app() -> None:
     """
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run one command, and give its exit code. An error is a line on stderr."""
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit code. An error is a line on stderr.
+
+    With no `arguments`, click reads the process's own, and on Windows expands their wildcards.
+    """
     try:
         return int(app.main(arguments, "cfdiag", standalone_mode=False) or Exit.DONE)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -15,10 +15,10 @@ from cfdiag.diagnosis.verdicts import (
     BAD_DATA,
     FAULT,
     NORMAL,
-    SOUNDS_HEALTHY,
     UNEXPLAINED,
     UNKNOWN,
     VERDICTS,
+    sounds_healthy,
 )
 from cfdiag.diagnosis.work import Progress, as_recordings, in_runs, run_by_run, select
 
@@ -30,7 +30,6 @@ __all__ = [
     "OK",
     "PLAN",
     "PRIORITIES",
-    "SOUNDS_HEALTHY",
     "UNEXPLAINED",
     "UNKNOWN",
     "VERDICTS",
@@ -55,6 +54,7 @@ __all__ = [
     "pretrained",
     "run_by_run",
     "select",
+    "sounds_healthy",
     "verdict_frame",
     "verdict_table",
     "windows_kept",

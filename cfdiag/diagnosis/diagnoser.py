@@ -20,6 +20,7 @@ from cfdiag.cases import (
     share_right,
     tidy_grades,
     tidy_labels,
+    warn_of_slips,
 )
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
@@ -114,6 +115,7 @@ class Diagnoser(Estimator):
         grades = tidy_grades(severity, len(recordings))
         if all(label is None for label in labels):
             raise InputError(f"no recording has a label; label healthy ones {self.healthy!r}")
+        warn_of_slips(labels, [self.healthy])
         self._settings(), self._signatures()  # a bad one fails before the long part
         intake, kept = self.intake(), windows_kept(len(recordings))
         cases = merged(self._cases(intake, kept, recordings, labels, grades, client, progress))
@@ -145,6 +147,7 @@ class Diagnoser(Estimator):
         labels = [None] * len(recordings) if labels is None else labels
         labels = tidy_labels(labels, len(recordings), learner.knowledge.healthy_label)
         grades = tidy_grades(severity, len(recordings))
+        warn_of_slips(labels, [self.healthy, *learner.knowledge.spellings.values()])
         with learner.lock:
             fresh = learner.add(*self._ingested(recordings, labels, grades, client, progress))
             cautions = self._cautions(fresh)

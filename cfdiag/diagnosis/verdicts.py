@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfdiag.cases import Label
+from cfdiag.cases import Label, bare_key
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.examination import Examination
 from cfdiag.diagnosis.findings import finding_of, taught_findings
@@ -21,7 +21,7 @@ VERDICTS = NORMAL, FAULT, UNKNOWN, BAD_DATA = "normal", "fault", "unknown", "bad
 UNEXPLAINED = str(UNEXPLAINED_CHANGE.condition)
 """The condition of a row that needs attention, where no fault is likelier than health."""
 
-SOUNDS_HEALTHY = {"normal", "healthy", "good", "ok", "baseline"}  # and so must not be a `fault`
+_OF_HEALTH = "normal", "healthy", "good", "ok", "baseline"
 
 
 @dataclass
@@ -41,6 +41,11 @@ class Judgement:
     severity: float = math.nan
     is_certain_work: bool = False
     is_suspect: bool = False
+
+
+def sounds_healthy(condition: str, healthy: str) -> bool:
+    """Whether a condition that is not the healthy one reads like it, and so must be no `fault`."""
+    return condition != healthy and bare_key(condition) in {*_OF_HEALTH, bare_key(healthy)}
 
 
 def judge(
@@ -153,7 +158,7 @@ def _concerns(examined: Examination) -> list[str]:
 def _doubt_of_match(
     knowledge: Knowledge, group: Assessment, row: int, best: int, place: str
 ) -> str | None:
-    if knowledge.conditions[best] in SOUNDS_HEALTHY - {knowledge.healthy}:
+    if sounds_healthy(knowledge.conditions[best], knowledge.healthy):
         return f"the model's healthy label is {knowledge.healthy_label!r}, not this"
     if group.examined[row].may_be_hum:
         return "hum can make it look like a taught fault"

@@ -1,5 +1,6 @@
 """Spreading a job over runs of recordings: on threads, on processes or on a Dask cluster."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, pairwise
@@ -72,8 +73,13 @@ def _read(source: Source) -> Recording | Unreadable:
     except MissingExtraError:
         raise
     except Error as error:
-        about = (getattr(source, name, None) for name in Unreadable._fields[2:])
-        return Unreadable(source.name, str(error), *about)
+        return _unreadable(source, str(error))
+
+
+def _unreadable(one: Source | Recording | Unreadable, cause: str) -> Unreadable:
+    return Unreadable(
+        one.name, cause, *(getattr(one, name, None) for name in Unreadable._fields[2:])
+    )
 
 
 def select(recordings: Sequence[Recording], positions: Sequence[int]) -> Sequence[Recording]:
@@ -140,8 +146,27 @@ def _on_opened(job: Job[Result], threads: int, run: Sequence[Recording]) -> Resu
     token = inner_threads.set(threads)
     try:
         return job(opened(run))
+    except MissingExtraError:
+        raise
+    except Exception:
+        if os.environ.get("CFDIAG_TRACEBACK"):
+            raise
+        return job(_unless_it_fails(job, one) for one in opened(run))
     finally:
         inner_threads.reset(token)
+
+
+def _unless_it_fails(job: Job[Any], one: Recording | Unreadable) -> Recording | Unreadable:
+    """Whatever goes wrong with one recording, it must not take the others with it."""
+    try:
+        job([one])
+    except Exception as error:
+        bug = f"a bug in cfdiag ({type(error).__name__}: {error}); CFDIAG_TRACEBACK=1 shows where"
+        cause = "out of memory" if isinstance(error, MemoryError) else bug
+        return _unreadable(
+            one, str(error) if isinstance(error, Error) else f"not analysed: {cause}"
+        )
+    return one
 
 
 def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:

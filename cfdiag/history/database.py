@@ -107,6 +107,7 @@ PRAGMA application_id = {APPLICATION_ID};
 """
 _FOREIGN = "is not a cfdiag history; give the history's file, or a new name"
 _CORRUPT = "is damaged; restore it from a copy, or diagnose the recordings into a new history"
+_OF_A_DAMAGED_SCHEMA = "no such ", "table ", "index ", "unsupported file format"
 _FROM_A_WRONG_VALUE = (
     ValueError,
     TypeError,
@@ -131,8 +132,8 @@ def transaction(path: Path, patience: float, write: bool = False) -> Iterator[sq
             raise FileError(f"{path}: no such history; `cfdiag diagnose --history` makes one")
         if path.exists() and path.stat().st_size == 1:  # SQLite would take it for empty
             raise FileError(f"{path}: {_FOREIGN}")
-        address = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'rw'}"
-        with closing(sqlite3.connect(address, patience, isolation_level=None, uri=True)) as db:
+        # By its path, since SQLite refuses the URI of a file on a Windows share.
+        with closing(sqlite3.connect(path.absolute(), patience, isolation_level=None)) as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if (version := _version(db, path)) is None:
@@ -230,9 +231,10 @@ def _explained(error: sqlite3.DatabaseError, path: Path, patience: float) -> Fil
     causes = {
         sqlite3.SQLITE_NOTADB: _FOREIGN,
         sqlite3.SQLITE_CORRUPT: _CORRUPT,
-        sqlite3.SQLITE_ERROR: f"{_CORRUPT} ({error})",  # a table or a column is gone
         sqlite3.SQLITE_CANTOPEN: f"cannot be opened: {unopened}",
         sqlite3.SQLITE_READONLY: "cannot be written: it or its folder is read-only",
         sqlite3.SQLITE_FULL: "cannot be written: the disk is full",
     }
+    if code == sqlite3.SQLITE_ERROR and str(error).startswith(_OF_A_DAMAGED_SCHEMA):
+        return FileError(f"{path}: {_CORRUPT} ({error})")
     return FileError(f"{path}: {causes.get(code, f'cannot be used: {error}')}")

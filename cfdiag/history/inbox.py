@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from cfdiag.history.history import History
 from cfdiag.history.writing import UNREAD, Arrival, note_arrival
 from cfdiag.readers import FileSource, gather
 from cfdiag.readers.batch import is_manifest_file
-from cfdiag.readers.paths import manifest_in, signal_files
+from cfdiag.readers.paths import manifest_in, passed_over_in_words, signal_files
 from cfdiag.readers.spelling import legible
 
 _TAIL_BYTES = 4096
@@ -54,6 +55,7 @@ class Inbox:
         self._first_seen: dict[str, tuple[str, float]] = {}
         self._listings: dict[str, tuple[str, list[Any] | None]] = {}
         self._refused: set[str] = set()
+        self._told: set[str] = set()  # causes for which files were passed over
         self.is_waiting = False
         self._done: dict[str, str] = {}
         self._met: set[str] = set()
@@ -61,7 +63,12 @@ class Inbox:
     def look(self) -> list[Ready]:
         """The recordings that wait to be diagnosed, oldest first."""
         self.is_waiting, self._met = False, set()
-        files = [str(path) for path in signal_files(self.folder) if str(path) not in self._own]
+        passed_over = Counter[str]()
+        found = map(str, signal_files(self.folder, passed_over))
+        files = [path for path in found if path not in self._own]
+        if not passed_over.keys() <= self._told:
+            self._told |= passed_over.keys()
+            self._warn(f"{legible(str(self.folder))}: {passed_over_in_words(passed_over)}")
         self._recall(self._key(path, None) for path in files)
         listed, held = self._listed(files)
         sources = [source for own in listed.values() for source in own]

@@ -1,19 +1,21 @@
 """Many recordings at once: from a manifest, a folder, or any mix of those and signal files."""
 
 import os
+import warnings
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from cfdiag.errors import FileError, InputError
+from cfdiag.errors import FileError, InputError, InputWarning
 from cfdiag.readers.choice import Channel
 from cfdiag.readers.facts import Catalogue
 from cfdiag.readers.formats import blaming
 from cfdiag.readers.listing import MANIFEST, is_manifest, listing_of
 from cfdiag.readers.manifest import Entry, Manifest
 from cfdiag.readers.options import Given, Options
-from cfdiag.readers.paths import manifest_in, signal_files
+from cfdiag.readers.paths import manifest_in, passed_over_in_words, signal_files
 from cfdiag.readers.rows import entries_of
 from cfdiag.readers.source import FilePath, FileSource, as_rate
 from cfdiag.readers.spelling import legible
@@ -100,12 +102,15 @@ def _listed(path: Path, catalogue: Catalogue | None) -> list[Entry]:
 
 def _held(folder: Path, from_within: bool = False, labelled: bool = True) -> list[Entry]:
     """A folder's signal files, each labelled by its subfolder, and perhaps named `from_within`."""
-    entries, whole = [], folder.absolute()
-    for path in signal_files(folder):
+    entries, whole, passed_over = [], folder.absolute(), Counter[str]()
+    for path in signal_files(folder, passed_over):
         parts = path.parts[len(folder.parts) :]
         name = "/".join(parts) if from_within else str(path)
         label = legible(parts[0]) if labelled and len(parts) > 1 else None
         entries.append(Entry(FileSource(os.path.join(whole, *parts), name), {"label": label}))  # noqa: PTH118
+    if passed_over:
+        message = f"{legible(str(folder))}: {passed_over_in_words(passed_over)}"
+        warnings.warn(message, InputWarning, stacklevel=4)
     return entries
 
 

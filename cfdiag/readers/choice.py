@@ -14,12 +14,13 @@ from cfdiag.readers.roles import (
     TIME,
     TOO_SHORT,
     is_ramp,
-    set_levels_aside,
+    set_others_aside,
     set_pulses_aside,
 )
 from cfdiag.readers.spelling import plain, split_unit
 from cfdiag.readers.steps import RATE_TOLERANCE
 from cfdiag.readers.tacho import take_tacho
+from cfdiag.readers.trends import refuse_a_trend
 from cfdiag.recording import MAX_CHANNELS
 
 Channel = str | int | Sequence[str | int] | None
@@ -35,7 +36,9 @@ def choose(contents: Contents, channel: Channel, tacho: str | int | None = None)
     everything = contents.series
     named = None if tacho is None else _named_tacho(str(tacho), everything)
     names = _names(channel, everything)
-    chosen = [one for name in names for one in _find(name, everything)] or _evident(everything)
+    chosen = [one for name in names for one in _find(name, everything)]
+    refuse_a_trend(everything, chosen or [one for one in everything if one.aside is None])
+    chosen = chosen or _evident(everything)
     if len(set(chosen)) < len(chosen):
         raise InputError(f"channel {channel!r} names one channel twice")
     if len(chosen) > max(MAX_CHANNELS, chosen[0].length):
@@ -50,7 +53,7 @@ def choose(contents: Contents, channel: Channel, tacho: str | int | None = None)
     limits.check_samples(chosen[0].length)
     if not names:
         set_pulses_aside(chosen)
-        set_levels_aside([one for one in chosen if one.aside is None])
+        set_others_aside([one for one in chosen if one.aside is None])
         chosen = [one for one in chosen if one.aside is None]
     candidates = _tachometers(everything, chosen, named)
     taken = take_tacho(contents, candidates, named is not None) if candidates else []

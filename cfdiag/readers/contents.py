@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Series:
         aside: why it is not taken for vibration unless it is asked for.
         timed: the format keeps time apart from its channels, so this is no time column.
         is_padded: it was written with more digits than it uses, so writing did not round it.
-        split: why it is only a part of a channel.
+        split: why it is only a part of a channel, or of the file.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Series:
     unit: str | None = None
     clock: Clock = Clock()
     rpm: float | None = None
+    time: datetime | None = None
     aside: str | None = None
     numeric: bool = True
     timed: bool = False

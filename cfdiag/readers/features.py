@@ -120,8 +120,10 @@ def _cell(name: str, text: str, decimal: str | None) -> float | str:
     digits = plain(text)
     if not digits or (cells.MISSING.fullmatch(digits) and digits != "none"):
         return np.inf if "inf" in digits else np.nan
-    if not cells.NUMBER.fullmatch(digits):
+    number = cells.number_in(text)
+    if number is None or number[1]:
         return text
+    digits = number[0]
     if decimal is None and "," in digits:
         raise InputError(f"{name} is {text!r}, whose comma may mark decimals or thousands")
     grouping = "." if decimal == "," else ","

@@ -8,7 +8,8 @@ MAX_COLUMNS = 1024
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 MAX_LVM_BYTES = 2**30
 MAX_SHEET_CELLS = 30_000_000
-MAX_MANIFEST_BYTES = 2**28
+MAX_MANIFEST_BYTES = MAX_JSON_BYTES = 2**28
+MAX_PRINTOUT_BYTES = 2**26  # of a text file with several titles
 
 
 def check_samples(count: int) -> None:

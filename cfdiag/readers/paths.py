@@ -2,14 +2,19 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from cfdiag.readers.formats import BY_SUFFIX
+from cfdiag.readers.formats import BY_SUFFIX, JSON
+from cfdiag.readers.roles import SHORTEST
 from cfdiag.readers.spelling import legible, plain
 
+_LARGEST_SETTINGS, _MOST_CAUSES = 2**14, 8  # bytes; kinds of file
 _NOT_SIGNALS = re.compile(
-    r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?|(?:machines|catalogue)\.(?:csv|xlsx)",
+    r"(?:readme|licen[cs]e|notes?|manifest)(?:\.\w+)?|(?:machines|catalogue)\.(?:csv|xlsx)"
+    r"|.*\.(?:cfdiag|db|db-journal)|desktop\.ini",
     re.IGNORECASE,
 )
 
@@ -59,8 +64,13 @@ class Locator:
         return self._listings[folder]
 
 
-def signal_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files in and below `folder` that may hold a signal, with `2` before `10`."""
+def signal_files(
+    folder: Path, passed_over: Counter[str], above: frozenset[Path] = frozenset()
+) -> Iterator[Path]:
+    """The files in and below `folder` that may hold a signal, with `2` before `10`.
+
+    Others are counted by cause in `passed_over`, unless they plainly are no recordings.
+    """
     if (real := folder.resolve()) in above:  # a link back up
         return
     for entry in sorted(os.scandir(folder), key=_natural_order):
@@ -68,9 +78,19 @@ def signal_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator
             continue
         path = folder / entry.name
         if path.is_dir() if entry.is_symlink() else entry.is_dir():
-            yield from signal_files(path, above | {real})
-        elif _may_be_signal(path):
+            yield from signal_files(path, passed_over, above | {real})
+        elif _NOT_SIGNALS.fullmatch(path.name):
+            continue
+        elif cause := _why_not_read(path):
+            passed_over[cause] += 1
+        else:
             yield path
+
+
+def passed_over_in_words(passed_over: Counter[str]) -> str:
+    count = passed_over.total()
+    causes = ", ".join(f"{own:,} {cause}" for cause, own in passed_over.most_common(_MOST_CAUSES))
+    return f"passed over {count:,} file{'s' * (count > 1)}: {causes}"
 
 
 def manifest_in(folder: Path) -> Path | None:
@@ -78,10 +98,16 @@ def manifest_in(folder: Path) -> Path | None:
     return min((path for path in folder.iterdir() if path.name.lower() in names), default=None)
 
 
-def _may_be_signal(path: Path) -> bool:
+def _why_not_read(path: Path) -> str | None:
     suffix = path.suffix.lower()
     is_bare = not suffix[1:2].isalpha()  # no suffix, or the end of a date
-    return (is_bare or suffix in BY_SUFFIX) and not _NOT_SIGNALS.fullmatch(path.name)
+    if not is_bare and suffix not in BY_SUFFIX:
+        return f"of a kind that is not read ({legible(suffix)})"
+    with suppress(OSError):  # which its reader reports
+        if BY_SUFFIX.get(suffix) is JSON and path.stat().st_size < _LARGEST_SETTINGS:
+            is_settings = len(re.findall(rb"[-\d.]+", path.read_bytes())) < SHORTEST
+            return "of JSON with too few numbers for a waveform" if is_settings else None
+    return None
 
 
 def _natural_order(entry: os.DirEntry[str]) -> tuple[str, str]:

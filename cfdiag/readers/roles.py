@@ -9,12 +9,12 @@ from cfdiag.errors import InputError
 from cfdiag.priors import STEADY_LEVEL
 from cfdiag.readers.clock import agreed, clock_of, counter_gaps, with_counter
 from cfdiag.readers.contents import Clock, Series
-from cfdiag.readers.spelling import FREQUENCIES, RATE_NAME, SECONDS, plain
+from cfdiag.readers.spelling import ANGLES, FREQUENCIES, OF_MOTION, RATE_NAME, SECONDS, plain
 from cfdiag.units import unit_named
 
 TIME, COUNTER, CLOCK_PART = "time", "a counter", "part of a clock"
 TACHOMETER, PROCESS, FREQUENCY = "a tachometer", "not vibration", "frequency"
-SPECTRUM, TOO_SHORT = "a spectrum", "too short"
+SPECTRUM, TOO_SHORT, OVERALL = "a spectrum", "too short", "an overall value"
 SHORTEST = 64  # beside a longer series, fewer values than this are settings
 _PROBED = 32768  # samples
 
@@ -32,7 +32,9 @@ _NAMES = {
     TACHOMETER: r"(?:.* )?(?:tach|tacho\w*|key ?phasor|encoder)(?: ?\d+| .*)?|trig(?:ger)?|pulses?"
     r"|(?:(?:motor|shaft|rotor|engine|rot\w*) ?)?(?:rpm|speed|drehzahl)(?: rpm| hz| ?\d)?|rpm .*",
     PROCESS: r"(?:\w+ )?temp(?:erature?)?(?: ?\d| c)?|load|torque|label|class|target|status|marker"
-    rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}",
+    rf"|fault (?:code|type|id)|event|comment|severity|{RATE_NAME}"
+    r"|(?:alarm|alm|flag|status|event|marker)s? ?\d*|roll|pitch|yaw|heading"
+    r"|(?:\w+ )?(?:gyr\w*|ang(?:le|ular)\w*|magnet\w*|quat\w*|euler\w*)(?: .*)?|mag ?[xyz]",
     FREQUENCY: rf"(?:{_FREQUENCY_WORD})(?: (?:in )?(?:{'|'.join(FREQUENCIES)}))?",
     SPECTRUM: r"(?:.* )?(?:fft|psd|spectrum|spektrum|autopower)(?: ?\d+| .*)?",
 }
@@ -46,12 +48,16 @@ _FREQUENCY_AXIS = re.compile(
     rf"(?<![a-z\d])(?<!\d )(?:{_FREQUENCY_WORD}|k?hz|k?cpm|orders|ordnung|bins?)(?![a-z])"
     r"|^(?:f|order)$"
 )
+_OVERALL = re.compile(
+    r"rms|overall|p2p|(?<![a-z])(?:oa|peak|pk|pp|crest|std|var(?:iance)?|energy)(?![a-z])|kurt|crestf"
+)
+_SIGNED_OVERALL = re.compile(r"kurt|skew|(?<![a-z])(?:mean|min|max)(?![a-z])")
 _PART_OF_SPECTRUM = re.compile(r"(?<![a-z])(?:mag(?:nitude)?|phase|real|imag\w*|db)(?![a-z])")
 _BY_NAME = re.compile("|".join(f"({pattern})" for pattern in _NAMES.values()))
 _BY_UNIT = {
     **dict.fromkeys(SECONDS, TIME),
     **dict.fromkeys(("rpm", "1/min"), TACHOMETER),
-    **dict.fromkeys(("°c", "°f", "degc", "%"), PROCESS),
+    **dict.fromkeys(("°c", "°f", "degc", "%", *OF_MOTION), PROCESS),
     **dict.fromkeys(FREQUENCIES, FREQUENCY),
 }
 
@@ -73,6 +79,8 @@ def assign_roles(everything: list[Series]) -> None:
             one.aside = TOO_SHORT
         if one.aside is None and (one.named or one.unit):
             one.aside = role_by_name(one.own_name if one.named else "", one.unit)
+        if one.aside is None and one.named and not one.timed and _is_overall(one):
+            one.aside = OVERALL
         if one.numeric:
             beside.setdefault(one.length, []).append(one)
     for length, peers in beside.items():
@@ -95,14 +103,25 @@ def set_pulses_aside(channels: list[Series]) -> None:
             one.aside = TACHOMETER
 
 
-def set_levels_aside(channels: list[Series]) -> None:
-    """Mark the speeds and temperatures that no name gives away: all but steady levels, beside
-    channels that are named as vibration. If those have one too, it is a converter's offset."""
+def set_others_aside(channels: list[Series]) -> None:
+    """Mark what no name gives away as a flag, a speed or a gyroscope, by what stands beside it."""
     vibrating = [one for one in channels if _is_named_as_vibration(one)]
     others = [one for one in channels if one.named and one not in vibrating]
-    if vibrating and others and not all(_is_level(one, 1) for one in vibrating):
-        for one in others:
-            one.aside = PROCESS if _is_level(one, STEADY_LEVEL) else None
+    names, units = {plain(one.own_name) for one in channels}, {one.unit for one in channels}
+    # If the vibration has a steady level too, that is a converter's offset.
+    is_offset = not others or all(_is_level(one, 1) for one in vibrating)
+    for one in others:
+        name = plain(one.own_name)
+        is_flag = not one.unit and len(units) > 1 and _is_stepwise(one.values[:_PROBED])
+        is_turning = plain(one.unit or "") in ANGLES or (
+            re.fullmatch("[gmwh][xyz]", name) and f"a{name[1:]}" in names  # gx, beside ax
+        )
+        if (
+            is_flag
+            or (is_turning and vibrating)
+            or (not is_offset and _is_level(one, STEADY_LEVEL))
+        ):
+            one.aside = PROCESS
 
 
 def _is_level(one: Series, spreads: float) -> bool:
@@ -155,7 +174,19 @@ def _is_like_spectrum(one: Series) -> bool:
     """Whether it is named as a part of one, or keeps its sign as amplitudes and levels do."""
     if _PART_OF_SPECTRUM.search(plain(f"{one.own_name} {one.unit}")):
         return True
-    return not (np.any(one.values < 0) and np.any(one.values > 0))
+    return keeps_its_sign(one.values)
+
+
+def keeps_its_sign(values: np.ndarray) -> bool:
+    return not (np.any(values < 0) and np.any(values > 0))
+
+
+def _is_overall(one: Series) -> bool:
+    """A waveform's heading may say `peak` or `RMS` too, but its values swing both ways."""
+    heading = plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", f"{one.own_name} {one.unit or ''}"))
+    return bool(
+        _SIGNED_OVERALL.search(heading) or (_OVERALL.search(heading) and keeps_its_sign(one.values))
+    )
 
 
 def _set_ramps_aside(peers: list[Series]) -> None:

@@ -91,7 +91,7 @@ def recording_of(
         name=name or legible(Path(path).name),
         channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
         bits=contents.bits,
-        time=time,
+        time=time or chosen[0].time,
         gaps=gaps,
         notes=(*notes, *unit_notes),
         **facts,

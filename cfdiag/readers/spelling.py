@@ -20,6 +20,8 @@ HERTZ = {
     **dict.fromkeys(("k", "khz", "ks/s", "ksa/s", "ksps"), 1e3),
 }
 ANGLES = ("deg", "degree", "degrees", "°", "rad", "rev", "revs", "revolutions")
+# What an inertial sensor gives beside its accelerations: turning, and the magnetic field.
+OF_MOTION = ("°/s", "deg/s", "dps", "rad/s", "ut", "μt", "gauss", "mgauss", "hpa")
 FREQUENCIES = ("hz", "khz", "cpm", "kcpm", "order", "orders", "xrpm")
 RPM = {**dict.fromkeys(("", "rpm", "1/min", "/min", "r/min", "u/min", "min-1"), 1.0), "hz": 60.0}
 RPM |= dict.fromkeys(("rev/min", "cpm"), 1.0)
@@ -34,7 +36,8 @@ STEP_NAME = (
 
 _UNIT = re.compile(
     r"-|%|1/min|rpm|°[cf]|degc|n|nm|k?pa|bar|db|counts?|lsb|m?v|volts?|m?g|g's|gs|ips|mils?"
-    r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|" + "|".join([*SECONDS, *FREQUENCIES, *ANGLES])
+    r"|[mμu]m|(?:[mμu]?m|in)/s(?:ec)?(?:\^?2|/s)?|"
+    + "|".join([*SECONDS, *FREQUENCIES, *ANGLES, *OF_MOTION])
 )
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 _BRACKETED = re.compile(r"(.*?)\s*[\[(（［]([^\[\]()]*)[\])）］]")
@@ -54,7 +57,8 @@ def legible(name: str) -> str:
 
 
 def is_unit(text: str) -> bool:
-    return _UNIT.fullmatch(plain(text).strip("[]()")) is not None
+    bare = plain(text).strip("[]()")
+    return bool(_UNIT.fullmatch(bare) or (len(bare) > 2 and plain_unit(bare)))  # not Pump (in)
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
@@ -63,14 +67,10 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     if (
         match
         and match[1]
-        and (_is_surely_unit(match[2]) or (heading[-1] == "]" and not match[2].isdigit()))
+        and (is_unit(match[2]) or (heading[-1] == "]" and not match[2].isdigit()))
     ):
         return match[1], match[2].strip() or None
     return heading, None
-
-
-def _is_surely_unit(text: str) -> bool:
-    return is_unit(text) or (len(text) > 2 and bool(plain_unit(text)))  # not the in of Pump (in)
 
 
 def quantity(

@@ -19,6 +19,7 @@ from cfdiag.cases import (
     share_right,
     single_conditions,
     sorted_classes,
+    warn_of_slips,
 )
 from cfdiag.errors import InputError, InputWarning
 from cfdiag.estimator import Estimator
@@ -218,7 +219,9 @@ class TableDiagnoser(Estimator):
         if is_infinite.any(axis=None):
             row, name = is_infinite.stack().idxmax()
             raise InputError(f"row {row} has an infinite {name!r}; make it NaN if it is missing")
-        return table.reset_index(drop=True), inputs.labels_of(y, len(table), self.healthy)
+        labels = inputs.labels_of(y, len(table), self.healthy)
+        warn_of_slips(labels, [self.healthy, *([] if like is None else self.classes_)])
+        return table.reset_index(drop=True), labels
 
     def _fitted_on(self, table: pd.DataFrame, labels: list[Label | None]) -> Joint:
         settings = {name: one for name, one in self.get_params().items() if name != "healthy"}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
+from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype, is_scalar
 
 from cfdiag.cases import Label, tidy_labels
 from cfdiag.errors import InputError, InputWarning
@@ -58,10 +58,10 @@ def labels_of(given: Any, count: int, healthy: Label) -> list[Label | None]:
 def _as_frame(given: Any) -> pd.DataFrame:
     table = as_pandas(given)
     if hasattr(type(table), "tocoo"):  # sparse: what is not stored is missing
-        cells, values = as_frame(table), np.full(table.shape, np.nan)
+        cells, values = as_frame(table.tocoo()), np.full(table.shape, np.nan)
         values[cells["user"], cells["item"]] = cells["rating"]
         table = pd.DataFrame(values)
-    elif isinstance(table, dict | pd.Series) and all(map(np.isscalar, dict(table).values())):
+    elif isinstance(table, dict | pd.Series) and all(map(is_scalar, dict(table).values())):
         table = pd.DataFrame([table]).infer_objects()  # one row
     elif isinstance(table, dict) or (
         isinstance(table, list) and table and isinstance(table[0], dict)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases import Label, condition_key
-from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, SOUNDS_HEALTHY, UNKNOWN
+from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, UNKNOWN, sounds_healthy
 from cfdiag.priors import SURE_OF_FAULT, SURE_OF_HEALTH
 from cfdiag.tables.encoding import LARGEST
 from cfdiag.tables.joint import Joint, Match, cell_counts
@@ -38,6 +38,7 @@ def verdicts(joint: Joint, scored: Scored, healthy: Label) -> pd.DataFrame:
     novelty = calibration.novelty(conditions, match.losses, cells)[rows, best]
     is_healthy = np.equal(conditions, condition_key(healthy))[best]
     is_infinite = (table.select_dtypes("number").abs() > LARGEST).any(axis=1).to_numpy()
+    misnamed = [sounds_healthy(one, condition_key(healthy)) for one in conditions]
     faults = {"it has no value": cells == 0, "a value is infinite": is_infinite}
     doubts = {
         "it is unlike every condition that was taught": novelty > calibration.limits(cells),
@@ -45,8 +46,7 @@ def verdicts(joint: Joint, scored: Scored, healthy: Label) -> pd.DataFrame:
         < np.where(is_healthy, SURE_OF_HEALTH, SURE_OF_FAULT),
         "too many of its cells are missing": is_healthy
         & (cells < _FEWEST_CELLS * calibration.cells),
-        f"the model's healthy label is {healthy!r}, not this": ~is_healthy
-        & np.isin(conditions, list(SOUNDS_HEALTHY))[best],
+        f"the model's healthy label is {healthy!r}, not this": np.array(misnamed)[best],
     }
     is_bad, is_doubtful = (np.any(list(found.values()), axis=0) for found in (faults, doubts))
     notes = np.select([*faults.values(), *doubts.values()], [*faults, *doubts], "").astype(object)

@@ -28,6 +28,7 @@ class Format(NamedTuple):
 TEXT = Format("text", "text", (".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab"))
 WORKBOOK = Format("Excel", "workbook", (".xlsx", ".xlsm", ".xls"), (b"PK\x03\x04",))
 UFF = Format("UFF", "uff", (".uff", ".unv", ".uff58", ".ufb", ".buff", ".bunv"), (), "uff")
+JSON = Format("JSON", "payload", (".json", ".jsonl", ".ndjson"))
 FORMATS = (
     Format("WAV", "audio", (".wav", ".wave", ".w64", ".rf64"), (b"RIFF", b"RIFX", b"RF64")),
     Format("FLAC", "audio", (".flac",), (b"fLaC",)),
@@ -37,10 +38,12 @@ FORMATS = (
     UFF,
     Format("TDMS", "tdms", (".tdms",), (b"TDSm",), "tdms"),
     Format("LVM", "lvm", (".lvm",), (b"LabVIEW Measurement",), "lvm"),
+    JSON,
     WORKBOOK,
     TEXT,
 )
 BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 # A line of -1 and a line with the data set's number, each six characters wide.
 _UFF_OPENING = re.compile(rb" {4}-1 *\r?\n(?: {4}\d\d| {3}\d{3}|  \d{4})(?:[bB]| *\r?\n)")
 
@@ -56,6 +59,8 @@ def format_of(path: Path) -> Format:
     if start.startswith(b"version https://git-lfs"):
         raise InputError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
     kind = BY_SUFFIX.get(path.suffix.lower(), TEXT)
+    if kind is WORKBOOK and not start.startswith((*WORKBOOK.magic, _OLD_WORKBOOK)):
+        kind = TEXT  # many programs name their text so, for Excel to open it
     if kind is TEXT and _is_uff(start):
         return UFF
     if kind is TEXT:

@@ -43,7 +43,7 @@ def contents_of(arrays: dict[str, Array]) -> Contents:
         one
         for name, array in arrays.items()
         if math.prod(array.shape) > 1 or len(arrays) == 1
-        for one in _series_of(name, array)
+        for one in series_of(name, array)
     ]
     facts = _facts(arrays, [one.name for one in series])
     for one in series:
@@ -56,7 +56,7 @@ def contents_of(arrays: dict[str, Array]) -> Contents:
     return Contents(series)
 
 
-def _series_of(name: str, array: Array) -> list[Series]:
+def series_of(name: str, array: Array) -> list[Series]:
     shape = tuple(size for size in array.shape if size != 1) or (1,)
     length, scope = max(shape) if all(shape) else 0, name[: name.rfind(".") + 1]
     if array.dtype.kind not in "iufM":

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 from cfdiag.readers import limits
-from cfdiag.readers.cells import DATE, STAMP, is_value
+from cfdiag.readers.cells import DATE, STAMP, is_value, number_in
 from cfdiag.readers.formats.statements import Row, Statements, statements_in, states_a_unit
-from cfdiag.readers.roles import TIME, role_by_name
+from cfdiag.readers.roles import COUNTER, TIME, role_by_name
 from cfdiag.readers.spelling import is_unit, plain, split_unit
 
 NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
 _SAMPLE_ROWS = 32
 _NAME_OR_UNIT = ("seconds", "millis", "micros", "counts", "rpm", "n", "v", "g")
+_TAG = re.compile(
+    r"[#%;/*!@ ]*(?:head(?:er|ing)|column|field|name|label|legend|channel|unit)s?\s*(?P<mark>[:=]?)\s*",
+    re.IGNORECASE,
+)
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -25,12 +30,14 @@ class Column:
         thousands: the mark that groups its digits, if any.
         has_decimal_comma: whether its numbers were seen with one.
         is_padded: whether all of them end in a zero.
+        suffix: the unit that most of them are written with, if any.
     """
 
     kind: str = SPARSE
     thousands: str | None = None
     has_decimal_comma: bool = False
     is_padded: bool = False
+    suffix: str = ""
     name: str | None = None
     unit: str | None = None
 
@@ -72,7 +79,8 @@ def find_layout(rows: Sequence[Row], spaced: bool = False) -> Layout | None:
     if start is None:
         return None
     above = [row for row in map(rows.__getitem__, range(start)) if any(row)]
-    headings = [_rejoined(row, width) if spaced else row for row in above]
+    headings = [_untagged(row, filled[-1] + 1) for row in above]
+    headings = [_rejoined(row, width) if spaced else row for row in headings]
     row_names = [_cell(rows[at], 0) for at in range(start, min(start + 2, len(rows)))]
     if headings and len(headings[-1]) == filled[-1] and row_names == ["1", "2"]:
         headings[-1] = ["", *headings[-1]]  # R leaves out the heading of its row numbers
@@ -100,7 +108,8 @@ def _column(cells: list[str]) -> Column:
         return Column(STAMPS, is_padded=is_padded)
     thousands = next((mark for mark in ",." if _groups_thousands(mark, values)), None)
     has_decimal_comma = thousands != "," and any("," in cell for cell in values)
-    return Column(NUMBERS, thousands, has_decimal_comma, is_padded)
+    suffix = mode([*(number[1] for number in map(number_in, cells) if number)] or [""])
+    return Column(NUMBERS, thousands, has_decimal_comma, is_padded, suffix, unit=suffix or None)
 
 
 def _groups_thousands(mark: str, numbers: list[str]) -> bool:
@@ -173,6 +182,18 @@ def _goes_on_from_zero(cells: list[str]) -> bool:
     return first > 0 and abs(second / first - 2) < 0.05
 
 
+def _untagged(row: Row, width: int) -> Row:
+    """A heading without a tag before it, as in `;Headers, time, x` or `#Fields: time, x`."""
+    first, *others = row
+    if (tag := _TAG.match(first)) and tag["mark"] and first[tag.end() :] and len(row) >= width > 1:
+        return [first[tag.end() :], *others]
+    if len(list(filter(None, others))) < width:
+        return row
+    is_before_time = role_by_name(*split_unit(others[0])) in (TIME, COUNTER)
+    is_tag = _TAG.fullmatch(first) or (is_before_time and not role_by_name(*split_unit(first)))
+    return others if is_tag else row
+
+
 def _rejoined(words: Row, width: int) -> Row:
     """A heading split at spaces, with each `[unit]` back beside its name."""
     cells = re.sub(r"\0(?=[\[(])", " ", "\0".join(words)).lstrip("#%/\0").split("\0")
@@ -204,7 +225,8 @@ def _name_columns(columns: list[Column], filled: list[int], above: list[Row]) ->
     for at, column in enumerate(columns):
         heading, unit = _cell(names, at), _cell(units, at).strip("[]()")
         if heading and not is_value(heading):
-            column.name, column.unit = split_unit(heading)
+            column.name, stated = split_unit(heading)
+            column.unit = stated or column.unit
         if unit.strip("-") and plain(unit) not in ("unit", "units"):
             column.unit = unit
 

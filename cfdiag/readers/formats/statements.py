@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
+from typing import NamedTuple
 
 from cfdiag.errors import InputError
+from cfdiag.readers import dates
 from cfdiag.readers.cells import is_value
 from cfdiag.readers.clock import USUAL_RATES
 from cfdiag.readers.contents import Clock
@@ -65,9 +68,18 @@ _AXIS_UNIT = re.compile(
 _AXIS_UNIT_NAME = re.compile(r"\b(?:x[-_ ]?axis|abscissa)[-_ ]?unit")
 _NO_SIGNAL_UNIT = re.compile(f"-|{_AXIS_UNITS}")
 _SIGNAL_UNIT = re.compile(
-    rf"{_START}(?:(?:y|vertical|amplitude|signal)(?:[-_ ]?axis)?[-_ ]?)?units?(?:_label)?{_IS}"
+    rf"{_START}(?:(?:y|vertical|amplitude|signal|data|acc\w*|vib\w*)(?:[-_ ]?axis)?[-_ ]?)?units?(?:_label)?{_IS}"
     r"[\[(]?([^\s,;\])\"']+)[\])\"']?[\s,;]*([^\s,;]*)",
     re.IGNORECASE,
+)
+_IN_A_UNIT = re.compile(
+    r"\b(?:acceleration|velocity|displacement|amplitudes?) in ([^\s,;]+)()", re.I
+)
+# Not any date: that of a calibration or of the printing is no measurement's.
+_WHEN = re.compile(
+    rf"{_START}(?:(?:start|acquisition|measurement|trigger)[ _]?)?"
+    rf"(?:date[/ _]?time|time[ _]?stamp|date|time|(?:measured|acquired|recorded)(?: at| on)?){_IS}"
+    r"(?P<when>(?:\d|[a-z]{3,9} \d).*?)(?=\s+[a-z][a-z ./]*:|$)"
 )
 _SPECTRUM = re.compile(
     rf"{_START}(?:(?:(?:data|plot|measurement|signal|trace)[ _]?)?type|domain|x[-_ ]?axis){_IS}"
@@ -75,8 +87,7 @@ _SPECTRUM = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Statements:
+class Statements(NamedTuple):
     """`axis_unit` is that of the column that the samples are laid out along."""
 
     clock: Clock
@@ -84,6 +95,7 @@ class Statements:
     signal_unit: str | None
     rpm: float | None
     is_spectrum: bool
+    time: datetime | None
 
 
 def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
@@ -105,6 +117,7 @@ def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
         _signal_unit(typed),
         speeds.pop() if len(speeds) == 1 else None,
         any(map(_SPECTRUM.search, lines)),
+        _time(numbered),
     )
 
 
@@ -117,10 +130,21 @@ def _axis_unit(lines: list[str]) -> str | None:
 
 
 def _signal_unit(lines: list[str]) -> str | None:
-    matches = (_SIGNAL_UNIT.search(line.replace("\xa0", " ")) for line in lines)
+    lines = [line.replace("\xa0", " ") for line in lines]
+    matches = (pattern.search(line) for line in lines for pattern in (_SIGNAL_UNIT, _IN_A_UNIT))
     units = {match[1] for match in matches if match and not is_unit(match[2] or "")}
     units = {unit for unit in units if is_unit(unit) and not _NO_SIGNAL_UNIT.fullmatch(plain(unit))}
     return re.sub("^um", "µm", units.pop()) if len(units) == 1 else None
+
+
+def _time(lines: list[str]) -> datetime | None:
+    """The one date and time of day that they state, on one line or on two, if it is plain."""
+    texts = [match["when"] for line in lines for match in _WHEN.finditer(line)]
+    text = re.sub(r"[\s,;]+", " ", " ".join(dict.fromkeys(texts))).strip()
+    with suppress(InputError):
+        if re.search(r"\d:\d\d|^\d{10}(?:\d{3}|\.\d+)?$", text):
+            return dates.moment(text, dates.orders_in([text]))
+    return None
 
 
 def states_a_unit(row: Row) -> bool:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.cells import CLOCK_TIME, NUMBER, as_text, is_value
+from cfdiag.readers.cells import CLOCK_TIME, MISSING, as_text, is_value, number_in
 from cfdiag.readers.contents import Contents, Series, held, unusable
+from cfdiag.readers.formats.folding import unfolded
 from cfdiag.readers.formats.layout import NUMBERS, SPARSE, STAMPS, WORDS, Column, Layout
 from cfdiag.readers.formats.statements import Row, Statements
 from cfdiag.readers.roles import COUNTER, SPECTRUM, TIME, is_ramp, role_by_name, unit_of_axis
@@ -25,29 +26,41 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
     table = _Table(layout)
     for block in blocks:
         table.add(block)
+    values = table.take_all()
+    if whole := unfolded(layout.columns, values):
+        return _of_folded(layout, whole, scope)
     length = table.finish()
     found = (
-        _series(at, column, length, table.take(at, length), scope)
+        _series(at, column, length, values[at][:length] if at in values else None, scope)
         for at, column in enumerate(layout.columns)
     )
     series = [one for one in found if one]
-    _apply(layout.statements(table.remarks), series, tuple(table.gaps))
+    apply_statements(layout.statements(table.remarks), series, tuple(table.gaps))
     return Contents(series, table.notes)
 
 
 def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
     """The same for a table whose every row is a whole sample. Its columns are not copied."""
+    if whole := unfolded(layout.columns, dict(enumerate(matrix.T))):
+        return _of_folded(layout, whole)
     matrix.flags.writeable = True  # pandas lends its arrays read-only
     load, series = held(matrix), []
     for at, column in enumerate(layout.columns):
         if one := _series(at, column, len(matrix), matrix[:, at]):
             one.load, one.column = load, at
             series.append(one)
-    _apply(layout.statements(), series)
+    apply_statements(layout.statements(), series)
     return Contents(series)
 
 
-def _apply(stated: Statements, series: list[Series], gaps: tuple[int, ...] = ()) -> None:
+def _of_folded(layout: Layout, values: dict[int, np.ndarray], scope: str = "") -> Contents:
+    found = (_series(at, layout.columns[at], len(own), own, scope) for at, own in values.items())
+    series = [one for one in found if one]
+    apply_statements(layout.statements(), series)
+    return Contents(series)
+
+
+def apply_statements(stated: Statements, series: list[Series], gaps: tuple[int, ...] = ()) -> None:
     """Give the columns what the lines around them say. Their own headings take precedence."""
     series = [one for one in series if one.numeric]
     timed = [one for one in series if role_by_name(one.name, one.unit) == TIME or one.aside == TIME]
@@ -62,7 +75,7 @@ def _apply(stated: Statements, series: list[Series], gaps: tuple[int, ...] = ())
             axis.unit = stated.axis_unit
     is_spectrum = not timed and (stated.is_spectrum or stated.axis_unit in FREQUENCIES)
     for one in series:
-        one.clock, one.rpm = replace(stated.clock, gaps=gaps), stated.rpm
+        one.clock, one.rpm, one.time = replace(stated.clock, gaps=gaps), stated.rpm, stated.time
         if is_spectrum:
             one.aside = SPECTRUM
         elif stated.signal_unit and not one.unit and one is not axis:
@@ -163,14 +176,13 @@ class _Table:
         self.gaps = [at for at in self.gaps if 0 < at < length]
         return length
 
-    def take(self, at: int, length: int) -> np.ndarray | None:
-        """A column's values, or None if it holds words."""
-        if not (parts := self.parts.pop(at, None)):
-            return None
-        values = np.concatenate(parts)[:length]
-        if self.columns[at].kind == STAMPS:  # past midnight, or past noon on a 12-hour clock
-            known = np.isfinite(values)
-            values[known] = np.unwrap(values[known], period=_HALF_DAY)
+    def take_all(self) -> dict[int, np.ndarray]:
+        """The values of each column that does not hold words."""
+        values = {at: np.concatenate(self.parts.pop(at)) for at in [*self.parts] if self.parts[at]}
+        for at, own in values.items():
+            if self.columns[at].kind == STAMPS:  # past midnight, or past noon on a 12-hour clock
+                known = np.isfinite(own)
+                own[known] = np.unwrap(own[known], period=_HALF_DAY)
         return values
 
 
@@ -183,12 +195,13 @@ def _parse(cells: pd.Series, column: Column) -> tuple[np.ndarray, np.ndarray, np
     numbers = _seconds(cells) if column.kind == STAMPS else _numbers(cells, column)
     odd = np.flatnonzero(np.isnan(numbers) & ~lacking)
     for at, cell in zip(odd, cells.iloc[odd].tolist(), strict=True):
-        text = plain(as_text(cell)).strip("\0\x1a")
-        if not is_value(text):
-            lacking[at], words[at] = True, bool(text)
-        elif (number := NUMBER.match(text)) and column.kind != STAMPS and "#" not in text:
+        text = as_text(cell).strip("\0\x1a")
+        digits, suffix = number_in(text) or ("", "")
+        if column.kind != STAMPS and digits and plain(suffix) in ("", plain(column.suffix)):
             with suppress(InputError):
-                numbers[at] = quantity(number[0].replace(column.thousands or "\0", ""), {"": 1.0})
+                numbers[at] = quantity(digits.replace(column.thousands or "\0", ""), {"": 1.0})
+        elif not (is_value(text) if column.kind == STAMPS else MISSING.fullmatch(plain(text))):
+            lacking[at], words[at] = True, bool(text)
     return numbers, lacking, words
 
 

@@ -1,11 +1,12 @@
 """Text exports: the layout is found in the first lines, and pandas parses the rest."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -23,9 +24,11 @@ from cfdiag.readers.formats.layout import (
     find_layout,
     sample_of,
 )
+from cfdiag.readers.formats.printouts import side_by_side, waveforms_in
 from cfdiag.readers.formats.table import contents_of, contents_of_matrix
 
 _SPACES = r"\s+"
+_HEAD_LINES, _FOOT_LINES = 2000, 20
 _CELLS_A_BLOCK = 2**19
 _COMMA_REMEDY = "export it with semicolons or tabs between columns, or with decimal points"
 
@@ -54,33 +57,58 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     head, encoding = head_of(path)
     if "\0" in head.rstrip("\0"):
         raise InputError("is neither text nor in a known format; export it as WAV, CSV or MAT")
-    lines = head.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = _lines(head)
     if len(head.encode(encoding)) < size - 4 and len(lines) > 1:
         del lines[-1]  # it was cut
-    rows = _Rows(lines, _separator(lines))
-    layout = find_layout(rows, spaced=rows.separator == _SPACES)
-    if layout is None:
-        raise InputError("holds no table of numbers; export the waveform with one sample a row")
-    width = _widest([*lines[layout.start :], *_footer(path, encoding)], rows.separator)
-    limits.check_columns(width)
-    layout.columns += [Column() for _ in range(len(layout.columns), width)]
-    if rows.separator == ",":
-        _check_commas(rows, layout)
+    separator, layout = _layout(lines, _footer(path, encoding))
 
     # pandas counts the rows to skip by its own rules for quotes and line ends.
     has_open_quote = any(line.count('"') % 2 for line in lines[: layout.start])
     is_plain = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
     is_plain &= size <= 2 * limits.MAX_SAMPLES  # each sample takes two bytes or more
-    frame = _whole(path, encoding, rows.separator, layout) if is_plain else None
+    frame = _whole(path, encoding, separator, layout) if is_plain else None
     if frame is not None and all(kind == np.float64 for kind in frame.dtypes):
         return contents_of_matrix(layout, frame.to_numpy())
     if frame is not None:
         return contents_of(layout, [frame])
     codec = "utf_8_sig" if encoding == "utf_8" else encoding
     file = stack.enter_context(path.open(encoding=codec, errors="replace"))
+    text = file.read(limits.MAX_PRINTOUT_BYTES)
+    if (waveforms := waveforms_in(text)) != [text]:
+        limits.check_bytes(size, limits.MAX_PRINTOUT_BYTES)
+        found = [_of_text(one) for one in waveforms]
+        return side_by_side(found) if len(found) > 1 else found[0]
+    file.seek(0)
+    return _in_blocks(file, separator, layout)
+
+
+def _of_text(text: str) -> Contents:
+    lines = _lines(text)
+    return _in_blocks(io.StringIO(text), *_layout(lines[:_HEAD_LINES], lines[-_FOOT_LINES:]))
+
+
+def _lines(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _layout(lines: list[str], footer: list[str]) -> tuple[str, Layout]:
+    """The separator and the layout of a text with these first and last lines."""
+    rows = _Rows(lines, _separator(lines))
+    layout = find_layout(rows, spaced=rows.separator == _SPACES)
+    if layout is None:
+        raise InputError("holds no table of numbers; export the waveform with one sample a row")
+    width = _widest([*lines[layout.start :], *footer], rows.separator)
+    limits.check_columns(width)
+    layout.columns += [Column() for _ in range(len(layout.columns), width)]
+    if rows.separator == ",":
+        _check_commas(rows, layout)
+    return rows.separator, layout
+
+
+def _in_blocks(file: TextIO, separator: str, layout: Layout) -> Contents:
     for _ in range(layout.start):
         file.readline()
-    return contents_of(layout, _blocks(file, rows.separator, layout))
+    return contents_of(layout, _blocks(file, separator, layout))
 
 
 def _footer(path: Path, encoding: str) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cfdiag.cli.terminal import listed, warn
-from cfdiag.errors import InputError
+from cfdiag.errors import FileError, InputError
 from cfdiag.labels import label_key
 
 if TYPE_CHECKING:
@@ -29,7 +29,10 @@ def read_manifests(paths: Sequence[Path], facts: dict[str, Any]) -> "Manifest":
     taken_for_signals = {source.name for source in manifest.recordings.sources}
     for path in paths:
         if str(path) in taken_for_signals:
-            read_manifest(path)  # to say why it is not one
+            try:
+                read_manifest(path)  # to say why it is not one
+            except FileError as error:
+                raise FileError(f"{error}; for a table of features, add --table") from error
     return manifest
 
 

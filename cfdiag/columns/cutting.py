@@ -6,10 +6,11 @@ import numpy as np
 
 from cfdiag.columns.channels import match_channels
 from cfdiag.columns.layout import FEWEST_SAMPLES, Layout
-from cfdiag.errors import BadDataError
+from cfdiag.errors import NOT_A_WAVEFORM, BadDataError
 from cfdiag.recording import Recording
 
 _UNCOVERED_SHARE = 0.05  # of the samples may lie in stretches that are shorter than the window
+_LOWEST_RATE = 20.0  # Hz. Below it, not even the foot of the severity band is recorded
 
 
 def plan(
@@ -18,6 +19,8 @@ def plan(
     """A recording's channels to use, its windows' length and starts, and notes on these."""
     if recording.rpm == 0:
         raise BadDataError("stopped machine: its speed is 0 rpm")
+    if recording.rate < _LOWEST_RATE:
+        raise BadDataError(f"holds {recording.rate:g} values a second, {NOT_A_WAVEFORM}")
     samples, count = recording.signal.shape
     picks, notes = match_channels(
         layout.channel_names, layout.channel_count, recording.channels, count

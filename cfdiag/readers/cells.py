@@ -22,7 +22,10 @@ MISSING = re.compile(
     r"|#(?:[\w/¡¿]+[!?]|\w/\w|nv)"  # a spreadsheet's errors, but not a heading like #time
 )
 CLOCK_TIME = r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d?(?:[.,]\d+)?)"
-_DATE = r"(?:\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)|\d\d?[-/. ][a-z]{3,9}[-/. ]|[a-z]{3,9} \d\d?,? )\d{1,4}"
+_DATE = (
+    r"(?:\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)"
+    r"|\d\d?[-/. ][a-z]{3,9}[-/. ]|[a-z]{3,9} \d\d?,? )\d{1,4}"
+)
 DATE = re.compile(_DATE)
 STAMP = re.compile(rf"(?:{_DATE}[ t_]+)?{CLOCK_TIME} ?(?:[ap]m|z|utc|[-+]\d\d:?\d\d)?")
 

@@ -174,9 +174,10 @@ def _evident(everything: list[Series]) -> list[Series]:
         found = f", only {_listed(everything)}{hint}" if everything else ""
         raise InputError(f"holds no vibration signal{found}")
     if len({one.group for one in candidates}) > 1 or not _same_sampling(candidates):
-        cause = next((f"{one.split}, so it " for one in candidates if one.split), "")
+        if cause := next((one.split for one in candidates if one.split), None):
+            raise InputError(f"{cause}; choose with channel among {_listed(candidates)}")
         raise InputError(
-            f"{cause}holds several signals that may not be one recording: {_listed(candidates)}; "
+            f"holds several signals that may not be one recording: {_listed(candidates)}; "
             "choose with channel, joining several by +"
         )
     return candidates

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cfdiag
+from cfdiag.errors import InputWarning
 from cfdiag.labels import label_key, unify_labels
 from cfdiag.readers import gather, read_manifest
 
@@ -196,7 +197,9 @@ def test_a_sheet_with_real_dates_and_a_merged_label(tmp_path):
 def test_a_folder_with_a_subfolder_a_condition(tmp_path, save, write):
     save("inner/10.npy", "inner/2.npy", "normal/day 1/2.npy", "normal/.hidden.npy")
     write(["About"], "README.txt"), write(["picture"], "inner/plot.png")
-    manifest = read_manifest(tmp_path, rate=1000)
+    with pytest.warns(InputWarning, match=r"passed over 1 file: .* not read \(\.png\)"):
+        manifest = read_manifest(tmp_path, rate=1000)
+    (tmp_path / "inner/plot.png").unlink()
     assert names(manifest) == ["inner/2.npy", "inner/10.npy", "normal/day 1/2.npy"]
     assert manifest.labels == ["inner", "inner", "normal"]
     assert manifest.recordings[2].rate == 1000

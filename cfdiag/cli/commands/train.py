@@ -111,7 +111,7 @@ def _manifest(paths: tuple[Path, ...], label: str | None, facts: dict[str, Any])
     except FileError as error:
         if "is not a manifest" not in str(error):
             raise
-        raise FileError(f"{error}; or, {remedy}; for a table of features, add --table") from error
+        raise FileError(f"{error}; or, {remedy}") from error
     if all(one is None for one in manifest.labels):
         raise InputError(f"no recording has a label; add a label column or, {remedy}")
     return manifest

@@ -15,7 +15,8 @@ NUMBERS, STAMPS, WORDS, SPARSE = "numbers", "stamps", "words", "sparse"
 _SAMPLE_ROWS = 32
 _NAME_OR_UNIT = ("seconds", "millis", "micros", "counts", "rpm", "n", "v", "g")
 _TAG = re.compile(
-    r"[#%;/*!@ ]*(?:head(?:er|ing)|column|field|name|label|legend|channel|unit)s?\s*(?P<mark>[:=]?)\s*",
+    r"[#%;/*!@ ]*(?:head(?:er|ing)|column|field|name|label|legend|channel|unit)s?"
+    r"\s*(?P<mark>[:=]?)\s*",
     re.IGNORECASE,
 )
 _GOLDEN_RATIO = (1 + 5**0.5) / 2

@@ -156,10 +156,7 @@ def _nearest(stated: Stated) -> Statements:
         for rows in (*stated, [])
     ]
     blank = found[-1]
-    facts = zip(*found, strict=True)
-    return Statements(
-        *(
-            next((one for one in own if one != none), none)
-            for own, none in zip(facts, blank, strict=True)
-        )
+    return Statements._make(
+        next((fact for fact in facts if fact != unstated), unstated)
+        for facts, unstated in zip(zip(*found, strict=True), blank, strict=True)
     )

@@ -34,7 +34,9 @@ def side_by_side(waveforms: list[Contents]) -> Contents:
     listed = [
         f"'waveform {at}'" + (f" of {date}" if date else "") for at, date in enumerate(dates, 1)
     ]
-    split = f"has {len(waveforms)} titles ({', '.join(listed[:10])}{', …' * (len(listed) > 10)})"
+    split = (
+        f"holds {len(waveforms)} waveforms ({', '.join(listed[:10])}{', …' * (len(listed) > 10)})"
+    )
     series = [
         replace(one, name=scope + one.name, scope=scope, group=scope, split=split)
         for at, own in enumerate(waveforms, 1)

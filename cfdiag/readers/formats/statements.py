@@ -68,12 +68,13 @@ _AXIS_UNIT = re.compile(
 _AXIS_UNIT_NAME = re.compile(r"\b(?:x[-_ ]?axis|abscissa)[-_ ]?unit")
 _NO_SIGNAL_UNIT = re.compile(f"-|{_AXIS_UNITS}")
 _SIGNAL_UNIT = re.compile(
-    rf"{_START}(?:(?:y|vertical|amplitude|signal|data|acc\w*|vib\w*)(?:[-_ ]?axis)?[-_ ]?)?units?(?:_label)?{_IS}"
+    rf"{_START}(?:(?:y|vertical|amplitude|signal|data|acc\w*|vib\w*)(?:[-_ ]?axis)?[-_ ]?)?"
+    rf"units?(?:_label)?{_IS}"
     r"[\[(]?([^\s,;\])\"']+)[\])\"']?[\s,;]*([^\s,;]*)",
     re.IGNORECASE,
 )
 _IN_A_UNIT = re.compile(
-    r"\b(?:acceleration|velocity|displacement|amplitudes?) in ([^\s,;]+)()", re.I
+    r"\b(?:accel\w*|veloc\w*|displ\w*|amplitudes?)[.:]? +in +([^\s,;]+)()", re.I
 )
 # Not any date: that of a calibration or of the printing is no measurement's.
 _WHEN = re.compile(

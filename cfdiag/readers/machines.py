@@ -1,5 +1,6 @@
 """The register of machines, from a table with one row a machine or a machine's point."""
 
+import re
 import warnings
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from cfdiag.bearing import ORDERS
 from cfdiag.errors import FileError, InputError, InputWarning
 from cfdiag.facts import PLAIN, REGISTERED, SYNONYMS
-from cfdiag.labels import label_key
+from cfdiag.labels import label_key, name_key
 from cfdiag.readers.catalogue import read_catalogue
 from cfdiag.readers.cells import is_value
 from cfdiag.readers.facts import Catalogue, bearings_in, bearings_of_row, is_left_open, parsed
@@ -61,6 +62,7 @@ def read_register(source: Any, *, catalogue: Any = None) -> Register:
         rows = table.each(_RowParser(name, table, known).row)
         # A row without facts may be a remark that stands where a name would.
         register = Register(row for row in rows if row.facts).linked()
+        _warn_of_near_names(register)
         for row in register.rows:
             if train := row.facts.get("train"):
                 _check_belt_drive(row, train)
@@ -87,6 +89,16 @@ def is_register(path: Path) -> bool:
         if not is_value(name) or (name.isdigit() and is_mostly_known)
     }
     return 2 * len(places) >= len(rows)
+
+
+def _warn_of_near_names(register: Register) -> None:
+    """`Mill.` beside `Mill` would silently take a point away from its machine's facts."""
+    first_spelt: dict[tuple[str, ...], str] = {}
+    for machine in dict.fromkeys(row.machine for row in register.rows):
+        words = tuple(re.findall(r"[^\W_]+", name_key(machine)))
+        if label_key(other := first_spelt.setdefault(words, machine)) != label_key(machine):
+            message = f"the register has {other!r} and {machine!r} as two machines"
+            warnings.warn(f"{message}; if they are one, correct that", InputWarning, stacklevel=3)
 
 
 def _check_belt_drive(row: Row, train: Train) -> None:

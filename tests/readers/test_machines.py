@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from cfdiag import Bearing, Error, read_catalogue, read_manifest, read_register
+from cfdiag.errors import InputWarning
 from cfdiag.readers import gather
 
 REGISTER = [
@@ -184,3 +185,11 @@ def test_a_files_speed_comes_first_and_its_unit_must_agree(write, tmp_path, sign
 def test_a_machine_outside_the_register_is_noted(listed, write, machine, note):
     one = listed({"machine": machine}, machines=write(REGISTER)).recordings[0]
     assert one.rpm is None and note in one.notes[0]
+
+
+@pytest.mark.parametrize("slip", ["Mill.", "Ｍｉｌｌ"])
+def test_a_machine_that_is_spelt_in_two_ways_gets_a_warning(write, slip):
+    lines = ["machine,point,rpm", f"{slip},,1485", "Mill,output,538", "P-1.1,,980", "P-11,,980"]
+    with pytest.warns(InputWarning, match="'Mill' as two machines") as caught:
+        read_register(write(lines))
+    assert len(caught) == 1

@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m cfdiag`."""
+
 from cfdiag.cli import main
 
 if __name__ == "__main__":

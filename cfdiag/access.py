@@ -1,4 +1,4 @@
-"""Who may open a file that takes the place of another."""
+"""Gives a new file the owner and permissions of the file that it replaces."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""Replacing a file so that a crash leaves the old one or the new one, whole."""
+"""Replaces a file so that a crash leaves the old one or the new one, whole."""
 
 import glob
 import os

@@ -1,4 +1,4 @@
-"""A rolling bearing, as the frequencies at which its defects strike."""
+"""Describes a rolling bearing by the frequencies at which its defects strike."""
 
 import math
 import re
@@ -183,7 +183,7 @@ class Bearing:
         series gets an estimate from its standard dimensions: see `is_estimate` and `variants`.
         The rest get no orders. Either has a `note` that says so.
 
-        >>> [round(one.bpfo, 2) for one in Bearing.from_designation("6312").variants()]
+        >>> [round(made.bpfo, 2) for made in Bearing.from_designation("6312").variants()]
         [3.07, 2.69, 3.46]
         """
         typed = re.sub(r"^(\d+)\.0$", r"\1", str(designation).strip())  # a column of floats

@@ -1,4 +1,4 @@
-"""A bearing's cage order and number of rolling elements, estimated from its designation.
+"""Estimates a bearing's cage order and number of rolling elements from its designation.
 
 ISO 15 fixes the bore and the outside diameter. Within a series, makers give the rolling elements
 nearly the same share of the space between the two, which fixes the cage order to a few percent.

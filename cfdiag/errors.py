@@ -1,4 +1,4 @@
-"""Every error that a user can cause."""
+"""Defines every error and warning that a user can cause."""
 
 import math
 from collections.abc import Iterator
@@ -81,5 +81,5 @@ def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
 
 def choice(name: str, value: Any, *choices: Any) -> None:
     """An error that names `value` unless it is one of the choices."""
-    if not any(value == one for one in choices):
+    if not any(value == choice for choice in choices):
         raise InputError(f"{name} is {value!r}; give one of {', '.join(map(repr, choices))}")

@@ -1,4 +1,4 @@
-"""scikit-learn's estimator contract, without the second that importing scikit-learn takes."""
+"""Implements scikit-learn's estimator interface without importing it, which takes a second."""
 
 import inspect
 from typing import Any, ClassVar, Self

@@ -1,4 +1,4 @@
-"""The plain facts of a machine and its sensor: those that are one number or one word.
+"""Lists the facts of a machine and its sensor that are one number or one word.
 
 A field of `PlainFacts` is an argument of `Recording` and of the readers, a column of manifests
 and registers, a command-line option, and part of what a model remembers. A new one needs a line
@@ -28,8 +28,8 @@ _SAME_WITHIN = 0.02  # a nameplate rounds 75 hp to 55 kW
 Check = Callable[[str, Any], Any]
 
 
-def is_near(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=_SAME_WITHIN)
+def is_near(value: float, other: float) -> bool:
+    return math.isclose(value, other, rel_tol=_SAME_WITHIN)
 
 
 class Fact(NamedTuple):
@@ -221,7 +221,7 @@ class PlainFacts:
     )
 
 
-PLAIN: dict[str, Fact] = {one.name: one.metadata["fact"] for one in fields(PlainFacts)}
+PLAIN: dict[str, Fact] = {entry.name: entry.metadata["fact"] for entry in fields(PlainFacts)}
 REGISTERED = tuple(name for name, fact in PLAIN.items() if fact.is_registered)
 SYNONYMS = {word: name for name, fact in PLAIN.items() for word in fact.synonyms}
 

@@ -1,4 +1,4 @@
-"""A finding: a fault, the part that has it, and what shows it. Sentences are made from it."""
+"""Records a fault, the part that has it and its evidence, and words that for a planner."""
 
 import json
 import math
@@ -39,7 +39,9 @@ _WHEN = {"plan": "at the next stop", "act": "now"}
 
 def findings_text(findings: Iterable[Finding]) -> str:
     """As JSON, with null for NaN."""
-    rows = [{k: None if v != v else v for k, v in one._asdict().items()} for one in findings]
+    rows = [
+        {k: None if v != v else v for k, v in finding._asdict().items()} for finding in findings
+    ]
     return json.dumps(rows)
 
 
@@ -48,14 +50,18 @@ def findings_in(text: str | None) -> list[Finding]:
     fields: list[dict[str, Any]] = [
         {k: tuple(v) if isinstance(v, list) else v for k, v in row.items()} for row in rows
     ]
-    return [Finding(**one) for one in fields]
+    return [Finding(**stored) for stored in fields]
 
 
 def in_words(findings: Iterable[Finding]) -> tuple[str, str]:
     """What is wrong, and what to do about it."""
     findings = list(findings)
-    wordings = dict.fromkeys(one.wording + f" ({one.part})" * bool(one.part) for one in findings)
-    return " and ".join(wordings), ", and ".join(dict.fromkeys(one.remedy for one in findings))
+    wordings = dict.fromkeys(
+        finding.wording + f" ({finding.part})" * bool(finding.part) for finding in findings
+    )
+    return " and ".join(wordings), ", and ".join(
+        dict.fromkeys(finding.remedy for finding in findings)
+    )
 
 
 def summary_and_action(

@@ -1,5 +1,7 @@
-"""The numbers that decide health and priority. `python -m bench.fit` fits them, and writes
-`fitted.json`. docs/benchmarks.md gives the method, and the figures with each rig left out."""
+"""Loads the fitted numbers that decide health and priority.
+
+`python -m bench.fit` fits them, and writes `fitted.json`. docs/benchmarks.md gives the method.
+"""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Tables of other libraries, such as Polars and Arrow, as pandas has them."""
+"""Converts the tables of other libraries, such as Polars and Arrow, to pandas."""
 
 from typing import Any
 

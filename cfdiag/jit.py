@@ -1,4 +1,4 @@
-"""How every numba kernel is compiled."""
+"""Compiles every numba kernel with the same options and cache."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

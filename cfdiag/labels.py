@@ -1,4 +1,4 @@
-"""Labels that differ only in letter case or outer spaces name one condition."""
+"""Compares labels and names without regard to letter case or outer spaces."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -32,7 +32,8 @@ def printable(text: object) -> str:
     if (text := str(text)).isprintable():
         return text
     return "".join(
-        one if one.isprintable() or one in _JOINERS else ascii(one)[1:-1] for one in text
+        character if character.isprintable() or character in _JOINERS else ascii(character)[1:-1]
+        for character in text
     )
 
 

@@ -1,4 +1,4 @@
-"""The standards' limits on a machine's overall vibration, and the zones between them."""
+"""Gives the standards' limits on a machine's overall vibration, and the zones between them."""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Opening a saved model of any kind."""
+"""Opens a saved model of any kind."""
 
 import os
 from functools import partial

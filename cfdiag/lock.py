@@ -1,4 +1,4 @@
-"""The lock file by which programs take turns at a model. It is as open as the model is."""
+"""Lets programs take turns at a model, through a lock file with the model's permissions."""
 
 import os
 import stat

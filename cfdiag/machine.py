@@ -1,4 +1,4 @@
-"""A machine as one measuring point sees it: the parts that it may have, and their frequencies."""
+"""Works out a machine's parts and forcing frequencies, as seen from one measuring point."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -46,16 +46,18 @@ class Machine:
         line_hz: that of the motor's supply, if it is stated.
     """
 
-    def __init__(self, own: Station, train: Train | None) -> None:
+    def __init__(self, station: Station, train: Train | None) -> None:
         # Without a train, the recording's facts are those of the whole machine.
-        self._train = train or Train((Station.of(None, None, own.facts),))
-        self._point, self._facts = own.point, self._train.facts | own.facts
-        self._shafts, self._local = shafts_of(self._train, own)
+        self._train = train or Train((Station.of(None, None, station.facts),))
+        self._point, self._facts = station.point, self._train.facts | station.facts
+        self._shafts, self._local = shafts_of(self._train, station)
         self._belt = belt_passes(self._facts)
         self.kind: str | None = self._facts.get("kind")
         self.line_hz: float | None = self._facts.get("line_hz")
-        self.own_rises = tuple(own.facts.get(f"{one}_rise") for one in ("watch", "plan", "act"))
-        self.bearings = tuple(one for one, at in self._local.bearings if self._is_here(at))
+        self.own_rises = tuple(
+            station.facts.get(f"{priority}_rise") for priority in ("watch", "plan", "act")
+        )
+        self.bearings = tuple(bearing for bearing, at in self._local.bearings if self._is_here(at))
         self._possible = self._possible_parts()
         self._at_driver_1_hz = (*self._of_shafts(), *self._of_belt(), *self._of_bearings())
 
@@ -88,12 +90,12 @@ class Machine:
 
     def _possible_parts(self) -> dict[str, bool]:
         facts, train = self._facts, self._train
-        kinds = {self.kind, *(one.facts.get("kind") for one in train.stations)} - {None}
+        kinds = {self.kind, *(station.facts.get("kind") for station in train.stations)} - {None}
         points = [point for shaft in self._shafts for point in shaft.points]
-        sleeves = [is_sleeve(one) for one in self.bearings]
+        sleeves = [is_sleeve(bearing) for bearing in self.bearings]
         has_belt = bool(facts.keys() & {"belt", "belt_length", "driver_pulley", "driven_pulley"})
         # A change of speed that neither teeth nor a belt explain may be due to either.
-        is_unexplained = not has_belt and not all(one.is_geared for one in self._shafts[1:])
+        is_unexplained = not has_belt and not all(shaft.is_geared for shaft in self._shafts[1:])
         is_coupled = any(map(is_on_driver, points)) and any(map(train.is_driven, points))
         drivers = " ".join(label_key(point) for point in points if is_on_driver(point))
         is_electric = facts.keys() & {"poles", "line_hz"} or "motor" in kinds or "motor" in drivers
@@ -152,12 +154,18 @@ class Machine:
         is_local = self._local is self._shafts[0]
         if poles and not line:
             fitting = (
-                one for one in _MAINS_HZ if -_SPEED_ERROR < _slip(hz, one, poles) < _MOST_SLIP
+                supply_hz
+                for supply_hz in _MAINS_HZ
+                if -_SPEED_ERROR < _slip(hz, supply_hz, poles) < _MOST_SLIP
             )
             line = next(fitting, None)
-        for one in [line] if line else _MAINS_HZ:
+        for supply_hz in [line] if line else _MAINS_HZ:
             yield Forcing(
-                "twice line", 2 * one, f"the motor on its {one:g} Hz supply", hz, is_local
+                "twice line",
+                2 * supply_hz,
+                f"the motor on its {supply_hz:g} Hz supply",
+                hz,
+                is_local,
             )
         if (
             line
@@ -194,8 +202,8 @@ def _defect_orders(bearing: Bearing) -> list[tuple[str, float]]:
     """Those that are known, in turns of its shaft. A ball defect strikes both races each spin."""
     orders = (
         (part, order * (2 if part == "ball" else 1))
-        for one in bearing.variants()
-        for part, order in zip(BEARING_PARTS, one.orders, strict=True)
+        for variant in bearing.variants()
+        for part, order in zip(BEARING_PARTS, variant.orders, strict=True)
     )
     return [(part, order) for part, order in dict.fromkeys(orders) if order > 0]
 

@@ -1,4 +1,4 @@
-"""The model file: a JSON header and named arrays, checksummed (see docs/model-file.md)."""
+"""Reads and writes model files: a JSON header, arrays and a checksum (docs/model-file.md)."""
 
 import hashlib
 import json

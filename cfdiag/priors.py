@@ -1,4 +1,4 @@
-"""The numbers that are set and not fitted, each with its unit and its reason. See also `fitted`.
+"""Lists the numbers that are set by hand, with their units and reasons. See also `fitted`.
 
 One machine at one load cannot show how machines and loads differ, so the model starts from these
 figures, and data narrows them. A *misfit* is a fold-in loss over the loss expected of a match.
@@ -9,7 +9,7 @@ import math
 DB = 10 / math.log(10)  # decibels in one unit of log power: a conversion, and not tuned
 MEDIAN_TO_SPREAD = 1.483  # a median deviation as a standard one: likewise
 
-# --- How ratings vary harmlessly ---
+# --- Nuisance variation of the ratings ---
 
 # dB. From day to day, load and slip move tones about, while resonances barely change.
 TONE_DRIFT = 2.7
@@ -29,7 +29,7 @@ SPEED_STEP = 0.05
 SPEED_LEVER = 0.2
 # Log rpm. An induction motor slips this much more under another load.
 SLIP = 0.015
-# Typical losses. What another load or speed adds to the loss of a true match.
+# Multiples of the usual residual. What another load or speed adds to the loss of a true match.
 OTHER_LOAD_LOSS = 9.0
 # Powers of the speed. Broadband power grows with the cube, and a shaft's lines with the sixth.
 SPEED_LAW = 3.0
@@ -53,7 +53,7 @@ ORDER_TOLERANCE = 0.035
 
 # Log odds for a unit of log loss, at a misfit of a half. It falls as the misfit grows.
 SHARPNESS = 25.0
-# Typical losses. Where one taught fault is as likely as something never taught.
+# Multiples of the usual residual. At this novelty, an untaught condition is as likely as a taught.
 STRANGER = 11.0
 # Share of the sharpness that is left when guesses at unlabelled cases shape the answer.
 GUESS_TRUST = 0.3
@@ -122,7 +122,7 @@ UNDATED_ROUND = 7
 # Spreads from zero. Even on gravity, a running machine shakes more than a column this steady.
 STEADY_LEVEL = 200
 
-# --- The say of each family's columns, against 1, once all have unit spread ---
+# --- The weight of each family's columns, once all are scaled to unit spread ---
 
 # Wide bands are few and steady, and narrow ones many and noisy. Shaft faults show in three columns.
 WEIGHTS = {

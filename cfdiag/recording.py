@@ -1,10 +1,10 @@
-"""A vibration signal with what is known about it, in memory or read on demand."""
+"""Holds a vibration signal with what is known about it, in memory or read on demand."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from functools import partial, wraps
-from typing import Any, Protocol, TypeVar
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,25 +17,7 @@ from cfdiag.units import Sensitivity, Unit, in_full_scale, physical_unit
 MAX_CHANNELS = 64
 _NONE = ()
 
-Made = TypeVar("Made")
 
-
-def _quickly_made(cls: type[Made]) -> type[Made]:
-    """A frozen dataclass sets each field by a call, at a tenth of the cost of a diagnosis."""
-    usual, defaults = cls.__init__, {one.name: one.default for one in fields(cls)}  # type: ignore[arg-type]
-
-    @wraps(usual)
-    def quick(self: Any, signal: Any, rate: Any = None, **facts: Any) -> None:
-        vars(self).update(defaults, signal=signal, rate=rate, **facts)
-        if len(vars(self)) > len(defaults):
-            usual(self, signal, rate, **facts)  # type: ignore[call-arg]  # which names the stray
-        self.__post_init__()
-
-    cls.__init__ = quick  # type: ignore[assignment, method-assign]
-    return cls
-
-
-@_quickly_made
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording(PlainFacts):
     """One measurement of one machine.
@@ -97,7 +79,7 @@ class Recording(PlainFacts):
     def __post_init__(self) -> None:
         if self.rate is None:
             raise InputError("the sampling rate is missing; give it in Hz, as in rate=12000")
-        tidy = vars(self)  # what was left out is skipped: a clip takes microseconds to diagnose
+        tidy = vars(self)  # the class is frozen, so tidied values are written through its dict
         tidy["signal"] = signal = _as_columns(self.signal)
         tidy["rate"] = positive("rate", self.rate)
         for field, tidied in _OPTIONAL:
@@ -189,8 +171,8 @@ def of_each_signal(signals: np.ndarray, rate: float) -> list[Recording]:
     first, recordings = Recording(signals[0], rate), []
     signals = np.asarray(signals, first.signal.dtype).reshape(len(signals), *first.signal.shape)
     for signal in signals:
-        recordings.append(one := object.__new__(Recording))
-        vars(one).update(signal=signal, rate=first.rate)  # the class has the defaults
+        recordings.append(recording := object.__new__(Recording))
+        vars(recording).update(signal=signal, rate=first.rate)  # the class has the defaults
     return recordings
 
 

@@ -1,4 +1,4 @@
-"""What is known of each machine and measuring point, so that it is given only once."""
+"""Keeps what is known of each machine and measuring point, so that it is given only once."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, replace
@@ -107,24 +107,26 @@ class Register:
             lacked = {name: value for name, value in lacked.items() if name not in _SCALE}
         return replace(recording, **lacked) if lacked else recording
 
-    def agreed(self, own: Facts) -> Facts:
+    def agreed(self, stated: Facts) -> Facts:
         """What the register adds to a recording's `own` facts. It is an error if they differ.
 
         Speeds and line frequencies vary, so a recording's own are no contradiction.
         """
-        machine, point = own.get("machine"), own.get("point")
+        machine, point = stated.get("machine"), stated.get("point")
         known = self.facts(machine, point)
-        if name := contradicted(own, known):
+        if name := contradicted(stated, known):
             raise InputError(
-                f"{name} is {shown(own, name)}, but {shown(known, name)} in "
+                f"{name} is {shown(stated, name)}, but {shown(known, name)} in "
                 f"{self.place(machine, point, name)}; correct one of the two"
             )
-        added = lacking(own, known)
-        if (mine := bearings_of(own)) and (others := bearings_of(known)):
-            for at, one in enumerate(mine):
-                if match := next((other for other in others if _may_be(one, other)), None):
+        added = lacking(stated, known)
+        if (mine := bearings_of(stated)) and (others := bearings_of(known)):
+            for at, bearing in enumerate(mine):
+                if match := next((other for other in others if _may_be(bearing, other)), None):
                     others.remove(match)
-                    mine[at] = one if any(astuple(one)) and not one.is_estimate else match
+                    mine[at] = (
+                        bearing if any(astuple(bearing)) and not bearing.is_estimate else match
+                    )
             added |= bearing_facts([*mine, *others])
         return added
 
@@ -182,8 +184,11 @@ def facts_state(facts: Facts) -> dict[str, Any]:
 
 def facts_from_state(state: Mapping[str, Any]) -> Facts:
     try:
-        stored = (Bearing(**one) for one in bearings_of(state))
-        facts = {**state, **bearing_facts(SLEEVE if is_sleeve(one) else one for one in stored)}
+        stored = (Bearing(**stored_bearing) for stored_bearing in bearings_of(state))
+        facts = {
+            **state,
+            **bearing_facts(SLEEVE if is_sleeve(bearing) else bearing for bearing in stored),
+        }
         if rows := state.get("train"):
             rows = [facts_from_state(row) for row in rows]
             facts["train"] = Train(tuple(Station.of(r.get("point"), r.get("rpm"), r) for r in rows))
@@ -192,24 +197,24 @@ def facts_from_state(state: Mapping[str, Any]) -> Facts:
         raise InputError(f"the stored register is damaged: {error}") from error
 
 
-def lacking(own: Mapping[str, Any], known: Facts) -> Facts:
+def lacking(stated: Mapping[str, Any], known: Facts) -> Facts:
     """Those of the `known` facts that `own` lacks, and that leave its meaning as it is."""
-    lacked = {name: value for name, value in known.items() if _is_open(own.get(name))}
-    if bearings_of(own):
+    lacked = {name: value for name, value in known.items() if _is_open(stated.get(name))}
+    if bearings_of(stated):
         lacked = {name: value for name, value in lacked.items() if name not in _BEARINGS}
-    if own.get("sensitivity") and unit_named(lacked.get("unit")):
+    if stated.get("sensitivity") and unit_named(lacked.get("unit")):
         del lacked["unit"]  # it would say that the sensitivity has been applied already
     return lacked
 
 
-def contradicted(own: Facts, known: Facts) -> str | None:
+def contradicted(stated: Facts, known: Facts) -> str | None:
     """The first fact that cannot be as both have it."""
-    mine, others = bearings_of(own), bearings_of(known)
+    mine, others = bearings_of(stated), bearings_of(known)
     fewer, more = sorted((mine, others), key=len)
     if not all(any(_may_be(one, other) for other in more) for one in fewer):
         return "bearing"
-    both = (name for name in _IS_SAME if own.get(name) and known.get(name))
-    return next((name for name in both if not _IS_SAME[name](own[name], known[name])), None)
+    both = (name for name in _IS_SAME if stated.get(name) and known.get(name))
+    return next((name for name in both if not _IS_SAME[name](stated[name], known[name])), None)
 
 
 def shown(facts: Facts, name: str) -> str:
@@ -242,8 +247,8 @@ def _suits(lacked: Facts, recording: Recording) -> bool:
     return recording.bits is not None or not is_for_audio
 
 
-def _may_be(one: Bearing, other: Bearing) -> bool:
-    return is_sleeve(one) == is_sleeve(other) and one.may_be(other)
+def _may_be(bearing: Bearing, other: Bearing) -> bool:
+    return is_sleeve(bearing) == is_sleeve(other) and bearing.may_be(other)
 
 
 def _key(machine: str, point: str | None) -> tuple[str, str]:
@@ -257,23 +262,24 @@ def _is_open(value: Any) -> bool:
 def _plain(name: str, value: Any) -> Any:
     if name == "train":
         return [
-            {"point": one.point, "rpm": one.rpm} | facts_state(one.facts) for one in value.stations
+            {"point": station.point, "rpm": station.rpm} | facts_state(station.facts)
+            for station in value.stations
         ]
     if name == "bearing":
         return dict(vars(value))
     if name == "other_bearings":
-        return [dict(vars(one)) for one in value]
+        return [dict(vars(bearing)) for bearing in value]
     return list(value) if name == "teeth" else str(value) if name == "sensitivity" else value
 
 
-def _is_same_sensor(one: Any, other: Any) -> bool:
-    sizes = one.unit.size / one.output, other.unit.size / other.output
-    return (one.gives, one.unit.kind) == (other.gives, other.unit.kind) and is_near(*sizes)
+def _is_same_sensor(first: Any, other: Any) -> bool:
+    sizes = first.unit.size / first.output, other.unit.size / other.output
+    return (first.gives, first.unit.kind) == (other.gives, other.unit.kind) and is_near(*sizes)
 
 
 _IS_SAME = {
-    "unit": lambda one, other: plain_unit(one) == plain_unit(other),
+    "unit": lambda first, other: plain_unit(first) == plain_unit(other),
     "sensitivity": _is_same_sensor,
-    "teeth": lambda one, other: set(one) <= set(other) or set(other) <= set(one),
+    "teeth": lambda first, other: set(first) <= set(other) or set(other) <= set(first),
     **{name: is_same for name in REGISTERED if (is_same := PLAIN[name].is_same)},
 }

@@ -1,4 +1,4 @@
-"""The distinct shafts of a machine train, and the gears, vanes and bearings on each."""
+"""Finds the distinct shafts of a machine train, and the gears, vanes and bearings on each."""
 
 import math
 import re
@@ -39,24 +39,26 @@ class Shaft:
     is_geared: bool = False
 
 
-def shafts_of(train: Train, own: Station) -> tuple[list[Shaft], Shaft]:
+def shafts_of(train: Train, measured_at: Station) -> tuple[list[Shaft], Shaft]:
     """Every shaft, the driver's first, and the one that the recording's `own` point is on."""
     shafts, whole = [Shaft(1.0)], train.at(None).facts
-    key = label_key(own.point or "")
-    stations = {label_key(one.point): one for one in train.stations if one.point}
+    key = label_key(measured_at.point or "")
+    stations = {label_key(station.point): station for station in train.stations if station.point}
     listed = stations[key].facts if key in stations else {}
-    stations[key] = Station.of(own.point, None, listed | _added(own, whole))
+    stations[key] = Station.of(measured_at.point, None, listed | _added(measured_at, whole))
     for station in stations.values():
         shaft, facts = _shaft_at(shafts, train.ratio(station.point)), station.facts
         shaft.points += [station.point] if station.point else []
-        shaft.bearings += [(one, station.point) for one in bearings_of(facts) or bearings_of(whole)]
+        shaft.bearings += [
+            (bearing, station.point) for bearing in bearings_of(facts) or bearings_of(whole)
+        ]
         _add_parts(shaft, station.point, facts.get("teeth", ()), facts.get("vanes"))
-    if ratio := pulley_ratio(train.facts | own.facts):
+    if ratio := pulley_ratio(train.facts | measured_at.facts):
         _shaft_at(shafts, ratio, within=0.05)  # a belt creeps, and diameters are often outer ones
     # On the machine's own row, teeth go with its rpm, and vanes with what is driven.
     _add_parts(shafts[0], None, whole.get("teeth", ()), None)
     _add_parts(max(shafts, key=_distance), None, (), whole.get("vanes"))
-    local = _shaft_at(shafts, train.ratio(own.point))
+    local = _shaft_at(shafts, train.ratio(measured_at.point))
     _mesh_gears(shafts)
     return shafts, local
 
@@ -67,11 +69,11 @@ def shaft_name(point: str | None) -> str | None:
     return words if re.search(r"[^\W\d]{3}", words) else None
 
 
-def _added(own: Station, whole: dict) -> dict:
+def _added(measured_at: Station, whole: dict) -> dict:
     """A recording's facts, without the teeth and vanes that it only inherits from its machine."""
     return {
         name: value
-        for name, value in own.items
+        for name, value in measured_at.items
         if name not in ("teeth", "vanes") or value != whole.get(name)
     }
 

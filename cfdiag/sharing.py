@@ -1,4 +1,4 @@
-"""Saving a model over a file that another program may be changing."""
+"""Saves a model over a file that another program may be changing."""
 
 import os
 from contextlib import nullcontext

@@ -1,4 +1,4 @@
-"""CSV in which a spreadsheet finds no formula."""
+"""Writes CSV in which a spreadsheet finds no formula."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@＝＋－＠])')
 def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     """A spreadsheet still shows the label 007 as 7, unless the column is imported as text."""
     text = io.StringIO()
-    cells = ([_inert(one) if isinstance(one, str) else one for one in row] for row in rows)
+    cells = ([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows(cells)
     return text.getvalue()
 

@@ -1,4 +1,4 @@
-"""Thread counts, `map` on threads, and keeping BLAS from fighting them."""
+"""Runs work on threads, and keeps BLAS's own threads from competing with them."""
 
 import os
 import threading

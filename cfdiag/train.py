@@ -1,4 +1,4 @@
-"""A machine train as its register describes it: each point's facts, and how fast its shaft is."""
+"""Describes a machine train as its register does: each point's facts and shaft speed."""
 
 import math
 import re
@@ -29,7 +29,11 @@ def is_sleeve(bearing: Bearing) -> bool:
 
 def bearings_of(facts: Mapping[str, Any]) -> list[Any]:
     """The bearings among a recording's facts, the nearest first."""
-    return [one for one in (facts.get("bearing"), *(facts.get("other_bearings") or ())) if one]
+    return [
+        bearing
+        for bearing in (facts.get("bearing"), *(facts.get("other_bearings") or ()))
+        if bearing
+    ]
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,10 @@ class Station:
     @classmethod
     def of(cls, point: str | None, rpm: float | None, facts: Mapping[str, Any]) -> Self:
         known = ((name, value) for name in _BUILD if (value := facts.get(name)))
-        items = tuple((name, tuple(one) if isinstance(one, list) else one) for name, one in known)
-        return cls(point, rpm, items, tuple(one.designation for one in bearings_of(facts)))
+        items = tuple(
+            (name, tuple(value) if isinstance(value, list) else value) for name, value in known
+        )
+        return cls(point, rpm, items, tuple(bearing.designation for bearing in bearings_of(facts)))
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -61,20 +67,23 @@ class Train:
     def at(self, point: str | None) -> Station:
         """The row of a point, or of the whole machine. It is empty if there is none."""
         key = label_key(point or "")
-        found = (one for one in self.stations if label_key(one.point or "") == key)
+        found = (station for station in self.stations if label_key(station.point or "") == key)
         return next(found, Station(point, None, (), ()))
 
     @property
     def facts(self) -> dict[str, Any]:
         """The machine's facts, and then those of any point: `poles` may stand beside the motor."""
         rows = self.at(None), *self.stations
-        return {name: value for one in reversed(rows) for name, value in one.items}
+        return {name: value for station in reversed(rows) for name, value in station.items}
 
     @property
     def driver_rpm(self) -> float | None:
         """The machine's speed, or else that of a point on its motor, or else the first given."""
-        drivers = (one for one in self.stations if is_on_driver(one.point))
-        return next((one.rpm for one in (self.at(None), *drivers, *self.stations) if one.rpm), None)
+        drivers = (station for station in self.stations if is_on_driver(station.point))
+        return next(
+            (station.rpm for station in (self.at(None), *drivers, *self.stations) if station.rpm),
+            None,
+        )
 
     def ratio(self, point: str | None) -> float:
         """Turns of a point's shaft for one turn of the driver."""
@@ -90,7 +99,7 @@ class Train:
         return bool(parts or _DRIVEN.search(label_key(point)))
 
     def __repr__(self) -> str:
-        return f"Train({', '.join(one.point or 'the machine' for one in self.stations)})"
+        return f"Train({', '.join(station.point or 'the machine' for station in self.stations)})"
 
 
 def is_on_driver(point: str | None) -> bool:

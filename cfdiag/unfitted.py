@@ -1,4 +1,4 @@
-"""The error of an unfitted model. Importing this loads scikit-learn, so do it only to raise."""
+"""Defines the error of an unfitted model. It loads scikit-learn, so import it only to raise."""
 
 from sklearn import exceptions
 

@@ -1,4 +1,4 @@
-"""Units of vibration, in their usual spellings. A unit that is not stated is never guessed."""
+"""Recognises units of vibration in their usual spellings. An unstated unit is never guessed."""
 
 import re
 import unicodedata
@@ -96,8 +96,8 @@ def checked_unit(text: str) -> str:
 
 def conversion(unit: str | None, target: str | None) -> float | None:
     """What turns values in `unit` into values in `target`, if the two are of one kind."""
-    if (one := unit_named(unit)) and (other := unit_named(target)):
-        return one.size / other.size if one.kind == other.kind else None
+    if (source := unit_named(unit)) and (other := unit_named(target)):
+        return source.size / other.size if source.kind == other.kind else None
     (gives, scale), (wanted, size) = _output(unit), _output(target)
     return scale / size if gives and gives == wanted else None
 

@@ -1,4 +1,7 @@
-"""The `cfdiag` command. Its modules import the library late, so that `--help` is instant."""
+"""Runs the `cfdiag` command.
+
+The modules here import the library inside their functions, so that `--help` answers at once.
+"""
 
 import gc
 import io
@@ -11,10 +14,10 @@ from cfdiag.threads import may_fork
 
 
 def main() -> NoReturn:
-    """Run the command line as the whole of this process."""
+    """Run the command line, and exit the process with its code."""
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
-            # On Windows, what is redirected would be in the local code page.
+            # Windows would write redirected output in the local code page.
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Imports make objects that live to the end. Searching them for garbage only takes time.
@@ -22,12 +25,12 @@ def main() -> NoReturn:
     may_fork.set(sys.platform == "linux")
     code = run()
     gc.freeze()
-    _drop_unwritten()
+    _discard_unwritable_output()
     sys.exit(code)
 
 
-def _drop_unwritten() -> None:
-    """Python would try a full or closed stream again as it exits, and make the exit code 120."""
+def _discard_unwritable_output() -> None:
+    """Keep Python from retrying a full or closed stream at exit, which gives exit code 120."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

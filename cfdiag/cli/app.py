@@ -1,4 +1,4 @@
-"""The group of commands, and what becomes of their errors."""
+"""Collects the commands in one group, and turns their errors into messages and exit codes."""
 
 import os
 from collections.abc import Sequence
@@ -28,30 +28,32 @@ from cfdiag.cli.commands import (
     watch,
 )
 from cfdiag.cli.exits import SAVED, Exit
-from cfdiag.cli.terminal import complain, plain_warnings, warn
+from cfdiag.cli.terminal import plain_warnings, print_error, warn
 from cfdiag.errors import Error
 
 _FIRST_STEPS = demo, inspect, train, diagnose, status, watch, report, serve, evaluate
 _UPKEEP = ingest, cases, relabel, forget, reset_baseline, refit, repaired, thin
 
 
-class _Commands(click.Group):
+class _CommandGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
+        return list(self.commands)  # Help lists the commands in their order of use.
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with plain_warnings():
                 return super().invoke(ctx)
-        except (Error, OSError) as error:  # here, because click exits with 1 on a closed pipe
+        except (Error, OSError) as error:  # Click would exit with 1 on a closed pipe.
             if SAVED not in ctx.meta:
                 raise
-            warn(f"{ctx.meta[SAVED]} was saved, but the summary was not shown: {_cause(error)}")
+            warn(
+                f"{ctx.meta[SAVED]} was saved, but the summary was not shown: {_error_text(error)}"
+            )
             return Exit.DONE
 
 
 @click.group(
-    cls=_Commands,
+    cls=_CommandGroup,
     commands=[
         *(module.command for module in _FIRST_STEPS),
         *findings.COMMANDS,
@@ -80,9 +82,9 @@ def app() -> None:
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and give its exit code. An error is a line on stderr.
+    """Run one command and return its exit code. An error becomes one line on stderr.
 
-    With no `arguments`, click reads the process's own, and on Windows expands their wildcards.
+    With no `arguments`, click reads those of the process, and on Windows expands their wildcards.
     """
     try:
         return int(app.main(arguments, "cfdiag", standalone_mode=False) or Exit.DONE)
@@ -91,30 +93,30 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return Exit.USAGE
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "cfdiag"
-        complain(f"{error.format_message().rstrip('.')} (see '{command} --help')")
+        print_error(f"{error.format_message().rstrip('.')} (see '{command} --help')")
         return Exit.USAGE
     except click.Abort:
-        complain("interrupted")
+        print_error("interrupted")
         return Exit.INTERRUPTED
     except Exception as error:
         if os.environ.get("CFDIAG_TRACEBACK"):
             raise
-        return _report(error)
+        return _report_error(error)
 
 
-def _report(error: Exception) -> Exit:
+def _report_error(error: Exception) -> Exit:
     if isinstance(error, Error | OSError):
-        complain(_cause(error))
+        print_error(_error_text(error))
     elif isinstance(error, MemoryError):
-        complain("out of memory; try --jobs 1, or fewer recordings at a time")
+        print_error("out of memory; try --jobs 1, or fewer recordings at a time")
     else:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        complain(f"a bug in cfdiag ({cause}); set CFDIAG_TRACEBACK=1 to see where")
+        print_error(f"a bug in cfdiag ({cause}); set CFDIAG_TRACEBACK=1 to see where")
         return Exit.BUG
     return Exit.FAILED
 
 
-def _cause(error: Error | OSError) -> str:
+def _error_text(error: Error | OSError) -> str:
     if isinstance(error, Error):
         return str(error)
     return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)

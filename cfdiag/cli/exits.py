@@ -1,4 +1,4 @@
-"""The exit codes."""
+"""Defines the exit codes, and records when a command has saved its work."""
 
 from collections.abc import Collection
 from enum import IntEnum
@@ -26,6 +26,9 @@ def exit_for(verdicts: Collection[str], alarmed: bool = False) -> Exit:
 
 
 def mark_saved(path: Path) -> None:
-    """From here on the command cannot end as FAILED, which promises that nothing changed."""
-    if context := click.get_current_context(silent=True):  # a server's threads have none
+    """Record that `path` was saved, so that the command cannot end as FAILED.
+
+    That exit code promises that nothing changed.
+    """
+    if context := click.get_current_context(silent=True):  # A server thread has no context.
         context.meta[SAVED] = path

@@ -1,4 +1,7 @@
-"""Arguments and options that several commands share. Each group arrives as one parameter."""
+"""Defines the arguments and options that several commands share.
+
+A group of options reaches its command as one parameter.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -15,17 +18,17 @@ from cfdiag.facts import PLAIN
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-PATH = click.Path(path_type=Path, readable=False)  # the library says what is wrong with a file
+PATH = click.Path(path_type=Path, readable=False)  # The library reports file problems.
 
 
 def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decorator:
-    """Add `options` to a command, which gets what `build` makes of them as `name`."""
+    """Add `options` to a command, and pass it `build(**options)` as the parameter `name`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def grouped(**given: Any) -> Any:
-            own = {key: given.pop(key) for key in options}
-            return command(**given, **{name: build(**own)})
+            members = {key: given.pop(key) for key in options}
+            return command(**given, **{name: build(**members)})
 
         decorated: Command = grouped
         for option in reversed(options.values()):
@@ -35,8 +38,8 @@ def _group(name: str, build: Callable[..., Any], **options: Decorator) -> Decora
     return decorate
 
 
-def _typed(name: str, metavar: str, help: str) -> Decorator:
-    """An option that is read as a manifest's cell of the same name is."""
+def _fact_option(name: str, metavar: str, help: str) -> Decorator:
+    """Make an option that is parsed like the manifest column of the same name."""
 
     def fact(text: str) -> Any:
         from cfdiag.readers.facts import parsed
@@ -48,19 +51,19 @@ def _typed(name: str, metavar: str, help: str) -> Decorator:
     return click.option(f"--{name.replace('_', '-')}", type=fact, metavar=metavar, help=help)
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def _without_none(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
 def _facts(
     channel: tuple[str, ...], bearing: tuple[str, ...] = (), **others: Any
 ) -> dict[str, Any]:
-    """Arguments for the readers. `machines` is a `Register`, which a model can be given too."""
+    """Build the readers' arguments. `machines` becomes a `Register`, which a model takes too."""
     from cfdiag.readers import read_catalogue, read_register
     from cfdiag.readers.facts import bearings_in
     from cfdiag.register import bearing_facts
 
-    facts = _given(channel=channel[0] if len(channel) == 1 else channel or None, **others)
+    facts = _without_none(channel=channel[0] if len(channel) == 1 else channel or None, **others)
     if "catalogue" in facts:
         facts["catalogue"] = read_catalogue(facts["catalogue"])
     if "machines" in facts:
@@ -73,18 +76,18 @@ def _facts(
 
 
 _READING = {
-    "rate": _typed("rate", "HZ", "Sampling rate, as in 12000 or 25.6kHz."),
+    "rate": _fact_option("rate", "HZ", "Sampling rate, as in 12000 or 25.6kHz."),
     "channel": click.option(
         "--channel",
         multiple=True,
         metavar="NAME",
         help="Signal to read, by name or by position from 1. Join several with +.",
     ),
-    "tacho": _typed("tacho", "CHANNEL", "The tachometer's channel, with one pulse a turn."),
-    "unit": _typed("unit", "UNIT", "The signal's unit, as in g, m/s2, mm/s, V or counts."),
-    "sensitivity": _typed("sensitivity", "S", "The sensor's, as in '100 mV/g' or '50 g/FS'."),
-    "rpm": _typed("rpm", "RPM", "Shaft speed. A nameplate's is enough."),
-    **{name: _typed(name, fact.metavar, fact.help) for name, fact in PLAIN.items()},
+    "tacho": _fact_option("tacho", "CHANNEL", "The tachometer's channel, with one pulse a turn."),
+    "unit": _fact_option("unit", "UNIT", "The signal's unit, as in g, m/s2, mm/s, V or counts."),
+    "sensitivity": _fact_option("sensitivity", "S", "The sensor's, as in '100 mV/g' or '50 g/FS'."),
+    "rpm": _fact_option("rpm", "RPM", "Shaft speed. A nameplate's is enough."),
+    **{name: _fact_option(name, fact.metavar, fact.help) for name, fact in PLAIN.items()},
     "point": click.option("--point", metavar="NAME", help="Where on the machine the sensor was."),
     "machines": click.option(
         "--machines", type=PATH, metavar="FILE", help="A table of each machine's facts."
@@ -101,7 +104,7 @@ _RIG = {
         help="A designation (6205), or shaft orders (bpfo=3.58,bpfi=5.42,bsf=2.36,ftf=0.4). "
         "Join several with +.",
     ),
-    "teeth": _typed("teeth", "N+N", "Tooth counts of the gears on the shaft."),
+    "teeth": _fact_option("teeth", "N+N", "Tooth counts of the gears on the shaft."),
 }
 _MACHINE = click.option("--machine", metavar="NAME", help="The machine that was measured.")
 reading = _group("facts", _facts, **_READING, machine=_MACHINE)
@@ -113,7 +116,7 @@ faults = click.option(
 )
 settings = _group(
     "settings",
-    _given,
+    _without_none,
     healthy=click.option(
         "--healthy", metavar="LABEL", help="The label of a healthy machine.  [default: normal]"
     ),
@@ -160,7 +163,7 @@ output = _group(
 
 about = _group(
     "about",
-    _given,
+    _without_none,
     note=click.option("--note", metavar="TEXT", help="A remark for the finding's log."),
     work_order=click.option("--work-order", metavar="NUMBER", help="The work order's number."),
     by=click.option("--by", metavar="NAME", help="Who decided.  [default: your login name]"),
@@ -170,13 +173,13 @@ repair_time = click.option(
 )
 
 
-def _opened(context: click.Context, parameter: click.Parameter, path: Path) -> Any:
+def _open_history(context: click.Context, parameter: click.Parameter, path: Path) -> Any:
     from cfdiag.history import History
 
     return History(path)
 
 
-history = click.argument("history", type=PATH, callback=_opened)
+history = click.argument("history", type=PATH, callback=_open_history)
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 recordings = click.argument(
     "paths", metavar="FILES_OR_MANIFEST...", type=PATH, nargs=-1, required=True

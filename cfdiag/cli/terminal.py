@@ -1,4 +1,7 @@
-"""Messages and progress. Whatever users wrote is shown as text, and never steers the terminal."""
+"""Prints messages and progress.
+
+Control characters in names and labels are escaped, so that they cannot steer the terminal.
+"""
 
 import sys
 import time
@@ -14,13 +17,13 @@ from cfdiag.labels import printable
 
 Progress = Callable[[int, int], None]
 
-_LOG_SECONDS = 10
-_MOST_NAMED = 20
+_LOG_INTERVAL_SECONDS = 10
+_MAX_LISTED = 20
 _COMPILING = (
     "Compiling numeric kernels for this computer. It takes up to 20 s. "
     "If every run does it, set NUMBA_CACHE_DIR to a writable folder."
 )
-_REMEDIES = {
+_CLI_REMEDIES = {
     "give each recording its point": "give --point, or a manifest with points",
     "with channel": "with --channel",
     "give the rate in Hz": "give the rate in Hz, with --rate or in a manifest",
@@ -29,34 +32,35 @@ _REMEDIES = {
 
 
 def say(line: str = "") -> None:
-    """A line of a command's result."""
+    """Print a line of the command's result on stdout."""
     click.echo(printable(line))
 
 
 def remark(line: str) -> None:
-    """A line beside the result, on stderr."""
-    with suppress(OSError):  # there is nowhere left to report it, and the work is unharmed
-        print(printable(line), file=sys.stderr, flush=True)  # a progress bar stands in for stderr
+    """Print a line that is not part of the result on stderr."""
+    with suppress(OSError):  # A failed stderr cannot be reported, and harms no work.
+        # A progress bar replaces sys.stderr, so it is looked up on each call.
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 def warn(line: str) -> None:
     remark(f"Warning: {line}")
 
 
-def complain(message: str) -> None:
-    _in_lines("Error", message)
+def print_error(message: str) -> None:
+    _print_indented("Error", message)
 
 
-def _in_lines(kind: str, message: str) -> None:
-    first, *further = with_options(message).split("\n")
+def _print_indented(kind: str, message: str) -> None:
+    first, *further = with_cli_options(message).split("\n")
     remark(f"{kind}: {first}")
     for line in further:
         remark(f"  {line.strip()}")
 
 
-def with_options(message: str) -> str:
-    """A message of the library's, with its remedy as it is typed on the command line."""
-    for in_python, typed in _REMEDIES.items():
+def with_cli_options(message: str) -> str:
+    """Reword the remedy in a library message, so that it names command-line options."""
+    for in_python, typed in _CLI_REMEDIES.items():
         message = message.replace(in_python, typed)
     return message
 
@@ -67,14 +71,14 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Iterable[object]) -> str:
     texts = [str(name) for name in names]
-    rest = len(texts) - _MOST_NAMED
-    return ", ".join(texts[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(texts) - _MAX_LISTED
+    return ", ".join(texts[:_MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 @contextmanager
 def working(activity: str) -> Iterator[Progress]:
     """Show long work on stderr: as a bar on a terminal, and as an occasional line in a log."""
-    with (_bar if sys.stderr.isatty() else _log)(activity) as progress:
+    with (_progress_bar if sys.stderr.isatty() else _progress_log)(activity) as progress:
         from cfdiag.jit import on_first_compile
 
         with on_first_compile(lambda: remark(_COMPILING)), plain_warnings():
@@ -83,12 +87,12 @@ def working(activity: str) -> Iterator[Progress]:
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """The library's own warnings are for the user: no source line, and never an error."""
+    """Show cfdiag's warnings without a source line, and never raise them as errors."""
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
         if issubclass(category, BaselineWarning | InputWarning):
-            _in_lines("Warning", str(message))
+            _print_indented("Warning", str(message))
         else:
             show_others(message, category, *place, **more)
 
@@ -99,7 +103,7 @@ def plain_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def _bar(activity: str) -> Iterator[Progress]:
+def _progress_bar(activity: str) -> Iterator[Progress]:
     from rich import progress as bars
     from rich.console import Console
 
@@ -120,12 +124,12 @@ def _bar(activity: str) -> Iterator[Progress]:
 
 
 @contextmanager
-def _log(activity: str) -> Iterator[Progress]:
+def _progress_log(activity: str) -> Iterator[Progress]:
     last = time.monotonic()
 
     def advance(done: int, total: int) -> None:
         nonlocal last
-        if time.monotonic() - last >= _LOG_SECONDS:
+        if time.monotonic() - last >= _LOG_INTERVAL_SECONDS:
             last = time.monotonic()
             remark(f"{activity}: {done:,} of {total:,}")
 

@@ -1,21 +1,23 @@
-"""A batch of verdicts as rows: all of each for a program, and the gist for a person."""
+"""Turns a table of verdicts into rows: complete ones for export, and short ones for a planner."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.cli.tables import Row
-from cfdiag.cli.terminal import counted, with_options
+from cfdiag.cli.formatting import Row
+from cfdiag.cli.terminal import counted, with_cli_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cfdiag.readers import Manifest
 
-SPARE = "confidence", "label", "time", "severity", "verdict"
-"""The columns that a narrow terminal does without, the least needed first."""
-_FIRST = "name", "verdict", "condition", "confidence", "novelty", "severity", "note"
+OPTIONAL_COLUMNS = "confidence", "label", "time", "severity", "verdict"
+"""A narrow terminal drops these columns, in this order."""
+MAX_REASONS = 10
+"""JSON output has at most this many rows in each table of an explanation."""
+_LEADING_COLUMNS = "name", "verdict", "condition", "confidence", "novelty", "severity", "note"
 
 
 def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
@@ -24,25 +26,25 @@ def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 
 
 def verdict_rows(frame: "pd.DataFrame", manifest: "Manifest") -> list[dict[str, Any]]:
-    """Every column of `diagnose`, and the manifest's label."""
+    """Return every column of `diagnose`, with the manifest's label."""
     sources: Sequence[Any] = manifest.recordings.sources
-    first: dict[str, Any] = dict.fromkeys([*_FIRST, "machine", "time", "label"])
+    first: dict[str, Any] = dict.fromkeys([*_LEADING_COLUMNS, "machine", "time", "label"])
     rows = [first | row for row in rows_of(frame)]
     for row, source, label in zip(rows, sources, manifest.labels, strict=True):
         row["label"] = label
-        if row["verdict"] == "bad data":  # the row names the file already
-            row["note"] = with_options(row["note"].removeprefix(f"{source.path}: "))
+        if row["verdict"] == "bad data":  # The row already names the file.
+            row["note"] = with_cli_options(row["note"].removeprefix(f"{source.path}: "))
     return rows
 
 
-def gist(row: Row, healthy: object) -> dict[str, Any]:
-    """What a planner reads of a row of `diagnose`."""
+def planner_row(row: Row, healthy: object) -> dict[str, Any]:
+    """Reduce a row of `diagnose` to the columns that a planner reads."""
     from cfdiag.cases import condition_key
     from cfdiag.diagnosis import UNEXPLAINED
 
     verdict, finding, confidence = row["verdict"], row["condition"], row["confidence"]
     if verdict == "unknown":
-        # A best guess of health, and how sure it is, would read as comfort.
+        # A confident guess of "healthy" would reassure, although the verdict is unknown.
         unnamed = "nothing found" if row["priority"] == "ok" else UNEXPLAINED
         is_guess = condition_key(finding) not in (condition_key(healthy), UNEXPLAINED)
         finding, confidence = (f"maybe {finding}", confidence) if is_guess else (unnamed, None)
@@ -67,20 +69,25 @@ def gist(row: Row, healthy: object) -> dict[str, Any]:
     }
 
 
+def reasons_on_one_line(explanation: object) -> str:
+    """Join an explanation's lines for a CSV cell, without the first, which repeats the verdict."""
+    return " | ".join(line.strip() for line in str(explanation).split("\n")[1:])
+
+
 def raises_alarm(frame: "pd.DataFrame") -> bool:
-    """Work to plan or to do, or a point that cannot be heard. A machine at rest is neither."""
+    """Tell whether work is needed or a point has bad data. A stopped machine raises no alarm."""
     from cfdiag.diagnosis import ACT, BAD_DATA, PLAN
 
-    unheard = (frame["verdict"] == BAD_DATA) & ~frame["stopped"]
-    return bool((frame["priority"].isin([PLAN, ACT]) | unheard).any())
+    sensor_fault = (frame["verdict"] == BAD_DATA) & ~frame["stopped"]
+    return bool((frame["priority"].isin([PLAN, ACT]) | sensor_fault).any())
 
 
-def tally(frame: "pd.DataFrame", noun: str = "recording") -> str:
+def count_summary(frame: "pd.DataFrame", noun: str = "recording") -> str:
     from cfdiag.diagnosis import PRIORITIES, VERDICTS
 
     def counts(column: str, order: Iterable[str]) -> str:
         found = Counter(frame[column])
-        return ", ".join(f"{found[one]:,} {one}" for one in order if found[one])
+        return ", ".join(f"{found[value]:,} {value}" for value in order if found[value])
 
     line = f"{counted(len(frame), noun)}: {counts('verdict', VERDICTS)}."
     priorities = counts("priority", reversed(PRIORITIES))

@@ -1,4 +1,4 @@
-"""Who does the work: local threads, or a Dask cluster."""
+"""Chooses between local threads and a Dask cluster."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class Workers(NamedTuple):
 
     @contextmanager
     def client(self) -> Iterator[Any]:
-        """A `distributed.Client`, or None if no scheduler was named."""
+        """Yield a `distributed.Client`, or None if no scheduler was named."""
         if self.scheduler is None:
             yield None
             return
@@ -42,7 +42,7 @@ class Workers(NamedTuple):
 
 @contextmanager
 def _without_logs() -> Iterator[None]:
-    """Dask logs tracebacks, through several handlers, for what a command reports in one line."""
+    """Silence Dask, which logs tracebacks for errors that a command reports in one line."""
     logging.disable()
     try:
         yield

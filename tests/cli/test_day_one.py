@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import cfdiag
-from cfdiag.cli.tables import as_table
-from cfdiag.cli.verdicts import SPARE, gist, rows_of
+from cfdiag.cli.formatting import as_table
+from cfdiag.cli.verdicts import OPTIONAL_COLUMNS, planner_row, rows_of
 
 
 @pytest.fixture
@@ -111,8 +111,8 @@ def test_severe_vibration_with_no_name_is_unexplained_and_no_guess(cli, tmp_path
 @pytest.mark.parametrize("name", ["a.wav", "plant/north/2025-03-03/feed-pump-3/motor-de.wav"])
 def test_the_table_fits_a_terminal(model, manifest, width, name):
     frame = cfdiag.load(model).diagnose(cfdiag.read_manifest(manifest).recordings)
-    rows = [gist(row | {"name": name}, "normal") for row in rows_of(frame)]
-    table = as_table(rows, width, SPARE)
+    rows = [planner_row(row | {"name": name}, "normal") for row in rows_of(frame)]
+    table = as_table(rows, width, OPTIONAL_COLUMNS)
     assert max(map(len, click.unstyle(table).splitlines())) <= width
     assert table.count(name) == len(rows) and "rise dB" in table
     assert all(action in " ".join(table.split()) for action in frame["action"][1:])

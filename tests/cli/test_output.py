@@ -10,7 +10,7 @@ import pytest
 
 from cfdiag.cli.app import app
 from cfdiag.cli.exits import Exit
-from cfdiag.cli.tables import as_csv, as_table
+from cfdiag.cli.formatting import as_csv, as_table
 from cfdiag.diagnosis.diagnoser import Diagnoser
 
 HOSTILE = "=1+1 [red]\x1b[2J\u202e"

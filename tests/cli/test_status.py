@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cfdiag
-from cfdiag.cli.standings import time_left
+from cfdiag.cli.status_rows import time_left
 from cfdiag.datasets import simulate, simulate_train, train_faults
 
 

@@ -1,1 +1,1 @@
-"""One module a command."""
+"""Holds one module for each command. A command's docstring is its `--help` text."""

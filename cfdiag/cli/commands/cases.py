@@ -1,3 +1,5 @@
+"""`cfdiag cases` lists the cases in a model."""
+
 from pathlib import Path
 
 import click
@@ -19,7 +21,7 @@ from cfdiag.labels import label_key
 def command(model_path: Path, output: Output, **wanted: str | None) -> None:
     """List the cases that a model keeps.
 
-    A case is fitted if the factors were fitted with it, and not if it was ingested since.
+    A case is "fitted" if the last fit used it, and not if it was ingested after that.
 
     \b
     Examples:

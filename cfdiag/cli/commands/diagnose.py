@@ -1,3 +1,5 @@
+"""`cfdiag diagnose` gives each recording a verdict, a priority and an action."""
+
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
@@ -9,17 +11,24 @@ import click
 from cfdiag.cli import feature_tables, models, options
 from cfdiag.cli.exits import Exit, exit_for
 from cfdiag.cli.output import Output
-from cfdiag.cli.standings import require_apart
+from cfdiag.cli.status_rows import require_not_history
 from cfdiag.cli.terminal import remark, working
-from cfdiag.cli.verdicts import SPARE, gist, raises_alarm, rows_of, tally, verdict_rows
+from cfdiag.cli.verdicts import (
+    MAX_REASONS,
+    OPTIONAL_COLUMNS,
+    count_summary,
+    planner_row,
+    raises_alarm,
+    reasons_on_one_line,
+    rows_of,
+    verdict_rows,
+)
 from cfdiag.cli.workers import Workers
 from cfdiag.labels import printable
 
 if TYPE_CHECKING:
     from cfdiag.diagnosis import Diagnoser, Explanation
     from cfdiag.recording import LazyRecordings
-
-_REASONS = 10
 
 
 @click.command("diagnose")
@@ -69,33 +78,34 @@ def command(
       cfdiag diagnose plant.cfdiag 105.mat --rate 12000 --channel X105_DE_time
       cfdiag diagnose fans.cfdiag --table today.csv
     """
-    if table or models.is_for_tables(paths[0]):
+    if table or models.is_table_model(paths[0]):
         others = {"history": history, "as_dated": as_dated, "faults": faults}
         feature_tables.refuse_options(**facts, **others, scheduler=workers.scheduler)
         return feature_tables.diagnose(paths, explain, alarm, output, workers.jobs)
     with working("Diagnosing") as progress, workers.client() as client:
         from cfdiag.readers import gather
 
-        model, model_name, files = models.answering(paths, workers.jobs, faults)
+        model, model_name, files = models.split_model_and_files(paths, workers.jobs, faults)
         manifest = gather(files, **facts)
         diagnose = model.diagnose
         if history:
             from cfdiag.history import History
 
-            require_apart(history, output)
+            require_not_history(history, output)
             diagnose = partial(History(history).diagnose, model, as_dated=as_dated)
         frame = diagnose(manifest.recordings, client=client, progress=progress)
     rows = [row | {"model": model_name} for row in verdict_rows(frame, manifest)]
     reasons = _explanations(model, manifest.recordings, output.format) if explain else []
     text = None
     if output.format == "table":
-        shown = output.table([gist(row, model.healthy) for row in rows], SPARE)
-        text = "\n".join([f"{shown}Model: {printable(model_name)}\n", *(f"{r}\n" for r in reasons)])
+        shown = output.table([planner_row(row, model.healthy) for row in rows], OPTIONAL_COLUMNS)
+        text = f"{shown}Model: {printable(model_name)}\n"
+        text += "".join(f"\n{reason}\n" for reason in reasons)
     elif explain:
-        rows = [row | {"explanation": one} for row, one in zip(rows, reasons, strict=True)]
+        rows = [row | {"explanation": reason} for row, reason in zip(rows, reasons, strict=True)]
     output.write(rows, text=text)
     if len(frame) > 1 or output.file:
-        remark(tally(frame))
+        remark(count_summary(frame))
     return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
 
 
@@ -105,25 +115,25 @@ def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str)
     known = model.snapshot()
 
     def explained(run: Iterable[Any]) -> list[Any]:
-        return [_written(explain(*known, one), format) for one in run]
+        return [_formatted(explain(*known, recording), format) for recording in run]
 
     with working("Explaining") as progress:
         return list(chain(*in_runs(explained, recordings, model.n_jobs, progress=progress)))
 
 
-def _written(found: "Explanation", format: str) -> Any:
+def _formatted(explanation: "Explanation", format: str) -> Any:
     if format == "table":
-        return str(found)
+        return str(explanation)
     if format == "csv":
-        return " | ".join(line.strip() for line in str(found).split("\n")[1:])
+        return reasons_on_one_line(explanation)
     return {
-        "findings": [one._asdict() for one in found.findings],
-        "evidence": found.evidence,
-        "ratings": found.ratings.to_dict(),
-        "runner_up": found.runner_up,
-        "against": found.against,
-        "contributions": rows_of(found.contributions.head(_REASONS)),
-        "changes": rows_of(found.changes.head(_REASONS)),
-        "unusual": rows_of(found.unusual.head(_REASONS)),
-        "nearest": rows_of(found.nearest),
+        "findings": [finding._asdict() for finding in explanation.findings],
+        "evidence": explanation.evidence,
+        "ratings": explanation.ratings.to_dict(),
+        "runner_up": explanation.runner_up,
+        "against": explanation.against,
+        "contributions": rows_of(explanation.contributions.head(MAX_REASONS)),
+        "changes": rows_of(explanation.changes.head(MAX_REASONS)),
+        "unusual": rows_of(explanation.unusual.head(MAX_REASONS)),
+        "nearest": rows_of(explanation.nearest),
     }

@@ -1,3 +1,5 @@
+"""`cfdiag evaluate` measures accuracy on held-out data."""
+
 from pathlib import Path
 from typing import Any
 
@@ -6,8 +8,8 @@ import click
 from cfdiag.cli import feature_tables, options
 from cfdiag.cli.exits import Exit
 from cfdiag.cli.output import Output
-from cfdiag.cli.teaching import read_manifests, warn_unless_healthy
 from cfdiag.cli.terminal import working
+from cfdiag.cli.training_data import read_manifests, warn_if_no_healthy_label
 from cfdiag.cli.verdicts import rows_of
 from cfdiag.cli.workers import Workers
 
@@ -50,15 +52,15 @@ def command(
         from cfdiag.diagnosis.diagnoser import Diagnoser
         from cfdiag.evaluation import evaluate
 
-        given: Any
+        data: Any
         if table or label_column:
             feature_tables.refuse_options(**facts, scheduler=workers.scheduler)
             model: Any = feature_tables.new_model(settings, workers.jobs)
-            given = feature_tables.read_tables(paths, label_column)
-            feature_tables.require_labels(given.labels)
+            data = feature_tables.read_tables(paths, label_column)
+            feature_tables.require_labels(data.labels)
         else:
-            given, model = read_manifests(paths, facts), Diagnoser(n_jobs=workers.jobs, **settings)
-        warn_unless_healthy(given.labels, model.healthy)
-        found = evaluate(given, by=by, model=model, client=client, progress=progress)
-    output.write(rows_of(found.predictions), text=f"{found}\n", whole=found.to_dict())
-    return Exit.BAD_DATA if len(found.left_out) else Exit.DONE
+            data, model = read_manifests(paths, facts), Diagnoser(n_jobs=workers.jobs, **settings)
+        warn_if_no_healthy_label(data.labels, model.healthy)
+        result = evaluate(data, by=by, model=model, client=client, progress=progress)
+    output.write(rows_of(result.predictions), text=f"{result}\n", whole=result.to_dict())
+    return Exit.BAD_DATA if len(result.left_out) else Exit.DONE

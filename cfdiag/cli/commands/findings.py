@@ -1,4 +1,4 @@
-"""The commands that list findings and change their states."""
+"""Defines the commands that list a history's findings and change their states."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +9,17 @@ import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.output import Output
-from cfdiag.cli.standings import plain_rows
+from cfdiag.cli.status_rows import rows_with_none
 from cfdiag.cli.terminal import say, working
+from cfdiag.cli.training_data import gather_baseline
 
 if TYPE_CHECKING:
     from cfdiag.history import History
 
-_finding = click.argument("id", type=click.IntRange(1))
+_finding_id = click.argument("id", type=click.IntRange(1))
 
 
-def _model(help: str) -> options.Decorator:
+def _model_option(help: str) -> options.Decorator:
     return click.option("--model", "model_path", type=options.PATH, metavar="FILE", help=help)
 
 
@@ -38,13 +39,13 @@ def listing(history: "History", id: int | None, every: bool, output: Output) -> 
       cfdiag findings plant.db 12
     """
     frame = history.findings(all=every) if id is None else history.log(id)
-    rows = plain_rows(frame)
-    shown = [(_of_a_finding if id is None else _of_a_change)(row) for row in rows]
+    rows = rows_with_none(frame)
+    shown = [(_finding_row if id is None else _log_row)(row) for row in rows]
     text = output.table(shown, ("opened", "notes")) if rows else "There are no findings.\n"
     output.write(rows, text=text, columns=list(frame))
 
 
-def _of_a_finding(row: dict[str, Any]) -> dict[str, Any]:
+def _finding_row(row: dict[str, Any]) -> dict[str, Any]:
     shown = {
         name: row[name] for name in ("id", "machine", "point", "priority", "condition", "state")
     }
@@ -52,17 +53,17 @@ def _of_a_finding(row: dict[str, Any]) -> dict[str, Any]:
     return shown | opened | {"notes": row["notes"], "action": row["action"]}
 
 
-def _of_a_change(row: dict[str, Any]) -> dict[str, Any]:
+def _log_row(row: dict[str, Any]) -> dict[str, Any]:
     who = {"time (UTC)": f"{row['time']:%Y-%m-%d %H:%M}", "by": row["by"] or "(the readings)"}
     return who | {"change": row["change"], "note": row["note"]}
 
 
 @click.command("acknowledge")
 @options.history
-@_finding
+@_finding_id
 @options.about
 def acknowledge(history: "History", id: int, about: dict[str, str]) -> None:
-    """Take a finding up. It raises no alarm until it worsens.
+    """Accept a finding. It raises no alarm until it worsens.
 
     \b
     Example:
@@ -74,8 +75,8 @@ def acknowledge(history: "History", id: int, about: dict[str, str]) -> None:
 
 @click.command("reject")
 @options.history
-@_finding
-@_model("Teach this model the finding's readings as health.")
+@_finding_id
+@_model_option("Teach this model the finding's readings as healthy.")
 @options.about
 def reject(history: "History", id: int, model_path: Path | None, about: dict[str, str]) -> None:
     """Drop a false finding, until it worsens.
@@ -84,16 +85,16 @@ def reject(history: "History", id: int, model_path: Path | None, about: dict[str
     Example:
       cfdiag reject plant.db 12 --model plant.cfdiag --note "new duty point"
     """
-    with _teaching(model_path) as model:
+    with _editing_if_given(model_path) as model:
         history.reject(id, model=model, **about)
-    say(f"Finding {id} is rejected{_and_taught(model_path)}.")
+    say(f"Finding {id} is rejected{_model_suffix(model_path)}.")
 
 
 @click.command("confirm")
 @options.history
-@_finding
+@_finding_id
 @click.option("--label", metavar="LABEL", help="What it truly was.  [default: what it was called]")
-@_model("Teach this model the finding's reading. Its file need not exist.")
+@_model_option("Teach this model the finding's reading. Its file need not exist.")
 @options.about
 def confirm(
     history: "History", id: int, label: str | None, model_path: Path | None, about: dict[str, str]
@@ -104,17 +105,17 @@ def confirm(
     Example:
       cfdiag confirm plant.db 12 --label outer --model plant.cfdiag
     """
-    with _teaching(model_path) as model:
+    with _editing_if_given(model_path) as model:
         history.confirm(id, label, model=model, **about)
-    say(f"Finding {id} is confirmed{_and_taught(model_path)}.")
+    say(f"Finding {id} is confirmed{_model_suffix(model_path)}.")
 
 
 @click.command("close")
 @options.history
-@_finding
+@_finding_id
 @click.argument("paths", metavar="[NEW_BASELINE]...", type=options.PATH, nargs=-1)
 @options.repair_time
-@_model("Renew the machine's baseline in this model, from NEW_BASELINE's files or manifest.")
+@_model_option("Renew the machine's baseline in this model, from NEW_BASELINE's files or manifest.")
 @options.about
 @options.facts_but_machine
 def close(
@@ -137,21 +138,19 @@ def close(
     """
     if bool(paths) != bool(model_path):
         raise click.UsageError("to renew a baseline, give both --model and the new recordings")
-    with _teaching(model_path) as model:
+    with _editing_if_given(model_path) as model:
         baseline = None
         if model:
-            from cfdiag.cli.teaching import gather_baseline
-
-            history.log(id)  # which says so if there is no such finding
+            history.log(id)  # This raises an error if there is no such finding.
             machine = history.findings(all=True).set_index("id")["machine"][id]
             baseline = gather_baseline(model, machine, paths, facts).recordings
         history.close(id, time=time, model=model, baseline=baseline, **about)
-    say(f"Finding {id} is closed{_and_taught(model_path)}.")
+    say(f"Finding {id} is closed{_model_suffix(model_path)}.")
 
 
 @click.command("annotate")
 @options.history
-@_finding
+@_finding_id
 @options.about
 def annotate(history: "History", id: int, about: dict[str, str]) -> None:
     """Add a note or a work order's number to a finding.
@@ -165,7 +164,7 @@ def annotate(history: "History", id: int, about: dict[str, str]) -> None:
 
 
 @contextmanager
-def _teaching(path: Path | None) -> Iterator[Any]:
+def _editing_if_given(path: Path | None) -> Iterator[Any]:
     if path is None:
         yield None
         return
@@ -173,7 +172,7 @@ def _teaching(path: Path | None) -> Iterator[Any]:
         yield model
 
 
-def _and_taught(path: Path | None) -> str:
+def _model_suffix(path: Path | None) -> str:
     return f", and {path} has learnt it" if path else ""
 
 

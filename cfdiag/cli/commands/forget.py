@@ -1,3 +1,5 @@
+"""`cfdiag forget` drops cases from a model, or readings from a history."""
+
 from pathlib import Path
 
 import click
@@ -13,8 +15,8 @@ from cfdiag.cli.terminal import counted, listed, say
 def command(model_path: Path, cases: tuple[str, ...]) -> None:
     """Drop cases from a model, or a machine from a history.
 
-    CASE is an id or a name from `cfdiag cases`. If one is not found, none is dropped. What a
-    fitted case gave the factors goes at the next refit. A history loses every reading of the
+    CASE is an id or a name from `cfdiag cases`. If one is not found, none is dropped. The
+    factors keep a fitted case's effect until a refit. A history loses every reading of the
     MACHINE, or of its POINT.
 
     \b
@@ -37,5 +39,5 @@ def command(model_path: Path, cases: tuple[str, ...]) -> None:
             model.forget(case)
     left = counted(len(model.cases_), "case")
     say(f"Forgot {counted(len(set(cases)), 'case')}. The model has {left}.")
-    if gone := [one for one in conditions if one not in model.classes_]:
+    if gone := [condition for condition in conditions if condition not in model.classes_]:
         say(f"It no longer knows: {listed(gone)}.")

@@ -1,3 +1,5 @@
+"""`cfdiag ingest` adds cases to a model without refitting it."""
+
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -5,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cfdiag.cli import feature_tables, models, options
-from cfdiag.cli.teaching import gather_taught, labels_of
-from cfdiag.cli.terminal import counted, listed, say, working
+from cfdiag.cli.terminal import counted, say, working
+from cfdiag.cli.training_data import gather_for_training, labels_of, say_new_conditions
 from cfdiag.cli.workers import Workers
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def command(
       cfdiag ingest plant.cfdiag pump-3/*.wav --label outer --machine pump-3 --rpm 1480
       cfdiag ingest fans.cfdiag --table confirmed.csv
     """
-    if table or label_column or models.is_for_tables(model_path):
+    if table or label_column or models.is_table_model(model_path):
         feature_tables.refuse_options(**facts, severity=severity, scheduler=workers.scheduler)
         feature_tables.ingest(model_path, paths, label, label_column)
         return
@@ -53,9 +55,12 @@ def command(
         workers.client() as client,
         models.editing(model_path, workers.jobs) as model,
     ):
-        manifest = gather_taught(paths, facts)
+        manifest = gather_for_training(paths, facts)
         labels = labels_of(manifest, label)
-        grades = [severity if g is None else g for g in manifest.severity or [None] * len(labels)]
+        grades = [
+            severity if grade is None else grade
+            for grade in manifest.severity or [None] * len(labels)
+        ]
         before, conditions = model.snapshot()[1], set(model.classes_)
         model.partial_fit(manifest.recordings, labels, grades, client=client, progress=progress)
         after = model.snapshot()[1]
@@ -64,27 +69,26 @@ def command(
             from cfdiag.diagnosis import in_runs
 
             # Only its samples tell which case a file is, so the files are read once more.
-            runs = in_runs(_ids, manifest.recordings, workers.jobs, client)
-            retired &= {one for run in runs for one in run}
+            runs = in_runs(_case_ids, manifest.recordings, workers.jobs, client)
+            retired &= {case_id for run in runs for case_id in run}
         else:
             retired.clear()
     say(_summary(len(manifest), before, after, retired))
     if retired:
         say("Retired ones were a baseline before a repair. They teach nothing unless relabelled.")
-    if new := [one for one in model.classes_ if one not in conditions]:
-        say(f"New to the model: {listed(new)}.")
+    say_new_conditions(conditions, model.classes_)
     if model.refit_due_:
         say(
-            f"A refit is due: the factors leave {model.drift_:.1f} times as much of recent cases "
-            f"unexplained as usual. Run: cfdiag refit {model_path}"
+            f"A refit is due: the model's error on recent cases is {model.drift_:.1f} times "
+            f"its usual error. Run: cfdiag refit {model_path}"
         )
 
 
-def _ids(recordings: Iterable[Any]) -> list[str]:
+def _case_ids(recordings: Iterable[Any]) -> list[str]:
     from cfdiag.cases import Identity
     from cfdiag.recording import Recording
 
-    return [Identity.of(one).id for one in recordings if isinstance(one, Recording)]
+    return [Identity.of(item).id for item in recordings if isinstance(item, Recording)]
 
 
 def _summary(
@@ -92,8 +96,10 @@ def _summary(
 ) -> str:
     earlier = {case.id: case for case in before}
     new = [case for case in after if case.id not in earlier]
-    pairs = [(earlier[c.id], c) for c in after if c.id in earlier and c.id not in retired]
-    corrected = sum(_facts(old) != _facts(case) for old, case in pairs)
+    pairs = [
+        (earlier[case.id], case) for case in after if case.id in earlier and case.id not in retired
+    ]
+    corrected = sum(_correctable_facts(old) != _correctable_facts(case) for old, case in pairs)
     parts = [f"{len(new):,} new"]
     if unlabelled := sum(case.label is None for case in new):
         parts[0] += f" ({unlabelled:,} without a label)"
@@ -106,5 +112,6 @@ def _summary(
     return f"{counted(given, 'recording')}: {', '.join(parts)}. The model has {total}."
 
 
-def _facts(case: "Case") -> tuple[object, ...]:
-    return case.machine, case.point, case.time, [one for one in enumerate(case.rig) if one[1] > 0]
+def _correctable_facts(case: "Case") -> tuple[object, ...]:
+    known_rig_values = [(at, value) for at, value in enumerate(case.rig) if value > 0]
+    return case.machine, case.point, case.time, known_rig_values

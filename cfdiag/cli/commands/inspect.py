@@ -1,3 +1,5 @@
+"""`cfdiag inspect` shows what a signal file, manifest, register or model holds."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -5,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cfdiag.cli import feature_tables, models, options
+from cfdiag.cli.formatting import as_name_value_lines
+from cfdiag.cli.model_summary import show_model
 from cfdiag.cli.output import Output
-from cfdiag.cli.summary import show_model
-from cfdiag.cli.tables import as_facts
-from cfdiag.cli.terminal import with_options, working
+from cfdiag.cli.terminal import with_cli_options, working
 from cfdiag.cli.verdicts import rows_of
 from cfdiag.limits import limits_of
 
@@ -17,7 +19,8 @@ if TYPE_CHECKING:
     from cfdiag.recording import Recording
     from cfdiag.signals import Overall
 
-_CHECKED_AT_ONCE = 8192  # samples
+# Quality is judged one second at a time and uses no frequencies, so any rate will do for it.
+_STAND_IN_RATE_HZ = 8192
 
 
 @click.command("inspect")
@@ -41,21 +44,21 @@ def command(path: Path, facts: dict[str, Any], output: Output) -> None:
     from cfdiag.readers.batch import is_manifest_file
     from cfdiag.readers.machines import is_register, read_register
 
-    if models.is_for_tables(path):
+    if models.is_table_model(path):
         feature_tables.show_model(path, output)
-    elif models.names_model(path):
+    elif models.is_model_path(path):
         show_model(path, output)
     elif path.is_dir() or is_manifest_file(path):
-        _manifest(path, facts, output)
+        _show_manifest(path, facts, output)
     elif is_register(path):
         from cfdiag.cli.frequencies import show_frequencies
 
         show_frequencies(read_register(path, catalogue=facts.get("catalogue")), output)
     else:
-        _signal_file(path, facts, output)
+        _show_signal_file(path, facts, output)
 
 
-def _manifest(path: Path, facts: dict[str, Any], output: Output) -> None:
+def _show_manifest(path: Path, facts: dict[str, Any], output: Output) -> None:
     from cfdiag.readers import read_manifest
 
     manifest = read_manifest(path, **facts)
@@ -67,42 +70,47 @@ def _manifest(path: Path, facts: dict[str, Any], output: Output) -> None:
     output.write(rows_of(table.assign(problem=notes)))
 
 
-def _signal_file(path: Path, facts: dict[str, Any], output: Output) -> None:
+def _show_signal_file(path: Path, facts: dict[str, Any], output: Output) -> None:
     with working("Reading"):
         from cfdiag.diagnosis.quality import Quality, channel_quality
         from cfdiag.readers import describe
         from cfdiag.signals import Overall, overall
 
-        found = describe(path, **facts)
-        recording = _to_check(found, facts)
+        description = describe(path, **facts)
+        recording = _recording_for_quality_check(description, facts)
         qualities = channel_quality(recording) if recording else []
-        is_sound = any(one.quality == "good" for one in qualities)
-        values = overall(found.recording) if found.recording and is_sound else Overall()
+        has_good_channel = any(channel.quality == "good" for channel in qualities)
+        values = (
+            overall(description.recording)
+            if description.recording and has_good_channel
+            else Overall()
+        )
     measured = iter(qualities)
     rows = [
         {
-            "channel": one.name,
-            "used": one.chosen,
-            "samples": one.samples,
-            "rate_hz": one.rate,
-            "seconds": one.duration,
-            "unit": one.unit,
-            **asdict(next(measured) if one.chosen and qualities else Quality(note=one.aside)),
+            "channel": signal.name,
+            "used": signal.chosen,
+            "samples": signal.samples,
+            "rate_hz": signal.rate,
+            "seconds": signal.duration,
+            "unit": signal.unit,
+            **asdict(next(measured) if signal.chosen and qualities else Quality(note=signal.aside)),
         }
-        for one in found.signals
+        for signal in description.signals
     ]
     about = {
-        "file": found.path,
-        "format": found.format,
-        "rpm": found.recording.rpm if found.recording else None,
-        "notes": "; ".join(found.notes) or None,
-        "problem": found.problem and with_options(found.problem),
+        "file": description.path,
+        "format": description.format,
+        "rpm": description.recording.rpm if description.recording else None,
+        "notes": "; ".join(description.notes) or None,
+        "problem": description.problem and with_cli_options(description.problem),
     }
-    text = f"{as_facts(about | _in_words(values, found.recording))}\n{output.table(rows)}"
+    heading = as_name_value_lines(about | _overall_values_text(values, description.recording))
+    text = f"{heading}\n{output.table(rows)}"
     output.write(rows, text=text, whole=about | values._asdict() | {"channels": rows})
 
 
-def _in_words(values: "Overall", recording: "Recording | None") -> dict[str, str | None]:
+def _overall_values_text(values: "Overall", recording: "Recording | None") -> dict[str, str | None]:
     def shown(value: float, unit: str = "") -> str | None:
         return f"{value:.3g} {unit}".strip() if value >= 0 else None
 
@@ -118,16 +126,20 @@ def _in_words(values: "Overall", recording: "Recording | None") -> dict[str, str
     }
 
 
-def _to_check(found: "Description", facts: dict[str, Any]) -> "Recording | None":
-    """The chosen signals in the order that they are shown in, even if their rate is not known."""
+def _recording_for_quality_check(
+    description: "Description", facts: dict[str, Any]
+) -> "Recording | None":
+    """Return the chosen signals in the order that they are shown, even without a known rate."""
     from cfdiag.readers import describe
 
-    chosen = [one for one in found.signals if one.chosen]
-    again: dict[str, Any] = {}
+    chosen = [signal for signal in description.signals if signal.chosen]
+    overrides: dict[str, Any] = {}
     if "channel" in facts and len(chosen) > 1:
-        again["channel"] = [one.name for one in chosen]
+        overrides["channel"] = [signal.name for signal in chosen]
     if chosen and chosen[0].rate is None:
-        again["rate"] = (
-            _CHECKED_AT_ONCE  # quality is judged a second at a time, and has no Hz in it
-        )
-    return describe(found.path, **facts | again).recording if again else found.recording
+        overrides["rate"] = _STAND_IN_RATE_HZ
+    return (
+        describe(description.path, **facts | overrides).recording
+        if overrides
+        else description.recording
+    )

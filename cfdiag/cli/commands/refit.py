@@ -1,3 +1,5 @@
+"""`cfdiag refit` fits a model's factors again from its stored cases."""
+
 from pathlib import Path
 
 import click
@@ -28,6 +30,6 @@ def command(model_path: Path, faults: Path | None, jobs: int | None) -> None:
         if faults:
             model.set_params(faults=faults)
         model.refit()
-    is_table = models.is_for_tables(model_path)
+    is_table = models.is_table_model(model_path)
     taught = counted(len(model.labels_), "row") if is_table else counted(len(model.cases_), "case")
     say(f"Refitted {model_path} from {taught}.")

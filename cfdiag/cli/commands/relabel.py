@@ -1,9 +1,12 @@
+"""`cfdiag relabel` corrects the label of a stored case."""
+
 from pathlib import Path
 
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.terminal import listed, say
+from cfdiag.cli.terminal import say
+from cfdiag.cli.training_data import say_new_conditions
 
 
 @click.command("relabel")
@@ -25,5 +28,4 @@ def command(model_path: Path, case: str, label: str, severity: float | None) -> 
         conditions = set(model.classes_)
         model.relabel(case, label, severity)
     say(f"{case} is now {label.strip() or 'unlabelled'}.")
-    if new := [one for one in model.classes_ if one not in conditions]:
-        say(f"New to the model: {listed(new)}.")
+    say_new_conditions(conditions, model.classes_)

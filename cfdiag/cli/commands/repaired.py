@@ -1,3 +1,5 @@
+"""`cfdiag repaired` records a machine's repair in a history, or takes one back."""
+
 from typing import TYPE_CHECKING
 
 import click
@@ -26,7 +28,7 @@ def command(history: "History", machine: str, time: str | None, undo: bool) -> N
     """
     from cfdiag.history.repairs import time_of_repair
 
-    time_of_repair(time)  # a wrong one must change nothing
+    time_of_repair(time)  # Check the time first, so that a wrong one changes nothing.
     if undo:
         say(f"The repair of {machine} on {history.undo_repair(machine):%Y-%m-%d} is taken back.")
     if time or not undo:

@@ -1,3 +1,5 @@
+"""`cfdiag report` writes an HTML report from recordings or a history."""
+
 from pathlib import Path
 from typing import Any
 
@@ -5,10 +7,10 @@ import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit, exit_for, mark_saved
-from cfdiag.cli.output import require_free
-from cfdiag.cli.standings import as_of_option
+from cfdiag.cli.output import check_output_path
+from cfdiag.cli.status_rows import as_of_option
 from cfdiag.cli.terminal import counted, say, working
-from cfdiag.cli.verdicts import tally
+from cfdiag.cli.verdicts import count_summary
 from cfdiag.errors import FileError
 
 
@@ -58,7 +60,7 @@ def command(
     """
     if not paths and not history:
         raise click.UsageError("give recordings, a manifest, or --history FILE")
-    require_free(output, force)
+    check_output_path(output, force)
     if output.suffix.lower() not in ("", ".html", ".htm"):
         raise FileError(f"{output}: a report is an HTML page; name it .html, and print it to a PDF")
     with working("Writing the report") as progress:
@@ -67,17 +69,17 @@ def command(
 
         model, manifest, source = None, None, f"History: {history}"
         if paths:
-            model, model_name, files = models.answering(paths, jobs)
+            model, model_name, files = models.split_model_and_files(paths, jobs)
             manifest, source = gathered(files, **facts), f"Model: {model_name}"
         machines = write_report(
             model, manifest, output, history=history, title=title, as_of=as_of, progress=progress
         )
     mark_saved(output)
-    unheard = machines["stale"] & machines["priority"].isna() & (machines["verdict"] != "bad data")
-    if not unheard.all():
-        say(tally(machines[~unheard], "machine"))
-    if unheard.any():  # their last verdicts would read as comfort
-        say(f"{counted(int(unheard.sum()), 'machine')} with no recent data.")
+    overdue = machines["stale"] & machines["priority"].isna() & (machines["verdict"] != "bad data")
+    if not overdue.all():
+        say(count_summary(machines[~overdue], "machine"))
+    if overdue.any():  # Counting their old verdicts would falsely reassure.
+        say(f"{counted(int(overdue.sum()), 'machine')} with no recent data.")
     say(source)
     about = f", on {counted(len(manifest), 'recording')}" if manifest and not history else ""
     say(f"Wrote {output}{about}.")

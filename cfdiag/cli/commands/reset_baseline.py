@@ -1,11 +1,13 @@
+"""`cfdiag reset-baseline` replaces a machine's baseline after a repair."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.teaching import gather_baseline
 from cfdiag.cli.terminal import counted, listed, say, working
+from cfdiag.cli.training_data import gather_baseline
 from cfdiag.labels import label_key
 
 if TYPE_CHECKING:
@@ -35,16 +37,20 @@ def command(
         manifest = gather_baseline(model, machine, paths, facts)
         sources: list[Any] = manifest.recordings.sources
         model.reset_baseline(machine, manifest.recordings)
-    renewed = {label_key(point): point for point in (one.point for one in sources) if point}
+    renewed = {label_key(point): point for point in (source.point for source in sources) if point}
     where = f" at {listed(renewed.values())}" if renewed else ""
     say(f"The baseline of {machine}{where} is now {counted(len(manifest), 'recording')}.")
-    kept = [point for key, point in _points(model, machine).items() if key and key not in renewed]
+    kept = [
+        point
+        for key, point in _baseline_points(model, machine).items()
+        if key and key not in renewed
+    ]
     if kept:
         say(f"Its other points keep the baseline that they had: {listed(kept)}.")
 
 
-def _points(model: "Diagnoser", machine: str) -> dict[str, str | None]:
-    """Where a machine has a baseline. The key of the machine as a whole is empty."""
+def _baseline_points(model: "Diagnoser", machine: str) -> dict[str, str | None]:
+    """Map the key of each point with a baseline to its name. The whole machine's key is ""."""
     from cfdiag.cases import condition_key
 
     return {

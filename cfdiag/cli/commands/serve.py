@@ -1,3 +1,5 @@
+"""`cfdiag serve` serves a history's live page on the local computer."""
+
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -6,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cfdiag.cli import models, options
-from cfdiag.cli.standings import as_of_option
+from cfdiag.cli.status_rows import as_of_option
 from cfdiag.cli.terminal import say
 from cfdiag.errors import InputError, importing
 
@@ -55,8 +57,10 @@ def command(
     from cfdiag.history import History
     from cfdiag.history.history import as_of_for
 
-    as_of_for(as_of), len(history)  # each fails now, and not at every request
-    # The page leaves the folders out of a message, and knows them by a path's root.
+    # A wrong time or history must fail now, and not at every request.
+    as_of_for(as_of)
+    len(history)
+    # The page strips folders from its messages, and can recognise only absolute paths.
     history, model = History(history.path.absolute()), None
     if model_path:
         path = model_path.absolute()

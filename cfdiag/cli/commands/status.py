@@ -1,3 +1,5 @@
+"""`cfdiag status` lists the machines or points of a history, worst first."""
+
 from pathlib import Path
 
 import click
@@ -5,7 +7,13 @@ import click
 from cfdiag.cli import options
 from cfdiag.cli.exits import Exit
 from cfdiag.cli.output import Output
-from cfdiag.cli.standings import SPARE, as_of_option, for_reading, plain_rows, require_apart
+from cfdiag.cli.status_rows import (
+    OPTIONAL_COLUMNS,
+    as_of_option,
+    display_row,
+    require_not_history,
+    rows_with_none,
+)
 from cfdiag.cli.terminal import counted, warn
 
 
@@ -34,13 +42,13 @@ def command(path: Path, points: bool, alarm: bool, as_of: str | None, output: Ou
     from cfdiag.history.wording import CHECK_THE_CLOCK
 
     history = History(path)
-    require_apart(path, output)
-    rows = plain_rows((history.points if points else history.status)(as_of=as_of))
+    require_not_history(path, output)
+    rows = rows_with_none((history.points if points else history.status)(as_of=as_of))
     text = "The history has no readings yet.\n"
     if rows:
         heading = f"{counted(len(rows), 'point' if points else 'machine')}, "
         text = f"{heading}as of {rows[0]['as_of']:%Y-%m-%d %H:%M}\n"
-        text += output.table([for_reading(row) for row in rows], SPARE)
+        text += output.table([display_row(row) for row in rows], OPTIONAL_COLUMNS)
     output.write(rows, text=text)
     for row in rows:
         if CHECK_THE_CLOCK in row["note"]:

@@ -1,3 +1,5 @@
+"""`cfdiag thin` drops old spectra from a history."""
+
 from typing import TYPE_CHECKING
 
 import click

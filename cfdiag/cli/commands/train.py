@@ -1,3 +1,5 @@
+"""`cfdiag train` fits a new model to recordings or to a table of features."""
+
 from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -5,9 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cfdiag.cli import feature_tables, models, options
-from cfdiag.cli.output import require_free
-from cfdiag.cli.teaching import gather_taught, labels_of, read_manifests, warn_unless_healthy
-from cfdiag.cli.terminal import counted, listed, say, warn, with_options, working
+from cfdiag.cli.output import check_output_path
+from cfdiag.cli.terminal import counted, listed, say, warn, with_cli_options, working
+from cfdiag.cli.training_data import (
+    gather_for_training,
+    labels_of,
+    read_manifests,
+    warn_if_no_healthy_label,
+)
 from cfdiag.cli.workers import Workers
 from cfdiag.errors import BadDataError, FileError, InputError
 
@@ -53,43 +60,35 @@ def command(
       cfdiag train recordings/ --rate 25.6kHz --healthy good -o pump.cfdiag
       cfdiag train --table features.csv -o fans.cfdiag
     """
-    require_free(output, force, model=True)
+    check_output_path(output, force, model=True)
     if table or label_column:
         feature_tables.refuse_options(**facts, scheduler=workers.scheduler)
-        with working("Training"):
-            learner = feature_tables.new_model(settings, workers.jobs)
-            rows = feature_tables.read_tables(paths, label_column)
-            feature_tables.require_labels(labels := feature_tables.labels_of(rows, label))
-            warn_unless_healthy(labels, learner.healthy, "row")
-            learner.fit(rows.features, labels)
-        models.save_new(learner, output, force)
-        say(f"Trained on {counted(len(labels), 'row')}: {feature_tables.taught_counts(labels)}.")
-        say(f"Features: {listed(rows.features)}.")
-        say(f"Wrote {output}.")
+        table_model = feature_tables.new_model(settings, workers.jobs)
+        feature_tables.train(paths, label, label_column, table_model, output, force)
         return
     with working("Training") as progress, workers.client() as client:
         from cfdiag.diagnosis import Diagnoser, select
 
         manifest = _manifest(paths, label, facts)
         labels, model = labels_of(manifest, label), Diagnoser(n_jobs=workers.jobs, **settings)
-        warn_unless_healthy(labels, model.healthy)
+        warn_if_no_healthy_label(labels, model.healthy)
 
         def fit_without(left_out: Container[int]) -> None:
             kept = [at for at in range(len(labels)) if at not in left_out]
-            own = [labels[at] for at in kept]
+            kept_labels = [labels[at] for at in kept]
             grades = manifest.severity and [manifest.severity[at] for at in kept]
             recordings = select(manifest.recordings, kept)
-            model.fit(recordings, own, grades, client=client, progress=progress)
+            model.fit(recordings, kept_labels, grades, client=client, progress=progress)
 
         bad: dict[int, str] = {}
         try:
             fit_without(bad)
-        except BadDataError:  # only now are the files read again, to find which
+        except BadDataError:  # Only now are the files read again, to find the bad ones.
             if not (bad := _bad_unlabelled(manifest, labels, workers.jobs, client)):
                 raise
             fit_without(bad)
     for cause in bad.values():
-        warn(f"left out {with_options(cause)}")
+        warn(f"left out {with_cli_options(cause)}")
     models.save_new(model, output, force)
     cases = model.cases_
     counts = cases["label"].value_counts(dropna=False, sort=False).items()
@@ -104,7 +103,7 @@ def command(
 
 def _manifest(paths: tuple[Path, ...], label: str | None, facts: dict[str, Any]) -> "Manifest":
     if label is not None:
-        return gather_taught(paths, facts)
+        return gather_for_training(paths, facts)
     remedy = "to make healthy recordings a baseline, add --label normal"
     try:
         manifest = read_manifests(paths, facts)
@@ -112,7 +111,7 @@ def _manifest(paths: tuple[Path, ...], label: str | None, facts: dict[str, Any])
         if "is not a manifest" not in str(error):
             raise
         raise FileError(f"{error}; or, {remedy}") from error
-    if all(one is None for one in manifest.labels):
+    if all(stated is None for stated in manifest.labels):
         raise InputError(f"no recording has a label; add a label column or, {remedy}")
     return manifest
 
@@ -120,7 +119,7 @@ def _manifest(paths: tuple[Path, ...], label: str | None, facts: dict[str, Any])
 def _bad_unlabelled(
     manifest: "Manifest", labels: list[str | None], jobs: int | None, client: Any
 ) -> dict[int, str]:
-    """By position, each with its name and cause."""
+    """Map the position of each bad unlabelled recording to its name and the cause."""
     from cfdiag.diagnosis import BAD_DATA, pretrained, select
 
     unlabelled = [at for at, label in enumerate(labels) if label is None]

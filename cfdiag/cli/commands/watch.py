@@ -1,3 +1,5 @@
+"""`cfdiag watch` diagnoses files as they arrive in a folder."""
+
 import json
 from pathlib import Path
 from typing import Any
@@ -6,9 +8,9 @@ import click
 
 from cfdiag.cli import models, options
 from cfdiag.cli.exits import Exit
-from cfdiag.cli.standings import state_of, time_left
-from cfdiag.cli.tables import as_json
-from cfdiag.cli.terminal import counted, remark, say, warn, with_options
+from cfdiag.cli.formatting import as_json
+from cfdiag.cli.status_rows import state_of, time_left
+from cfdiag.cli.terminal import counted, remark, say, warn, with_cli_options
 
 
 @click.command("watch")
@@ -77,8 +79,8 @@ def command(
         model,
         facts=facts,
         settle=settle,
-        tell=_as_json_line if format == "json" else _as_sentence,
-        warn=lambda line: warn(with_options(line)),
+        tell=_print_json_line if format == "json" else _print_sentence,
+        warn=lambda line: warn(with_cli_options(line)),
     )
     remark(f"Watching {paths[-1]} with {model.path or 'the built-in model'}.")
     watcher.run(poll, once)
@@ -86,11 +88,11 @@ def command(
     return Exit.DONE if watcher.all_sound else Exit.BAD_DATA
 
 
-def _as_json_line(change: dict[str, Any]) -> None:
+def _print_json_line(change: dict[str, Any]) -> None:
     click.echo(json.dumps(json.loads(as_json(change))))
 
 
-def _as_sentence(change: dict[str, Any]) -> None:
+def _print_sentence(change: dict[str, Any]) -> None:
     when = change["as_of"] if change["stale"] else change["measured"] or change["as_of"]
     where = ", ".join(filter(None, [change["machine"] or "(unnamed)", change["point"]]))
     was = f", was {change['was']}" if change["was"] not in (None, change["priority"]) else ""

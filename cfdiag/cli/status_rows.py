@@ -1,4 +1,4 @@
-"""Rows of a history's status, as a person reads them and as they are saved."""
+"""Formats the rows of a history's status for the terminal and for export."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,9 +12,9 @@ from cfdiag.errors import FileError
 if TYPE_CHECKING:
     import pandas as pd
 
-SPARE = "velocity", "rising", "since", "measured", "rise", "change"
-"""The columns that a narrow terminal does without, the least needed first."""
-_UNITS = ("days", 1), ("h", 24), ("min", 1440)
+OPTIONAL_COLUMNS = "velocity", "rising", "since", "measured", "rise", "change"
+"""A narrow terminal drops these columns, in this order."""
+_UNITS_PER_DAY = ("days", 1), ("h", 24), ("min", 1440)
 
 as_of_option = click.option(
     "--as-of",
@@ -23,18 +23,18 @@ as_of_option = click.option(
 )
 
 
-def require_apart(history: Path, output: Output) -> None:
+def require_not_history(history: Path, output: Output) -> None:
     if output.file and output.file.resolve() == history.resolve():
         raise FileError(f"{output.file}: is the history, and is not replaced; give another name")
 
 
-def plain_rows(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    """With None for whatever is missing."""
+def rows_with_none(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Return the rows as dicts, with None for each missing value."""
     cells = frame.astype(object).where(frame.notna(), None)
     return [dict(zip(frame.columns, row, strict=True)) for row in cells.to_numpy().tolist()]
 
 
-def for_reading(row: Mapping[str, Any]) -> dict[str, Any]:
+def display_row(row: Mapping[str, Any]) -> dict[str, Any]:
     def shown(name: str, form: str) -> str | None:
         return None if row[name] is None else form.format(row[name])
 
@@ -48,7 +48,7 @@ def for_reading(row: Mapping[str, Any]) -> dict[str, Any]:
         "rise": shown("rise", "{:z.0f} dB"),
         "velocity": shown("velocity", "{:.1f} mm/s"),
         "since": shown("since", "{:%Y-%m-%d}"),
-        "rising": row["rate"] and _pace(row["rate"]),
+        "rising": row["rate"] and _rise_rate(row["rate"]),
         "time left": time_left(row),
         "measured": shown("measured", "{:%Y-%m-%d %H:%M}"),
         "action": " ".join(filter(None, [row["action"], row["note"] and f"({row['note']})"])),
@@ -56,7 +56,7 @@ def for_reading(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def state_of(row: Mapping[str, Any]) -> str:
-    """A stale machine never reads as ok."""
+    """Return the priority to show. A stale machine is never shown as ok."""
     if row["priority"] in (None, "ok"):
         if row["stopped"]:
             return "stopped"
@@ -68,10 +68,12 @@ def time_left(row: Mapping[str, Any]) -> str | None:
     least, most = row["days_left_min"], row["days_left_max"]
     if most is None:
         return None
-    unit, scale = next((one for one in _UNITS if most * one[1] >= 3), _UNITS[-1])
+    large_enough = ((unit, scale) for unit, scale in _UNITS_PER_DAY if most * scale >= 3)
+    unit, scale = next(large_enough, _UNITS_PER_DAY[-1])
     return f"{int(least * scale):,} to {int(most * scale) + 1:,} {unit}"
 
 
-def _pace(a_day: float) -> str:
-    unit, days = ("hour", 1 / 24) if a_day >= 24 else ("day", 1) if a_day >= 0.5 else ("month", 30)
-    return f"{a_day * days:.1f} dB/{unit}"
+def _rise_rate(db_per_day: float) -> str:
+    if db_per_day >= 24:
+        return f"{db_per_day / 24:.1f} dB/hour"
+    return f"{db_per_day:.1f} dB/day" if db_per_day >= 0.5 else f"{db_per_day * 30:.1f} dB/month"

@@ -1,4 +1,4 @@
-"""What `inspect` shows of a model."""
+"""Summarises a waveform model for `cfdiag inspect`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cfdiag.cli import models
+from cfdiag.cli.formatting import as_name_value_lines
 from cfdiag.cli.output import Output
-from cfdiag.cli.tables import as_facts
 from cfdiag.cli.terminal import listed
 from cfdiag.cli.verdicts import rows_of
 
@@ -42,18 +42,21 @@ def show_model(path: Path, output: Output) -> None:
     tables = {
         "conditions": rows_of(taught.reset_index(names="condition")),
         "layouts": [
-            {"layout": at + 1, "cases": count, **_described(layout)}
+            {"layout": at + 1, "cases": count, **_layout_facts(layout)}
             for at, layout in enumerate(model.layouts_)
             if (count := sum(case.layout == at for case in cases))
         ],
-        "points": _points(cases, condition_key(model.healthy)),
+        "points": _point_rows(cases, condition_key(model.healthy)),
     }
-    parts = [as_facts(facts | {"machines": listed(machines)}), *map(output.table, tables.values())]
-    whole = facts | _described(model.layout_) | tables
+    parts = [
+        as_name_value_lines(facts | {"machines": listed(machines)}),
+        *map(output.table, tables.values()),
+    ]
+    whole = facts | _layout_facts(model.layout_) | tables
     output.write(tables["conditions"], text="\n".join(filter(None, parts)), whole=whole)
 
 
-def _described(layout: "Layout") -> dict[str, Any]:
+def _layout_facts(layout: "Layout") -> dict[str, Any]:
     return {
         "channels": [layout.channel_name(at) for at in range(layout.channel_count)],
         "unit": layout.unit,
@@ -64,19 +67,19 @@ def _described(layout: "Layout") -> dict[str, Any]:
     }
 
 
-def _points(cases: Sequence["Case"], healthy: str) -> list[dict[str, Any]]:
-    """A row for each named machine and point, with how many of its cases are its baseline."""
+def _point_rows(cases: Sequence["Case"], healthy: str) -> list[dict[str, Any]]:
+    """Make a row for each named machine and point, with its counts of cases and baseline cases."""
     by_place = defaultdict(list)
     for case in cases:
         if case.place:
             by_place[case.place].append(case)
     return [
         {
-            "machine": own[0].machine,
-            "point": own[0].point,
-            "cases": len(own),
-            "baseline": sum(case.condition == healthy for case in own),
-            "layouts": sorted({case.layout + 1 for case in own}),
+            "machine": point_cases[0].machine,
+            "point": point_cases[0].point,
+            "cases": len(point_cases),
+            "baseline": sum(case.condition == healthy for case in point_cases),
+            "layouts": sorted({case.layout + 1 for case in point_cases}),
         }
-        for _, own in sorted(by_place.items())
+        for _, point_cases in sorted(by_place.items())
     ]

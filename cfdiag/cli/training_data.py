@@ -1,10 +1,10 @@
-"""The labelled recordings that a model is taught from."""
+"""Gathers and checks the labelled recordings that a model learns from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cfdiag.cli.terminal import listed, warn
+from cfdiag.cli.terminal import listed, say, warn
 from cfdiag.errors import FileError, InputError
 from cfdiag.labels import label_key
 
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from cfdiag.readers import Manifest
 
 
-def gather_taught(paths: Iterable[Path], facts: dict[str, Any]) -> "Manifest":
-    """As `gather`, but a folder with a manifest stands for just the files that it lists."""
+def gather_for_training(paths: Iterable[Path], facts: dict[str, Any]) -> "Manifest":
+    """Gather recordings, but from a folder with a manifest take only the files that it lists."""
     from cfdiag.readers import gather
     from cfdiag.readers.paths import manifest_in
 
@@ -22,37 +22,37 @@ def gather_taught(paths: Iterable[Path], facts: dict[str, Any]) -> "Manifest":
 
 
 def read_manifests(paths: Sequence[Path], facts: dict[str, Any]) -> "Manifest":
-    """Manifests and folders only."""
+    """Gather manifests and folders, and refuse any other file."""
     from cfdiag.readers import read_manifest
 
-    manifest = gather_taught(paths, facts)
+    manifest = gather_for_training(paths, facts)
     taken_for_signals = {source.name for source in manifest.recordings.sources}
     for path in paths:
         if str(path) in taken_for_signals:
             try:
-                read_manifest(path)  # to say why it is not one
+                read_manifest(path)  # This raises the reason why the file is not a manifest.
             except FileError as error:
                 raise FileError(f"{error}; for a table of features, add --table") from error
     return manifest
 
 
 def labels_of(manifest: "Manifest", label: str | None) -> list[str | None]:
-    """The manifest's own labels, or `label` for all if none of those contradicts it."""
+    """Return the manifest's labels, or `label` for every recording if none contradicts it."""
     from cfdiag.cases import condition_key
 
     if label is None:
         return manifest.labels
-    for source, own in zip(manifest.recordings.sources, manifest.labels, strict=True):
-        if own is not None and condition_key(own) != condition_key(label):
+    for source, stated in zip(manifest.recordings.sources, manifest.labels, strict=True):
+        if stated is not None and condition_key(stated) != condition_key(label):
             raise InputError(
-                f"{source.name}: its manifest or subfolder labels it {own!r}, not {label!r}; "
-                f"leave out --label if {own!r} is its condition, or else name the files "
+                f"{source.name}: its manifest or subfolder labels it {stated!r}, not {label!r}; "
+                f"leave out --label if {stated!r} is its condition, or else name the files "
                 "themselves, or list them in a manifest with their machines"
             )
     return [label] * len(manifest)
 
 
-def warn_unless_healthy(
+def warn_if_no_healthy_label(
     labels: Iterable[object], healthy: object, sample: str = "recording"
 ) -> None:
     taught = dict.fromkeys(label for label in labels if label is not None)
@@ -66,14 +66,20 @@ def warn_unless_healthy(
 def gather_baseline(
     model: "Diagnoser", machine: str, paths: Sequence[Path], facts: dict[str, Any]
 ) -> "Manifest":
-    """Recordings of one machine, none of which is listed as faulty."""
-    manifest = gather_taught(paths, facts | {"machine": machine})
+    """Gather recordings, and refuse any that is listed as faulty or as of another machine."""
+    manifest = gather_for_training(paths, facts | {"machine": machine})
     sources: list[Any] = manifest.recordings.sources
     for source, label in zip(sources, manifest.labels, strict=True):
-        found = source.machine, model.healthy if label is None else label
-        if list(map(label_key, found)) != [label_key(machine), label_key(model.healthy)]:
+        condition = model.healthy if label is None else label
+        is_healthy = label_key(condition) == label_key(model.healthy)
+        if not is_healthy or label_key(source.machine) != label_key(machine):
             raise InputError(
-                f"{source.name}: is listed as {found[1]!r} on {found[0]!r}; "
+                f"{source.name}: is listed as {condition!r} on {source.machine!r}; "
                 f"give only healthy recordings of {machine!r}"
             )
     return manifest
+
+
+def say_new_conditions(before: Container[object], after: Iterable[object]) -> None:
+    if new := [condition for condition in after if condition not in before]:
+        say(f"New to the model: {listed(new)}.")

@@ -1,4 +1,9 @@
-"""Recordings from the files that people have, one at a time or listed in a manifest."""
+"""Reads recordings from signal files, one at a time or as listed in a manifest.
+
+A file goes through these steps: a module in `formats` lists its series, `roles` tells vibration
+from time, counter and tachometer columns, `choice` picks the channels and the rate, and `source`
+builds the `Recording`.
+"""
 
 from cfdiag.readers.batch import gather, read_manifest
 from cfdiag.readers.catalogue import read_catalogue

@@ -1,4 +1,4 @@
-"""A user's own catalogue of bearings: a designation a row, with its orders or its geometry."""
+"""Reads a user's catalogue of bearings, in which each row gives orders or a geometry."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from cfdiag.bearing import ORDERS, Bearing
 from cfdiag.errors import InputError
 from cfdiag.readers.facts import GEOMETRY, Catalogue, is_left_open
 from cfdiag.readers.listing import Headings, listing_of
-from cfdiag.readers.spelling import ANGLES, plain, quantity
+from cfdiag.readers.spelling import DEGREES, plain, quantity
 from cfdiag.readers.typed_rows import TypedRows
 
 _HEADINGS = Headings(
@@ -27,14 +27,17 @@ _UNITS = {
     "balls": {"": 1.0},
     "ball_diameter": _MILLIMETRES,
     "pitch_diameter": _MILLIMETRES,
-    "contact_angle": dict.fromkeys(("", *ANGLES[:4]), 1.0),
+    "contact_angle": dict.fromkeys(("", *DEGREES), 1.0),
 }
 
 
 def read_catalogue(source: Any) -> Catalogue:
-    """The bearings in a CSV or xlsx table or a DataFrame, by designation. A mapping is kept."""
+    """Read the bearings in a CSV or xlsx table or a DataFrame, by designation.
+
+    A mapping from designations to bearings is returned as it is.
+    """
     if isinstance(source, Mapping):
-        if not all(isinstance(one, Bearing) for one in source.values()):
+        if not all(isinstance(value, Bearing) for value in source.values()):
             raise InputError("catalogue must be a table, or map designations to cfdiag.Bearing")
         return source
     with listing_of(source, _HEADINGS) as (_, listing):
@@ -57,7 +60,7 @@ def read_catalogue(source: Any) -> Catalogue:
 
 
 def _bearing(table: TypedRows, cells: dict[str, str]) -> Bearing:
-    """Orders that are given come before those that follow from the geometry."""
+    """Build a row's bearing. Stated orders overrule those that follow from the geometry."""
     filled = {name: text for name, text in cells.items() if not is_left_open(text)}
     orders = {name: table.value(name, filled[name]) for name in ORDERS if name in filled}
     if filled.keys() >= set(GEOMETRY) and len(orders) < len(ORDERS):

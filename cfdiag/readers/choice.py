@@ -1,4 +1,4 @@
-"""Which of a file's series make the recording, and at what rate."""
+"""Chooses the series of a file that make up the recording, and settles their sampling rate."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,38 +7,54 @@ import numpy as np
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.clock import is_near, reading_at
-from cfdiag.readers.contents import Contents, Series
+from cfdiag.readers.clock import alternative_at, matches_rate
+from cfdiag.readers.contents import Contents, Series, not_excluded
 from cfdiag.readers.roles import (
     TACHOMETER,
     TIME,
     TOO_SHORT,
+    exclude_process_values,
+    exclude_pulse_trains,
     is_ramp,
-    set_others_aside,
-    set_pulses_aside,
 )
 from cfdiag.readers.spelling import plain, split_unit
 from cfdiag.readers.steps import RATE_TOLERANCE
 from cfdiag.readers.tacho import take_tacho
-from cfdiag.readers.trends import refuse_a_trend
+from cfdiag.readers.trends import refuse_trend
 from cfdiag.recording import MAX_CHANNELS
 
 Channel = str | int | Sequence[str | int] | None
-_MOST_LISTED = 40
-_COARSEST_RATE = 0.005  # a rate known less well than this is asked for
+_MAX_LISTED = 40
+_MAX_RATE_ERROR = 0.005  # The user must give a rate that the file fixes less well than this.
 
 
 def choose(contents: Contents, channel: Channel, tacho: str | int | None = None) -> list[Series]:
-    """The series that `channel` names or, without it, the file's one recording.
+    """Return the series that `channel` names or, without it, those of the file's only recording.
 
-    Their tachometer, which `tacho` names or else is recognised, is left in `contents`.
+    Their tachometer is stored in `contents`. It is recognised if `tacho` does not name it.
     """
-    everything = contents.series
-    named = None if tacho is None else _named_tacho(str(tacho), everything)
-    names = _names(channel, everything)
-    chosen = [one for name in names for one in _find(name, everything)]
-    refuse_a_trend(everything, chosen or [one for one in everything if one.aside is None])
-    chosen = chosen or _evident(everything)
+    all_series = contents.series
+    named_tacho = None if tacho is None else _named_tacho(str(tacho), all_series)
+    names = _requested_names(channel, all_series)
+    chosen = [series for name in names for series in _find(name, all_series)]
+    refuse_trend(all_series, chosen or not_excluded(all_series))
+    chosen = chosen or _only_recording(all_series)
+    _check_one_recording(chosen, channel)
+    if not names:
+        exclude_pulse_trains(chosen)
+        exclude_process_values(not_excluded(chosen))
+        chosen = not_excluded(chosen)
+    candidates = _tachometers(all_series, chosen, named_tacho)
+    used = take_tacho(contents, candidates, named_tacho is not None) if candidates else []
+    if not names:
+        unused = [series for series in all_series if series not in (*used, named_tacho)]
+        contents.notes += _left_out_note(unused)
+        if len(chosen) == 1 and is_ramp(chosen[0].values):
+            contents.notes.append("the signal only rises, as a time or a counter does")
+    return chosen
+
+
+def _check_one_recording(chosen: list[Series], channel: Channel) -> None:
     if len(set(chosen)) < len(chosen):
         raise InputError(f"channel {channel!r} names one channel twice")
     if len(chosen) > max(MAX_CHANNELS, chosen[0].length):
@@ -48,133 +64,145 @@ def choose(contents: Contents, channel: Channel, tacho: str | int | None = None)
             f"holds {len(chosen)} channels, over the limit of {MAX_CHANNELS}; "
             f"choose with channel among {_listed(chosen)}"
         )
-    if not _same_sampling(chosen) or len({one.group for one in chosen if one.split}) > 1:
+    if (
+        not _same_sampling(chosen)
+        or len({series.group for series in chosen if series.split_reason}) > 1
+    ):
         raise InputError(f"{_listed(chosen)} differ in length or rate; choose one with channel")
     limits.check_samples(chosen[0].length)
-    if not names:
-        set_pulses_aside(chosen)
-        set_others_aside([one for one in chosen if one.aside is None])
-        chosen = [one for one in chosen if one.aside is None]
-    candidates = _tachometers(everything, chosen, named)
-    taken = take_tacho(contents, candidates, named is not None) if candidates else []
-    if not names:
-        contents.notes += _left_out([one for one in everything if one not in (*taken, named)])
-        if len(chosen) == 1 and is_ramp(chosen[0].values):
-            contents.notes.append("the signal only rises, as a time or a counter does")
-    return chosen
 
 
 def stacked(chosen: list[Series]) -> np.ndarray:
-    """(samples, channels), without a copy where the file holds just that."""
+    """Return the samples as (samples, channels), without a copy if the file holds just that."""
     first = chosen[0]
     if first.column is None:
         if len(chosen) == 1:
             return first.values[:, None]
     elif all(
-        (one.load, one.column) == (first.load, at) for at, one in enumerate(chosen, first.column)
+        (series.load, series.column) == (first.load, at)
+        for at, series in enumerate(chosen, first.column)
     ):
         matrix = first.load()
-        if matrix.shape[1] <= 2 * len(chosen):  # a view keeps all of the matrix in memory
+        if matrix.shape[1] <= 2 * len(chosen):  # A view keeps the whole matrix in memory.
             return matrix[:, first.column : first.column + len(chosen)]
     limits.check_bytes(first.length * len(chosen) * first.values.itemsize)
-    return np.stack([one.values for one in chosen]).T
+    return np.stack([series.values for series in chosen]).T
 
 
 def settle_rate(chosen: list[Series], given: float | None) -> float:
-    """The recording's rate. Where a given one settles ambiguous times, their gaps follow it."""
-    for one in chosen:
-        one.clock = reading_at(one.clock, given)
-    clock = next((one.clock for one in chosen if one.clock.rate), chosen[0].clock)
+    """Return the recording's rate. Where a given rate settles ambiguous times, set their gaps."""
+    for series in chosen:
+        series.clock = alternative_at(series.clock, given)
+    clock = next((series.clock for series in chosen if series.clock.rate), chosen[0].clock)
     if given is not None:
-        if clock.rate and not is_near(clock, given):
+        if clock.rate and not matches_rate(clock, given):
             raise InputError(
                 f"states a sampling rate of {clock.rate:.8g} Hz, but {given:.8g} Hz was given; "
                 "leave the rate out, or correct it"
             )
-        if clock.readings and not (clock.rate or clock.is_suspect):
-            raise InputError(f"{given:.8g} Hz was given, but {clock.doubt}; give one of those")
+        if clock.alternatives and not (clock.rate or clock.always_warn):
+            raise InputError(f"{given:.8g} Hz was given, but {clock.problem}; give one of those")
         return given
-    if clock.rate and clock.slack <= _COARSEST_RATE:
+    if clock.rate and clock.rate_error <= _MAX_RATE_ERROR:
         return clock.rate
-    doubt = f"its times are too coarse to fix it near {clock.rate:g} Hz" if clock.rate else None
-    cause = doubt or clock.doubt or "the file does not state it"
+    cause = clock.problem or "the file does not state it"
+    if clock.rate:
+        cause = f"its times are too coarse to fix it near {clock.rate:g} Hz"
     raise InputError(f"the sampling rate is unknown: {cause}; give the rate in Hz")
 
 
-def _names(channel: Channel, everything: list[Series]) -> list[str]:
+def _requested_names(channel: Channel, all_series: list[Series]) -> list[str]:
     if channel is None:
         return []
     if not isinstance(channel, str):
         return [str(name) for name in (channel if isinstance(channel, Iterable) else [channel])]
-    if any(plain(one.name) == plain(channel) for one in everything):  # a name may hold a plus
+    if any(
+        plain(series.name) == plain(channel) for series in all_series
+    ):  # A name may contain a plus.
         return [channel]
     return [name.strip() for name in channel.split("+") if name.strip()]
 
 
-def _find(name: str, everything: list[Series]) -> list[Series]:
+def _find(name: str, all_series: list[Series]) -> list[Series]:
+    """Find series by exact name, then by loose name, by position, and by the group's name."""
     key, bare = plain(name), plain(split_unit(name)[0])
     found = (
-        [one for one in everything if one.name == name]
-        or [one for one in everything if plain(one.name) in (key, bare)]
-        or [one for one in everything if key in (plain(one.own_name), plain(one.path))]
+        [series for series in all_series if series.name == name]
+        or [series for series in all_series if plain(series.name) in (key, bare)]
+        or [
+            series
+            for series in all_series
+            if key in (plain(series.short_name), plain(series.full_name))
+        ]
     )
     if len(found) > 1:
         raise InputError(f"channel {name!r} may be any of {_listed(found)}; give its whole name")
-    if not found and key.isdecimal() and 1 <= int(key) <= len(everything):
-        found = [everything[int(key) - 1]]
-    if not found:  # a matrix, struct or sheet stands for its channels
+    if not found and key.isdecimal() and 1 <= int(key) <= len(all_series):
+        found = [all_series[int(key) - 1]]
+    if not found:  # A matrix, struct or sheet stands for its channels.
         inside = (f"{key}.", f"{key}/")
-        found = [one for one in everything if plain(one.path).startswith(inside) and not one.aside]
-    parts = [one for one in everything if one.split and plain(one.name).startswith(f"{key}.")]
+        found = [
+            series
+            for series in all_series
+            if plain(series.full_name).startswith(inside) and not series.excluded_as
+        ]
+    parts = [
+        series
+        for series in all_series
+        if series.split_reason and plain(series.name).startswith(f"{key}.")
+    ]
     if not found and parts:
-        raise InputError(f"{parts[0].split}; choose with channel among {_listed(parts)}")
+        raise InputError(f"{parts[0].split_reason}; choose with channel among {_listed(parts)}")
     if not found:
-        raise InputError(f"has no channel {name!r}; it holds {_listed(everything)}")
+        raise InputError(f"has no channel {name!r}; it holds {_listed(all_series)}")
     if not found[0].numeric:
-        raise InputError(f"channel {name!r} cannot be a signal: it is {found[0].aside}")
+        raise InputError(f"channel {name!r} cannot be a signal: it is {found[0].excluded_as}")
     return found
 
 
-def _named_tacho(name: str, everything: list[Series]) -> Series:
+def _named_tacho(name: str, all_series: list[Series]) -> Series:
     try:
-        found = _find(name, everything)
+        found = _find(name, all_series)
     except InputError as error:
         raise InputError(f"tacho is {name!r}: {error}") from None
-    if len(found) > 1 or found[0].aside == TIME:
+    if len(found) > 1 or found[0].excluded_as == TIME:
         raise InputError(f"tacho is {name!r}, which is {_listed(found)}; name a channel of pulses")
-    found[0].aside = TACHOMETER
+    found[0].excluded_as = TACHOMETER
     return found[0]
 
 
 def _tachometers(
-    everything: list[Series], chosen: list[Series], named: Series | None
+    all_series: list[Series], chosen: list[Series], named: Series | None
 ) -> list[Series]:
-    """Those that were recorded along with the chosen series."""
+    """Return the tachometer channels that were recorded along with the chosen series."""
     if named and named in chosen:
         raise InputError(f"{named.name!r} is given both as tacho and as channel; choose one")
     if named and not _same_sampling([*chosen, named]):
-        sampled = _listed([replace(named, aside=None), chosen[0]])
+        sampled = _listed([replace(named, excluded_as=None), chosen[0]])
         raise InputError(f"the tacho must be sampled with the signal, but they are {sampled}")
     if named:
         return [named]
     return [
-        one
-        for one in everything
-        if one.aside == TACHOMETER
-        and one not in chosen
-        and chosen[0].scope.startswith(one.scope)
-        and _same_sampling([*chosen, one])
+        series
+        for series in all_series
+        if series.excluded_as == TACHOMETER
+        and series not in chosen
+        and chosen[0].scope.startswith(series.scope)
+        and _same_sampling([*chosen, series])
     ]
 
 
-def _evident(everything: list[Series]) -> list[Series]:
-    candidates = [one for one in everything if one.aside is None]
+def _only_recording(all_series: list[Series]) -> list[Series]:
+    """Return the file's vibration series, provided that they make up a single recording."""
+    candidates = not_excluded(all_series)
     if not candidates:
-        hint = "; name a channel to read it anyway" * any(one.numeric for one in everything)
-        found = f", only {_listed(everything)}{hint}" if everything else ""
+        hint = "; name a channel to read it anyway" * any(series.numeric for series in all_series)
+        found = f", only {_listed(all_series)}{hint}" if all_series else ""
         raise InputError(f"holds no vibration signal{found}")
-    if len({one.group for one in candidates}) > 1 or not _same_sampling(candidates):
-        if cause := next((one.split for one in candidates if one.split), None):
+    if len({series.group for series in candidates}) > 1 or not _same_sampling(candidates):
+        if cause := next(
+            (series.split_reason for series in candidates if series.split_reason), None
+        ):
             raise InputError(f"{cause}; choose with channel among {_listed(candidates)}")
         raise InputError(
             f"holds several signals that may not be one recording: {_listed(candidates)}; "
@@ -183,20 +211,27 @@ def _evident(everything: list[Series]) -> list[Series]:
     return candidates
 
 
-def _left_out(everything: list[Series]) -> list[str]:
-    left = [one for one in everything if one.numeric and one.aside not in (None, TIME, TOO_SHORT)]
+def _left_out_note(all_series: list[Series]) -> list[str]:
+    left = [
+        series
+        for series in all_series
+        if series.numeric and series.excluded_as not in (None, TIME, TOO_SHORT)
+    ]
     return [f"left out: {_listed(left)}"] if left else []
 
 
-def _same_sampling(series: list[Series]) -> bool:
-    rates = [one.clock.rate for one in series if one.clock.rate] or [1.0]
-    return len({one.length for one in series}) == 1 and max(rates) / min(rates) < 1 + RATE_TOLERANCE
+def _same_sampling(channels: list[Series]) -> bool:
+    rates = [series.clock.rate for series in channels if series.clock.rate] or [1.0]
+    return (
+        len({series.length for series in channels}) == 1
+        and max(rates) / min(rates) < 1 + RATE_TOLERANCE
+    )
 
 
-def _listed(series: list[Series]) -> str:
-    def entry(one: Series) -> str:
-        rate = f" at {one.clock.rate:g} Hz" if one.clock.rate else ""
-        return f"{one.name!r} ({one.aside or f'{one.length:,} samples{rate}'})"
+def _listed(channels: list[Series]) -> str:
+    def entry(series: Series) -> str:
+        rate = f" at {series.clock.rate:g} Hz" if series.clock.rate else ""
+        return f"{series.name!r} ({series.excluded_as or f'{series.length:,} samples{rate}'})"
 
-    more = f" and {len(series) - _MOST_LISTED:,} more" if len(series) > _MOST_LISTED else ""
-    return ", ".join(map(entry, series[:_MOST_LISTED])) + more
+    more = f" and {len(channels) - _MAX_LISTED:,} more" if len(channels) > _MAX_LISTED else ""
+    return ", ".join(map(entry, channels[:_MAX_LISTED])) + more

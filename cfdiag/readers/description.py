@@ -1,4 +1,4 @@
-"""What a file holds, for a person to look at before choosing."""
+"""Describes what a file holds, for a person to look at before choosing a channel."""
 
 from dataclasses import dataclass
 from typing import Unpack
@@ -16,7 +16,7 @@ from cfdiag.units import plain_unit
 
 @dataclass(frozen=True)
 class FoundSignal:
-    """One column or variable. `name` is what `channel` takes; `aside` is why it is left out."""
+    """Describes one column or variable. `channel` takes `name`; `aside` says why it is left out."""
 
     name: str
     samples: int
@@ -32,7 +32,7 @@ class FoundSignal:
 
 @dataclass(frozen=True)
 class Description:
-    """Everything found in a file.
+    """Holds everything that was found in a file.
 
     Attributes:
         recording: what `read` gives with the same arguments, or None.
@@ -54,27 +54,27 @@ def describe(
     channel: Channel = None,
     **options: Unpack[Options],
 ) -> Description:
-    """What `read` finds in a file. Only a file that cannot be parsed at all is an error."""
+    """Show what `read` finds in a file. Only a file that cannot be parsed at all is an error."""
     with opened(path) as (kind, contents):
-        hertz, given = as_rate(rate), Given.of(options)
+        given_rate, given = as_rate(rate), Given.of(options)
         chosen: list[Series] = []
         recording, problem = None, None
         try:
             chosen = choose(contents, channel, given.facts.get("tacho"))
-            recording = recording_of(path, contents, chosen, hertz, given)
+            recording = recording_of(path, contents, chosen, given_rate, given)
         except InputError as error:
             problem = str(error)
     unit = recording.unit if recording and plain_unit(recording.unit) else None
     signals = tuple(
         FoundSignal(
-            one.name,
-            one.length,
-            one.clock.rate or (hertz if one.numeric else None),
-            (one in chosen and unit) or one.unit,
-            None if one in chosen else one.aside,
-            one in chosen,
+            series.name,
+            series.length,
+            series.clock.rate or (given_rate if series.numeric else None),
+            (series in chosen and unit) or series.unit,
+            None if series in chosen else series.excluded_as,
+            series in chosen,
         )
-        for one in contents.series
+        for series in contents.series
     )
     notes = recording.notes if recording else tuple(contents.notes)
     return Description(legible(str(path)), kind, signals, notes, recording, problem)

@@ -1,4 +1,4 @@
-"""Facts about a machine and its sensor, as people type them in a cell or an option."""
+"""Parses facts about a machine and its sensor, as people type them in a cell or an option."""
 
 import math
 import re
@@ -32,9 +32,10 @@ _BETWEEN_NUMBERS = re.compile(r"(\d{4}.*?)[/\s]+(?=(?:[a-z]{3,7} )?[a-z]{0,7}\d{
 def parsed(
     name: str, text: str, unit: str = "", decimal: str | None = None, place: str | None = None
 ) -> Any:
-    """The value of a typed fact.
+    """Parse the fact `name` from text.
 
-    `unit` is that of its heading, `decimal` its file's mark, and `place` its file's name.
+    `unit` comes from the column's heading, `decimal` is the file's decimal mark, and `place` is the
+    file's name.
     """
     try:
         value = PARSERS[name](text, unit, decimal)
@@ -45,14 +46,14 @@ def parsed(
 
 
 def is_left_open(text: str) -> bool:
-    """Whether a cell says that its value is not known."""
+    """Tell whether a cell is blank, or says that its value is not known."""
     if not (text := plain(text)):
         return True
     return bool(MISSING.fullmatch(text)) and not re.search("inf|∞|#(?!n/a)", text)
 
 
 def given_facts(given: Mapping[str, Any], catalogue: Catalogue | None = None) -> Facts:
-    """A caller's facts, of which any may be text, as arguments of `Recording`."""
+    """Turn a caller's facts, any of which may be text, into arguments of `Recording`."""
     facts = {name: value for name, value in given.items() if value is not None}
     named = [facts.pop(name, ()) for name in ("bearing", "other_bearings")]
     for name, value in facts.items():
@@ -62,45 +63,45 @@ def given_facts(given: Mapping[str, Any], catalogue: Catalogue | None = None) ->
 
 
 def bearings_in(given: Any, catalogue: Catalogue | None = None) -> list[Bearing]:
-    """The bearings in text like `6205+6203`, or in a list of such texts and of bearings."""
+    """Parse text like `6205+6203`, or a list of such texts and of `Bearing` objects."""
     if isinstance(given, Bearing):
         return [given]
     if isinstance(given, Iterable) and not isinstance(given, str | bytes):
-        return [one for part in given for one in bearings_in(part, catalogue)]
+        return [bearing for part in given for bearing in bearings_in(part, catalogue)]
     if catalogue and str(given) in catalogue:
         return [Bearing.from_designation(given, catalogue)]
     bearings = []
     for part in str(given).split("+"):
         if "=" in part:
-            bearings.append(_described(part))
+            bearings.append(_bearing_from_numbers(part))
         else:
             for piece in _BETWEEN_BEARINGS.split(part.strip(",; ")):
                 names = _BETWEEN_NUMBERS.sub(r"\1;", piece).split(";")
-                bearings += [_named(name.strip(), catalogue) for name in names]
+                bearings += [_bearing_by_name(name.strip(), catalogue) for name in names]
     return bearings
 
 
-def bearings_of_row(cells: Mapping[str, Any], named: Callable[[str], list[Bearing]]) -> Facts:
-    """The `named` bearings of a row, with any orders of its own in place of the first one's."""
+def bearings_of_row(cells: Mapping[str, Any], look_up: Callable[[str], list[Bearing]]) -> Facts:
+    """Return a row's bearings as facts. Orders in the row replace those of the first bearing."""
     orders = {key: cells[key] for key in ORDERS if cells.get(key) is not None}
     try:
-        bearings = [] if is_left_open(cells.get("bearing") or "") else named(cells["bearing"])
+        bearings = [] if is_left_open(cells.get("bearing") or "") else look_up(cells["bearing"])
     except InputError:
         if not orders:
             raise
-        bearings = []  # beside its orders, a bearing may be called anything
+        bearings = []  # A bearing whose orders are given may have any name.
     if orders:
-        if bearings[:1] == [SLEEVE]:  # it has none, so they are those of a further bearing
+        if bearings[:1] == [SLEEVE]:  # A sleeve has no orders, so these belong to another bearing.
             return bearing_facts([*bearings, Bearing(**orders)])
         bearings = [replace((bearings or [Bearing()])[0], **orders, note=None), *bearings[1:]]
     return bearing_facts(bearings)
 
 
-def _named(name: str, catalogue: Catalogue | None) -> Bearing:
+def _bearing_by_name(name: str, catalogue: Catalogue | None) -> Bearing:
     return SLEEVE if _SLEEVE.fullmatch(plain(name)) else Bearing.from_designation(name, catalogue)
 
 
-def _described(text: str) -> Bearing:
+def _bearing_from_numbers(text: str) -> Bearing:
     parts = re.split(r"[,;\s]+", re.sub(r"\s*=\s*", "=", text.lower().strip(",; ")))
     given: dict[str, Any] = dict(part.partition("=")[::2] for part in parts)
     if len(given) == len(parts) and given.keys() <= set(ORDERS):
@@ -113,12 +114,12 @@ def _described(text: str) -> Bearing:
     )
 
 
-def _amount(
+def _positive_quantity(
     name: str, units: Mapping[str, float], text: str, unit: str, decimal: str | None
 ) -> float:
     number = quantity(text, units, "" if units is NO_UNIT else unit, decimal)
-    is_free = name == "severity" or (name, number) == ("rpm", 0)
-    if not (is_free or 0 < number < math.inf):
+    is_exempt = name == "severity" or (name, number) == ("rpm", 0)
+    if not (is_exempt or 0 < number < math.inf):
         raise InputError("it must be a number above zero")
     return number
 
@@ -147,7 +148,7 @@ _UNITS |= dict.fromkeys(("severity", *ORDERS), NO_UNIT)
 _UNITS |= {name: fact.units for name, fact in PLAIN.items() if fact.units}
 PARSERS: dict[str, Callable[[str, str, str | None], Any]] = {
     **dict.fromkeys(PLAIN, lambda text, *_: text),
-    **{name: partial(_amount, name, units) for name, units in _UNITS.items()},
+    **{name: partial(_positive_quantity, name, units) for name, units in _UNITS.items()},
     "teeth": _teeth,
     "unit": lambda text, *_: checked_unit(text),
     "sensitivity": _sensitivity,

@@ -1,4 +1,4 @@
-"""A table of features, such as a logger's overall values, with a row for each reading."""
+"""Reads a table of features, such as a logger's overall values, with a row for each reading."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,11 +27,11 @@ _ABOUT = {
 
 
 class FeatureTable(NamedTuple):
-    """Both DataFrames are indexed by the rows' numbers in the file.
+    """Holds a table of features. Both DataFrames are indexed by the row numbers in the file.
 
     Attributes:
         labels: a condition for each row, or None where it has none.
-        about: the columns that say which reading a row is, and so are no features.
+        about: the columns that identify a reading, and so are not features.
     """
 
     features: "pd.DataFrame"
@@ -40,7 +40,7 @@ class FeatureTable(NamedTuple):
 
 
 class _FeatureHeadings(Headings):
-    """No heading is sure to be there, so the header is the row that looks most like one."""
+    """Takes the row that looks most like a header, because no heading is sure to be there."""
 
     def __init__(self, label: str | None, features: Iterable[Any]) -> None:
         written = re.escape(re.sub(r"[\s_-]+", " ", plain(label or "")))
@@ -54,7 +54,7 @@ class _FeatureHeadings(Headings):
         return None
 
     def of(self, row: list[str]) -> list[tuple[str, str]]:
-        """A logger may have both a date and a time, or a name and an id."""
+        """Keep all headings but the label as typed: a logger may have both a date and a time."""
         named = [(self.known(cell)[0], cell.strip()) for cell in row]
         return [("label" if name == "label" else typed, "") for name, typed in named]
 
@@ -62,15 +62,17 @@ class _FeatureHeadings(Headings):
         words = [cell for cell in row if cell.strip() and not cells.is_value(cell)]
         if not words or is_units_row(row):
             return None
-        known = sum(name_key(one) in self._features or bool(self.known(one)[0]) for one in row)
-        rows = (own for own in below if any(own) and not is_units_row(own))
+        known = sum(
+            name_key(heading) in self._features or bool(self.known(heading)[0]) for heading in row
+        )
+        rows = (lower for lower in below if any(lower) and not is_units_row(lower))
         return known, len(words), any(map(cells.is_value, next(rows, [])))
 
 
 def read_table(
     path: Any, *, label: str | None = None, features: Iterable[Any] = ()
 ) -> FeatureTable:
-    """A CSV or xlsx table of features, for a `TableDiagnoser`.
+    """Read a CSV or xlsx table of features, for a `TableDiagnoser`.
 
     The conditions are in the column `label`, unless that argument names another. The columns name,
     id, file, machine, asset, point, time, date and severity are kept apart, unless they are among
@@ -90,15 +92,13 @@ def read_table(
         about: dict[str, Any] = {}
         for heading in list(texts):
             if name := headings.known(heading)[0]:
-                own = texts.pop(heading)
-                about[name] = (
-                    list(map(" ".join, zip(about[name], own, strict=True)))
-                    if name in about
-                    else own
-                )
+                column = texts.pop(heading)
+                if name in about:  # A date and a time, for example, are joined.
+                    column = list(map(" ".join, zip(about[name], column, strict=True)))
+                about[name] = column
         if "time" in about:
             about["time"] = _times(about["time"])
-        columns = {name: _column(name, own, listing.decimal) for name, own in texts.items()}
+        columns = {name: _column(name, column, listing.decimal) for name, column in texts.items()}
     about_rows = pd.DataFrame(about, index, dtype=object)
     return FeatureTable(
         pd.DataFrame(columns, index), labels, about_rows.where(about_rows != "", None)
@@ -106,9 +106,9 @@ def read_table(
 
 
 def _column(name: str, texts: Sequence[str], decimal: str | None) -> np.ndarray:
-    """Numbers where the cells are, and text where they are not."""
+    """Parse the cells that are numbers, and keep the others as text."""
     if decimal != "," or not any("." in text for text in texts):
-        with suppress(ValueError):  # the usual column, without a look at each cell
+        with suppress(ValueError):  # Most columns parse at once, with no look at each cell.
             typed = [text.replace(",", ".") for text in texts] if decimal == "," else texts
             return np.array([float(text or "nan") for text in typed])
     values = {text: _cell(name, text, decimal) for text in set(texts)}
@@ -121,9 +121,9 @@ def _cell(name: str, text: str, decimal: str | None) -> float | str:
     if not digits or (cells.MISSING.fullmatch(digits) and digits != "none"):
         return np.inf if "inf" in digits else np.nan
     number = cells.number_in(text)
-    if number is None or number[1]:
+    if number is None or number.unit:
         return text
-    digits = number[0]
+    digits = number.digits
     if decimal is None and "," in digits:
         raise InputError(f"{name} is {text!r}, whose comma may mark decimals or thousands")
     grouping = "." if decimal == "," else ","
@@ -135,8 +135,8 @@ def _cell(name: str, text: str, decimal: str | None) -> float | str:
 
 
 def _times(texts: list[str]) -> list[Any]:
-    """As dates if they all are. Nothing is decided by them, so others stay as they were typed."""
+    """Parse the times if all are valid. No result depends on them, so otherwise keep the text."""
     orders = dates.orders_in(texts)
     with suppress(InputError):
-        return [dates.moment(text, orders) if text.strip() else None for text in texts]
+        return [dates.parse_time(text, orders) if text.strip() else None for text in texts]
     return texts

@@ -1,15 +1,15 @@
-"""How much a file may hold. Each limit is checked before the memory is asked for."""
+"""Limits how much a file may hold. Each limit is checked before the memory is allocated."""
 
 from cfdiag.errors import InputError
 
-MAX_SAMPLES = 500_000_000  # a channel: 2.7 hours at 51.2 kHz
-MAX_BYTES = 8 * 2**30  # unpacked
+MAX_SAMPLES = 500_000_000  # For one channel, this is 2.7 hours at 51.2 kHz.
 MAX_COLUMNS = 1024
-MAX_WORKBOOK_BYTES = 2**30  # unpacked
-MAX_LVM_BYTES = 2**30
 MAX_SHEET_CELLS = 30_000_000
+# The sizes are those after unpacking.
+MAX_BYTES = 8 * 2**30
+MAX_WORKBOOK_BYTES = MAX_LVM_BYTES = 2**30
 MAX_MANIFEST_BYTES = MAX_JSON_BYTES = 2**28
-MAX_PRINTOUT_BYTES = 2**26  # of a text file with several titles
+MAX_PRINTOUT_BYTES = 2**26  # A printout is a text file with several headers.
 
 
 def check_samples(count: int) -> None:

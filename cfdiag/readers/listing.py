@@ -1,4 +1,4 @@
-"""Finding the table of a manifest, a register or a catalogue in a CSV file or a workbook."""
+"""Finds the table of a manifest, a register or a catalogue in a CSV file or a workbook."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ from cfdiag.readers.sheets import sheets
 from cfdiag.readers.spelling import RATE_NAME, legible, plain, split_unit
 
 NumberedRow = tuple[int, list[str]]
-Readings = Iterable[tuple[str | None, Iterator[NumberedRow]]]
+RowSources = Iterable[tuple[str | None, Iterator[NumberedRow]]]
 
 FACT_HEADINGS = {
     **{name: name for name in ("machine", "point", "rpm", "teeth", "sensitivity", *ORDERS)},
@@ -31,13 +31,13 @@ FACT_HEADINGS = {
     **{name: PLAIN[name].heading or name.replace("_", " ") for name in REGISTERED},
     **{word: word for word in SYNONYMS},
 }
-_PLAINLY_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+(?:[.,]\d{3})?([.,])(?:\d\d?|\d{4,}))")
-_NEARLY = 0.8  # the share of letters that match, which one slip in five letters leaves
-_TITLE_ROWS = 50  # the header is looked for this far down
+_UNAMBIGUOUS_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+(?:[.,]\d{3})?([.,])(?:\d\d?|\d{4,}))")
+_TYPO_SIMILARITY = 0.8  # One wrong letter in five leaves this share matching.
+_TITLE_ROWS = 50  # The header is searched for in this many rows.
 
 
 class Headings:
-    """A pattern for each column that a kind of table knows. The first column must be there."""
+    """Holds a pattern for each column that a kind of table knows. The first is required."""
 
     def __init__(self, kind: str, example: str, /, **known: str) -> None:
         self.kind, self.example, self.names, self.key = kind, example, [*known], next(iter(known))
@@ -47,7 +47,7 @@ class Headings:
         )
 
     def known(self, heading: str) -> tuple[str | None, str]:
-        """The column that a heading means, and the unit that it states."""
+        """Return the column that a heading means, and the unit that the heading states."""
         match = re.fullmatch(self._pattern, re.sub(r"[\s_-]+", " ", plain(heading)).strip("# "))
         if match is None:
             return None, ""
@@ -55,22 +55,22 @@ class Headings:
         return name, match["bracketed"] or match["suffix"] or ""
 
     def nearest(self, heading: str, present: Iterable[str]) -> str | None:
-        """The absent column that a heading would mean, but for a slip of the keys."""
+        """Return the absent column of which a heading is a misspelling, if there is one."""
         typed = re.sub(r"[\s_-]+", "_", plain(split_unit(heading)[0]))
         for name in sorted({*self.names} - {*present}):
             if typed[:1] == name[0] and abs(len(typed) - len(name)) <= 1:
                 is_jumbled = sorted(typed) == sorted(name)
-                if is_jumbled or SequenceMatcher(None, typed, name).ratio() >= _NEARLY:
+                if is_jumbled or SequenceMatcher(None, typed, name).ratio() >= _TYPO_SIMILARITY:
                     return name
         return None
 
     def fitness(self, row: list[str], below: list[list[str]]) -> tuple[int, ...] | None:
-        """How like a header a row is, or None if it cannot be one. The fittest is taken."""
+        """Score a row as a header, or return None if it cannot be one. The best score wins."""
         known = {self.known(cell)[0] for cell in row} - {None}
         return (len(known), len(row)) if self.key in known else None
 
     def of(self, row: list[str]) -> list[tuple[str, str]]:
-        """Each column's name and unit. Beside `file` itself, a `path` is just a further column."""
+        """Return each column's name and unit. Beside a `file` column, `path` keeps its name."""
         exact = {plain(cell) for cell in row}
         headings = []
         for cell in row:
@@ -98,14 +98,14 @@ MANIFEST = Headings(
 
 @dataclass(frozen=True)
 class Listing:
-    """A table's cells as typed.
+    """Holds a table's cells as they were typed.
 
     Attributes:
-        name: what messages call the table.
-        columns: the known ones under their own names, further ones as typed, blank if unnamed.
-        units: what the heading of a known column says of its unit.
+        columns: known columns under their standard names, others as typed, blank if unnamed.
+        units: the unit in the heading of each known column.
         rows: each row's number as an editor shows it, and its cells.
         decimal: the file's decimal mark, if its separator or its numbers show it.
+        name: what messages call the table.
     """
 
     columns: list[str]
@@ -116,7 +116,7 @@ class Listing:
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether a `file` heading has names below it. In an export's title, numbers follow."""
+    """Tell whether a `file` heading has names below it, and not an export's samples."""
     listing = peeked(path, MANIFEST)
     if listing is None:
         return False
@@ -126,21 +126,21 @@ def is_manifest(path: Path) -> bool:
 
 
 def peeked(path: Path, headings: Headings) -> Listing | None:
-    """The top of a file's table, if it has one with these headings."""
-    return _best(_readings(path, peek=True), headings)
+    """Return the top of a file's table, if it has one with these headings."""
+    return _best_listing(_row_sources(path, peek=True), headings)
 
 
 @contextmanager
 def listing_of(source: Any, headings: Headings) -> Iterator[tuple[str, Listing]]:
-    """The name and the table of a file or a DataFrame. Errors in using them name the file."""
+    """Yield the name and the table of a file or a DataFrame. Errors in the block get that name."""
     if isinstance(source, str | os.PathLike):
         with blaming(source):
             name = legible(str(source))
-            yield name, _checked(name, _readings(Path(source), peek=False), headings)
+            yield name, _checked_listing(name, _row_sources(Path(source), peek=False), headings)
     elif hasattr(source, "itertuples"):
         try:
             name = f"the {headings.kind}"
-            yield name, _checked(name, [(".", _frame_rows(source))], headings)
+            yield name, _checked_listing(name, [(".", _frame_rows(source))], headings)
         except InputError as error:
             raise InputError(f"the {headings.kind}: {error}") from None
     else:
@@ -149,22 +149,22 @@ def listing_of(source: Any, headings: Headings) -> Iterator[tuple[str, Listing]]
 
 
 def _frame_rows(frame: Any) -> Iterator[NumberedRow]:
-    """Rows are numbered from 1, below the header."""
+    """Number a DataFrame's rows from 1, with its header as row 0."""
     is_key = any(name not in (None, *frame.columns) for name in frame.index.names)
     frame = (frame.reset_index() if is_key else frame).astype(object)
     rows = frame.where(frame.notna(), "").itertuples(index=False)
     return enumerate([*map(cells.as_text, row)] for row in (frame.columns, *rows))
 
 
-def _checked(name: str, readings: Readings, headings: Headings) -> Listing:
-    listing = _best(readings, headings)
+def _checked_listing(name: str, row_sources: RowSources, headings: Headings) -> Listing:
+    listing = _best_listing(row_sources, headings)
     if listing is None:
         raise InputError(
             f"is not a {headings.kind}: it has no `{headings.key}` column; "
             f"give a CSV or xlsx table with a header such as {headings.example}"
         )
     named = [column for column in listing.columns if column]
-    if twice := next((one for at, one in enumerate(named) if one in named[:at]), None):
+    if twice := next((column for at, column in enumerate(named) if column in named[:at]), None):
         raise InputError(f"has two {twice!r} columns; rename or remove one")
     for column in named:
         if not headings.known(column)[0] and (meant := headings.nearest(column, named)):
@@ -173,16 +173,18 @@ def _checked(name: str, readings: Readings, headings: Headings) -> Listing:
     return replace(listing, name=name)
 
 
-def _best(readings: Readings, headings: Headings) -> Listing | None:
-    """The table under the row, in any sheet or by any separator, that is most like a header."""
-    most: tuple[int, ...] = ()
+def _best_listing(row_sources: RowSources, headings: Headings) -> Listing | None:
+    """Return the table under the row that is most like a header, in any of the sources."""
+    best_fitness: tuple[int, ...] = ()
     best = None
-    for decimal, rows in readings:
+    for decimal, rows in row_sources:
         top = list(islice(rows, _TITLE_ROWS))
         for at, (_, row) in enumerate(top):
-            below = [own for _, own in top[at + 1 :]]
-            if (fitness := headings.fitness(row[: limits.MAX_COLUMNS], below)) and fitness > most:
-                most, best = fitness, (decimal, at, top, rows)
+            below = [lower for _, lower in top[at + 1 :]]
+            if (
+                fitness := headings.fitness(row[: limits.MAX_COLUMNS], below)
+            ) and fitness > best_fitness:
+                best_fitness, best = fitness, (decimal, at, top, rows)
     if best is None:
         return None
     decimal, at, top, rows = best
@@ -196,14 +198,14 @@ def _best(readings: Readings, headings: Headings) -> Listing | None:
 
 
 def _decimal_mark(rows: list[NumberedRow]) -> str | None:
-    """The mark in the numbers where it cannot be grouping thousands, if they agree."""
-    matches = (_PLAINLY_DECIMAL.fullmatch(cell) for _, row in rows for cell in row)
+    """Return the decimal mark, if all numbers in which it cannot group thousands agree on it."""
+    matches = (_UNAMBIGUOUS_DECIMAL.fullmatch(cell) for _, row in rows for cell in row)
     marks = {match[1] or match[2] for match in matches if match}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _readings(path: Path, peek: bool) -> Readings:
-    """The ways to see a file as rows, each with its decimal mark."""
+def _row_sources(path: Path, peek: bool) -> RowSources:
+    """Yield a decimal mark and rows for each sheet of a workbook, or each separator of a text."""
     kind = format_of(path)
     if kind is WORKBOOK:
         for _, numbers, rows in sheets(path, 200 if peek else None, unmerge=not peek):

@@ -1,4 +1,4 @@
-"""Recordings to be read on demand, with what is known about each."""
+"""Holds a list of recordings that are read on demand, with what is known about each."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,20 +18,20 @@ _PLACE = "machine", "point"
 
 @dataclass(frozen=True)
 class Entry:
-    """One recording's source, and its cells in the manifest's table."""
+    """Pairs a recording's source with its cells in the manifest's table."""
 
     source: FileSource
     cells: dict[str, Any] = field(default_factory=dict)
 
 
 class Manifest:
-    """A list of recordings.
+    """Lists recordings, with their labels and facts.
 
     Attributes:
-        recordings: read each time they are indexed. No two have the same name.
-        labels: a condition for each, or None where it is unlabelled.
-        severity: a number or None for each; None as a whole without such a column.
-        table: one row for each, with the known columns parsed and any further ones kept.
+        recordings: each is read when it is indexed. No two have the same name.
+        labels: a condition for each recording, or None where it is unlabelled.
+        severity: a number or None for each recording. Without such a column, this is None.
+        table: a row for each recording, with the known columns parsed and any others kept.
     """
 
     def __init__(self, entries: Iterable[Entry]) -> None:
@@ -44,8 +44,8 @@ class Manifest:
                     row[column] = spelling
         sources = [entry.source for entry in entries]
         self.recordings = LazyRecordings(
-            _respelt(source, name=name, **{key: row[key] for key in _PLACE if key in row})
-            for source, name, row in zip(sources, _distinct(sources), self._rows, strict=True)
+            _renamed(source, name=name, **{key: row[key] for key in _PLACE if key in row})
+            for source, name, row in zip(sources, _unique_names(sources), self._rows, strict=True)
         )
         self.labels: list[str | None] = [row.get("label") for row in self._rows]
         self.severity: list[float | None] | None = None
@@ -66,12 +66,12 @@ class Manifest:
         return f"Manifest({len(self)} recordings, {conditions} conditions)"
 
 
-def _respelt(source: FileSource, **names: Any) -> FileSource:
+def _renamed(source: FileSource, **names: Any) -> FileSource:
     return source if names.items() <= vars(source).items() else replace(source, **names)
 
 
-def _distinct(sources: list[FileSource]) -> list[str]:
-    """Each source's name, with its channel or a count added where names repeat."""
+def _unique_names(sources: list[FileSource]) -> list[str]:
+    """Return each source's name, with its channel or a count added where names repeat."""
     channels: dict[str, set[str]] = {}
     for source in sources:
         channels.setdefault(source.name, set()).add(str(source.channel))

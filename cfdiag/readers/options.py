@@ -1,4 +1,4 @@
-"""What a caller may say about the recordings in a file, a folder or a manifest."""
+"""Defines and checks the facts that a caller may give about the recordings to be read."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypedDict
@@ -12,7 +12,7 @@ from cfdiag.units import Sensitivity
 
 
 class Options(TypedDict, total=False):
-    """The further arguments of `read`, `describe`, `read_manifest` and `gather`. See `read`."""
+    """Lists the keyword arguments of `read`, `describe`, `read_manifest` and `gather`."""
 
     rpm: float | str | None
     tacho: str | int | None
@@ -46,7 +46,7 @@ class Options(TypedDict, total=False):
 
 
 class Given(NamedTuple):
-    """Options that have been read and checked."""
+    """Holds the options after they have been parsed and checked."""
 
     facts: Facts
     register: Register | None

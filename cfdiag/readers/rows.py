@@ -1,4 +1,4 @@
-"""What the rows of a manifest mean."""
+"""Parses the rows of a manifest into entries."""
 
 import re
 from datetime import UTC, datetime
@@ -16,17 +16,26 @@ from cfdiag.readers.paths import Locator
 from cfdiag.readers.source import FileSource
 from cfdiag.readers.typed_rows import TypedRows
 
-_TEXT = ("file", "label", "machine", "point", "channel", "bearing")
-# Plain words, which a column of the user's own may have for its heading.
-_EASILY_MISTAKEN = ("unit", "sensitivity", "tacho", *PLAIN)
-_OF_SOURCE = ("rate", "channel", "rpm", "machine", "point", "time", "teeth", *_EASILY_MISTAKEN)
+_TEXT_COLUMNS = ("file", "label", "machine", "point", "channel", "bearing")
+# A user may have a column with one of these headings that means something else.
+_AMBIGUOUS_COLUMNS = ("unit", "sensitivity", "tacho", *PLAIN)
+_SOURCE_COLUMNS = (
+    "rate",
+    "channel",
+    "rpm",
+    "machine",
+    "point",
+    "time",
+    "teeth",
+    *_AMBIGUOUS_COLUMNS,
+)
 
 
 def entries_of(path: Path, listing: Listing, catalogue: Catalogue | None) -> list[Entry]:
-    """An entry for each row, or one error that lists the rows at fault."""
+    """Return an entry for each row, or raise one error that lists every wrong row."""
     table = TypedRows(listing, "file", "recordings")
     entries = table.each(_RowParser(path, table, catalogue).entry)
-    for column in set(listing.columns) - {"", "time", *PARSERS, *_TEXT}:
+    for column in set(listing.columns) - {"", "time", *PARSERS, *_TEXT_COLUMNS}:
         _make_numeric(entries, column, listing.decimal)
     return entries
 
@@ -50,26 +59,24 @@ class _RowParser:
             cells["file"],
             origin=f"{self.path}, row {number}",
             **bearings_of_row(cells, self.bearings),
-            **{key: cells[key] for key in _OF_SOURCE if cells.get(key) is not None},
+            **{key: cells[key] for key in _SOURCE_COLUMNS if cells.get(key) is not None},
         )
         return Entry(source, cells)
 
     def _parsed(self, column: str, text: str) -> Any:
         try:
-            return self._moment(text) if column == "time" else self.table.value(column, text)
+            return self._time(text) if column == "time" else self.table.value(column, text)
         except InputError as error:
             if column == "time":
                 raise InputError(f"time is {text!r}: {error}") from None
-            if column in _EASILY_MISTAKEN:
-                raise InputError(
-                    f"{error}; if the column means something else, rename it"
-                ) from None
-            raise
+            if column not in _AMBIGUOUS_COLUMNS:
+                raise
+            raise InputError(f"{error}; if the column means something else, rename it") from None
 
-    def _moment(self, text: str) -> datetime | None:
+    def _time(self, text: str) -> datetime | None:
         if is_left_open(text):
             return None
-        moment = dates.moment(text, self.orders)
+        moment = dates.parse_time(text, self.orders)
         zoned = moment.tzinfo is not None
         if self.zoned not in (None, zoned):
             raise InputError("only some times have a time zone; give one in all rows or in none")
@@ -78,7 +85,7 @@ class _RowParser:
 
 
 def _make_numeric(entries: list[Entry], column: str, decimal: str | None) -> None:
-    """Turn a further column into numbers, if that loses nothing: `007` stays text."""
+    """Turn a user's extra column into numbers, if that loses nothing: `007` stays text."""
     mark = re.escape(decimal or ".")
     number = re.compile(rf"-?(?:0|[1-9]\d{{0,14}})(?:{mark}\d+)?(?:[eE][-+]\d+)?")
     filled = [entry.cells for entry in entries if entry.cells[column] is not None]

@@ -1,4 +1,7 @@
-"""The cells of a workbook. One stray cell can make a sheet a rectangle of millions."""
+"""Reads the cells of a workbook.
+
+One stray cell can stretch a sheet to millions of empty cells, so those are never loaded.
+"""
 
 import re
 import zipfile
@@ -9,54 +12,55 @@ from typing import Any, NamedTuple
 from cfdiag.errors import InputError, importing
 from cfdiag.readers import limits
 
-_FEW_CELLS = 100_000
-_LEAST_CELL_BYTES = 6  # that a filled cell takes in any workbook, unpacked
-_LONGEST_BLANK = 16  # empty rows or columns together; a longer stretch may be left out
+_SMALL_SHEET_CELLS = 100_000
+_MIN_CELL_BYTES = 6  # A filled cell takes at least this much in any unpacked workbook.
+_MAX_BLANK_RUN = 16  # A longer run of empty rows or columns may be left out.
 
 
 class Sheet(NamedTuple):
-    """`numbers` are those of `rows`, from 1. Long stretches of empty rows may be left out."""
+    """Holds a sheet's rows and their numbers from 1. Long runs of empty rows may be left out."""
 
     name: str
     numbers: Sequence[int]
     rows: list[list[Any]]
 
 
-def sheets(path: Path, most_rows: int | None = None, unmerge: bool = False) -> Iterator[Sheet]:
-    """Each visible sheet. With `unmerge`, a cell merged down over rows is repeated in each."""
+def sheets(path: Path, max_rows: int | None = None, unmerge: bool = False) -> Iterator[Sheet]:
+    """Yield each visible sheet. With `unmerge`, a cell merged down rows is repeated in each."""
     with importing("reading Excel", "python-calamine"):
         import python_calamine as calamine
 
-    most_filled = max(_FEW_CELLS, _checked_size(path) // _LEAST_CELL_BYTES)
+    max_filled = max(_SMALL_SHEET_CELLS, _checked_size(path) // _MIN_CELL_BYTES)
     with path.open("rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
     shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
-    for name in (one.name for one in book.sheets_metadata if (one.typ, one.visible) == shown):
+    for name in (tab.name for tab in book.sheets_metadata if (tab.typ, tab.visible) == shown):
         try:
             loaded = book.get_sheet_by_name(name, load_merged_cells=unmerge)
         except calamine.CalamineError as error:
-            if "Cell limit" in str(error):  # its own, on a sheet that does not state its extent
+            # Calamine's limit catches a sheet that does not state its extent.
+            if "Cell limit" in str(error):
                 raise _too_many_cells("a far cell") from error
             raise
         merged = loaded.merged_cell_ranges or [] if unmerge else []
         height, width = (last + 1 for last in loaded.end or (-1, -1))
         if height * width > limits.MAX_SHEET_CELLS:
             raise _too_many_cells(f"row {height:,} and column {width:,}")
-        if min(height, most_rows or height) * width > most_filled:
-            yield Sheet(name, *_filled_part(loaded, most_rows or height, merged))
+        if min(height, max_rows or height) * width > max_filled:
+            yield Sheet(name, *_filled_part(loaded, max_rows or height, merged))
             continue
-        rows: list[list[Any]] = loaded.to_python(False, most_rows, preserve_errors=True)
+        rows: list[list[Any]] = loaded.to_python(False, max_rows, preserve_errors=True)
         for (top, left), (bottom, _) in merged:
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = rows[top][left : left + 1]
         yield Sheet(name, range(1, len(rows) + 1), rows)
 
 
-def _filled_part(loaded: Any, most_rows: int, merged: list) -> tuple[list[int], list[list[Any]]]:
-    """The rows and their numbers, without long stretches of empty rows or columns."""
+def _filled_part(loaded: Any, max_rows: int, merged: list) -> tuple[list[int], list[list[Any]]]:
+    """Return the row numbers and the rows, without long runs of empty rows or columns."""
     first, used = loaded.start[1], list[int]()
     filled: dict[int, dict[int, Any]] = {}
-    for number, row in zip(range(most_rows), loaded.iter_rows(preserve_errors=True), strict=False):
+    for number, row in zip(range(max_rows), loaded.iter_rows(preserve_errors=True), strict=False):
         if count := len(row) - row.count(""):
             if sum(row[at] != "" for at in used) < count:
                 used = sorted({*used, *(at for at, cell in enumerate(row) if cell != "")})
@@ -71,16 +75,16 @@ def _filled_part(loaded: Any, most_rows: int, merged: list) -> tuple[list[int], 
 
 
 def _with_short_blanks(places: Iterable[int]) -> list[int]:
-    """Rising `places`, and those between them unless they are many."""
+    """Return the rising `places`, with each short gap between them filled in."""
     kept: list[int] = []
     for at in places:
         after = kept[-1] + 1 if kept else 0
-        kept += range(after if at - after <= _LONGEST_BLANK else at, at + 1)
+        kept += range(after if at - after <= _MAX_BLANK_RUN else at, at + 1)
     return kept
 
 
 def _checked_size(path: Path) -> int:
-    """The unpacked size, once it and the extents that the sheets state are within the limits."""
+    """Return the unpacked size, after checking it and each sheet's extent against the limits."""
     if not zipfile.is_zipfile(path):
         limits.check_bytes(path.stat().st_size, limits.MAX_WORKBOOK_BYTES)
         return path.stat().st_size

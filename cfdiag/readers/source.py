@@ -1,4 +1,4 @@
-"""Reading one file as a recording, now or later."""
+"""Reads one file as a recording, at once or on demand."""
 
 import os
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def read(
     time: datetime | None = None,
     **options: Unpack[Options],
 ) -> Recording:
-    """The recording in a MAT, WAV, FLAC, NumPy, Parquet, UFF, TDMS, LVM, Excel or text file.
+    """Read the recording in a MAT, WAV, FLAC, NumPy, Parquet, UFF, TDMS, LVM, Excel or text file.
 
     Args:
         rate: in Hz. Needed if the file states none; an error if it is 0.1% off the file's.
@@ -69,10 +69,19 @@ def recording_of(
     time: datetime | None = None,
 ) -> Recording:
     rate = settle_rate(chosen, rate)
-    gaps = tuple(sorted({at for one in chosen for at in one.clock.gaps}))
-    doubts = {one.clock.doubt for one in chosen if one.clock.is_suspect and one.clock.doubt}
+    gaps = tuple(sorted({at for series in chosen for at in series.clock.gaps}))
+    clock_warnings = {
+        series.clock.problem
+        for series in chosen
+        if series.clock.always_warn and series.clock.problem
+    }
     signal = stacked(chosen)
-    notes = [*contents.notes, *sorted(doubts), *_gap_note(gaps), *_copy_notes(chosen, signal)]
+    notes = [
+        *contents.notes,
+        *sorted(clock_warnings),
+        *_gap_note(gaps),
+        *_copy_notes(chosen, signal),
+    ]
     facts: Facts = {"rpm": chosen[0].rpm or contents.rpm} | given.facts
     place = None
     if given.register is not None:
@@ -80,7 +89,7 @@ def recording_of(
         added = given.register.agreed(facts)
         place = given.register.place(*where, "unit") if "unit" in added else None
         facts |= added
-        notes += [] if given.register.only(*where) else [_unregistered(*where)]
+        notes += [] if given.register.only(*where) else [_unregistered_note(*where)]
     signal, facts["unit"], unit_notes = in_one_unit(chosen, signal, facts.get("unit"), place)
     if facts.get("sensitivity") and unit_named(facts["unit"]) and not chosen[0].unit:
         notes.append(f"its unit is given as {facts['unit']}, so the sensitivity is not applied")
@@ -89,7 +98,9 @@ def recording_of(
         signal,
         rate,
         name=name or legible(Path(path).name),
-        channels=tuple(one.name for one in chosen) if all(one.named for one in chosen) else None,
+        channels=tuple(series.name for series in chosen)
+        if all(series.has_name for series in chosen)
+        else None,
         bits=contents.bits,
         time=time or chosen[0].time,
         gaps=gaps,
@@ -100,7 +111,7 @@ def recording_of(
 
 @dataclass(frozen=True)
 class FileSource(PlainFacts):
-    """The arguments of `read`, kept for later or for another process.
+    """Keeps the arguments of `read`, for later or for another process.
 
     `origin` is the manifest and row that errors name.
     """
@@ -123,7 +134,8 @@ class FileSource(PlainFacts):
     machines: Register | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.path, str) and os.path.isabs(self.path)):  # noqa: PTH117  # quicker
+        # os.path is faster than pathlib, which matters for a folder of many files.
+        if not (isinstance(self.path, str) and os.path.isabs(self.path)):  # noqa: PTH117
             object.__setattr__(self, "path", str(Path(self.path).absolute()))
         object.__setattr__(self, "name", legible(self.name))
 
@@ -137,13 +149,13 @@ class FileSource(PlainFacts):
 
 
 def as_rate(rate: float | str | None) -> float | None:
-    """A rate that a caller gave, in Hz."""
+    """Convert a rate that a caller gave to Hz."""
     if isinstance(rate, str):
         return float(parsed("rate", rate))
     return None if rate is None else positive("rate", rate)
 
 
-def _unregistered(machine: str | None, point: str | None) -> str:
+def _unregistered_note(machine: str | None, point: str | None) -> str:
     if machine is None:
         return "it names no machine, so the register is not used"
     return f"the register has no row for {machine}" + (f", {point}" if point else " as a whole")
@@ -158,14 +170,14 @@ def _gap_note(gaps: tuple[int, ...]) -> list[str]:
 
 
 def _copy_notes(chosen: list[Series], signal: np.ndarray) -> list[str]:
-    """A copied channel looks like a second sensor that agrees with the first."""
-    notes, alike = [], dict[bytes, list[int]]()
-    probe = signal[:: len(signal) // 16 + 1]  # which tells nearly all channels apart
-    for at, one in enumerate(chosen if len(chosen) > 1 and len(signal) else ()):
-        earlier = alike.setdefault(probe[:, at].tobytes(), [])
+    """Note each copied channel, which would look like a second sensor that agrees."""
+    notes, by_probe = [], dict[bytes, list[int]]()
+    probe = signal[:: len(signal) // 16 + 1]  # A few samples tell nearly all channels apart.
+    for at, series in enumerate(chosen if len(chosen) > 1 and len(signal) else ()):
+        earlier = by_probe.setdefault(probe[:, at].tobytes(), [])
         same = (k for k in earlier if np.array_equal(signal[:, k], signal[:, at], equal_nan=True))
         if (first := next(same, None)) is None:
             earlier.append(at)
         else:
-            notes.append(f"channel {one.name!r} is a copy of {chosen[first].name!r}")
+            notes.append(f"channel {series.name!r} is a copy of {chosen[first].name!r}")
     return notes

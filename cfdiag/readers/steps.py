@@ -1,31 +1,36 @@
-"""The step by which a time column or a counter rises, and where samples were lost."""
+"""Finds the step by which a time column or a counter rises, and where samples were lost.
+
+Times in a file are rounded and may jitter, so an uneven step need not be a loss. A *tick* is the
+resolution to which the times were rounded, and a *break* is a step that rounding cannot explain.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 RATE_TOLERANCE = 1e-3
-_MOST_GAPS = 0.02  # of the steps; beyond it they are lost samples, or the sampling is uneven
-_LEAST_KEPT = 0.4  # of the samples; with fewer, the stamps are rather those of packets
-_LONGEST_COUNTED = 16  # samples in a gap that can be counted from its length
-_SEARCHED = 8192  # steps, for a pattern
-_REPEATS = 8  # that make a pattern
+_MAX_BREAK_SHARE = 0.02  # With more breaks than this, samples were lost or the sampling is uneven.
+_MIN_KEPT_SHARE = 0.4  # If fewer samples would be left, the times are probably those of packets.
+_MAX_COUNTED_GAP_SAMPLES = 16  # A longer gap's samples cannot be counted from its duration.
+_PATTERN_SEARCH_STEPS = 8192
+_MIN_PATTERN_REPEATS = 8
 # Rounded to 0.1 ms, 8 kHz has a double step in four. Rarer ones are as likely to be lost samples.
-_DOUBLES_BY_ROUNDING = 0.19
+_MIN_ROUNDED_DOUBLE_SHARE = 0.19
 
 
 class Steps(NamedTuple):
-    """One way to read the times: the step, its relative error, and the samples after a break."""
+    """Interprets times as a step, its relative error, and the samples that follow a break."""
 
     step: float | None
-    slack: float = 0.0
+    rate_error: float = 0.0
     gaps: tuple[int, ...] = ()
 
 
 def steps_of(times: np.ndarray, is_padded: bool = False) -> tuple[Steps, list[Steps]]:
-    """The evident reading, with no step if there is none, and any others that fit as well.
+    """Return the evident interpretation of the times, and any others that fit as well.
 
-    `is_padded` says that the times were written with more digits than they use.
+    The first has no step if none is evident. `is_padded` says that the times were written with more
+    digits than they use.
     """
     if len(times) < 2:
         return Steps(None), []
@@ -36,52 +41,54 @@ def steps_of(times: np.ndarray, is_padded: bool = False) -> tuple[Steps, list[St
         steps = np.diff(times)
     least, most = steps.min(), steps.max()
     if not np.isfinite([least, most]).all():
-        return _across_missing(times, is_padded)
+        return _steps_with_missing_times(times, is_padded)
     is_regular = 0 < least <= most < 1.4 * least
     breaks = np.empty(0, dtype=np.intp) if is_regular else _breaks(steps, tick)
-    even = _with_few_breaks(times, steps, breaks, tick, is_exact=most - least < 1e-6 * most)
+    even = _mean_step(times, steps, breaks, tick, is_exact=most - least < 1e-6 * most)
     if is_regular:
         return even, []
-    lossy = _with_many_losses(steps, tick)
+    lossy = _step_between_losses(steps, tick)
     if lossy is None or lossy.step is None:
         step = None if even.gaps else even.step
-        hides_losses = step and (_skips_in_ticks(steps, tick) or _has_sawtooth(times, step, tick))
+        hides_losses = step and (
+            _has_periodic_skips(steps, tick) or _has_sawtooth(times, step, tick)
+        )
         return Steps(None) if hides_losses else even, []
     if lossy.step > 1.5 * tick or lossy.gaps == even.gaps:
         return lossy, []
     # Steps of one tick and of two come from lost samples, and from rounding a lower rate too.
-    if even.step is None or _skips_in_ticks(steps, tick):
+    if even.step is None or _has_periodic_skips(steps, tick):
         return Steps(None), [lossy]
-    if not is_padded and len(lossy.gaps) >= _DOUBLES_BY_ROUNDING * len(steps):
+    if not is_padded and len(lossy.gaps) >= _MIN_ROUNDED_DOUBLE_SHARE * len(steps):
         return even, [lossy]
     return Steps(None), [lossy, even]
 
 
-def _across_missing(times: np.ndarray, is_padded: bool) -> tuple[Steps, list[Steps]]:
-    """A missing time says nothing of its neighbours."""
+def _steps_with_missing_times(times: np.ndarray, is_padded: bool) -> tuple[Steps, list[Steps]]:
+    """Interpolate the missing times, because they do not show that samples were lost."""
     known = np.flatnonzero(np.isfinite(times))
     if len(known) < max(2, len(times) / 2):
         return Steps(None), []
     filled = np.interp(range(known[0], known[-1] + 1), known, times[known])
     evident, others = steps_of(filled, is_padded)
     evident, *others = (
-        one._replace(gaps=tuple(at + int(known[0]) for at in one.gaps))
-        for one in (evident, *others)
+        steps._replace(gaps=tuple(at + int(known[0]) for at in steps.gaps))
+        for steps in (evident, *others)
     )
     return evident, others
 
 
-def _with_few_breaks(
+def _mean_step(
     times: np.ndarray, steps: np.ndarray, breaks: np.ndarray, tick: float, is_exact: bool
 ) -> Steps:
-    """The mean step, if what is uneven is rounding, jitter or an occasional break."""
-    if len(breaks) > max(2, _MOST_GAPS * len(steps)):
-        span, jitter = times[-1] - times[0], np.abs(_off_line(times)).max()
-        if span > 0 and jitter < 2 * span / len(steps):  # stamped late or early, but none lost
+    """Return the mean step, if the only unevenness is rounding, jitter or a rare break."""
+    if len(breaks) > max(2, _MAX_BREAK_SHARE * len(steps)):
+        span, jitter = times[-1] - times[0], np.abs(_deviation_from_line(times)).max()
+        if span > 0 and jitter < 2 * span / len(steps):  # The times jitter, but no sample is lost.
             return Steps(float(span / len(steps)), max(float(2 * jitter / span), 1e-9))
         long = np.abs(steps) > 10 * np.abs(steps).mean()
-        return Steps(None, gaps=_after(np.flatnonzero(long)))
-    uneven = Steps(None, gaps=_after(breaks))
+        return Steps(None, gaps=_samples_after(np.flatnonzero(long)))
+    uneven = Steps(None, gaps=_samples_after(breaks))
     count, span = len(steps) - len(breaks), times[-1] - times[0] - steps[breaks].sum()
     if count < 1 or not 0 < span < np.inf:
         return uneven
@@ -98,75 +105,83 @@ def _with_few_breaks(
     return Steps(float(span / count), max(float(error / span), 1e-9), uneven.gaps)
 
 
-def _with_many_losses(steps: np.ndarray, tick: float) -> Steps | None:
-    """The usual step, if many others stand well clear above it. Jitter would fill the space."""
-    some = steps[:: len(steps) // 10_000 * 2 + 1]
-    usual = np.quantile(some, 0.25, method="lower")
+def _step_between_losses(steps: np.ndarray, tick: float) -> Steps | None:
+    """Return the usual step, if many steps are clearly longer. Jitter would blur the two kinds."""
+    subset = steps[:: len(steps) // 10_000 * 2 + 1]
+    usual = np.quantile(subset, 0.25, method="lower")
     if usual <= 0:
         return None
-    step = some[(some > 0) & (some < 1.501 * usual)].mean()
-    if step < 1.99 * tick and abs(step / tick - 1) > RATE_TOLERANCE:  # rounding hides a loss
+    step = subset[(subset > 0) & (subset < 1.501 * usual)].mean()
+    if step < 1.99 * tick and abs(step / tick - 1) > RATE_TOLERANCE:  # Rounding would hide a loss.
         return None
     sizes = steps / step
     is_long, is_short = sizes > 1.5, (sizes > 0) & (sizes <= 1.5)
     losses = np.count_nonzero(is_long)
     unclear = np.count_nonzero((sizes < 0.65) | (np.abs(sizes - 1.5) < 0.15))
-    in_a_row = np.count_nonzero(is_long[1:] & is_long[:-1])  # as after a change of rate
-    most_unclear = _rare(steps) if 1.5 * tick < step < 2.4 * tick else losses / 4
-    if losses <= _rare(steps) or unclear > most_unclear or in_a_row > losses / 2:
+    # A change of rate gives long steps in a row.
+    in_a_row = np.count_nonzero(is_long[1:] & is_long[:-1])
+    max_unclear = _max_chance_long_steps(steps) if 1.5 * tick < step < 2.4 * tick else losses / 4
+    if losses <= _max_chance_long_steps(steps) or unclear > max_unclear or in_a_row > losses / 2:
         return None
-    is_counted = (sizes > 0) & (sizes < _LONGEST_COUNTED)
+    is_counted = (sizes > 0) & (sizes < _MAX_COUNTED_GAP_SAMPLES)
     span, samples = steps[is_counted].sum(), np.maximum(np.rint(sizes[is_counted]), 1).sum()
-    if np.count_nonzero(is_counted) < _LEAST_KEPT * samples:
+    if np.count_nonzero(is_counted) < _MIN_KEPT_SHARE * samples:
         return None
     short = steps[is_short]
     noise = max(np.ptp(short), tick)
-    step, slack = short.mean(), noise * (len(steps) - len(short) + 1) / short.sum()
-    if abs(span / samples / step - 1) <= slack:  # whole samples were lost: count them in
-        step, slack = span / samples, noise * (np.count_nonzero(~is_counted) + 1) / span
-    return Steps(float(step), max(float(slack), 1e-9), _after(np.flatnonzero(~is_short)))
+    step, rate_error = short.mean(), noise * (len(steps) - len(short) + 1) / short.sum()
+    if abs(span / samples / step - 1) <= rate_error:  # Whole samples were lost, so count them in.
+        step, rate_error = span / samples, noise * (np.count_nonzero(~is_counted) + 1) / span
+    return Steps(
+        float(step), max(float(rate_error), 1e-9), _samples_after(np.flatnonzero(~is_short))
+    )
 
 
-def _skips_in_ticks(steps: np.ndarray, tick: float) -> bool:
-    """Whether coarse times have steps that rounding cannot explain, at fixed intervals."""
-    ticks = np.rint(steps[:_SEARCHED] / tick)
+def _has_periodic_skips(steps: np.ndarray, tick: float) -> bool:
+    """Tell whether coarse times have steps that rounding cannot explain, at fixed intervals."""
+    ticks = np.rint(steps[:_PATTERN_SEARCH_STEPS] / tick)
     if ticks.max() > 2 * ticks.min() + 2 or len(np.unique(ticks)) < 3:
         return False
     longest = np.flatnonzero(ticks == ticks.max())
-    return len(longest) >= _REPEATS and bool(np.gcd.reduce(np.diff(longest)) > 1)
+    return len(longest) >= _MIN_PATTERN_REPEATS and bool(np.gcd.reduce(np.diff(longest)) > 1)
 
 
 def _has_sawtooth(times: np.ndarray, step: float, tick: float) -> bool:
-    """Whether jitter covers a regular loss. That is a sawtooth one step high, of amplitude 1/π."""
-    head = times[:_SEARCHED]
-    if step < 3 * tick or np.ptp(np.diff(head)) < step / 2 or len(head) < 8 * _REPEATS:
+    """Tell whether jitter hides a regular loss of samples.
+
+    Such a loss makes the times deviate by a sawtooth one step high, whose fundamental is 1/π.
+    """
+    head = times[:_PATTERN_SEARCH_STEPS]
+    if step < 3 * tick or np.ptp(np.diff(head)) < step / 2 or len(head) < 8 * _MIN_PATTERN_REPEATS:
         return False
-    spectrum = np.abs(np.fft.rfft(_off_line(head) / step, 4 * len(head)))[4 * _REPEATS :]
+    spectrum = np.abs(np.fft.rfft(_deviation_from_line(head) / step, 4 * len(head)))[
+        4 * _MIN_PATTERN_REPEATS :
+    ]
     amplitude = 2 * spectrum.max() / len(head)
     return bool(0.2 < amplitude < 0.4 and spectrum.max() > 6 * np.median(spectrum))
 
 
-def _rare(steps: np.ndarray) -> float:
-    """So many long steps are no pattern."""
+def _max_chance_long_steps(steps: np.ndarray) -> float:
+    """Return how many long steps may occur without being a pattern."""
     return max(2, len(steps) / 500)
 
 
-def _off_line(times: np.ndarray) -> np.ndarray:
+def _deviation_from_line(times: np.ndarray) -> np.ndarray:
     return times - np.linspace(times[0], times[-1], len(times))
 
 
-def _after(breaks: np.ndarray) -> tuple[int, ...]:
+def _samples_after(breaks: np.ndarray) -> tuple[int, ...]:
     return tuple((breaks + 1).tolist())
 
 
 def _breaks(steps: np.ndarray, tick: float) -> np.ndarray:
-    """Steps that go back, or are longer than rounding to `tick` explains."""
+    """Find the steps that go back, or are longer than rounding to `tick` explains."""
     rising = steps[steps > 0]
     if not len(rising):
         return np.arange(len(steps))
     usual = np.median(rising[:: len(rising) // 10_000 * 2 + 1])
     long = steps > 1.5 * usual
-    if long.sum() > _rare(steps):  # rounding recurs
+    if long.sum() > _max_chance_long_steps(steps):  # Frequent long steps may come from rounding.
         long &= steps > usual + 1.01 * tick
     return np.flatnonzero(long | (steps < 0))
 
@@ -174,7 +189,7 @@ def _breaks(steps: np.ndarray, tick: float) -> np.ndarray:
 def _is_steady(
     times: np.ndarray, steps: np.ndarray, breaks: np.ndarray, step: float, tick: float
 ) -> bool:
-    """Whether one rate holds from start to end."""
+    """Tell whether one rate holds from start to end."""
     at = np.linspace(0, len(steps), 17).astype(int)
     lost = np.concatenate([[0], np.cumsum(steps[breaks] - step)])[np.searchsorted(breaks, at)]
     drift = np.abs(times[at] - times[0] - lost - at * step).max()
@@ -182,7 +197,7 @@ def _is_steady(
 
 
 def _resolution(times: np.ndarray) -> float:
-    """What the times were rounded to. The last are the coarsest where digits are limited."""
+    """Return what the times were rounded to. With limited digits, the last are the coarsest."""
     last = times[-200:][np.isfinite(times[-200:])]
     if times.dtype.kind == "f" and len(last):
         finest = float(np.spacing(np.abs(last).max()))

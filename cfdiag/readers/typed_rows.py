@@ -1,4 +1,4 @@
-"""The rows of a table that a person typed: a manifest, a register or a catalogue."""
+"""Parses the rows of a table that a person typed: a manifest, a register or a catalogue."""
 
 import re
 import unicodedata
@@ -12,11 +12,11 @@ from cfdiag.readers.listing import Listing
 from cfdiag.readers.spelling import is_unit, plain
 
 T = TypeVar("T")
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 class TypedRows:
-    """A listing without its comments, its row of units and its totals."""
+    """Holds a listing's rows, without its comments, its row of units and its totals."""
 
     def __init__(self, listing: Listing, key: str, kind: str) -> None:
         self.name, self.columns, self.decimal = listing.name, listing.columns, listing.decimal
@@ -33,22 +33,22 @@ class TypedRows:
         if not self.rows:
             raise InputError(f"lists no {kind}; add a row for each below the header")
 
-    def each(self, meaning: Callable[[int, dict[str, str]], T]) -> list[T]:
-        """What each row's number and cells mean, or one error that lists the rows at fault."""
-        meanings, faults = [], []
+    def each(self, parse: Callable[[int, dict[str, str]], T]) -> list[T]:
+        """Call `parse` on each row's number and cells. One error lists all rows that fail."""
+        results, errors = [], []
         for number, row in self.rows:
             try:
-                meanings.append(meaning(number, self._cells(row)))
+                results.append(parse(number, self._cells(row)))
             except InputError as error:
-                faults.append(f"row {number}: {error}")
-        if len(faults) > _MOST_LISTED:
-            faults[_MOST_LISTED:] = [f"and {len(faults) - _MOST_LISTED:,} more rows"]
-        if faults:
-            raise InputError("\n".join(faults))
-        return meanings
+                errors.append(f"row {number}: {error}")
+        if len(errors) > _MAX_LISTED:
+            errors[_MAX_LISTED:] = [f"and {len(errors) - _MAX_LISTED:,} more rows"]
+        if errors:
+            raise InputError("\n".join(errors))
+        return results
 
     def value(self, column: str, text: str) -> Any:
-        """A cell as the fact that its column holds, or else as text. None if it is blank."""
+        """Parse a cell as its column's fact, or else keep it as text. A blank gives None."""
         if column not in PARSERS:
             return unicodedata.normalize("NFC", text).replace("\xa0", " ") or None
         if is_left_open(text):
@@ -69,7 +69,7 @@ class TypedRows:
         return cells
 
     def _is_comment(self, row: list[str]) -> bool:
-        """Whether it is marked as one, or is a note that stands under no heading."""
+        """Tell whether a row is marked as a comment, or has text only under no heading."""
         under_headings = [cell for cell, column in zip(row, self.columns, strict=False) if column]
         return row[0].startswith("# ") or not any(under_headings)
 
@@ -80,5 +80,7 @@ def is_units_row(cells: Iterable[str]) -> bool:
 
 
 def _is_unit(cell: str) -> bool:
-    over = cell.partition("/")[0]  # as in mV/g
-    return cell[0] in "[(" or is_unit(cell) or is_unit(over) or plain(cell) in {*POWER, *LENGTH}
+    numerator = cell.partition("/")[0]  # A sensitivity's unit is a ratio, such as mV/g.
+    return (
+        cell[0] in "[(" or is_unit(cell) or is_unit(numerator) or plain(cell) in {*POWER, *LENGTH}
+    )

@@ -267,7 +267,8 @@ def test_a_library_that_fails_to_import_is_not_the_files_fault(
             raise failure("built for another NumPy")
         return usual(module, *arguments, **options)
 
-    (tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(120) + b"\x00\x02IM")  # zip; MATLAB 7.3
+    zip_or_matlab = b"PK\x03\x04" + bytes(120) + b"\x00\x02IM"
+    (tmp_path / name).write_bytes(b"1\n2\n" if name == "a.csv" else zip_or_matlab)
     for module in "audio", "tdms":
         monkeypatch.delitem(sys.modules, f"cfdiag.readers.formats.{module}", raising=False)
     monkeypatch.setattr(builtins, "__import__", failing)

@@ -57,7 +57,7 @@ def test_the_losses_are_noted_and_the_true_rate_is_accepted(log, rate):
 def test_losses_under_rounding_or_jitter_leave_the_rate_open(rate, decimals, jitter):
     late = np.random.default_rng(1).uniform(-jitter, jitter, len(TENTH))
     clock = clock_of("time", ((TENTH + late) / rate).round(decimals), "s")
-    assert clock.rate is None and "lost" in clock.doubt
+    assert clock.rate is None and "lost" in clock.problem
 
 
 def test_times_that_fit_losses_and_rounding_are_settled_by_a_known_rate(log):

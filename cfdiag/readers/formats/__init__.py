@@ -1,6 +1,7 @@
-"""One module a format. Each has `scan(path, stack)`, and is imported only when it is needed.
+"""Recognises a file's format, and opens the file with that format's module.
 
-`scan` lists a file's series. What it leaves open on `stack` stays open while they are loaded.
+Each format's module is imported only when it is needed. Its `scan(path, stack)` lists the file's
+series, and whatever it puts on `stack` stays open while they are loaded.
 """
 
 import os
@@ -44,12 +45,12 @@ FORMATS = (
 )
 BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes}
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
-# A line of -1 and a line with the data set's number, each six characters wide.
+# UFF starts with a line of -1 and a line with the data set's number, six characters each.
 _UFF_OPENING = re.compile(rb" {4}-1 *\r?\n(?: {4}\d\d| {3}\d{3}|  \d{4})(?:[bB]| *\r?\n)")
 
 
 def format_of(path: Path) -> Format:
-    """The format that the suffix names or, failing that, the first bytes do."""
+    """Return the format that the suffix names or, failing that, the one that the content shows."""
     if path.exists() and not path.is_file():
         raise InputError("is a folder, not a file" if path.is_dir() else "is not a regular file")
     with path.open("rb", buffering=0) as file:
@@ -60,7 +61,7 @@ def format_of(path: Path) -> Format:
         raise InputError("is a Git LFS pointer, not the data; fetch it with `git lfs pull`")
     kind = BY_SUFFIX.get(path.suffix.lower(), TEXT)
     if kind is WORKBOOK and not start.startswith((*WORKBOOK.magic, _OLD_WORKBOOK)):
-        kind = TEXT  # many programs name their text so, for Excel to open it
+        kind = TEXT  # Many programs give text this suffix, so that Excel opens it.
     if kind is TEXT and _is_uff(start):
         return UFF
     if kind is TEXT:
@@ -69,14 +70,14 @@ def format_of(path: Path) -> Format:
 
 
 def _is_uff(start: bytes) -> bool:
-    """A column of whole numbers may begin in the same way, but has nothing else."""
+    """Tell UFF from a column of whole numbers that happens to begin in the same way."""
     opening = _UFF_OPENING.search(start)
     return bool(opening and re.search(rb"[A-Za-z]|\d +-?\d", start[opening.start() :]))
 
 
 @contextmanager
 def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Turns whatever goes wrong with a file into an error that names it."""
+    """Turn any failure in the block into an error that names the file."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not a {type(path).__name__}")
     path = legible(str(path))
@@ -84,7 +85,7 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except (FileError, MissingExtraError):
         raise
-    except ImportError:  # a library may load others as it reads
+    except ImportError:  # A library may import others while it reads.
         with importing(f"reading {path}"):
             raise
     except InputError as error:
@@ -93,7 +94,7 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise FileError(f"{path}: no such file") from error
     except MemoryError as error:
         raise FileError(f"{path}: does not fit in memory; split it into smaller files") from error
-    except Exception as error:  # the formats' libraries raise every kind, even plain Exception
+    except Exception as error:  # The formats' libraries raise every kind of exception.
         if isinstance(error, OSError) and error.strerror:
             raise FileError(f"{path}: cannot be read: {error.strerror}") from error
         cause = str(error).strip() or type(error).__name__
@@ -104,7 +105,7 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, Contents]]:
-    """The name of a file's format, and its series with their roles."""
+    """Yield the name of a file's format, and its series with their roles assigned."""
     with blaming(path), ExitStack() as stack:
         file = Path(path)
         kind = format_of(file)

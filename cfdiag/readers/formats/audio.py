@@ -1,4 +1,4 @@
-"""WAV and FLAC, through libsndfile. Integer samples are scaled to ±1."""
+"""Reads WAV and FLAC through libsndfile. Integer samples are scaled to ±1."""
 
 import io
 import os
@@ -14,7 +14,7 @@ import soundfile
 
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
-from cfdiag.readers.contents import Clock, Contents, Series, held
+from cfdiag.readers.contents import Clock, Contents, Series, loader_of
 from cfdiag.readers.formats.riff import extent_of
 
 _UNKNOWN_LENGTH = 2**63 - 1  # SF_COUNT_MAX
@@ -25,7 +25,7 @@ _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 
 
 class _Stream(soundfile.SoundFile):
-    """soundfile seeks after each read, which fails at the end of a FLAC file of unknown length."""
+    """Stops soundfile from seeking, which fails at the end of a FLAC file of unknown length."""
 
     def seekable(self) -> bool:
         return False
@@ -33,7 +33,7 @@ class _Stream(soundfile.SoundFile):
 
 def scan(path: Path, stack: ExitStack) -> Contents:
     try:
-        # As bytes, since soundfile cannot encode a name that is not in the system's encoding.
+        # The path is passed as bytes, because soundfile cannot encode every name.
         sound = stack.enter_context(_Stream(path if sys.platform == "win32" else os.fsencode(path)))
     except soundfile.LibsndfileError as error:
         raise InputError(
@@ -41,14 +41,17 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         ) from error
     bits = _BITS.get(sound.subtype, 0)
     if sound.frames == _UNKNOWN_LENGTH:
-        samples = _to_the_end(sound)
-        return Contents(_series(sound, len(samples), held(samples)), bits=bits)
+        samples = _read_to_end(sound)
+        return Contents(_series(sound, len(samples), loader_of(samples)), bits=bits)
     file = stack.enter_context(path.open("rb"))
     width = _SAMPLE_BYTES.get(sound.subtype)
     extent = extent_of(file, sound.frames, width and width * sound.channels)
     notes = ["the file is shorter than its header says"] if extent.is_cut else []
-    if extent.runs_on:
-        stated, sound = sound.frames, stack.enter_context(_headless(sound, file, extent.start))
+    if extent.has_extra_samples:
+        stated, sound = (
+            sound.frames,
+            stack.enter_context(_reopened_as_raw(sound, file, extent.start)),
+        )
         notes = [f"its header counts {stated:,} samples, but {sound.frames:,} follow and were read"]
     _check_size(sound.frames, sound.channels)
     load = cache(lambda: _samples(sound))
@@ -56,7 +59,7 @@ def scan(path: Path, stack: ExitStack) -> Contents:
 
 
 def _samples(sound: soundfile.SoundFile) -> np.ndarray:
-    if sound.subtype == "PCM_16":  # NumPy scales these several times as fast as libsndfile
+    if sound.subtype == "PCM_16":  # NumPy scales these several times as fast as libsndfile.
         return sound.read(sound.frames, dtype="int16", always_2d=True) * np.float32(2**-15)
     return sound.read(sound.frames, dtype="float32", always_2d=True)
 
@@ -66,13 +69,15 @@ def _series(
 ) -> list[Series]:
     clock = Clock(float(sound.samplerate))
     return [
-        Series(str(at + 1), length, load, column=at, named=False, clock=clock, timed=True)
+        Series(
+            str(at + 1), length, load, column=at, has_name=False, clock=clock, has_format_clock=True
+        )
         for at in range(sound.channels)
     ]
 
 
-def _headless(sound: soundfile.SoundFile, file: BinaryIO, start: int) -> soundfile.SoundFile:
-    """Everything from `start` on, as samples of the kind that the header names."""
+def _reopened_as_raw(sound: soundfile.SoundFile, file: BinaryIO, start: int) -> soundfile.SoundFile:
+    """Open everything from `start` on as raw samples, of the kind that the header names."""
     if sound.subtype not in _SAMPLE_BYTES:
         raise InputError("has a header that counts fewer samples than follow; export it again")
     frame_bytes = _SAMPLE_BYTES[sound.subtype] * sound.channels
@@ -80,11 +85,11 @@ def _headless(sound: soundfile.SoundFile, file: BinaryIO, start: int) -> soundfi
     file.seek(0)
     order = "BIG" if file.read(4) == b"RIFX" else "LITTLE"
     file.seek(start)
-    kind = sound.samplerate, sound.channels, sound.subtype, order, "RAW"
-    return soundfile.SoundFile(io.BytesIO(file.read()), "r", *kind)
+    settings = sound.samplerate, sound.channels, sound.subtype, order, "RAW"
+    return soundfile.SoundFile(io.BytesIO(file.read()), "r", *settings)
 
 
-def _to_the_end(sound: soundfile.SoundFile) -> np.ndarray:
+def _read_to_end(sound: soundfile.SoundFile) -> np.ndarray:
     blocks: list[np.ndarray] = []
     while not blocks or len(blocks[-1]) == _BLOCK_FRAMES:
         _check_size(len(blocks) * _BLOCK_FRAMES, sound.channels)

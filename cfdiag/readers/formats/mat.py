@@ -1,4 +1,4 @@
-"""MATLAB files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
+"""Reads MATLAB files: up to version 7 through SciPy, and 7.3, which is HDF5, through h5py."""
 
 import struct
 import zlib
@@ -11,7 +11,7 @@ import numpy as np
 
 from cfdiag.errors import InputError, importing
 from cfdiag.readers import limits
-from cfdiag.readers.contents import Contents, held
+from cfdiag.readers.contents import Contents, loader_of
 from cfdiag.readers.formats import testlab
 from cfdiag.readers.formats.arrays import Array, contents_of
 
@@ -32,7 +32,7 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     with importing("reading MAT", "scipy"):
         from scipy.io import loadmat
 
-    order = {b"IM": "<", b"MI": ">"}.get(header[-2:])  # version 4 has no such mark
+    order = {b"IM": "<", b"MI": ">"}.get(header[-2:])  # Version 4 has no byte-order mark.
     limits.check_bytes(_unpacked_size(file, order) if order else path.stat().st_size)
     file.seek(0)
     variables = loadmat(file, simplify_cells=True)
@@ -47,7 +47,7 @@ def _contents(arrays: dict[str, Array]) -> Contents:
 
 
 def _unpacked_size(file: BinaryIO, order: str) -> int:
-    """From each variable's tag, since SciPy cannot size a struct without loading it."""
+    """Add up the sizes in the variables' tags, because SciPy must load a struct to size it."""
     end, at, total = file.seek(0, 2), _HEADER_BYTES, 0
     while at + 8 <= end:
         file.seek(at)
@@ -62,22 +62,22 @@ def _unpacked_size(file: BinaryIO, order: str) -> int:
     return total
 
 
-def _inside(name: str, key: object) -> str:
+def _child_name(name: str, key: object) -> str:
     return f"{name}.{key}" if name else str(key)
 
 
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, Array]]:
-    if hasattr(value, "_fieldnames"):  # a struct in a cell matrix, which SciPy leaves as it is
+    if hasattr(value, "_fieldnames"):  # SciPy does not simplify a struct in a cell matrix.
         value = {key: getattr(value, key) for key in value._fieldnames}
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = list(value.flat)
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
-            yield from _arrays(_inside(name, key), item)
+            yield from _arrays(_child_name(name, key), item)
     elif isinstance(value, np.ndarray | np.generic | int | float | str):
         array = np.asarray(value)
-        if not array.dtype.names:  # those are objects of MATLAB's own classes
-            yield name, Array(array.shape, array.dtype, held(array))
+        if not array.dtype.names:  # Arrays with fields are objects of MATLAB classes.
+            yield name, Array(array.shape, array.dtype, loader_of(array))
 
 
 def _hdf5_arrays(name: str, node: Any, root: Any) -> Iterator[tuple[str, Array]]:
@@ -87,22 +87,22 @@ def _hdf5_arrays(name: str, node: Any, root: Any) -> Iterator[tuple[str, Array]]
         for key in () if "MATLAB_sparse" in node.attrs else node:
             # A link could lead to another file.
             if not key.startswith("#") and isinstance(node.get(key, getlink=True), h5py.HardLink):
-                yield from _hdf5_arrays(_inside(name, key), node[key], root)
+                yield from _hdf5_arrays(_child_name(name, key), node[key], root)
     elif (
         node.external or node.is_virtual or {"MATLAB_empty", "MATLAB_object_decode"} & {*node.attrs}
     ):
         return
-    elif h5py.check_ref_dtype(node.dtype):  # a cell array, or one field of a struct array
+    elif h5py.check_ref_dtype(node.dtype):  # This is a cell array, or one field of a struct array.
         limits.check_bytes(node.nbytes)
         outer, _, field = name.rpartition(".")
         is_field = "MATLAB_class" not in node.attrs
         for at, reference in enumerate(node[()].flat, 1):
-            inner = f"{outer}.{at}.{field}" if is_field else _inside(name, at)
+            inner = f"{outer}.{at}.{field}" if is_field else _child_name(name, at)
             yield from _hdf5_arrays(inner, root[reference], root)
     elif node.attrs.get("MATLAB_class") == b"char":
-        if node.size < 100:  # it may be a unit
+        if node.size < 100:  # A short text may be a unit.
             text = np.asarray("".join(map(chr, node[()].flat)))
-            yield name, Array((), text.dtype, held(text))
+            yield name, Array((), text.dtype, loader_of(text))
     else:
         dtype = np.dtype(complex) if node.dtype.names else node.dtype
         # MATLAB stores columns first, so HDF5 sees each matrix transposed.

@@ -1,4 +1,4 @@
-"""NumPy's NPY and NPZ. Headers are read first, and pickled arrays never."""
+"""Reads NumPy's NPY and NPZ files. Headers are read first, and pickled arrays are never loaded."""
 
 import math
 import zipfile
@@ -20,8 +20,8 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     file = stack.enter_context(path.open("rb"))
     if not file.peek(2).startswith(b"PK"):
         contents = contents_of(_arrays("", file, path.stat().st_size))
-        for one in contents.series:  # the fields of one table belong together
-            one.group = ""
+        for series in contents.series:  # The fields of one table were recorded together.
+            series.group = ""
         return contents
     archive = stack.enter_context(zipfile.ZipFile(file))
     arrays: dict[str, Array] = {}
@@ -33,7 +33,7 @@ def scan(path: Path, stack: ExitStack) -> Contents:
 
 
 def _arrays(name: str, stream: IO[bytes], size: int) -> dict[str, Array]:
-    """The array in `stream`, or one for each of its fields."""
+    """Return the array in `stream`, or an array for each of its fields."""
     is_first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)

@@ -1,4 +1,4 @@
-"""Parquet, through pyarrow. Only the columns that are needed are read."""
+"""Reads Parquet through pyarrow, loading only the columns that are needed."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from cfdiag.readers import limits
-from cfdiag.readers.contents import Clock, Contents, Series, unusable
+from cfdiag.readers.contents import Clock, Contents, Series, unusable_series
 from cfdiag.readers.roles import TIME
 from cfdiag.readers.spelling import RATE_NAME, split_unit
 
@@ -33,22 +33,22 @@ def scan(path: Path, stack: ExitStack) -> Contents:
             return (values - values[0]) / np.timedelta64(1, "s")
         return values
 
-    clock, series = _stated_clock(schema.metadata or {}), []
+    clock, columns = _stated_clock(schema.metadata or {}), []
     for field in schema:
         name, unit = split_unit(field.name)
         is_time = pa.types.is_timestamp(field.type) or pa.types.is_duration(field.type)
         if not (is_time or pa.types.is_floating(field.type) or pa.types.is_integer(field.type)):
-            series.append(unusable(name, length, f"of type {field.type}"))
+            columns.append(unusable_series(name, length, f"of type {field.type}"))
             continue
-        one = Series(name, length, partial(load, field.name, field.type), clock=clock)
-        one.named = not re.fullmatch(r"\d+|__index_level_\d+__", name)
-        one.aside, one.unit = (TIME, "s") if is_time else (None, unit)
-        series.append(one)
-    return Contents(series)
+        series = Series(name, length, partial(load, field.name, field.type), clock=clock)
+        series.has_name = not re.fullmatch(r"\d+|__index_level_\d+__", name)
+        series.excluded_as, series.unit = (TIME, "s") if is_time else (None, unit)
+        columns.append(series)
+    return Contents(columns)
 
 
 def _stated_clock(metadata: dict[bytes, bytes]) -> Clock:
-    """A rate among the file's own keys, or in the `attrs` of the DataFrame that was saved."""
+    """Find a rate in the file's metadata, or in the `attrs` of the DataFrame that was saved."""
     stated = {key.decode(errors="replace"): value for key, value in metadata.items()}
     stated |= json.loads(stated.get("PANDAS_ATTRS", "{}"))
     for key, value in stated.items():

@@ -1,11 +1,11 @@
-"""A text file with several titles in it: of further pages, or of further waveforms."""
+"""Splits a text file that has several headers into its waveforms, and joins their pages."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from cfdiag.readers.contents import Contents
-from cfdiag.readers.roles import SHORTEST
+from cfdiag.readers.roles import MIN_SAMPLES
 
 _SAMPLES = re.compile(
     r"(?:^[ \t]*[-+]?[.,]?\d[-+\d.,;:|eE \t]*\n(?:[ \t\f]*\n)*){8,}", re.MULTILINE
@@ -14,36 +14,38 @@ _FIRST_NUMBER = re.compile(r"\s*([-+]?\d*\.?\d*(?:[eE][-+]?\d+)?)")
 
 
 def waveforms_in(text: str) -> list[str]:
-    """The text of each, with its own title. Further pages lose theirs, and join their waveform."""
+    """Return the text of each waveform, under its header. Further pages join their waveform."""
     waveforms: list[list[str]] = []
     for title, samples in _sections(text):
-        lines = _lines(title)
-        is_new = not waveforms or (len(lines) > 1 and not lines <= _lines(waveforms[-1][0]))
-        if waveforms and is_new and _goes_on(waveforms[-1][-1], samples):
+        lines = _lines_with_words(title)
+        is_new = not waveforms or (
+            len(lines) > 1 and not lines <= _lines_with_words(waveforms[-1][0])
+        )
+        if waveforms and is_new and _times_continue(waveforms[-1][-1], samples):
             waveforms[-1].append(samples)
-        elif not waveforms or (is_new and len(samples.split()) >= SHORTEST):
+        elif not waveforms or (is_new and len(samples.split()) >= MIN_SAMPLES):
             waveforms.append([title, samples])
-        else:  # a remark, a repeated header or a footer, which the table deals with
+        else:  # The table's parser deals with a remark, a repeated header or a footer.
             waveforms[-1] += [title, samples]
     return list(map("".join, waveforms))
 
 
 def side_by_side(waveforms: list[Contents]) -> Contents:
-    """Each under a name of its own, by which one can be chosen."""
-    dates = (next((one.time for one in own.series if one.time), None) for own in waveforms)
-    listed = [
-        f"'waveform {at}'" + (f" of {date}" if date else "") for at, date in enumerate(dates, 1)
-    ]
-    split = (
-        f"holds {len(waveforms)} waveforms ({', '.join(listed[:10])}{', …' * (len(listed) > 10)})"
-    )
-    series = [
-        replace(one, name=scope + one.name, scope=scope, group=scope, split=split)
-        for at, own in enumerate(waveforms, 1)
-        for scope in [f"waveform {at}/"]
-        for one in own.series
-    ]
-    return Contents(series, [note for own in waveforms for note in own.notes])
+    """Merge the waveforms' series, under names like `waveform 2/acc` that `channel` can choose."""
+    listed = []
+    for number, waveform in enumerate(waveforms, 1):
+        date = next((series.time for series in waveform.series if series.time), None)
+        listed.append(f"'waveform {number}'" + (f" of {date}" if date else ""))
+    more = ", …" if len(listed) > 10 else ""
+    reason = f"holds {len(waveforms)} waveforms ({', '.join(listed[:10])}{more})"
+    merged = []
+    for number, waveform in enumerate(waveforms, 1):
+        scope = f"waveform {number}/"
+        merged += [
+            replace(series, name=scope + series.name, scope=scope, group=scope, split_reason=reason)
+            for series in waveform.series
+        ]
+    return Contents(merged, [note for waveform in waveforms for note in waveform.notes])
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:
@@ -55,13 +57,12 @@ def _sections(text: str) -> Iterator[tuple[str, str]]:
         yield text[end:], ""
 
 
-def _lines(title: str) -> set[str]:
-    """Those with words."""
+def _lines_with_words(title: str) -> set[str]:
     return {line.strip() for line in title.split("\n") if re.search(r"[^\W\d_eE]{2}", line)}
 
 
-def _goes_on(earlier: str, later: str) -> bool:
-    """Whether the first column rises through both, as times do from one page to the next."""
+def _times_continue(earlier: str, later: str) -> bool:
+    """Tell whether the first column rises through both texts, as times do from page to page."""
     lines = [*earlier.strip().split("\n")[-4:], *later.split("\n", 4)[:4]]
     try:
         times = [float(_FIRST_NUMBER.match(line)[1]) for line in lines]  # type: ignore[index]

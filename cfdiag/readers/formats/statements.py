@@ -1,4 +1,4 @@
-"""What the title, comments and footer of an export say of its samples."""
+"""Parses the rate, units, speed and time that an export states in its header or comments."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cfdiag.errors import InputError
 from cfdiag.readers import dates
 from cfdiag.readers.cells import is_value
-from cfdiag.readers.clock import USUAL_RATES
+from cfdiag.readers.clock import MIN_VIBRATION_RATE_HZ
 from cfdiag.readers.contents import Clock
 from cfdiag.readers.spelling import (
     ANGLES,
@@ -32,64 +32,69 @@ Row = Sequence[str]
 # A bare `rate` may be the shaft's, unless few shafts turn so fast.
 _FASTEST_SHAFT_HZ, _FASTEST_SHAFT_RPM = 499, 3999
 _AXIS_UNITS = "|".join([*SECONDS, *FREQUENCIES, *ANGLES])
+# These fragments match a statement's start, its name, the gap after that, and its number.
 # A name counts at the start of a statement only: a `tacho sample rate` is not the signal's.
 _START = r"(?:^[#%/;*!\s{]*|[\t:,;|({]\s*)[\"']?"
 _QUALIFIER = r"(?:(?:adc|daq|acc\w*|vib\w*|sensor|logger|actual|nominal|effective|output)[ _])?"
-_IS = r"[\"']?[\s:=,;]+[\"']?"
+_GAP = r"[\"']?[\s:=,;]+[\"']?"
 _NUMBER = r"(?P<number>\.?\d+(?:[.,']\d+| \d{3}\b)*(?:e[-+]?\d+)?)"
 _UNITS = "|".join(sorted(filter(None, HERTZ | SECONDS | RPM), key=len, reverse=True))
 
 
-def _stating(names: str, start: str = _START + _QUALIFIER) -> re.Pattern[str]:
-    """A name and its number, with a unit after either."""
+def _statement_pattern(names: str, start: str = _START + _QUALIFIER) -> re.Pattern[str]:
+    """Compile a pattern for a name and its number, with a unit after either."""
     return re.compile(
-        rf"{start}(?P<name>{names})(?:[ _]?(?:in )?[\[(]?(?P<unit>{_UNITS}|[a-zμ/]+)[\])]?)??{_IS}"
+        rf"{start}(?P<name>{names})(?:[ _]?(?:in )?[\[(]?(?P<unit>{_UNITS}|[a-zμ/]+)[\])]?)??{_GAP}"
         rf"{_NUMBER}(?:[ \t]*[\[(]?(?P<beside>{_UNITS})(?![\w/])"
         r"| *(?P<other>[a-zμ/]+\b(?! ?[=:])))?"
     )
 
 
-_RATE, _STEP = _stating(RATE_NAME), _stating(STEP_NAME)
+_RATE, _STEP = _statement_pattern(RATE_NAME), _statement_pattern(STEP_NAME)
 _LIKELY_RATES = (
-    _stating(r"(?:data|acquisition|record(?:ing)?)[ _]?rate|odr|sps|samples[ _]per[ _]second"),
-    _stating(r"sampl(?:ed|ing)(?: at)?(?=[\s:=]+[\d.,]+ ?k?(?:hz|sps|sa?/s))", start=r"\b"),
-    _stating(rf"(?:{RATE_NAME}|data_?rate|odr)(?=\w*=)", start=" "),
+    _statement_pattern(
+        r"(?:data|acquisition|record(?:ing)?)[ _]?rate|odr|sps|samples[ _]per[ _]second"
+    ),
+    _statement_pattern(
+        r"sampl(?:ed|ing)(?: at)?(?=[\s:=]+[\d.,]+ ?k?(?:hz|sps|sa?/s))", start=r"\b"
+    ),
+    _statement_pattern(rf"(?:{RATE_NAME}|data_?rate|odr)(?=\w*=)", start=" "),
 )
-_LIKELY_STEP = _stating(r"increment|interval|delta[ _]?x|horizontal interval")
-_BARE_RATE = _stating("rate")
-_SPEED = _stating(
+_LIKELY_STEP = _statement_pattern(r"increment|interval|delta[ _]?x|horizontal interval")
+_BARE_RATE = _statement_pattern("rate")
+_SPEED = _statement_pattern(
     r"(?:(?:sample|shaft|running|machine|motor|rotor|rotation(?:al)?)[ _])?(?:speed|rpm)|drehzahl"
 )
 _AXIS_UNIT = re.compile(
     rf"{_START}(?:x|time|horizontal|abscissa)(?:[-_ ]?axis|(?:[-_ ]?axis)?[-_ ]?units?(?:_label)?)"
-    rf"{_IS}(?:[a-z]+\s*(?:in |[\[(]))?[\[(]?({_AXIS_UNITS})(?![\w/])"
+    rf"{_GAP}(?:[a-z]+\s*(?:in |[\[(]))?[\[(]?({_AXIS_UNITS})(?![\w/])"
     rf"|\btime(?:stamp)?s? (?:is |are )?in ({'|'.join(SECONDS)})\b"
 )
 _AXIS_UNIT_NAME = re.compile(r"\b(?:x[-_ ]?axis|abscissa)[-_ ]?unit")
 _NO_SIGNAL_UNIT = re.compile(f"-|{_AXIS_UNITS}")
 _SIGNAL_UNIT = re.compile(
     rf"{_START}(?:(?:y|vertical|amplitude|signal|data|acc\w*|vib\w*)(?:[-_ ]?axis)?[-_ ]?)?"
-    rf"units?(?:_label)?{_IS}"
+    rf"units?(?:_label)?{_GAP}"
     r"[\[(]?([^\s,;\])\"']+)[\])\"']?[\s,;]*([^\s,;]*)",
     re.IGNORECASE,
 )
 _IN_A_UNIT = re.compile(
     r"\b(?:accel\w*|veloc\w*|displ\w*|amplitudes?)[.:]? +in +([^\s,;]+)()", re.I
 )
-# Not any date: that of a calibration or of the printing is no measurement's.
-_WHEN = re.compile(
+# The date of a calibration or of the printing is not that of the measurement.
+_MEASURED_AT = re.compile(
     rf"{_START}(?:(?:start|acquisition|measurement|trigger)[ _]?)?"
-    rf"(?:date[/ _]?time|time[ _]?stamp|date|time|(?:measured|acquired|recorded)(?: at| on)?){_IS}"
+    rf"(?:date[/ _]?time|time[ _]?stamp|date|time|(?:measured|acquired|recorded)(?: at| on)?){_GAP}"
     r"(?P<when>(?:\d|[a-z]{3,9} \d).*?)(?=\s+[a-z][a-z ./]*:|$)"
 )
 _SPECTRUM = re.compile(
-    rf"{_START}(?:(?:(?:data|plot|measurement|signal|trace)[ _]?)?type|domain|x[-_ ]?axis){_IS}"
+    rf"{_START}(?:(?:(?:data|plot|measurement|signal|trace)[ _]?)?type|domain|x[-_ ]?axis){_GAP}"
     r"(?:\w+ )?(?:spectrum|fft|psd|frequency)\b"
 )
 
 
 class Statements(NamedTuple):
-    """`axis_unit` is that of the column that the samples are laid out along."""
+    """Holds the stated facts. `axis_unit` is the unit of the time or frequency axis."""
 
     clock: Clock
     axis_unit: str | None
@@ -99,10 +104,19 @@ class Statements(NamedTuple):
     time: datetime | None
 
 
-def statements_in(rows: Sequence[Row], joint: str, decimal: str) -> Statements:
-    """From lines like `Sample rate: 25.6 kHz`, `dt [ms],0.125` or `X-Axis Unit,ms`."""
+class _Quantity(NamedTuple):
+    value: float
+    written_unit: str
+    name: str
+    line: str
+
+
+def statements_in(rows: Sequence[Row], separator: str, decimal: str) -> Statements:
+    """Parse lines like `Sample rate: 25.6 kHz`, `dt [ms],0.125` or `X-Axis Unit,ms`."""
     # A comma inside a number may have been taken for the end of its cell.
-    typed = [re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", joint.join(filter(None, row))) for row in rows]
+    typed = [
+        re.sub(r"([:= ]\d+)\t(?=\d)", r"\1,", separator.join(filter(None, row))) for row in rows
+    ]
     # Settings may also stand as a row of names over a row of values.
     for names, values in pairwise(rows):
         if not any(map(is_value, names)):
@@ -139,17 +153,17 @@ def _signal_unit(lines: list[str]) -> str | None:
 
 
 def _time(lines: list[str]) -> datetime | None:
-    """The one date and time of day that they state, on one line or on two, if it is plain."""
-    texts = [match["when"] for line in lines for match in _WHEN.finditer(line)]
+    """Return the date and time of day, stated on one line or on two, if they are unambiguous."""
+    texts = [match["when"] for line in lines for match in _MEASURED_AT.finditer(line)]
     text = re.sub(r"[\s,;]+", " ", " ".join(dict.fromkeys(texts))).strip()
     with suppress(InputError):
         if re.search(r"\d:\d\d|^\d{10}(?:\d{3}|\.\d+)?$", text):
-            return dates.moment(text, dates.orders_in([text]))
+            return dates.parse_time(text, dates.orders_in([text]))
     return None
 
 
 def states_a_unit(row: Row) -> bool:
-    """Whether it is a setting like `X-Axis Unit,ms`, which looks like a header of two columns."""
+    """Tell whether a row is a setting like `X-Axis Unit,ms`, which looks like two headings."""
     name, line = plain(row[0]), plain("\t".join(row))
     if re.fullmatch(r".+[-_ ]units?:?", name):
         return any(map(is_unit, row[1:2]))
@@ -157,22 +171,24 @@ def states_a_unit(row: Row) -> bool:
 
 
 def _clock(lines: list[str], time_unit: str, decimal: str) -> Clock:
+    """Look for the rate under sure names, then under likely ones, and last as a bare `rate`."""
     if rates := _rates(lines, [_RATE], _STEP, time_unit, decimal):
-        return _single(rates)
+        return _clock_from_rates(rates)
     if rates := _rates(lines, _LIKELY_RATES, _LIKELY_STEP, time_unit, decimal):
-        return replace(_single(rates), is_tentative=True)
+        return replace(_clock_from_rates(rates), is_tentative=True)
     bare = list(_quantities(_BARE_RATE, lines, HERTZ, decimal))
-    if rates := {rate for rate, unit, match in bare if rate > _least_rate(unit, match.string)}:
-        return replace(_single(rates), is_tentative=True)
+    if rates := {rate.value for rate in bare if rate.value > _max_shaft_rate(rate)}:
+        return replace(_clock_from_rates(rates), is_tentative=True)
     if bare:
-        return Clock(doubt=f"it states a rate of {bare[0][0]:g}, which may be the shaft's")
+        return Clock(problem=f"it states a rate of {bare[0].value:g}, which may be the shaft's")
     return Clock()
 
 
-def _least_rate(unit: str, line: str) -> float:
-    """Above it, a bare `rate` on this line is that of the samples."""
-    if unit not in ("", "hz", "1/s") or re.search("samples|overflow|overrun", line):
-        return USUAL_RATES[0]
+def _max_shaft_rate(rate: _Quantity) -> float:
+    """Return the value above which a bare `rate` must be the sampling rate."""
+    unit = rate.written_unit
+    if unit not in ("", "hz", "1/s") or re.search("samples|overflow|overrun", rate.line):
+        return MIN_VIBRATION_RATE_HZ
     return _FASTEST_SHAFT_HZ if unit else _FASTEST_SHAFT_RPM
 
 
@@ -183,36 +199,40 @@ def _rates(
     time_unit: str,
     decimal: str,
 ) -> set[float]:
-    found = [one[:2] for name in as_rate for one in _quantities(name, lines, HERTZ, decimal)]
+    stated = (rate for pattern in as_rate for rate in _quantities(pattern, lines, HERTZ, decimal))
+    found = [(rate.value, rate.written_unit) for rate in stated]
     seconds = SECONDS | {"": SECONDS.get(time_unit, 1.0)}
-    for step, unit, _ in _quantities(as_step, lines, seconds, decimal):
-        found.append((1 / step, unit or time_unit))
-    # Under a name like `interval`, a slow rate is rather that of whole recordings.
+    for step in _quantities(as_step, lines, seconds, decimal):
+        found.append((1 / step.value, step.written_unit or time_unit))
+    # Under a name like `interval`, a slow rate is probably how often recordings are taken.
     is_sure = as_step is _STEP
-    return {rate for rate, unit in found if rate >= USUAL_RATES[0] or (unit and is_sure)}
+    return {rate for rate, unit in found if rate >= MIN_VIBRATION_RATE_HZ or (unit and is_sure)}
 
 
-def _single(rates: set[float]) -> Clock:
+def _clock_from_rates(rates: set[float]) -> Clock:
     if max(rates) / min(rates) > 1 + RATE_TOLERANCE:
-        doubt = f"it states both {min(rates):g} and {max(rates):g} Hz"
-        return Clock(doubt=doubt, is_suspect=True)
+        problem = f"it states both {min(rates):g} and {max(rates):g} Hz"
+        return Clock(problem=problem, always_warn=True)
     return Clock.of_step(1 / max(rates))
 
 
 def _speeds(lines: list[str], decimal: str) -> Iterator[float]:
-    for rpm, unit, match in _quantities(_SPEED, lines, RPM, decimal):
-        is_shafts = re.match("shaft|running|rot", match["name"])  # a drive's Hz are the supply's
-        if is_shafts if unit == "hz" else unit or match["name"].endswith("rpm"):
-            yield rpm
+    for speed in _quantities(_SPEED, lines, RPM, decimal):
+        if speed.written_unit == "hz":
+            # A drive's speed in Hz is its supply frequency, so the name must say shaft.
+            if speed.name.startswith(("shaft", "running", "rot")):
+                yield speed.value
+        elif speed.written_unit or speed.name.endswith("rpm"):
+            yield speed.value
 
 
 def _quantities(
     pattern: re.Pattern[str], lines: list[str], units: dict[str, float], decimal: str
-) -> Iterator[tuple[float, str, re.Match[str]]]:
-    """Each number above zero that `pattern` finds in one of `units`, and its unit as written."""
+) -> Iterator[_Quantity]:
+    """Yield each number above zero that `pattern` finds in one of `units`."""
     for match in (match for line in lines for match in pattern.finditer(line)):
         unit, number = match["beside"] or match["other"] or match["unit"] or "", 0.0
         with suppress(InputError):
             number = quantity(match["number"], units, unit, decimal)
         if number > 0:
-            yield number, unit, match
+            yield _Quantity(number, unit, match["name"], match.string)

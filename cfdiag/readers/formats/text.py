@@ -1,4 +1,4 @@
-"""Text exports: the layout is found in the first lines, and pandas parses the rest."""
+"""Reads text exports: it finds the layout in the first lines, and pandas parses the rest."""
 
 import csv
 import io
@@ -18,23 +18,23 @@ from cfdiag.readers.contents import Contents
 from cfdiag.readers.formats.layout import (
     NUMBERS,
     SPARSE,
-    STAMPS,
+    TIMESTAMPS,
     Column,
     Layout,
     find_layout,
-    sample_of,
+    probe_rows,
 )
 from cfdiag.readers.formats.printouts import side_by_side, waveforms_in
 from cfdiag.readers.formats.table import contents_of, contents_of_matrix
 
 _SPACES = r"\s+"
 _HEAD_LINES, _FOOT_LINES = 2000, 20
-_CELLS_A_BLOCK = 2**19
+_CELLS_PER_BLOCK = 2**19
 _COMMA_REMEDY = "export it with semicolons or tabs between columns, or with decimal points"
 
 
 class _Rows(Sequence[list[str]]):
-    """Lines that are split into cells when asked for, since few of them are."""
+    """Splits a line into cells only on request, because few lines are looked at."""
 
     def __init__(self, lines: list[str], separator: str) -> None:
         self.lines, self.separator = lines, separator
@@ -59,14 +59,14 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         raise InputError("is neither text nor in a known format; export it as WAV, CSV or MAT")
     lines = _lines(head)
     if len(head.encode(encoding)) < size - 4 and len(lines) > 1:
-        del lines[-1]  # it was cut
+        del lines[-1]  # The head ends in the middle of this line.
     separator, layout = _layout(lines, _footer(path, encoding))
 
     # pandas counts the rows to skip by its own rules for quotes and line ends.
     has_open_quote = any(line.count('"') % 2 for line in lines[: layout.start])
-    is_plain = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
-    is_plain &= size <= 2 * limits.MAX_SAMPLES  # each sample takes two bytes or more
-    frame = _whole(path, encoding, separator, layout) if is_plain else None
+    may_parse_at_once = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
+    may_parse_at_once &= size <= 2 * limits.MAX_SAMPLES  # Each sample takes two bytes or more.
+    frame = _parse_at_once(path, encoding, separator, layout) if may_parse_at_once else None
     if frame is not None and all(kind == np.float64 for kind in frame.dtypes):
         return contents_of_matrix(layout, frame.to_numpy())
     if frame is not None:
@@ -76,15 +76,17 @@ def scan(path: Path, stack: ExitStack) -> Contents:
     text = file.read(limits.MAX_PRINTOUT_BYTES)
     if (waveforms := waveforms_in(text)) != [text]:
         limits.check_bytes(size, limits.MAX_PRINTOUT_BYTES)
-        found = [_of_text(one) for one in waveforms]
-        return side_by_side(found) if len(found) > 1 else found[0]
+        contents = [_contents_of_text(waveform) for waveform in waveforms]
+        return side_by_side(contents) if len(contents) > 1 else contents[0]
     file.seek(0)
-    return _in_blocks(file, separator, layout)
+    return _contents_in_blocks(file, separator, layout)
 
 
-def _of_text(text: str) -> Contents:
+def _contents_of_text(text: str) -> Contents:
     lines = _lines(text)
-    return _in_blocks(io.StringIO(text), *_layout(lines[:_HEAD_LINES], lines[-_FOOT_LINES:]))
+    return _contents_in_blocks(
+        io.StringIO(text), *_layout(lines[:_HEAD_LINES], lines[-_FOOT_LINES:])
+    )
 
 
 def _lines(text: str) -> list[str]:
@@ -92,12 +94,12 @@ def _lines(text: str) -> list[str]:
 
 
 def _layout(lines: list[str], footer: list[str]) -> tuple[str, Layout]:
-    """The separator and the layout of a text with these first and last lines."""
+    """Find the separator and the layout of a text that has these first and last lines."""
     rows = _Rows(lines, _separator(lines))
     layout = find_layout(rows, spaced=rows.separator == _SPACES)
     if layout is None:
         raise InputError("holds no table of numbers; export the waveform with one sample a row")
-    width = _widest([*lines[layout.start :], *footer], rows.separator)
+    width = _max_cells([*lines[layout.start :], *footer], rows.separator)
     limits.check_columns(width)
     layout.columns += [Column() for _ in range(len(layout.columns), width)]
     if rows.separator == ",":
@@ -105,20 +107,20 @@ def _layout(lines: list[str], footer: list[str]) -> tuple[str, Layout]:
     return rows.separator, layout
 
 
-def _in_blocks(file: TextIO, separator: str, layout: Layout) -> Contents:
+def _contents_in_blocks(file: TextIO, separator: str, layout: Layout) -> Contents:
     for _ in range(layout.start):
         file.readline()
     return contents_of(layout, _blocks(file, separator, layout))
 
 
 def _footer(path: Path, encoding: str) -> list[str]:
-    """The last lines, which may hold remarks with more separators than a row of samples."""
+    """Return the last lines, which may hold remarks with more separators than a row of samples."""
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, 2) - 512))
         return file.read().decode(encoding, errors="ignore").splitlines()
 
 
-def _widest(lines: list[str], separator: str) -> int:
+def _max_cells(lines: list[str], separator: str) -> int:
     if separator == _SPACES:
         return max(len(line.split()) for line in lines)
     return max(line.count(separator) for line in lines) + 1
@@ -136,21 +138,25 @@ def _dialect(separator: str, columns: list[Column]) -> dict[str, Any]:
     }
 
 
-def _whole(path: Path, encoding: str, separator: str, layout: Layout) -> pd.DataFrame | None:
-    """The table in one call, which pandas can share among threads; None if it has blemishes."""
+def _parse_at_once(
+    path: Path, encoding: str, separator: str, layout: Layout
+) -> pd.DataFrame | None:
+    """Parse a clean table in one call, which threads can overlap. Return None if it has flaws."""
     columns = layout.columns
     if any(column.thousands for column in columns):
         return None
     options: dict[str, Any] = {"skiprows": layout.start, "encoding": encoding, "compression": None}
-    floats = {at: np.float64 for at, one in enumerate(columns) if one.kind in (NUMBERS, SPARSE)}
+    floats = {
+        at: np.float64 for at, column in enumerate(columns) if column.kind in (NUMBERS, SPARSE)
+    }
     options["dtype"] = np.float64 if len(floats) == len(columns) else floats
-    if stamps := [at for at, one in enumerate(columns) if one.kind == STAMPS]:
-        options |= {"parse_dates": stamps, "date_format": "ISO8601"}  # others stay text
+    if stamps := [at for at, column in enumerate(columns) if column.kind == TIMESTAMPS]:
+        options |= {"parse_dates": stamps, "date_format": "ISO8601"}  # Other formats stay text.
     try:
         frame = pd.read_csv(path.absolute(), **options, **_dialect(separator, columns))
     except ValueError:
         return None
-    numbers = (frame[at].to_numpy() for at, one in enumerate(columns) if one.kind == NUMBERS)
+    numbers = (frame[at].to_numpy() for at, column in enumerate(columns) if column.kind == NUMBERS)
     return None if any(np.isnan(values).any() for values in numbers) else frame
 
 
@@ -163,7 +169,7 @@ def _blocks(file: Any, separator: str, layout: Layout) -> Iterator[pd.DataFrame]
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-            chunksize=_CELLS_A_BLOCK // len(columns),
+            chunksize=_CELLS_PER_BLOCK // len(columns),
             **_dialect(separator, columns),
         )
     except pd.errors.ParserError as error:
@@ -177,9 +183,9 @@ def _too_many_cells(row: int, count: int) -> InputError:
 
 
 def _separator(lines: list[str]) -> str:
-    """The separator under which most of the text is numbers."""
+    """Return the separator under which the most text parses as numbers."""
     typed = [line for line in lines if line.strip(" \t,;|")]
-    sample = [typed[at] for at in sample_of(len(typed))]
+    sample = [typed[at] for at in probe_rows(len(typed))]
     joined = "\n".join(sample)
 
     def numeric_characters(separator: str) -> int:
@@ -190,15 +196,18 @@ def _separator(lines: list[str]) -> str:
 
     present = [mark for mark in SEPARATORS if mark in joined]
     if present == [","] and all(map(is_value, sample)):
-        return _comma_or_none(sample, typed)
+        return _comma_or_single_column(sample, typed)
     present += [_SPACES] * (" " in joined or "\t" in joined)
     one_column = [] if "\t" in present else ["\t"]
     options = [*present, *one_column]
     return max(options, key=numeric_characters) if len(options) > 1 else options[0]
 
 
-def _comma_or_none(sample: list[str], lines: list[str]) -> str:
-    """Is `12,345` one number with a decimal comma, or two whole ones?"""
+def _comma_or_single_column(sample: list[str], lines: list[str]) -> str:
+    """Decide whether `12,345` is two whole numbers, or one with a decimal comma.
+
+    For a single column the result is a tab, which splits nothing.
+    """
     if any('"' in line or "." in line or line.count(",") > 1 for line in sample):
         return ","
     if any(re.search(r"^\s*-0,|,0\d|[eE]", line) or "," not in line for line in sample):
@@ -215,14 +224,16 @@ def _comma_or_none(sample: list[str], lines: list[str]) -> str:
 
 def _check_commas(rows: _Rows, layout: Layout) -> None:
     """Refuse commas that serve both between columns and inside numbers."""
-    sample = [rows[at] for at in sample_of(len(rows)) if at >= layout.start]
+    sample = [rows[at] for at in probe_rows(len(rows)) if at >= layout.start]
     cells = [cell for row in sample for cell in row]
     named = [bool(column.name) for column in layout.columns if column.kind != SPARSE]
     if all(re.fullmatch(r"-?\d*", cell) for cell in cells) and (
         "-0" in cells or (named[0] and not named[-1])
     ):
         raise InputError(f"commas seem to mark both columns and decimals; {_COMMA_REMEDY}")
-    last = max(at for at, one in enumerate(layout.columns) if one.name or one.kind != SPARSE)
+    last = max(
+        at for at, column in enumerate(layout.columns) if column.name or column.kind != SPARSE
+    )
     for at in range(layout.start + 1, len(rows)) if last + 1 < len(layout.columns) else ():
         if rows.lines[at].rstrip(", ").count(",") > last:
             row = rows[at]

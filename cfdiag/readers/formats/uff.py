@@ -1,4 +1,4 @@
-"""Universal File Format, data set 58 in text or binary, through pyuff."""
+"""Reads data set 58 of the Universal File Format, in text or binary, through pyuff."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,11 +10,11 @@ import pyuff
 from cfdiag.errors import InputError
 from cfdiag.readers import limits
 from cfdiag.readers.clock import clock_of
-from cfdiag.readers.contents import Clock, Contents, Series, held, unusable
+from cfdiag.readers.contents import Clock, Contents, Series, loader_of, unusable_series
 from cfdiag.readers.roles import TACHOMETER
 from cfdiag.readers.spelling import SECONDS, plain
 
-# Codes of the data set's definition.
+# These codes come from the definition of the data set.
 _FUNCTION = 58
 _GENERAL, _TIME_RESPONSE = 0, 1
 _TIME, _RPM = 17, 19
@@ -24,7 +24,7 @@ _DIRECTIONS = {1: "X", 2: "Y", 3: "Z", 4: "RX", 5: "RY", 6: "RZ"}
 def scan(path: Path, stack: ExitStack) -> Contents:
     limits.check_bytes(path.stat().st_size)
     file = pyuff.UFF(str(path))
-    if hasattr(file, "read_datasets"):  # the names from pyuff 2.8, which needs Python 3.13
+    if hasattr(file, "read_datasets"):  # pyuff 2.8, which needs Python 3.13, renamed these.
         list_types, read_set = file.get_dataset_types, file.read_datasets
     else:
         list_types, read_set = file.get_set_types, file.read_sets
@@ -39,11 +39,13 @@ def scan(path: Path, stack: ExitStack) -> Contents:
             "export the waveform"
         )
     series = [_series(*pair) for pair in zip(_names(sets), sets, strict=True)]
-    return Contents(series, [] if _ends_whole(path) else ["the file's last data set is cut short"])
+    return Contents(
+        series, [] if _has_closing_line(path) else ["the file's last data set is cut short"]
+    )
 
 
-def _ends_whole(path: Path) -> bool:
-    """pyuff passes over a data set that lacks its closing line."""
+def _has_closing_line(path: Path) -> bool:
+    """Check the file's end, because pyuff silently skips a data set with no closing line."""
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, 2) - 256))
         return file.read().rstrip(b" \r\n\0\x1a").endswith(b"    -1")
@@ -67,7 +69,7 @@ def _stated(data: dict[str, Any], key: str) -> str | None:
 
 
 def _names(sets: list[dict[str, Any]]) -> list[str | None]:
-    """The response's name or the title, whichever tells the sets apart; or else node and axis."""
+    """Name the sets by response or by title, whichever is unique, or else by node and axis."""
     for key in ("rsp_ent_name", "id1"):
         names = [_stated(data, key) for data in sets]
         if all(names) and len(set(names)) == len(sets):
@@ -83,7 +85,7 @@ def _names(sets: list[dict[str, Any]]) -> list[str | None]:
 def _series(name: str | None, data: dict[str, Any]) -> Series:
     length, label = data["num_pts"], name or f"node {data['rsp_node']}"
     if not _is_time_history(data):
-        return unusable(label, length, "not a time history")
+        return unusable_series(label, length, "not a time history")
     if len(data["data"]) < length:
         raise InputError(f"is cut short: {len(data['data']):,} samples of {length:,}")
     unit = _time_unit(data) if _time_unit(data) in SECONDS else "s"
@@ -94,11 +96,11 @@ def _series(name: str | None, data: dict[str, Any]) -> Series:
     return Series(
         label,
         length,
-        held(data["data"][:length]),
-        named=name is not None,
+        loader_of(data["data"][:length]),
+        has_name=name is not None,
         group=f"{data['load_case_id']} {data['abscissa_min']}",
         unit=_stated(data, "ordinate_axis_units_lab"),
         clock=clock,
-        aside=TACHOMETER if data["ordinate_spec_data_type"] == _RPM else None,
-        timed=True,
+        excluded_as=TACHOMETER if data["ordinate_spec_data_type"] == _RPM else None,
+        has_format_clock=True,
     )

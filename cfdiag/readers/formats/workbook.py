@@ -1,4 +1,4 @@
-"""Signals in Excel workbooks. Each sheet with a table of numbers is a recording of its own."""
+"""Reads signals from Excel workbooks. Each sheet with a table of numbers is one recording."""
 
 from bisect import bisect_right
 from contextlib import ExitStack
@@ -14,11 +14,12 @@ from cfdiag.readers.cells import as_text
 from cfdiag.readers.contents import Contents
 from cfdiag.readers.formats.layout import NUMBERS, SPARSE, find_layout
 from cfdiag.readers.formats.table import contents_of
-from cfdiag.readers.roles import SHORTEST
+from cfdiag.readers.roles import MIN_SAMPLES
 from cfdiag.readers.sheets import Sheet, sheets
 
 _HEAD_ROWS = 400
-_FAR_ROWS, _MOST_STRAYS = 1000, 20  # so few rows, so far below a table, are not part of it
+# A few rows this far below a table are not part of it.
+_STRAY_DISTANCE_ROWS, _MAX_STRAY_ROWS = 1000, 20
 
 
 def scan(path: Path, stack: ExitStack) -> Contents:
@@ -38,20 +39,25 @@ def scan(path: Path, stack: ExitStack) -> Contents:
         tables.append(contents_of(layout, [pd.DataFrame(block, copy=False)], f"{sheet.name}/"))
     if not tables:
         raise InputError("holds no table of numbers; export the waveform with one sample a row")
-    series = [one for table in tables for one in table.series]
+    all_series = [series for table in tables for series in table.series]
     # A sheet of notes must not change what the channels are called.
-    longest = max(one.length for one in series)
-    main = {one.scope for one in series if one.length >= min(longest, SHORTEST)}
-    for one in series:
-        if {one.scope} != main:
-            one.name = one.scope + one.name
-    return Contents(series, [note for table in tables for note in table.notes])
+    longest = max(series.length for series in all_series)
+    signal_scopes = {
+        series.scope for series in all_series if series.length >= min(longest, MIN_SAMPLES)
+    }
+    for series in all_series:
+        if {series.scope} != signal_scopes:
+            series.name = series.scope + series.name
+    return Contents(all_series, [note for table in tables for note in table.notes])
 
 
 def _without_strays(sheet: Sheet) -> list[list[Any]]:
-    """The rows up to the last of the table."""
+    """Return the rows down to the last row of the table."""
     from_last = zip(reversed(sheet.numbers), reversed(sheet.rows), strict=True)
     filled = (number for number, row in from_last if row.count("") < len(row))
-    last = list(islice(filled, _MOST_STRAYS + 1))
-    end = min((above for below, above in pairwise(last) if below - above > _FAR_ROWS), default=None)
+    last = list(islice(filled, _MAX_STRAY_ROWS + 1))
+    end = min(
+        (above for below, above in pairwise(last) if below - above > _STRAY_DISTANCE_ROWS),
+        default=None,
+    )
     return sheet.rows[: bisect_right(sheet.numbers, end)] if end else sheet.rows

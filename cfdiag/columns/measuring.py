@@ -41,15 +41,17 @@ def measure(
     flawed = _flawed(samples) if len(samples) > 1 else None
     if flawed is not None and flawed.any() and not flawed.all():
         alive[alive], samples = ~flawed, samples[~flawed]
-    measurement, found = measured(recording, samples, alive, for_plots=purpose is Purpose.PLOTS)
-    changes: dict = {"notes": recording.notes + tuple(found.notes)} if found.notes else {}
+    measurement, analysis = measured(recording, samples, alive, for_plots=purpose is Purpose.PLOTS)
+    changes: dict = {"notes": recording.notes + tuple(analysis.notes)} if analysis.notes else {}
     unit = recording.physical_unit
     is_converted = unit is not None and unit.kind != kind
-    if (is_converted or found.changed) and not _flawed(samples).any():
-        steady = in_kind(found.samples, recording.rate, unit.kind, kind) if unit else found.samples
+    if (is_converted or analysis.changed) and not _flawed(samples).any():
+        steady = (
+            in_kind(analysis.samples, recording.rate, unit.kind, kind) if unit else analysis.samples
+        )
         signal = np.full((steady.shape[1], len(alive)), np.nan, np.float32)
         signal[:, alive] = steady.T
-        changes |= {"signal": signal, "gaps": found.gaps, "tacho": None}
+        changes |= {"signal": signal, "gaps": analysis.gaps, "tacho": None}
     return replace(recording, **changes) if changes else recording, measurement
 
 

@@ -1,4 +1,4 @@
-"""What an analyst measures on a whole recording: its true speed, its spectra and its impacts."""
+"""Measures a whole recording: its true speed, spectra, impacts and overall values."""
 
 from cfdiag.signals.analysis import FEWEST_TURNS
 from cfdiag.signals.bands import CENTRES_HZ, EDGES_HZ, USABLE

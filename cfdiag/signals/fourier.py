@@ -1,7 +1,7 @@
-"""Long transforms of few rows, and the power in a spectrum.
+"""Computes long Fourier transforms of a few rows, and the power of a spectrum.
 
-SciPy transforms four rows side by side in the time that it takes for one. So a long row is taken
-as its four interleaved parts, and one radix-4 step joins their transforms.
+SciPy transforms four rows in the time that it takes for one. A long row is therefore split into
+four interleaved parts, and one radix-4 step joins their transforms.
 """
 
 from functools import lru_cache
@@ -12,13 +12,13 @@ import scipy.fft
 from cfdiag.jit import kernel
 
 _PARTS = 4
-_SHORTEST = 8192  # points: in fewer, the joining costs what the parts save
+_SHORTEST = 8192  # points: below this, joining costs as much as splitting saves
 
 
 def rfft(rows: np.ndarray) -> np.ndarray:
     """`scipy.fft.rfft` of float32 (rows, points)."""
     count, points = rows.shape
-    if not _is_worth_parting(count, points):
+    if not _is_worth_splitting(count, points):
         return scipy.fft.rfft(rows)
     parts = scipy.fft.rfft(rows.reshape(count, -1, _PARTS).swapaxes(1, 2))
     first, second, third, fourth = _joined(parts, points, -1).swapaxes(0, 1)
@@ -30,18 +30,18 @@ def rfft(rows: np.ndarray) -> np.ndarray:
 def ifft(rows: np.ndarray, points: int) -> np.ndarray:
     """`scipy.fft.ifft(rows, points, norm="forward")` of complex64 (rows, bins)."""
     count, bins = rows.shape
-    if not _is_worth_parting(count, points):
+    if not _is_worth_splitting(count, points):
         return scipy.fft.ifft(rows, points, norm="forward")
     parts = np.zeros((count, _PARTS, points // _PARTS), np.complex64)
     for part in range(_PARTS):
-        own = rows[:, part : min(bins, points) : _PARTS]
-        parts[:, part, : own.shape[1]] = own
+        values = rows[:, part : min(bins, points) : _PARTS]
+        parts[:, part, : values.shape[1]] = values
     parts = scipy.fft.ifft(parts, norm="forward", overwrite_x=True)
     return _joined(parts, points, 1).reshape(count, points)
 
 
 def power_of(spectra: np.ndarray, bins: int | None = None, floor: float = 0) -> np.ndarray:
-    """|z|² plus `floor`, of the first `bins` of complex64 spectra."""
+    """Returns |z|² + `floor` for the first `bins` of complex64 spectra."""
     rows = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
     power = np.empty(spectra[..., :bins].shape, np.float32)
     _power(rows.view(np.float32), np.float32(floor), power.reshape(len(rows), -1))
@@ -49,14 +49,14 @@ def power_of(spectra: np.ndarray, bins: int | None = None, floor: float = 0) -> 
 
 
 def fast_points(least: int) -> int:
-    """The fewest points, from these up, that the transforms are quick on."""
+    """Returns the smallest fast transform length that is at least `least`."""
     step = 1 if least < _SHORTEST else 2 * _PARTS
     return step * scipy.fft.next_fast_len(-(-least // step), real=True)
 
 
 @lru_cache(maxsize=256)
 def fast_length(samples: int) -> int:
-    """The most samples, up to these, that the FFT is quick on."""
+    """Returns the largest fast transform length that is at most `samples`."""
     return max(
         length << (samples // length).bit_length() - 1
         for length in (3**threes * 5**fives for threes in range(6) for fives in range(6))
@@ -64,14 +64,16 @@ def fast_length(samples: int) -> int:
     )
 
 
-def _is_worth_parting(rows: int, points: int) -> bool:
+def _is_worth_splitting(rows: int, points: int) -> bool:
     return rows < _PARTS and points >= _SHORTEST and points % (2 * _PARTS) == 0
 
 
 def _joined(parts: np.ndarray, points: int, sign: int) -> np.ndarray:
     joined = np.empty_like(parts, order="C")
-    for own, out in zip(np.ascontiguousarray(parts), joined, strict=True):
-        _butterflies(*own, _twiddles(points, parts.shape[2], sign), np.complex64(sign * 1j), *out)
+    for values, out in zip(np.ascontiguousarray(parts), joined, strict=True):
+        _butterflies(
+            *values, _twiddles(points, parts.shape[2], sign), np.complex64(sign * 1j), *out
+        )
     return joined
 
 

@@ -1,6 +1,7 @@
-"""The RMS velocity and displacement within a band, unmoved by a settling sensor or one bump.
+"""Integrates a signal to its RMS velocity and displacement within a band.
 
-Integration magnifies the lowest frequencies, which is where both of those have their power.
+Integration magnifies the lowest frequencies, where a settling sensor and a bump have most of their
+power. Both are therefore kept out of the result.
 """
 
 import math
@@ -13,16 +14,16 @@ import scipy.fft
 from cfdiag.units import DISPLACEMENT, VELOCITY
 
 FEWEST_CYCLES, _MOST_CYCLES = 4, 20  # of the band's lowest frequency, in a segment
-_EDGE_BINS = 1.8  # a tone on the band's edge spreads this far under a Hann taper
+_EDGE_BINS = 1.8  # a Hann taper spreads a tone at the band's edge this far
 _HANN_VARIANCE = 1 / 3  # of a tone's power about its frequency, in bins squared
 _SAMPLES_AT_ONCE = 2**19
 _BUMP_SEGMENTS, _BUMP_POWER = 2, 2.0  # a bump reaches two segments, and at least doubles them
 _TAIL_BLOCKS = 128
-_FASTEST_DECAY = 0.3  # what is left after one block; anything that dies faster is a bump
+_FASTEST_DECAY = 0.3  # the share left after one block; a faster decay is a bump
 
 
 def without_settling(channel: np.ndarray) -> np.ndarray:
-    """The channel without the decaying offset of a sensor that has just been powered, if any."""
+    """Removes the decaying offset of a sensor that has just been powered, if there is one."""
     block = len(channel) // _TAIL_BLOCKS
     if block < 2:
         return channel
@@ -32,19 +33,21 @@ def without_settling(channel: np.ndarray) -> np.ndarray:
         return channel
     # An exponential is proportional to its own running sum, so a linear fit finds its decay.
     steps, ones = np.arange(_TAIL_BLOCKS), np.ones(_TAIL_BLOCKS)
-    decay = 1 + _fit([np.cumsum(means) - means, steps, ones], means)[0][0]
+    decay = 1 + _least_squares([np.cumsum(means) - means, steps, ones], means)[0][0]
     if not _FASTEST_DECAY < decay < 1:
         return channel
-    # The second term takes up what error is left in the decay.
-    (size, correction, _), unexplained = _fit([decay**steps, steps * decay**steps, ones], means)
+    # The second term corrects any error in the estimated decay.
+    (size, correction, _), unexplained = _least_squares(
+        [decay**steps, steps * decay**steps, ones], means
+    )
     if unexplained > 0.5:
         return channel
     at = (np.arange(len(channel)) - (block - 1) / 2) / block
     return (channel - (size + correction * at) * np.exp(math.log(decay) * at)).astype(channel.dtype)
 
 
-def _fit(columns: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The least-squares weights, and the share of the values' power that they leave."""
+def _least_squares(columns: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Returns the weights, and the share of the values' power that the fit leaves unexplained."""
     design = np.column_stack(columns)
     weights = np.linalg.lstsq(design, values, rcond=None)[0]
     return weights, float(np.sum((values - design @ weights) ** 2) / (values @ values))
@@ -53,53 +56,55 @@ def _fit(columns: list[np.ndarray], values: np.ndarray) -> tuple[np.ndarray, flo
 def band_rms(
     stretches: Sequence[np.ndarray], rate: float, kind: int, low: float, high: float
 ) -> np.ndarray:
-    """The velocity and displacement of one channel, whose unit is of this `kind`. NaN if dead.
+    """Returns one channel's RMS velocity and displacement, or NaN if the channel is dead.
 
-    The longest of its unbroken `stretches` must hold `FEWEST_CYCLES` of the `low` frequency.
+    `kind` is the kind of the channel's unit. The longest of the unbroken `stretches` must hold
+    `FEWEST_CYCLES` of the `low` frequency.
     """
     longest, cycle = max(map(len, stretches)), rate / low
     length = round(min(max(longest / 4, FEWEST_CYCLES * cycle), _MOST_CYCLES * cycle))
-    if longest < 2 * length:  # too short for a median, so one segment resolves the most
+    if longest < 2 * length:  # too short for a median, so take one segment for best resolution
         length = longest
-    weights = _weights(length, rate, kind, low, high)
-    squares = np.vstack([_mean_squares(one, length, weights) for one in stretches])
+    weights = _integration_weights(length, rate, kind, low, high)
+    squares = np.vstack([_mean_squares(stretch, length, weights) for stretch in stretches])
     squares = np.sort(squares[(squares > 0).all(axis=1) & np.isfinite(squares).all(axis=1)], axis=0)
-    return np.sqrt([_typical(column) for column in squares.T])
+    return np.sqrt([_median_without_bumps(column) for column in squares.T])
 
 
-def _typical(rising: np.ndarray) -> float:
-    """The median. A bump can reach most of a few segments, so those are left out first."""
-    if len(rising) > _BUMP_SEGMENTS:
-        rising = rising[rising <= _BUMP_POWER * rising[-_BUMP_SEGMENTS - 1]]
-    count = len(rising)
-    return (rising[count // 2] + rising[(count - 1) // 2]) / 2 if count else math.nan
+def _median_without_bumps(ascending: np.ndarray) -> float:
+    """One bump can reach most of a few segments, so its segments are dropped first."""
+    if len(ascending) > _BUMP_SEGMENTS:
+        ascending = ascending[ascending <= _BUMP_POWER * ascending[-_BUMP_SEGMENTS - 1]]
+    count = len(ascending)
+    return (ascending[count // 2] + ascending[(count - 1) // 2]) / 2 if count else math.nan
 
 
 def _mean_squares(stretch: np.ndarray, length: int, weights: np.ndarray) -> np.ndarray:
-    """(segments, 2), for segments that overlap by up to a half and are each detrended."""
+    """Returns (segments, 2): the mean square velocity and displacement of detrended segments."""
     if len(stretch) < length:
         return np.empty((0, 2))
     count = 2 * len(stretch) // length - 1
     starts = np.arange(count) * (len(stretch) - length) // max(count - 1, 1)
-    every = np.lib.stride_tricks.sliding_window_view(stretch, length)
+    all_segments = np.lib.stride_tricks.sliding_window_view(stretch, length)
     taper, trends = _taper_and_trends(length)
     step, squares = max(_SAMPLES_AT_ONCE // length, 1), []
     for at in range(0, count, step):
-        segments = every[starts[at : at + step]]
-        segments = (segments - segments[:, :1]).astype(np.float32, copy=False)  # dead gives zeros
+        segments = all_segments[starts[at : at + step]]
+        # Subtracting the first sample turns a dead segment into exact zeros.
+        segments = (segments - segments[:, :1]).astype(np.float32, copy=False)
         segments *= taper
         for weighting, trend in trends:
             segments -= np.einsum("st,t->s", segments, weighting)[:, None] * trend
-        spectra = scipy.fft.rfft(segments, _points(length))[:, : weights.shape[1]]
+        spectra = scipy.fft.rfft(segments, _fft_length(length))[:, : weights.shape[1]]
         squares.append(np.einsum("sb,qb->sq", abs(spectra).astype(float) ** 2, weights))
     return np.vstack(squares)
 
 
 @lru_cache(maxsize=16)
 def _taper_and_trends(length: int) -> tuple[np.ndarray, np.ndarray]:
-    """A Hann taper; and for an offset and a slope, what measures each and its tapered shape.
+    """Returns a Hann taper, and the fitting weights and tapered shape of an offset and a slope.
 
-    The trend is fitted under the taper. Fitted without it, every tone would leave a false slope.
+    The trend is fitted with the taper as weights. Otherwise every tone would leave a false slope.
     """
     taper = np.hanning(length + 1)[:-1]
     shapes = np.ones(length), np.arange(length) / length - 0.5
@@ -108,9 +113,11 @@ def _taper_and_trends(length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @lru_cache(maxsize=16)
-def _weights(length: int, rate: float, kind: int, low: float, high: float) -> np.ndarray:
-    """(2, bins): what each bin's power adds to the mean square velocity and displacement."""
-    points, bin_hz = _points(length), rate / length
+def _integration_weights(
+    length: int, rate: float, kind: int, low: float, high: float
+) -> np.ndarray:
+    """Returns (2, bins): the weight of each bin in the mean square velocity and displacement."""
+    points, bin_hz = _fft_length(length), rate / length
     hz = scipy.fft.rfftfreq(points, 1 / rate)
     hz = hz[hz <= high + _EDGE_BINS * bin_hz]
     inside = hz >= low - _EDGE_BINS * bin_hz
@@ -122,5 +129,5 @@ def _weights(length: int, rate: float, kind: int, low: float, high: float) -> np
     return weights * 2 / (points * length * 3 / 8)  # Parseval; the taper's mean square is 3/8
 
 
-def _points(length: int) -> int:
+def _fft_length(length: int) -> int:
     return scipy.fft.next_fast_len(length, real=True)

@@ -1,7 +1,7 @@
-"""A power spectrum that is small enough to store, and fine enough to part close lines.
+"""Compresses a power spectrum so that it is small enough to store, yet resolves close lines.
 
-Its first 1,024 cells are equally wide. Above those each is a thousandth of its frequency, since a
-shaft's own wander blurs a line in that proportion anyway.
+The first 1,024 cells are equally wide. Each cell above them spans a thousandth of its frequency,
+because speed wander blurs a line in that proportion anyway.
 """
 
 import math
@@ -13,19 +13,19 @@ import numpy as np
 from cfdiag.jit import kernel
 
 EVEN_CELLS = 1024
-HANN_BINS = 1.5  # that a Hann window spreads a tone's power over
-_STEPS_A_DB = 100
+HANN_BINS = 1.5  # the noise bandwidth of a Hann window
+_STEPS_PER_DB = 100
 _SILENCE = 1e-30
-_FLOOR_CELLS = 31  # that the floor beside a line is the median of
+_FLOOR_CELLS = 31  # the noise floor beside a line is the median of this many cells
 _MEDIAN_TO_MEAN = 1 / math.log(2)  # for the power of noise in one bin
 
 
 class LineSpectrum(NamedTuple):
-    """Under a Hann window, in the signal's own numbers.
+    """A Hann-windowed power spectrum, in the signal's raw units.
 
     Attributes:
-        step_hz: the width of the even cells. The first is centred on 0 Hz.
-        levels: int16 (channels, cells), the power in each, in hundredths of a dB.
+        step_hz: the width of the equal cells. The first cell is centred on 0 Hz.
+        levels: int16 (channels, cells), the power in each cell, in hundredths of a dB.
     """
 
     step_hz: float
@@ -33,7 +33,7 @@ class LineSpectrum(NamedTuple):
 
     @classmethod
     def of(cls, spectrum: np.ndarray, bin_hz: float, step_hz: float, gain: float = 1) -> Self:
-        """From the complex64 (channels, bins) of an untapered signal. `gain` is one of power."""
+        """Pools the complex64 (channels, bins) of an untapered signal. `gain` scales the power."""
         cells = max(cells_below((spectrum.shape[1] - 1) * bin_hz / step_hz), 1)
         power = np.empty((len(spectrum), cells), np.float32)
         _pool_under_hann(spectrum, _edges(cells) * (step_hz / bin_hz) + 0.5, power)
@@ -41,7 +41,7 @@ class LineSpectrum(NamedTuple):
 
     @classmethod
     def of_power(cls, power: np.ndarray, step_hz: float) -> Self:
-        levels = 10 * _STEPS_A_DB * np.log10(np.fmin(np.fmax(power, _SILENCE), 1 / _SILENCE))
+        levels = 10 * _STEPS_PER_DB * np.log10(np.fmin(np.fmax(power, _SILENCE), 1 / _SILENCE))
         return cls(step_hz, np.rint(levels).astype(np.int16))
 
     @property
@@ -50,20 +50,20 @@ class LineSpectrum(NamedTuple):
 
     @property
     def power(self) -> np.ndarray:
-        return np.exp(self.levels * np.float32(math.log(10) / (10 * _STEPS_A_DB)))
+        return np.exp(self.levels * np.float32(math.log(10) / (10 * _STEPS_PER_DB)))
 
     def between(self, low_hz: np.ndarray, high_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(channels, spans) twice: all the power in each span, and the part that is noise floor.
+        """Returns the total power and the noise-floor power in each span, as (channels, spans).
 
-        Both are NaN where a span reaches past the spectrum.
+        Both are NaN where a span reaches past the end of the spectrum.
         """
-        found = np.empty((2, len(self.levels), len(low_hz)))
-        _sum_spans(self.power, self.edges_hz, low_hz, high_hz, np.empty(_FLOOR_CELLS), found)
-        return found[0], found[1]
+        sums = np.empty((2, len(self.levels), len(low_hz)))
+        _sum_spans(self.power, self.edges_hz, low_hz, high_hz, np.empty(_FLOOR_CELLS), sums)
+        return sums[0], sums[1]
 
 
 def cells_below(steps: float) -> int:
-    """How many whole cells lie below a frequency that is given in steps."""
+    """Counts the whole cells below a frequency that is given in multiples of `step_hz`."""
     if steps + 0.5 <= EVEN_CELLS:
         return int(steps + 0.5)
     return int(EVEN_CELLS * (1 + math.log(steps / (EVEN_CELLS - 0.5))))
@@ -77,7 +77,10 @@ def _edges(cells: int) -> np.ndarray:
 
 @kernel()
 def _pool_under_hann(spectrum: np.ndarray, edges: np.ndarray, power: np.ndarray) -> None:
-    """A Hann window mixes each bin with its neighbours. Bin k spans k to k + 1 of `edges`."""
+    """Applies a Hann window by mixing neighbouring bins, and sums the power in each cell.
+
+    On the scale of `edges`, bin k spans k to k + 1.
+    """
     last = spectrum.shape[1] - 1
     for channel in range(len(spectrum)):
         values = spectrum[channel]
@@ -97,16 +100,16 @@ def _sum_spans(
     lows: np.ndarray,
     highs: np.ndarray,
     densities: np.ndarray,
-    found: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     cells = power.shape[1]
     for span in range(len(lows)):
         low, high = max(lows[span], edges[0]), highs[span]
         if not high <= edges[cells]:
-            found[:, :, span] = np.nan
+            sums[:, :, span] = np.nan
             continue
         first, last = _cell_of(edges, low), min(_cell_of(edges, high), cells - 1)
-        # The floor is sampled over three times the span, so that the line cannot be most of it.
+        # Sample the floor over three times the span, so that the line cannot dominate it.
         stride = 1 + 3 * (last - first) // len(densities)
         count = min(len(densities), cells // stride)
         start = min(max((first + last - count * stride) // 2, 0), cells - count * stride)
@@ -122,8 +125,8 @@ def _sum_spans(
                     densities[place] = densities[place - 1]
                     place -= 1
                 densities[place] = density
-            found[0, channel, span] = total
-            found[1, channel, span] = _MEDIAN_TO_MEAN * densities[count // 2] * (high - low)
+            sums[0, channel, span] = total
+            sums[1, channel, span] = _MEDIAN_TO_MEAN * densities[count // 2] * (high - low)
 
 
 @kernel(inline="always")

@@ -1,4 +1,4 @@
-"""The one measurement of a recording, which its diagnosis, its case and its history all share."""
+"""Defines the measurement of a recording, which its diagnosis, stored case and history share."""
 
 import math
 from dataclasses import dataclass
@@ -13,15 +13,16 @@ from cfdiag.units import ACCELERATION, VELOCITY, Unit, conversion, unit_named
 
 
 class Scale(NamedTuple):
-    """What a signal's numbers are in: the `unit` as stated, and what one step is, if known."""
+    """The unit of a signal: its stated name, and its `physical` size and kind if they are known."""
 
     unit: str | None = None
     physical: Unit | None = None
 
     def to(self, other: "Scale", hz: np.ndarray) -> np.ndarray | float | None:
-        """What turns a power at these frequencies into the other's numbers, or None if nothing can.
+        """Returns the factor that converts a power at `hz` to the other scale, or None if none
+        does.
 
-        No unit is assumed: unless both are known, the raw numbers are compared.
+        No unit is ever assumed: if either unit is missing, the raw numbers are compared.
         """
         if self.physical and other.physical:
             size, derivatives = self.physical.size, other.physical.kind - self.physical.kind
@@ -34,7 +35,7 @@ class Scale(NamedTuple):
 
     @property
     def as_shown(self) -> "Scale":
-        """The usual unit of its kind, or else itself."""
+        """The scale to show values in: g, mm/s or µm, or this scale if its kind is unknown."""
         if self.physical is None:
             return self
         name = {ACCELERATION: "g", VELOCITY: "mm/s"}.get(self.physical.kind, "µm")
@@ -54,20 +55,20 @@ class Envelope(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Measurement:
-    """Spectra and bands are in the signal's own numbers, with a row for each channel that is alive.
+    """Spectra and bands are in the signal's raw units, with one row for each live channel.
 
     Attributes:
-        rpm: as measured if it is `confirmed`, or else as stated, or else NaN.
+        rpm: the measured speed if it is `confirmed`, or else the stated speed, or else NaN.
         seconds: the length of the stretch that was measured.
-        alive: for each of the recording's channels, whether it has a row.
+        alive: whether each of the recording's channels has a row.
         bands: (channels, third octaves) of power.
-        kurtosis: (channels, wide bands), of the envelope, where noise has 2.
-        combs: the impacts that repeat, or None if they could not be looked for.
-        mains_hz: that of a loud line that may be the shaft's or may be hum, or else NaN.
-        surge: dB, of its loudest half second or more over the stretch that was measured.
-        overall: what only the row needs. A case keeps neither that nor the envelopes.
-        envelopes: for plots, each row's. Their band depends on the sampling rate alone.
-        comb_envelopes: for plots, the whitened one of each comb, in shares of its mean.
+        kurtosis: (channels, wide bands), the kurtosis of the envelope. Noise gives 2.
+        combs: the repeating impacts, or None if the recording could not be searched for them.
+        mains_hz: the frequency of a loud line that may be a shaft harmonic or hum, or NaN.
+        surge: the dB by which the loudest half second or more exceeds the measured stretch.
+        overall: the overall values. A stored case keeps neither these nor the envelopes.
+        envelopes: each row's envelope spectrum, for plots. The sampling rate sets the band.
+        comb_envelopes: each comb's whitened envelope spectrum over the mean envelope, for plots.
     """
 
     rate: float
@@ -89,5 +90,5 @@ class Measurement:
 
     @property
     def is_rebuilt(self) -> bool:
-        """Whether it was worked out from the ratings in an older model file, and so is coarse."""
+        """Whether this is a coarse estimate, rebuilt from the ratings in an older model file."""
         return bool(np.isnan(self.kurtosis).all())

@@ -1,4 +1,4 @@
-"""The lines that stand out of some spectra, and the combs that they form."""
+"""Finds the peaks in spectra, and searches the peaks for combs (families of harmonics)."""
 
 from typing import NamedTuple, Self
 
@@ -7,25 +7,26 @@ import numpy as np
 from cfdiag.jit import kernel
 from cfdiag.signals.fourier import power_of
 
-NOISE = 0.6  # the mean height of a bin with no line in it
-_LEAST_PROMINENCE = 3.0  # times the floor
+NOISE_HEIGHT = 0.6  # the mean height of a bin with no line in it
+_LEAST_PROMINENCE = 3.0  # times the noise floor
 _GEOMETRIC_TO_MEAN = 1.781  # e^γ: for noise, a bin's mean power over its geometric mean
-_FEWEST_BINS = 12  # in a block of the floor
-_REACH_BINS, _REACH_SHARE = 0.5, 0.001  # how far a harmonic may lie from where it should
-_LONE_LINE = 1.5  # a comb's tallest line counts only this much above its next
+_FEWEST_BINS = 12  # in one block of the noise floor
+_REACH_BINS, _REACH_SHARE = 0.5, 0.001  # how far a harmonic may lie from its expected bin
+_MOST_LEAD_HEIGHT = 1.5  # a comb's tallest line counts at most this much above its second
 
 
 class Peaks(NamedTuple):
-    """The peaks of each spectrum, from `starts[i]` to `starts[i + 1]`, from low to high.
+    """The peaks of several spectra, in order of frequency within each spectrum.
 
     Attributes:
-        at: in bins, between them where the line is.
-        height: log(1 + power over the floor).
-        power: the line's own, less the floor.
-        limits: the bins in each spectrum.
+        bins: the position of each peak, interpolated between bins.
+        height: log(1 + the peak's power over the noise floor).
+        power: the peak's power minus the noise floor.
+        starts: spectrum i has the peaks from `starts[i]` to `starts[i + 1]`.
+        limits: the number of bins in each spectrum.
     """
 
-    at: np.ndarray
+    bins: np.ndarray
     height: np.ndarray
     power: np.ndarray
     starts: np.ndarray
@@ -33,51 +34,61 @@ class Peaks(NamedTuple):
 
     @classmethod
     def of(cls, spectra: np.ndarray, span: float) -> Self:
-        """For complex64 (spectra, bins) of nearly untapered signals. `span` bins give the floor."""
+        """Finds the peaks in complex64 (spectra, bins) of nearly untapered signals.
+
+        The noise floor is averaged over `span` bins.
+        """
         spectra = np.ascontiguousarray(spectra)
         power = power_of(spectra)
-        floors, block = floor_of(power, span)
+        floors, block = noise_floor(power, span)
         found, starts = np.empty((3, power.size // 2 + 1)), np.empty(len(power) + 1, np.int64)
-        _find(spectra, power, floors, block, np.empty(block + 1, np.int64), found, starts)
-        at, over, own = found[:, : starts[-1]].copy()
-        return cls(at, np.log1p(over), own, starts, np.full(len(power), power.shape[1]))
+        _find_peaks(spectra, power, floors, block, np.empty(block + 1, np.int64), found, starts)
+        bins, prominence, net_power = found[:, : starts[-1]].copy()
+        return cls(
+            bins, np.log1p(prominence), net_power, starts, np.full(len(power), power.shape[1])
+        )
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        at, height, power, _, limits = map(np.concatenate, zip(*parts, strict=True))
-        return cls(at, height, power, np.cumsum(counts), limits)
+        bins, height, power, _, limits = map(np.concatenate, zip(*parts, strict=True))
+        return cls(bins, height, power, np.cumsum(counts), limits)
 
     def copy(self) -> Self:
-        """One whose peaks may be lowered or erased."""
+        """Returns a copy whose peaks may be lowered or erased."""
         return self._replace(height=self.height.copy(), power=self.power.copy())
 
     def best_comb(
-        self, low: float, high: float, harmonics: int, least: float = NOISE
+        self, low: float, high: float, harmonics: int, least: float = NOISE_HEIGHT
     ) -> tuple[float, float, int]:
-        """The best comb with a pitch in this range: its score, pitch and spectrum. If none scores
-        over `least`, they are that, NaN and 0.
+        """Returns the score, pitch and spectrum of the best comb with a pitch in this range.
 
-        The score is about the mean height of its lines, and more for a comb of many.
+        The score is about the mean height of the comb's lines, and is higher for a comb with many
+        lines. If no comb scores over `least`, the result is (`least`, NaN, 0).
         """
         highest = np.maximum.reduceat(np.append(self.height, 0), self.starts[:-1])
-        found = self.at, self.height, self.starts, self.limits, highest
-        return _best_comb(*found, low, high, harmonics, least)
+        arrays = self.bins, self.height, self.starts, self.limits, highest
+        return _best_comb(*arrays, low, high, harmonics, least)
 
-    def erase(self, pitch: float, sidebands: np.ndarray, bins: float, share: float) -> None:
-        """Take out the peaks at every harmonic of a pitch and at these offsets from them, within
-        so many `bins` and this `share` of their frequency."""
-        _erase(self.at, self.height, pitch, sidebands, bins, share)
+    def erase(self, pitch: float, sidebands: np.ndarray, reach: float, share: float) -> None:
+        """Erases the peaks at the `sidebands` offsets from every harmonic of a pitch.
 
-    def near(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(spectra, bins): the height and the power of the peak at each of these bins."""
-        found = np.empty((2, len(self.limits), len(bins)))
-        _near(self.at, self.height, self.power, self.starts, bins.astype(float), found)
+        A peak matches within `reach` bins plus this `share` of its frequency.
+        """
+        _erase(self.bins, self.height, pitch, sidebands, reach, share)
+
+    def near(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the height and the power of the peak at each bin, as (spectra, targets)."""
+        found = np.empty((2, len(self.limits), len(targets)))
+        _peaks_near(self.bins, self.height, self.power, self.starts, targets.astype(float), found)
         return found[0], found[1]
 
 
-def floor_of(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
-    """The power of noise in each block of bins, by a geometric mean that lines barely lift."""
+def noise_floor(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
+    """Returns the noise power in each block of bins, and the number of bins in a block.
+
+    The estimate is a geometric mean, which lines barely raise.
+    """
     block = min(max(int(span / 3), _FEWEST_BINS), power.shape[1])
     count = power.shape[1] // block
     logs = power[:, : count * block] + np.float32(1e-30)
@@ -88,7 +99,7 @@ def floor_of(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:
 
 
 @kernel()
-def _find(
+def _find_peaks(
     spectra: np.ndarray,
     power: np.ndarray,
     floors: np.ndarray,
@@ -97,21 +108,21 @@ def _find(
     found: np.ndarray,
     starts: np.ndarray,
 ) -> None:
-    """Each peak's bin, its power over the floor's, and its power less the floor's."""
-    u = np.uint64  # which spares the check for negative indices
+    """Fills `found` with each peak's bin, its power over the floor, and its net power."""
+    u = np.uint64  # unsigned indices skip numba's check for negative ones
     count, bins = 0, power.shape[1]
     for row in range(len(power)):
-        starts[row], own, values = count, power[row], spectra[row]
+        starts[row], powers, values = count, power[row], spectra[row]
         for part in range(floors.shape[1]):
-            floor, many = floors[row, part], 0
+            floor, top_count = floors[row, part], 0
             least = np.float32(_LEAST_PROMINENCE) * floor
-            # Without a branch, since no processor can foresee where noise has a peak.
+            # This loop has no branch, because noise peaks would defeat branch prediction.
             for at in range(max(part * block, 2), min((part + 1) * block, bins - 1)):
-                tops[u(many)] = at
-                many += own[u(at)] > least
-            for top in range(many):
+                tops[u(top_count)] = at
+                top_count += powers[u(at)] > least
+            for top in range(top_count):
                 at = tops[top]
-                left, middle, right = own[u(at - 1)], own[u(at)], own[u(at + 1)]
+                left, middle, right = powers[u(at - 1)], powers[u(at)], powers[u(at + 1)]
                 before, here, after = values[u(at - 1)], values[u(at)], values[u(at + 1)]
                 slope, bend = before - after, here + here - before - after  # Jacobsen's estimator
                 offset = (slope * bend.conjugate()).real / (bend * bend.conjugate()).real
@@ -123,22 +134,24 @@ def _find(
 
 
 @kernel(inline="always")
-def _first_from(at: np.ndarray, first: int, last: int, target: float) -> int:
-    """Bisection, without a branch or a slice."""
+def _bisect(bins: np.ndarray, first: int, last: int, target: float) -> int:
+    """Returns the first peak at or above `target`, by a branchless binary search."""
     size = last - first
     while size > 1:
         half = size // 2
-        first += half * (at[np.uint64(first + half - 1)] < target)
+        first += half * (bins[np.uint64(first + half - 1)] < target)
         size -= half
-    return first + (size > 0 and at[np.uint64(first)] < target)
+    return first + (size > 0 and bins[np.uint64(first)] < target)
 
 
 @kernel(inline="always")
-def _tallest(at: np.ndarray, height: np.ndarray, first: int, last: int, target: float) -> int:
-    """The tallest of these peaks that is within reach of a bin, or -1."""
-    reach, best, tallest = _REACH_BINS + _REACH_SHARE * target, -1, NOISE
-    peak = _first_from(at, first, last, target - reach)
-    while peak < last and at[np.uint64(peak)] <= target + reach:
+def _tallest_near(
+    bins: np.ndarray, height: np.ndarray, first: int, last: int, target: float
+) -> int:
+    """Returns the tallest peak within reach of the `target` bin, or -1."""
+    reach, best, tallest = _REACH_BINS + _REACH_SHARE * target, -1, NOISE_HEIGHT
+    peak = _bisect(bins, first, last, target - reach)
+    while peak < last and bins[np.uint64(peak)] <= target + reach:
         if height[np.uint64(peak)] > tallest:
             best, tallest = peak, height[np.uint64(peak)]
         peak += 1
@@ -147,7 +160,7 @@ def _tallest(at: np.ndarray, height: np.ndarray, first: int, last: int, target: 
 
 @kernel()
 def _best_comb(
-    at: np.ndarray,
+    bins: np.ndarray,
     height: np.ndarray,
     starts: np.ndarray,
     limits: np.ndarray,
@@ -160,28 +173,35 @@ def _best_comb(
     best, best_pitch, best_row = least, np.nan, 0
     for row in range(len(limits)):
         first, last = starts[row], starts[row + 1]
-        for seen in range(1, 3):  # a comb shows its first line or its second
-            peak = _first_from(at, first, last, low * seen)
-            while peak < last and at[peak] <= high * seen:
-                pitch, peak = at[peak] / seen, peak + 1
+        for seen_harmonic in range(1, 3):  # a comb shows its first line or its second
+            peak = _bisect(bins, first, last, low * seen_harmonic)
+            while peak < last and bins[peak] <= high * seen_harmonic:
+                pitch, peak = bins[peak] / seen_harmonic, peak + 1
                 count = min(harmonics, int(limits[row] / pitch))
-                if height[peak - 1] < best - _LONE_LINE or height[peak - 1] <= NOISE or count < 2:
+                if (
+                    height[peak - 1] < best - _MOST_LEAD_HEIGHT
+                    or height[peak - 1] <= NOISE_HEIGHT
+                    or count < 2
+                ):
                     continue
                 total = tallest = second = moment = weight = 0.0
-                needed = (best - NOISE) * np.sqrt(3.0 * count)
+                needed = (best - NOISE_HEIGHT) * np.sqrt(3.0 * count)
                 for harmonic in range(1, count + 1):
-                    if total + (count + 1 - harmonic) * max(highest[row] - NOISE, 0.0) < needed:
+                    if (
+                        total + (count + 1 - harmonic) * max(highest[row] - NOISE_HEIGHT, 0.0)
+                        < needed
+                    ):
                         break
-                    line = _tallest(at, height, first, last, pitch * harmonic)
+                    line = _tallest_near(bins, height, first, last, pitch * harmonic)
                     if line >= 0:
-                        excess = height[line] - NOISE
+                        excess = height[line] - NOISE_HEIGHT
                         total += excess
                         second, tallest = max(second, min(tallest, excess)), max(tallest, excess)
-                        moment += excess * harmonic * at[line]
+                        moment += excess * harmonic * bins[line]
                         weight += excess * harmonic**2
                         pitch = moment / weight
-                total -= max(tallest - second - _LONE_LINE, 0.0)
-                score = NOISE + total / np.sqrt(3.0 * count)
+                total -= max(tallest - second - _MOST_LEAD_HEIGHT, 0.0)
+                score = NOISE_HEIGHT + total / np.sqrt(3.0 * count)
                 if score > best:
                     best, best_pitch, best_row = score, pitch, row
     return best, best_pitch, best_row
@@ -189,27 +209,34 @@ def _best_comb(
 
 @kernel()
 def _erase(
-    at: np.ndarray, height: np.ndarray, pitch: float, offsets: np.ndarray, bins: float, share: float
+    bins: np.ndarray,
+    height: np.ndarray,
+    pitch: float,
+    offsets: np.ndarray,
+    reach: float,
+    share: float,
 ) -> None:
     for offset in offsets:
-        for peak in range(len(at)):
-            line = at[peak] - offset
+        for peak in range(len(bins)):
+            line = bins[peak] - offset
             harmonic = np.rint(line / pitch)
-            is_on = (abs(line - harmonic * pitch) < bins + share * line) & (harmonic >= 1)
-            height[peak] = NOISE if is_on & (height[peak] > 2 * NOISE) else height[peak]
+            is_on = (abs(line - harmonic * pitch) < reach + share * line) & (harmonic >= 1)
+            height[peak] = (
+                NOISE_HEIGHT if is_on & (height[peak] > 2 * NOISE_HEIGHT) else height[peak]
+            )
 
 
 @kernel()
-def _near(
-    at: np.ndarray,
+def _peaks_near(
+    bins: np.ndarray,
     height: np.ndarray,
     power: np.ndarray,
     starts: np.ndarray,
-    bins: np.ndarray,
+    targets: np.ndarray,
     found: np.ndarray,
 ) -> None:
     for row in range(len(starts) - 1):
-        for target in range(len(bins)):
-            peak = _tallest(at, height, starts[row], starts[row + 1], bins[target])
-            found[0, row, target] = height[peak] if peak >= 0 else NOISE
+        for target in range(len(targets)):
+            peak = _tallest_near(bins, height, starts[row], starts[row + 1], targets[target])
+            found[0, row, target] = height[peak] if peak >= 0 else NOISE_HEIGHT
             found[1, row, target] = power[peak] if peak >= 0 else 0.0

@@ -1,4 +1,4 @@
-"""Reading a signal at other instants, so that a changing speed becomes a steady one."""
+"""Resamples a signal at even shaft angles, which turns a changing speed into a steady one."""
 
 import numpy as np
 
@@ -16,27 +16,34 @@ def _windowed_sincs() -> np.ndarray:
 _SINCS = _windowed_sincs()
 
 
-def read_along(samples: np.ndarray, knots: np.ndarray, count: int) -> np.ndarray:
-    """Float32 (channels, `count`), read at an even pace from each of these fractional positions to
-    the next. With a knot at each even step of a shaft's angle, its speed becomes steady."""
+def resample_along(samples: np.ndarray, knots: np.ndarray, count: int) -> np.ndarray:
+    """Returns float32 (channels, `count`), with equally many samples between each pair of knots.
+
+    Knots are fractional sample positions, one at each equal step of the shaft's angle.
+    """
     padded = np.pad(samples, ((0, 0), (_TAPS // 2 - 1, _TAPS // 2 + 1)), "edge")
-    found = np.empty((len(samples), count), np.float32)
-    knots = np.fmin(np.fmax(np.append(knots, knots[-1]), 0.0), samples.shape[1] - 1)  # NaN too
-    for channel, out in zip(np.ascontiguousarray(padded), found, strict=True):
-        _read(channel, knots, _SINCS, out)
-    return found
+    resampled = np.empty((len(samples), count), np.float32)
+    # Unlike np.clip, fmax and fmin also replace NaN.
+    knots = np.fmin(np.fmax(np.append(knots, knots[-1]), 0.0), samples.shape[1] - 1)
+    for channel, out in zip(np.ascontiguousarray(padded), resampled, strict=True):
+        _interpolate(channel, knots, _SINCS, out)
+    return resampled
 
 
 @kernel(fastmath={"reassoc", "contract", "nsz"})
-def _read(padded: np.ndarray, knots: np.ndarray, sincs: np.ndarray, found: np.ndarray) -> None:
-    u = np.uint64  # which spares the check for negative indices
-    pace = (len(knots) - 2) / max(len(found) - 1, 1)
-    for at in range(len(found)):
-        knot = int(at * pace)
-        position = knots[u(knot)] + (at * pace - knot) * (knots[u(knot + 1)] - knots[u(knot)])
+def _interpolate(
+    padded: np.ndarray, knots: np.ndarray, sincs: np.ndarray, resampled: np.ndarray
+) -> None:
+    u = np.uint64  # unsigned indices skip numba's check for negative ones
+    knots_per_sample = (len(knots) - 2) / max(len(resampled) - 1, 1)
+    for at in range(len(resampled)):
+        knot = int(at * knots_per_sample)
+        position = knots[u(knot)] + (at * knots_per_sample - knot) * (
+            knots[u(knot + 1)] - knots[u(knot)]
+        )
         fine = u(int(position * _PHASES + 0.5))
         whole, phase = fine // u(_PHASES), fine % u(_PHASES)
         total = np.float32(0)
         for tap in range(sincs.shape[1]):  # a constant would be unrolled, and not vectorized
             total += sincs[phase, u(tap)] * padded[whole + u(tap)]
-        found[at] = total
+        resampled[at] = total

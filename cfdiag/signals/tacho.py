@@ -1,4 +1,4 @@
-"""The shaft's angle from a tachometer's pulses, some of which may be missing or double."""
+"""Finds the shaft's angle from tachometer pulses, and corrects missing or double pulses."""
 
 from typing import NamedTuple
 
@@ -6,58 +6,65 @@ import numpy as np
 
 _FEWEST_PULSES = 4
 _PIECES, _SPIKES = 256, 2
-_AROUND = 7  # intervals that say how long one should be
-_MOST_MENDED = 0.25  # of the pulses
-_STOP = 4.0  # intervals without a pulse
-_OFF_BEAT = 0.2  # of an interval
+_NEIGHBOUR_INTERVALS = 7  # the expected interval is the median of this many
+_MOST_CORRECTED_SHARE = 0.25  # of the pulses
+_STOP_INTERVALS = 4.0  # a longer wait for a pulse means that the shaft stopped
+_TIMING_TOLERANCE = 0.2  # of an interval
 _SMOOTHING = np.array([-3, 12, 17, 12, -3]) / 35  # a parabola through five pulses
 
 
-class NoPulses(Exception):
-    """Why a tachometer cannot be used."""
+class UnusableTacho(Exception):
+    """The message says why a tachometer signal cannot be used."""
 
 
 class Pulses(NamedTuple):
-    """`at` has the sample position of each turn, and `mended` counts the pulses put right."""
+    """The sample position of each turn, and the number of pulses that were corrected."""
 
-    at: np.ndarray
-    mended: int
+    positions: np.ndarray
+    corrected: int
 
 
-def pulses_of(tacho: np.ndarray) -> Pulses:
-    """Over the longest run without a stop."""
-    edges = _rising_edges(_filled(tacho))
+def find_pulses(tacho: np.ndarray) -> Pulses:
+    """Returns the pulses of the longest run without a stop."""
+    edges = _rising_edges(_fill_missing(tacho))
     if len(edges) < _FEWEST_PULSES:
-        raise NoPulses(f"it has {len(edges)} pulses")
+        raise UnusableTacho(f"it has {len(edges)} pulses")
     edges, doubles = _without_doubles(edges)
     intervals = np.diff(edges)
-    turns = intervals / _usual(intervals)
-    stops = np.flatnonzero(turns > _STOP)
+    turns = intervals / _local_interval(intervals)
+    stops = np.flatnonzero(turns > _STOP_INTERVALS)
     first, last = max(
         zip([0, *stops + 1], [*stops, len(turns)], strict=True), key=lambda run: run[1] - run[0]
     )
     turns, edges = turns[first:last], edges[first : last + 1]
     whole = np.maximum(np.rint(turns), 1)
-    missing, off_beat = int(whole.sum()) - len(whole), np.sum(abs(turns - whole) > _OFF_BEAT)
-    if len(edges) < _FEWEST_PULSES or missing + off_beat > _MOST_MENDED * whole.sum():
-        raise NoPulses("its pulses are too irregular")
+    missing, mistimed = (
+        int(whole.sum()) - len(whole),
+        np.sum(abs(turns - whole) > _TIMING_TOLERANCE),
+    )
+    if len(edges) < _FEWEST_PULSES or missing + mistimed > _MOST_CORRECTED_SHARE * whole.sum():
+        raise UnusableTacho("its pulses are too irregular")
     counted = np.append(0, np.cumsum(whole))
-    at = np.interp(np.arange(counted[-1] + 1), counted, edges)
-    if len(at) >= len(_SMOOTHING):  # an edge is known only to a sample
-        at[2:-2] = np.convolve(at, _SMOOTHING, "valid")
-    return Pulses(at, doubles + missing)
+    positions = np.interp(np.arange(counted[-1] + 1), counted, edges)
+    if len(positions) >= len(_SMOOTHING):  # an edge is known only to a sample
+        positions[2:-2] = np.convolve(positions, _SMOOTHING, "valid")
+    return Pulses(positions, doubles + missing)
 
 
 def tacho_rpm(tacho: np.ndarray | None, rate: float) -> float:
-    """The mean speed that a tachometer shows, or NaN."""
+    """Returns the mean speed that a tachometer shows, or NaN."""
     try:
-        return np.nan if tacho is None else 60 * rate / float(np.diff(pulses_of(tacho).at).mean())
-    except NoPulses:
+        return (
+            np.nan
+            if tacho is None
+            else 60 * rate / float(np.diff(find_pulses(tacho).positions).mean())
+        )
+    except UnusableTacho:
         return np.nan
 
 
-def _filled(tacho: np.ndarray) -> np.ndarray:
-    """As float32. Where it is not known it rests, at whatever level it has between pulses."""
+def _fill_missing(tacho: np.ndarray) -> np.ndarray:
+    """Returns float32, with non-finite samples set to the level between pulses."""
     tacho = tacho.astype(np.float32)
     known = np.isfinite(tacho)
     if not known.all():
@@ -66,8 +73,8 @@ def _filled(tacho: np.ndarray) -> np.ndarray:
 
 
 def _rising_edges(tacho: np.ndarray) -> np.ndarray:
-    """Where the signal rises through its middle, once it has been well below it."""
-    low, high = _levels(tacho)
+    """Returns the fractional positions of the rising edges, found with hysteresis."""
+    low, high = _low_and_high(tacho)
     above, below = tacho > low + 0.6 * (high - low), tacho < low + 0.4 * (high - low)
     rises = np.flatnonzero(above[1:] & ~above[:-1])
     falls = np.flatnonzero(below[:-1] & ~below[1:])
@@ -76,8 +83,8 @@ def _rising_edges(tacho: np.ndarray) -> np.ndarray:
     return rises + (low + 0.6 * (high - low) - tacho[rises]).astype(float) / step
 
 
-def _levels(tacho: np.ndarray) -> tuple[float, float]:
-    """Its low and its high level, which a spike or two on the cable do not move."""
+def _low_and_high(tacho: np.ndarray) -> tuple[float, float]:
+    """Returns the signal's low and high levels, ignoring a spike or two on the cable."""
     if len(tacho) <= _SPIKES:
         return 0.0, 0.0
     starts = np.arange(0, len(tacho), max(len(tacho) // _PIECES, 1))
@@ -85,18 +92,18 @@ def _levels(tacho: np.ndarray) -> tuple[float, float]:
     return float(lows[_SPIKES]), float(highs[-1 - _SPIKES])
 
 
-def _usual(intervals: np.ndarray, share: float = 0.5) -> np.ndarray:
-    """The median of the intervals around each, or another quantile."""
+def _local_interval(intervals: np.ndarray, quantile: float = 0.5) -> np.ndarray:
+    """Returns a running quantile of the intervals."""
     around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(intervals, _AROUND // 2, "reflect"), _AROUND
+        np.pad(intervals, _NEIGHBOUR_INTERVALS // 2, "reflect"), _NEIGHBOUR_INTERVALS
     )
-    return np.sort(around, axis=1)[:, int(share * _AROUND)]
+    return np.sort(around, axis=1)[:, int(quantile * _NEIGHBOUR_INTERVALS)]
 
 
 def _without_doubles(edges: np.ndarray) -> tuple[np.ndarray, int]:
-    """A pulse that comes well before its time is a bounce, or a scratch on the shaft."""
-    usual = _usual(np.diff(edges), 0.6)
-    if (np.diff(edges) > (1 - _OFF_BEAT) * usual).all():
+    """Drops and counts early pulses, which come from a bounce or a scratch on the shaft."""
+    usual = _local_interval(np.diff(edges), 0.6)
+    if (np.diff(edges) > (1 - _TIMING_TOLERANCE) * usual).all():
         return edges, 0
     kept = [edges[0]]
     for edge, following, interval in zip(edges[1:], [*edges[2:], np.inf], usual, strict=True):

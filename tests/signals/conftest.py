@@ -25,7 +25,8 @@ def diagnose():
     def table(recordings, *, hint=1, **facts):
         recordings = recordings if isinstance(recordings, list) else [recordings]
         changed = [
-            replace(one, **{"rpm": one.rpm and hint * one.rpm} | facts) for one in recordings
+            replace(recording, **{"rpm": recording.rpm and hint * recording.rpm} | facts)
+            for recording in recordings
         ]
         found = model.diagnose(changed)
         return found.assign(named=found["condition"].where(found["verdict"] == "fault", ""))

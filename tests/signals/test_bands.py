@@ -1,4 +1,4 @@
-"""Third-octave band powers: true, alike at every rate, and deaf to one bump."""
+"""Third-octave band powers are accurate, agree at every rate, and ignore one bump."""
 
 import numpy as np
 import pytest
@@ -29,7 +29,10 @@ def test_cutting_segments(seed, length, count):
     bands._cut_segments(samples, starts, window, found)
     cut = samples[:, starts[:, None] + np.arange(length)].astype(float)
     at = np.arange(length)
-    trends = [[np.polyval(np.polyfit(at, one, 1, w=window**0.5), at) for one in own] for own in cut]
+    trends = [
+        [np.polyval(np.polyfit(at, segment, 1, w=window**0.5), at) for segment in channel]
+        for channel in cut
+    ]
     assert_allclose(found, (cut - trends) * window, atol=1e-4)
 
 

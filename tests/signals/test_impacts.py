@@ -14,7 +14,7 @@ PARTS = "outer", "inner", "ball"
 BEARING_FAULTS = {*PARTS, "cage", "bearing"}
 
 
-def knocking(order, rate=12000, *, band=(0, np.inf), strength=6):
+def with_impacts(order, rate=12000, *, band=(0, np.inf), strength=6):
     """Three seconds at 1,770 rpm, with bursts of noise in one band."""
     seconds, rng = np.arange(3 * rate) / rate, np.random.default_rng(0)
     bursts = rng.standard_normal(len(seconds)) * np.exp(-900 * (seconds % (1 / (29.5 * order))))
@@ -29,18 +29,18 @@ def knocking(order, rate=12000, *, band=(0, np.inf), strength=6):
 @pytest.mark.parametrize("off", [0.97, 1, 1.03])
 def test_impacts_point_to_their_part_with_geometry_that_is_off(diagnose, rate, off):
     orders = BEARING.bpfo, BEARING.bpfi, 2 * BEARING.bsf
-    assert tuple(diagnose([knocking(order * off, rate) for order in orders])["named"]) == PARTS
+    assert tuple(diagnose([with_impacts(order * off, rate) for order in orders])["named"]) == PARTS
 
 
 def test_impacts_in_a_narrow_band_are_found(diagnose):
     assert (
-        diagnose(knocking(BEARING.bpfo, 48000, band=(1200, 1800), strength=12))["named"][0]
+        diagnose(with_impacts(BEARING.bpfo, 48000, band=(1200, 1800), strength=12))["named"][0]
         == "outer"
     )
 
 
 def test_a_knock_once_a_turn_is_no_bearing(diagnose):
-    assert diagnose(knocking(1))["named"][0] not in BEARING_FAULTS
+    assert diagnose(with_impacts(1))["named"][0] not in BEARING_FAULTS
 
 
 def test_a_cage_is_named(record, diagnose):
@@ -65,9 +65,9 @@ def test_the_evidence_does_not_depend_on_the_models_window(record):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_the_faulty_bearing_may_be_any_of_several(record, diagnose, part):
-    [one], other = record(part, machines=1), Bearing(bpfo=7.21, bpfi=9.79, bsf=3.15, ftf=0.42)
-    for nearest, further in (one.bearing, other), (other, one.bearing):
-        assert diagnose(one, bearing=nearest, other_bearings=[further])["named"][0] == part
+    [recording], other = record(part, machines=1), Bearing(bpfo=7.21, bpfi=9.79, bsf=3.15, ftf=0.42)
+    for nearest, further in (recording.bearing, other), (other, recording.bearing):
+        assert diagnose(recording, bearing=nearest, other_bearings=[further])["named"][0] == part
 
 
 @pytest.mark.parametrize("designation", [None, "32210", "ER-12K"])
@@ -75,15 +75,15 @@ def test_with_no_geometry_the_order_is_given(record, diagnose, designation):
     recordings = record("normal", "outer", "inner")
     table = diagnose(recordings, bearing=designation and Bearing.from_designation(designation))
     assert table["named"].tolist() == ["", "bearing", "bearing"] * 3
-    for at, (one, note) in enumerate(zip(recordings, table["note"], strict=True)):
+    for at, (recording, note) in enumerate(zip(recordings, table["note"], strict=True)):
         assert not designation or f"{designation} is not in the catalogue" in note
         if at % 3:
             order = float(re.search(r"repeat (\S+) times a turn", note)[1])
-            assert order == pytest.approx(one.bearing.orders[at % 3 - 1], rel=0.015)
+            assert order == pytest.approx(recording.bearing.orders[at % 3 - 1], rel=0.015)
 
 
 def test_an_odd_cage_order_is_noted_and_the_races_still_count(diagnose):
-    [row] = diagnose(knocking(3.58), bearing=Bearing(3.58, 5.42, 2.36, 1.12)).itertuples()
+    [row] = diagnose(with_impacts(3.58), bearing=Bearing(3.58, 5.42, 2.36, 1.12)).itertuples()
     assert row.named == "outer" and "cage order" in row.note
 
 
@@ -114,8 +114,8 @@ def test_other_faults_are_no_bearing(record, diagnose, condition, facts):
 def test_spikes_on_mfpts_healthy_records_are_no_fault(data, diagnose, hz, facts):
     manifest = cfdiag.read_manifest(data / "mfpt" / "manifest.csv")
     spiked = []
-    for one in manifest.recordings[np.equal(manifest.labels, "normal")]:
-        signal = one.signal.copy()
-        signal[np.arange(0, len(signal), one.rate / hz).astype(int)] += 20 * signal.std()
-        spiked.append(replace(one, signal=signal))
+    for recording in manifest.recordings[np.equal(manifest.labels, "normal")]:
+        signal = recording.signal.copy()
+        signal[np.arange(0, len(signal), recording.rate / hz).astype(int)] += 20 * signal.std()
+        spiked.append(replace(recording, signal=signal))
     assert set(diagnose(spiked, **facts)["named"]) == {""}

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from cfdiag import Recording
 from cfdiag.signals import fourier, overall, peaks, spectra, speed, tracking
-from cfdiag.signals.peaks import NOISE, Peaks, floor_of
-from cfdiag.signals.resampling import read_along
+from cfdiag.signals.peaks import NOISE_HEIGHT, Peaks, noise_floor
+from cfdiag.signals.resampling import resample_along
 
 seeds = st.integers(0, 2**16)
 
@@ -22,13 +22,13 @@ def spectra_with_a_comb(seed, bins=400, pitch=41.3):
 
 
 def lines_of(found, row):
-    own = slice(*found.starts[row : row + 2])
-    return np.column_stack([found.at[own], found.height[own], found.power[own]])
+    span = slice(*found.starts[row : row + 2])
+    return np.column_stack([found.bins[span], found.height[span], found.power[span]])
 
 
 def naive_peaks(spectrum, span):
     power = spectrum.real**2 + spectrum.imag**2
-    [floors], block = floor_of(power[None], span)
+    [floors], block = noise_floor(power[None], span)
     for at in range(2, len(power) - 1):
         floor, (left, top, right) = floors[at // block], power[at - 1 : at + 2]
         if top > peaks._LEAST_PROMINENCE * floor and left < top >= right:
@@ -52,13 +52,13 @@ def test_a_line_is_placed_between_bins(at):
     hiss = 0.01 * np.random.default_rng(0).standard_normal(1000)
     spectrum = np.fft.rfft(np.sin(2 * np.pi * at * np.arange(1000) / 1000) + hiss)
     found = Peaks.of(spectrum[None].astype(np.complex64), 60)
-    assert found.at[found.power.argmax()] == pytest.approx(at, abs=0.02)
+    assert found.bins[found.power.argmax()] == pytest.approx(at, abs=0.02)
 
 
 def naive_tallest(lines, target):
     reach = peaks._REACH_BINS + peaks._REACH_SHARE * target
-    near = [line for line in lines if abs(line[0] - target) <= reach and line[1] > NOISE]
-    return max(near, key=lambda line: line[1], default=(target, NOISE, 0.0))
+    near = [line for line in lines if abs(line[0] - target) <= reach and line[1] > NOISE_HEIGHT]
+    return max(near, key=lambda line: line[1], default=(target, NOISE_HEIGHT, 0.0))
 
 
 @given(seeds)
@@ -74,23 +74,23 @@ def naive_comb(lines, pitch, count):
     seen = []
     for harmonic in range(1, count + 1):
         at, height, _ = naive_tallest(lines, pitch * harmonic)
-        seen.append((harmonic, at, height - NOISE))
+        seen.append((harmonic, at, height - NOISE_HEIGHT))
         numbers, places, excess = np.transpose(seen)
         if excess.any():
             pitch = np.average(places / numbers, weights=excess * numbers**2)
     excess = np.sort(excess)
-    excess[-1] = min(excess[-1], excess[-2] + peaks._LONE_LINE)
-    return NOISE + excess.sum() / np.sqrt(3 * count), pitch
+    excess[-1] = min(excess[-1], excess[-2] + peaks._MOST_LEAD_HEIGHT)
+    return NOISE_HEIGHT + excess.sum() / np.sqrt(3 * count), pitch
 
 
 def naive_best_comb(found, low, high, harmonics):
-    best = NOISE, np.nan, 0
+    best = NOISE_HEIGHT, np.nan, 0
     for row, limit in enumerate(found.limits):
         lines = lines_of(found, row)
         for pitch, height in [(at / seen, height) for seen in (1, 2) for at, height, _ in lines]:
             count = min(harmonics, int(limit / pitch))
-            if low <= pitch <= high and count >= 2 and height >= best[0] - peaks._LONE_LINE:
-                best = max(best, (*naive_comb(lines, pitch, count), row), key=lambda one: one[0])
+            if low <= pitch <= high and count >= 2 and height >= best[0] - peaks._MOST_LEAD_HEIGHT:
+                best = max(best, (*naive_comb(lines, pitch, count), row), key=lambda comb: comb[0])
     return best
 
 
@@ -106,7 +106,7 @@ def test_the_lines_at_each_harmonic_of_a_speed(seed, count):
     rng = np.random.default_rng(seed)
     at, gains = np.sort(rng.uniform(0, 300, count)), rng.uniform(0, 4, count)
     on_mains, pitches, found = rng.random(count) < 0.3, rng.uniform(10, 30, 7), np.zeros((3, 7, 16))
-    speed._combs(at, gains, on_mains, pitches, found)
+    speed._score_harmonics(at, gains, on_mains, pitches, found)
     targets = np.outer(pitches, np.arange(1, 17))[:, :, None]
     off = (at - targets) / (speed._REACH_BINS + speed._REACH_SHARE * targets)
     fit = np.maximum(1 - off**2, 0) * gains
@@ -128,14 +128,14 @@ def test_reading_between_samples(seed, length, shares, count):
     knots = np.array(shares) * (length - 1)
     positions = np.interp(np.linspace(0, len(knots) - 1, count), np.arange(len(knots)), knots)
     expected = [[naive_read(channel, at) for at in positions] for channel in samples]
-    assert_allclose(read_along(samples, knots, count), expected, atol=5e-3)
+    assert_allclose(resample_along(samples, knots, count), expected, atol=5e-3)
 
 
 def test_a_sweep_read_at_even_turns_is_a_steady_tone():
     at = np.arange(4000.0)
     turns = 0.2 * at + 1e-5 * at**2
     knots = np.interp(np.linspace(0, turns[-1], 1000), turns, at)
-    steady = read_along(np.sin(2 * np.pi * turns)[None].astype(np.float32), knots, len(at))
+    steady = resample_along(np.sin(2 * np.pi * turns)[None].astype(np.float32), knots, len(at))
     expected = np.sin(2 * np.pi * np.linspace(0, turns[-1], len(at)))
     assert_allclose(steady[0, 10:-10], expected[10:-10], atol=5e-3)
 
@@ -157,28 +157,28 @@ def test_whitening_and_demodulation(seed, channels, length):
     samples = np.random.default_rng(seed).standard_normal((channels, length), np.float32)
     found = spectra.Spectra(samples + np.sin(np.arange(length), dtype="f"), 1000, 10, 20)
     assert_allclose(found.power, abs(found.spectrum) ** 2, rtol=1e-5)
-    floors, block = floor_of(found.power, spectra._WHITENING_HZ / found.bin_hz)
+    floors, block = noise_floor(found.power, spectra._WHITENING_HZ / found.bin_hz)
     floors = floors.repeat(block, axis=1)[:, : found.power.shape[1]]
-    white = found.spectrum / np.sqrt(np.maximum(floors, found.power / spectra._TONE))
-    assert_allclose(found._white, white, rtol=1e-5)
+    white = found.spectrum / np.sqrt(np.maximum(floors, found.power / spectra._MOST_TONE_POWER))
+    assert_allclose(found._whitened, white, rtol=1e-5)
 
     taper = spectra._taper(white.shape[1])
     envelopes, kurtoses = np.empty(white.shape, np.float32), np.empty((channels, 8))
     sizes = abs(white)
-    spectra._demodulate(found._white, taper, envelopes, kurtoses)
+    spectra._demodulate(found._whitened, taper, envelopes, kurtoses)
     assert_allclose(envelopes, sizes / sizes.sum(axis=1, keepdims=True) - taper, atol=1e-6)
     stretches = np.split(sizes, np.arange(1, 8) * sizes.shape[1] // 8, axis=1)
-    expected = [(one**4).mean(axis=1) / (one**2).mean(axis=1) ** 2 for one in stretches]
+    expected = [(part**4).mean(axis=1) / (part**2).mean(axis=1) ** 2 for part in stretches]
     assert_allclose(kurtoses.T, expected, rtol=1e-4)
 
 
 @given(seeds, st.floats(5, 60), st.lists(st.floats(-20, 20), max_size=4))
 def test_erasing_a_comb(seed, pitch, offsets):
     found = Peaks.of(spectra_with_a_comb(seed), 60)
-    at = found.at[:, None] - offsets
+    at = found.bins[:, None] - offsets
     harmonic = np.rint(at / pitch)
     on = ((abs(at - harmonic * pitch) < 1 + 0.003 * at) & (harmonic >= 1)).any(axis=1)
-    expected = np.where(on & (found.height > 2 * NOISE), NOISE, found.height)
+    expected = np.where(on & (found.height > 2 * NOISE_HEIGHT), NOISE_HEIGHT, found.height)
     found.erase(pitch, np.array(offsets, float), 1.0, 0.003)
     assert_allclose(found.height, expected)
 
@@ -202,15 +202,17 @@ def naive_shifts(frames, reach):
 
     for at in sorted(range(count), key=lambda at: abs(at - count // 2))[1:]:
         tried = slides[at - 1 if at > count // 2 else at + 1] + np.arange(-reach, reach + 1)
-        own = agreement(at, tried)
-        slides[at] = tried[np.argmax(own - np.ptp(own) * np.linspace(-1, 1, len(own)) ** 2 / 2)]
+        scores = agreement(at, tried)
+        slides[at] = tried[
+            np.argmax(scores - np.ptp(scores) * np.linspace(-1, 1, len(scores)) ** 2 / 2)
+        ]
     shifts, far = [], max(reach // 2, 2)
     for at in range(count):
         around = np.median([slides.get(k, slides[at]) for k in (at - 1, at, at + 1)])
         tried = int(around) + np.arange(-far, far + 1)
-        own = agreement(at, tried)
-        peak = own[1:-1].argmax() + 1
-        left, top, right = own[peak - 1 : peak + 2]
+        scores = agreement(at, tried)
+        peak = scores[1:-1].argmax() + 1
+        left, top, right = scores[peak - 1 : peak + 2]
         slides[at] = tried[peak]
         between = (left - right) / min(2 * (left - 2 * top + right), -1e-9)
         shifts.append(tried[peak] + np.clip(between, -1, 1))

@@ -20,7 +20,7 @@ def running(seed=0):
     return hiss(seed) + np.sin(2 * np.pi * SHAFT_HZ * np.outer(TIME, range(1, 7))).sum(axis=1)
 
 
-def knocks(order):
+def impacts(order):
     return 6 * hiss(9) * np.exp(-900 * (TIME % (1 / (order * SHAFT_HZ))))
 
 
@@ -44,7 +44,7 @@ def test_the_speed_the_lines_and_the_bands_are_true_on_each_channel():
 
 
 def test_kurtosis_is_2_for_noise_and_more_for_impacts():
-    found = measure(running(), running(1) + knocks(3.58))
+    found = measure(running(), running(1) + impacts(3.58))
     assert_allclose(found.kurtosis[0], 2, rtol=0.1)
     assert (found.kurtosis[1] > 3).all() and found.combs[0].channel == 1
 
@@ -81,7 +81,7 @@ def test_hum_is_in_neither_the_lines_nor_the_velocity():
 
 @pytest.mark.parametrize("rpm", [None, 100])
 def test_with_under_ten_turns_impacts_are_not_looked_for(rpm):
-    assert measure(running() + knocks(3.58), rpm=rpm).combs is None
+    assert measure(running() + impacts(3.58), rpm=rpm).combs is None
 
 
 def tallest(envelope):
@@ -100,11 +100,11 @@ def test_an_envelopes_line_is_the_rms_of_its_modulation():
 
 
 def test_one_envelopes_band_is_fixed_and_another_is_that_of_the_impacts():
-    found = measure(running(), running(1) + knocks(3.58), for_plots=True)
-    comb, (quiet, knocking), struck = found.combs[0], found.envelopes, found.comb_envelopes[0]
-    assert quiet[:2] == knocking[:2] == measure(running(), for_plots=True).envelopes[0][:2]
+    found = measure(running(), running(1) + impacts(3.58), for_plots=True)
+    comb, (quiet, impacting), struck = found.combs[0], found.envelopes, found.comb_envelopes[0]
+    assert quiet[:2] == impacting[:2] == measure(running(), for_plots=True).envelopes[0][:2]
     assert struck[:2] == (comb.low_hz, comb.high_hz)
-    assert [tallest(struck)[0], tallest(knocking)[0]] == pytest.approx([comb.hz] * 2, abs=0.3)
+    assert [tallest(struck)[0], tallest(impacting)[0]] == pytest.approx([comb.hz] * 2, abs=0.3)
 
 
 def scale(unit, **facts):

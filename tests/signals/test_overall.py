@@ -48,8 +48,8 @@ def test_under_600_rpm_the_band_starts_at_2_hz(diagnose, unit):
 
 
 def test_a_tachometer_sets_the_band_as_an_rpm_does(diagnose):
-    one = tone(5.03, seconds=10)
-    [velocity] = diagnose(one, rpm=None, tacho=one.signal[:, 0] > 0)["velocity"]
+    recording = tone(5.03, seconds=10)
+    [velocity] = diagnose(recording, rpm=None, tacho=recording.signal[:, 0] > 0)["velocity"]
     assert velocity == pytest.approx(3, rel=0.02)
 
 
@@ -73,7 +73,7 @@ def test_a_sensitivity_turns_a_sensors_output_into_vibration(
     diagnose, unit, gives, sensitivity, scale
 ):
     tones = [tone(hz, 3, unit) for hz in (10.1, 161.1, 999.7)]
-    outputs = [replace(one, signal=scale * one.signal) for one in tones]
+    outputs = [replace(recording, signal=scale * recording.signal) for recording in tones]
     assert_allclose(
         diagnose(outputs, unit=gives, sensitivity=sensitivity)["velocity"], 3, rtol=0.02
     )
@@ -127,6 +127,8 @@ def test_a_baseline_in_g_serves_other_units(record):
         (G / 1000, {"unit": "m/s²"}),
         (0.1, {"unit": "V", "sensitivity": "100 mV/g"}),
     ):
-        table = model.diagnose([replace(one, signal=scale * one.signal, **facts) for one in today])
+        table = model.diagnose(
+            [replace(recording, signal=scale * recording.signal, **facts) for recording in today]
+        )
         assert table["verdict"].equals(in_g["verdict"])
         assert_allclose(table[["rise", "velocity"]], in_g[["rise", "velocity"]], atol=0.05)

@@ -42,8 +42,8 @@ def shaking(velocity, hz=24.7, *, seconds=4.0, rate=5120, hiss=1e-5, **facts):
 )
 def test_the_limits_are_the_most_lenient_that_the_facts_allow(facts, bounds):
     found = [overall(shaking(bound * side, **facts)) for bound in bounds for side in (0.98, 1.02)]
-    assert "".join(one.zone for one in found) == "ABBCCD"
-    assert not any(one.remark for one in found)
+    assert "".join(values.zone for values in found) == "ABBCCD"
+    assert not any(values.remark for values in found)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,9 @@ def test_displacement_does_not_count_on_a_fast_shaft():
     ],
 )
 def test_a_lower_bound_never_clears_a_machine(facts, cause):
-    quiet, rough, severe = (overall(shaking(one, 80, **MEDIUM | facts)) for one in (2.5, 4, 9))
+    quiet, rough, severe = (
+        overall(shaking(velocity, 80, **MEDIUM | facts)) for velocity in (2.5, 4, 9)
+    )
     assert (quiet.zone, rough.zone, severe.zone) == (None, "C", "D")
     assert cause in quiet.remark and quiet.velocity == pytest.approx(2.5, rel=0.02)
 

@@ -14,7 +14,7 @@ PARTS = "outer", "inner", "ball"
 
 
 def speeds(recordings):
-    return [one.rpm for one in recordings]
+    return [recording.rpm for recording in recordings]
 
 
 def assert_measured(table, recordings, share):
@@ -107,18 +107,22 @@ def test_a_steady_speed_is_left_as_it_is(record, diagnose):
     assert not notes.str.contains(r"changes by (?!1%)").any()  # its own wander may be followed
 
 
-def with_a_stop(one, start, stop):
-    running = np.ones(len(one.signal), bool)
-    running[round(start * one.rate) : round(stop * one.rate)] = False
-    signal = np.where(running, one.signal[:, 0], 1e-3 * hiss(round(one.duration)))
-    return replace(one, signal=signal, tacho=None if one.tacho is None else one.tacho * running)
+def with_a_stop(recording, start, stop):
+    running = np.ones(len(recording.signal), bool)
+    running[round(start * recording.rate) : round(stop * recording.rate)] = False
+    signal = np.where(running, recording.signal[:, 0], 1e-3 * hiss(round(recording.duration)))
+    return replace(
+        recording,
+        signal=signal,
+        tacho=None if recording.tacho is None else recording.tacho * running,
+    )
 
 
 @pytest.mark.parametrize(("start", "stop"), [(0, 2), (1, 3), (4, 6)])
 @pytest.mark.parametrize(("tacho", "cause"), [(False, "stands still"), (True, "only the stretch")])
 def test_a_stop_is_left_out_and_noted(record, diagnose, start, stop, tacho, cause):
     recordings = record("normal", "outer", machines=1, duration=6, tacho=tacho)
-    table = diagnose([with_a_stop(one, start, stop) for one in recordings], hint=1.03)
+    table = diagnose([with_a_stop(recording, start, stop) for recording in recordings], hint=1.03)
     assert table["named"].tolist() == ["", "outer"]
     assert table["note"].str.contains(cause).all()
     assert_allclose(table["rpm"], speeds(recordings), rtol=0.003)
@@ -195,7 +199,7 @@ def test_mfpts_speed_and_faults_from_a_nameplate(data, diagnose, hint):
     table = diagnose(recordings, hint=hint)
     assert_allclose(table["rpm"], speeds(recordings), rtol=0.01)
     assert table["condition"].tolist() == list(manifest.labels)
-    assert (table["priority"] == "ok").tolist() == [one == "normal" for one in manifest.labels]
+    assert (table["priority"] == "ok").tolist() == [label == "normal" for label in manifest.labels]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -1,7 +1,7 @@
-"""Which items a user is likely to rate at all, learnt from who rated what.
+"""Learns from who rated what which items a user is likely to rate at all.
 
-The 0/1 pattern of the ratings is factorized by an SVD. A user is folded in from their own row of
-it, so new ratings count at once.
+An SVD factorizes the 0/1 matrix of rated cells. A user is folded in from their row of that matrix
+at each request, so new ratings count at once.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from cfdiag.factor.svd import truncated_svd
 from cfdiag.threads import serial_blas
 
 _RANK = 64
-# Rows and columns are divided by these powers of their counts, or the busiest would decide all.
+# Dividing by these powers of the counts keeps the most active users and items from dominating.
 _USER_POWER, _ITEM_POWER = 0.5, 0.25
 
 
@@ -26,13 +26,15 @@ class Affinity(NamedTuple):
     @staticmethod
     @serial_blas()
     def fit(ratings: Lists) -> "Affinity":
-        ratings = ratings.heard()
+        ratings = ratings.without_zero_weights()
         user_counts, item_counts = (np.maximum(counts, 1) for counts in ratings.lengths())
         item_scales = (item_counts**-_ITEM_POWER).astype(np.float32)
         cells = np.repeat((user_counts**-_USER_POWER).astype(np.float32), np.diff(ratings.starts))
         cells *= item_scales[ratings.items]
-        _, values, axes = truncated_svd(_matrix(ratings, cells), _RANK, np.random.default_rng(0))
-        # The largest singular value that chance alone would give. Only what stands above it counts.
+        _, values, axes = truncated_svd(
+            _csr_matrix(ratings, cells), _RANK, np.random.default_rng(0)
+        )
+        # Keep only the components above the largest singular value that noise alone would give.
         energy = float(np.sum(cells**2, dtype=float))
         noise = sum((energy / length) ** 0.5 for length in ratings.shape)
         signal = values > noise
@@ -40,19 +42,19 @@ class Affinity(NamedTuple):
         return Affinity(axes * item_scales[:, None], axes / item_scales[:, None])
 
     def of_users(self, ratings: Lists) -> np.ndarray:
-        """(users, rank). Items that came after the fit say nothing yet."""
-        known = ratings.heard()
+        """Return the users' factors, (users, rank). Items added since the fit are ignored."""
+        known = ratings.without_zero_weights()
         known = known.where(known.items < len(self.inward))
         ones = np.ones(known.count, np.float32)
-        return _matrix(known, ones, len(self.inward)) @ self.inward
+        return _csr_matrix(known, ones, len(self.inward)) @ self.inward
 
     def of_items(self, count: int) -> np.ndarray:
-        """(items, rank), with zeros for those that came after the fit."""
-        later = count - len(self.outward)
-        return np.pad(self.outward, ((0, later), (0, 0))) if later else self.outward
+        """Return the items' factors, (items, rank), with zeros for items added since the fit."""
+        added = count - len(self.outward)
+        return np.pad(self.outward, ((0, added), (0, 0))) if added else self.outward
 
 
-def _matrix(ratings: Lists, cells: np.ndarray, width: int | None = None) -> Any:
+def _csr_matrix(ratings: Lists, cells: np.ndarray, width: int | None = None) -> Any:
     from scipy.sparse import csr_array
 
     shape = ratings.shape[0], width or ratings.shape[1]

@@ -1,15 +1,15 @@
-"""Exact ridge fold-in: the factors and bias of a new row, given those of the other side."""
+"""Folds in new rows: finds their factors and bias by ridge regression on the other side."""
 
 import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Objective, Side
 from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.factor.ridge import LEAST_RIDGE, padded_design, solve_rows
+from cfdiag.factor.ridge import MIN_RIDGE, padded_design, solve_rows
 from cfdiag.threads import computed_once, map_all, spans, thread_count
 
 _CHUNK_CELLS = 1 << 16
-_ROWS_A_TASK = 1024
-_ROWS_TO_SHARE = 8  # fewer rows with one pattern are solved faster one by one
+_ROWS_PER_TASK = 1024
+_MIN_SHARING_ROWS = 8  # fewer rows with the same missing cells are faster one by one
 
 
 class FoldIn:
@@ -33,7 +33,7 @@ class FoldIn:
         return Side(solutions[:, : self.rank], biases)
 
     def solve(self, ratings: Ratings, n_jobs: int | None) -> np.ndarray:
-        if ratings.shape[0] == 1:  # a service's call, which setting up threads would slow
+        if ratings.shape[0] == 1:  # skip the thread pool, which would slow a single request
             return self.solve_lists(ratings.as_lists())
         if isinstance(ratings, Table):
             return self.solve_table(ratings, thread_count(n_jobs))
@@ -48,12 +48,12 @@ class FoldIn:
         def solve(span: slice) -> None:
             solve_rows(lists.starts[span.start : span.stop + 1], *rows, *model, solutions[span])
 
-        map_all(solve, spans(len(solutions), _ROWS_A_TASK), threads)
+        map_all(solve, spans(len(solutions), _ROWS_PER_TASK), threads)
         return solutions
 
     def solve_full(self, rows: np.ndarray) -> np.ndarray | None:
-        """One product with a cached solve, or None unless every value is there and finite."""
-        offsets, matrix = self._full
+        """Solve complete rows by one cached projection. Returns None if a value is not finite."""
+        offsets, matrix = self._full_projection
         solutions = np.empty((len(rows), matrix.shape[1]), np.float32)
         with np.errstate(all="ignore"):
             for span in spans(len(rows), _CHUNK_CELLS // len(offsets) + 64):
@@ -63,8 +63,8 @@ class FoldIn:
         return solutions
 
     def solve_table(self, table: Table, threads: int = 1) -> np.ndarray:
-        """Rows with one pattern of missing columns share one solve."""
-        if table.weights is not None or table.shape[0] < _ROWS_TO_SHARE:
+        """Solve a table's rows. Rows with the same missing columns share one projection."""
+        if table.weights is not None or table.shape[0] < _MIN_SHARING_ROWS:
             return self.solve_lists(table.as_lists(), threads)
         solutions = np.empty((table.shape[0], self.design.shape[1]), np.float32)
         observed = ~np.isnan(table.values)
@@ -72,33 +72,33 @@ class FoldIn:
         patterns = packed.view(f"V{packed.shape[1]}").ravel()
         _, pattern_of, sizes = np.unique(patterns, return_inverse=True, return_counts=True)
         order, ends = np.argsort(pattern_of, kind="stable"), np.cumsum(sizes)
-        for pattern in np.flatnonzero(sizes >= _ROWS_TO_SHARE):
+        for pattern in np.flatnonzero(sizes >= _MIN_SHARING_ROWS):
             rows = order[ends[pattern] - sizes[pattern] : ends[pattern]]
             columns = observed[rows[0]]
             offsets, matrix = self.offsets[columns].astype(np.float32), self._projection(columns)
             for span in spans(len(rows), _CHUNK_CELLS // len(columns) + 64):
                 centred = table.values[rows[span]].compress(columns, axis=1) - offsets
                 solutions[rows[span]] = centred @ matrix
-        rest = np.flatnonzero(sizes[pattern_of] < _ROWS_TO_SHARE)
+        rest = np.flatnonzero(sizes[pattern_of] < _MIN_SHARING_ROWS)
 
         def solve(span: slice) -> None:
             solutions[rest[span]] = self.solve_lists(table.take(rest[span]).as_lists())
 
-        map_all(solve, spans(len(rest), _ROWS_A_TASK), threads)
+        map_all(solve, spans(len(rest), _ROWS_PER_TASK), threads)
         return solutions
 
     def _projection(self, observed: np.ndarray) -> np.ndarray:
-        """The matrix that maps a centred row's observed values to its solution."""
+        """Return the matrix that maps a centred row's observed values to its solution."""
         counts = np.full(self.design.shape[1], BIAS_PRIOR)
         counts[: self.rank] = max(np.count_nonzero(observed), self.objective.least_user)
         design = self.design[observed].astype(np.float64)
         gram = design.T @ design
-        least = LEAST_RIDGE * gram.trace() + 1e-100
-        gram.flat[:: len(gram) + 1] += np.maximum(self.penalty * counts, least)
+        min_ridge = MIN_RIDGE * gram.trace() + 1e-100
+        gram.flat[:: len(gram) + 1] += np.maximum(self.penalty * counts, min_ridge)
         return (design @ np.linalg.inv(gram)).astype(self.design.dtype)
 
     @computed_once
-    def _full(self) -> tuple[np.ndarray, np.ndarray]:
+    def _full_projection(self) -> tuple[np.ndarray, np.ndarray]:
         return self.offsets.astype(np.float32), self._projection(np.ones(len(self.design), bool))
 
     @computed_once

@@ -1,4 +1,4 @@
-"""The forms in which ratings come, checked so that kernels can trust them."""
+"""Reads ratings from arrays, sparse matrices and DataFrames, and checks them for the kernels."""
 
 import sys
 from typing import Any, NamedTuple
@@ -9,16 +9,16 @@ import pandas as pd
 from cfdiag.errors import InputError
 from cfdiag.factor import ids
 from cfdiag.factor.misuse import refuse_triples, warn
-from cfdiag.factor.ratings import LARGEST, Lists, Ratings, Table
+from cfdiag.factor.ratings import MAX_VALUE, Lists, Ratings, Table
 from cfdiag.frames import as_pandas
 
 COLUMNS = ("user", "item", "rating")
-MOST_ROWS = 2**31 - 2
-_MOST_IDLE_ROWS = 20_000_000
+MAX_ROWS = 2**31 - 2
+_MAX_EMPTY_ROWS = 20_000_000
 
 
-class Labelled(NamedTuple):
-    """Ratings with the ids of their rows and columns. Those of a matrix are its positions."""
+class RatingsWithIds(NamedTuple):
+    """Ratings with the ids of their rows and columns. A matrix's ids are its positions."""
 
     users: pd.Index
     items: pd.Index
@@ -27,17 +27,17 @@ class Labelled(NamedTuple):
 
 def read(
     ratings: Any, weights: Any = None, *, sort_users: bool = True, keep_last: bool = False
-) -> Labelled:
-    """A checked copy of an array, a scipy.sparse matrix or a DataFrame.
+) -> RatingsWithIds:
+    """Make a checked copy of an array, a scipy.sparse matrix or a DataFrame.
 
-    A pair that is rated twice is refused, unless it is to keep its last rating.
+    A pair that is rated twice is an error, unless `keep_last` is set.
     """
     if is_pivot(ratings):
         return _from_pivot(ratings, weights)
     if isinstance(ratings, pd.DataFrame):
         users, items, lists = _from_frame(ratings, weights, sort_users)
-        return Labelled(users, items, _checked(users, items, lists, keep_last))
-    if is_sparse(ratings) and max(ratings.shape) > max(_MOST_IDLE_ROWS, 10 * ratings.nnz):
+        return RatingsWithIds(users, items, _checked(users, items, lists, keep_last))
+    if is_sparse(ratings) and max(ratings.shape) > max(_MAX_EMPTY_ROWS, 10 * ratings.nnz):
         raise InputError(
             f"the matrix has shape {ratings.shape} but only {ratings.nnz:,} ratings, and every "
             "empty row would take memory; give a DataFrame of user, item and rating instead"
@@ -45,13 +45,14 @@ def read(
     matrix = read_matrix(ratings, weights, keep_last)
     if isinstance(matrix, Table):
         refuse_triples(matrix.values)
-    return Labelled(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
+    return RatingsWithIds(pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]), matrix)
 
 
 def is_pivot(ratings: Any) -> bool:
-    """Whether a DataFrame has a row for each user and a column for each item.
+    """Tell whether a DataFrame has a row for each user and a column for each item.
 
-    Without labelled rows or gaps it could as well be a list of ratings under other headings.
+    It must have labelled rows or missing cells. Otherwise it could be a list of ratings with
+    unexpected column names.
     """
     if not isinstance(ratings, pd.DataFrame) or "rating" in ratings.columns:
         return False
@@ -68,15 +69,15 @@ def read_matrix(ratings: Any, weights: Any, keep_last: bool = False) -> Ratings:
 
 
 def read_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    """A DataFrame's ratings and weights, checked. Unlike `read`, it is quick for a few rows."""
-    values, weights = _frame_numbers(frame, weights)
-    if not np.abs(values).max(initial=0) <= LARGEST or not _are_weights(weights):
-        read(frame, weights, keep_last=True)  # which names the fault
+    """Read and check a DataFrame's ratings and weights, faster than `read` for a few rows."""
+    values, weights = _values_and_weights(frame, weights)
+    if not np.abs(values).max(initial=0) <= MAX_VALUE or not _are_valid_weights(weights):
+        read(frame, weights, keep_last=True)  # raises an error that names the bad rating
     return values, weights
 
 
 def pairs(given: Any) -> tuple[Any, Any]:
-    """The users and the items of a DataFrame with those columns, or of any two columns."""
+    """Return the users and items of a DataFrame with those columns, or of any two columns."""
     given = as_pandas(given)
     if isinstance(given, pd.DataFrame):
         if given.shape[1] == 2 and not {"user", "item"} & set(given.columns):
@@ -94,7 +95,7 @@ def pairs(given: Any) -> tuple[Any, Any]:
 
 
 def with_targets(given: Any, y: Any) -> Any:
-    """Ratings that came as `X, y`, as one DataFrame. With no `y`, they are left as they are."""
+    """Join ratings given as `X, y` into one DataFrame. Without `y`, return them as they are."""
     given = as_pandas(given)
     if y is None:
         return given
@@ -122,12 +123,12 @@ def weights_of(weights: Any, sample_weight: Any) -> Any:
 
 
 def is_sparse(ratings: Any) -> bool:
-    # Whoever has a sparse matrix has imported scipy.sparse. Others need not wait for it.
+    # A caller with a sparse matrix has already imported scipy.sparse, which is slow to import.
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(ratings)
 
 
-def real_array(values: Any, what: str) -> np.ndarray:
-    """Numbers as an array, not copied if they are one, with NaN where they are masked."""
+def real_array(values: Any, role: str) -> np.ndarray:
+    """Convert numbers to an array, without a copy if possible. Masked values become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
@@ -135,26 +136,26 @@ def real_array(values: Any, what: str) -> np.ndarray:
         if array.dtype == object:
             array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be numbers: {error}") from error
+        raise InputError(f"{role} must be numbers: {error}") from error
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{what} are of type {array.dtype}; they must be real numbers")
+        raise InputError(f"{role} are of type {array.dtype}; they must be real numbers")
     return array
 
 
-def _floats(values: Any, what: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    array = real_array(values, what)
+def _floats(values: Any, role: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    array = real_array(values, role)
     if shape not in (None, array.shape):
-        raise InputError(f"{what} have shape {array.shape}; give one for each rating, {shape}")
+        raise InputError(f"{role} have shape {array.shape}; give one for each rating, {shape}")
     if array.itemsize <= 4:
         return np.array(array, np.float32, order="C")
-    with np.errstate(over="ignore"):  # what overflows is refused later, with its place
+    with np.errstate(over="ignore"):  # `_checked` refuses an overflow, and names its cell
         return np.array(array, np.float32, order="C")
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2 or max(shape) > MOST_ROWS:
+    if len(shape) != 2 or max(shape) > MAX_ROWS:
         raise InputError(
-            f"ratings have shape {shape}; give a matrix of users by items (up to {MOST_ROWS:,} "
+            f"ratings have shape {shape}; give a matrix of users by items (up to {MAX_ROWS:,} "
             "of each), or a DataFrame with the columns user, item and rating"
         )
 
@@ -179,8 +180,7 @@ def _require_columns(frame: pd.DataFrame, names: tuple[str, ...]) -> None:
             )
 
 
-def _frame_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    """The ratings and the weights."""
+def _values_and_weights(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.ndarray | None]:
     _require_columns(frame, (*COLUMNS, weights) if isinstance(weights, str) else COLUMNS)
     if weights is not None:
         weights = frame[weights] if isinstance(weights, str) else weights
@@ -188,26 +188,26 @@ def _frame_numbers(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, np.nd
     return _floats(frame["rating"].to_numpy(), "ratings"), weights
 
 
-def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> Labelled:
-    values, weights = _frame_numbers(frame, weights)
-    users, rows = ids.number(frame["user"], "user", sort_users)
-    items, columns = ids.number(frame["item"], "item", sort=True)
+def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> RatingsWithIds:
+    values, weights = _values_and_weights(frame, weights)
+    users, rows = ids.encode(frame["user"], "user", sort_users)
+    items, columns = ids.encode(frame["item"], "item", sort=True)
     by_item = Lists.grouped((len(items), len(users)), columns, rows, values, weights)
     del rows, columns, values
-    return Labelled(users, items, by_item.transposed())
+    return RatingsWithIds(users, items, by_item.transposed())
 
 
-def _from_pivot(frame: pd.DataFrame, weights: Any) -> Labelled:
-    for labels, what in (frame.index, "user"), (frame.columns, "item"):
+def _from_pivot(frame: pd.DataFrame, weights: Any) -> RatingsWithIds:
+    for labels, role in (frame.index, "user"), (frame.columns, "item"):
         if not labels.is_unique or labels.to_flat_index().hasnans:
-            raise InputError(f"the table's {what}s repeat, or one is blank; label each one once")
+            raise InputError(f"the table's {role}s repeat, or one is blank; label each one once")
     if isinstance(weights, pd.DataFrame):
         weights = weights.reindex_like(frame)
     users, items = (ids.compact(ids.as_index(labels)) for labels in frame.axes)
     table = _from_array(frame.to_numpy(float, na_value=np.nan), weights)
     if not any(frame.columns.names):
         refuse_triples(table.values)
-    return Labelled(users, items, _checked(users, items, table, False))
+    return RatingsWithIds(users, items, _checked(users, items, table, False))
 
 
 def _from_sparse(matrix: Any, weights: Any) -> Lists:
@@ -227,12 +227,12 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
         weights = _floats(weights, "weights", matrix.data.shape)
     if matrix.format == "csr":
         lists = _compressed(matrix, matrix.shape, weights)
-        return lists if lists.is_sound else _safe(lists).transposed().transposed()
+        return lists if lists.is_valid else _in_bounds(lists).transposed().transposed()
     if matrix.format == "csc":
-        return _safe(_compressed(matrix, matrix.shape[::-1], weights)).transposed()
-    for places, length in zip(matrix.coords, matrix.shape, strict=True):
-        _check_places(places, length, matrix.data)
-    by_item = Lists.grouped(  # in two steps, so that these copies are freed between them
+        return _in_bounds(_compressed(matrix, matrix.shape[::-1], weights)).transposed()
+    for indices, length in zip(matrix.coords, matrix.shape, strict=True):
+        _check_indices(indices, length, matrix.data)
+    by_item = Lists.grouped(  # `transposed` comes later, once these copies are freed
         matrix.shape[::-1],
         np.array(matrix.col, np.int32),
         np.array(matrix.row, np.int32),
@@ -243,36 +243,36 @@ def _from_sparse(matrix: Any, weights: Any) -> Lists:
 
 
 def _compressed(matrix: Any, shape: tuple[int, int], weights: np.ndarray | None) -> Lists:
-    """A CSR or CSC matrix's arrays, which are not yet to be trusted."""
+    """Copy a CSR or CSC matrix's arrays, whose indices are not yet checked."""
     if matrix.indices.dtype != np.int32:  # the cast could hide an index out of range
-        _check_places(matrix.indices, shape[1], matrix.data)
-    places = np.array(matrix.indptr, np.int64), np.array(matrix.indices, np.int32)
-    return Lists(shape, *places, _floats(matrix.data, "ratings"), weights)
+        _check_indices(matrix.indices, shape[1], matrix.data)
+    indices = np.array(matrix.indptr, np.int64), np.array(matrix.indices, np.int32)
+    return Lists(shape, *indices, _floats(matrix.data, "ratings"), weights)
 
 
-def _safe(lists: Lists) -> Lists:
-    """The lists, once no index in them can lead outside an array."""
+def _in_bounds(lists: Lists) -> Lists:
+    """Return the lists after checking that no index points outside an array."""
     starts = lists.starts
     fits = len(starts) == lists.shape[0] + 1 and starts[0] == 0 and starts[-1] == lists.count
     if not fits or (np.diff(starts) < 0).any():
         raise InputError("the sparse matrix's indptr does not match its data; build it again")
-    _check_places(lists.items, lists.shape[1], lists.values)
+    _check_indices(lists.items, lists.shape[1], lists.values)
     return lists
 
 
-def _check_places(places: np.ndarray, length: int, values: np.ndarray) -> None:
-    if places.shape != values.shape:
+def _check_indices(indices: np.ndarray, length: int, values: np.ndarray) -> None:
+    if indices.shape != values.shape:
         raise InputError("the sparse matrix's indices do not match its data; build it again")
-    if len(places) and not 0 <= places.min() <= places.max() < length:
-        worst = places.min() if places.min() < 0 else places.max()
+    if len(indices) and not 0 <= indices.min() <= indices.max() < length:
+        worst = indices.min() if indices.min() < 0 else indices.max()
         raise InputError(
             f"the sparse matrix holds the index {worst}, outside 0 to {length - 1}; "
             "build it again with the right shape"
         )
 
 
-def _are_weights(weights: np.ndarray | None) -> bool:
-    return weights is None or 0 <= weights.min(initial=0) <= weights.max(initial=0) <= LARGEST
+def _are_valid_weights(weights: np.ndarray | None) -> bool:
+    return weights is None or 0 <= weights.min(initial=0) <= weights.max(initial=0) <= MAX_VALUE
 
 
 def _checked(
@@ -282,22 +282,22 @@ def _checked(
     if not values.size:
         return ratings
 
-    def refuse(place: Any, complaint: str) -> InputError:
-        row, column = ratings.cell(int(place))
+    def refuse(index: Any, problem: str) -> InputError:
+        row, column = ratings.cell(int(index))
         [user], [item] = users[row : row + 1], items[column : column + 1]
-        return InputError(f"user {user!r}, item {item!r}: {complaint}")
+        return InputError(f"user {user!r}, item {item!r}: {problem}")
 
-    if weights is not None and not _are_weights(weights):
-        place = ((weights >= 0) & (weights <= LARGEST)).argmin()
-        complaint = f"the weight is {weights.flat[place]:g}; it must be from 0 to {LARGEST:.0e}"
-        raise refuse(place, complaint)
-    if ratings.is_sound:
+    if weights is not None and not _are_valid_weights(weights):
+        index = ((weights >= 0) & (weights <= MAX_VALUE)).argmin()
+        problem = f"the weight is {weights.flat[index]:g}; it must be from 0 to {MAX_VALUE:.0e}"
+        raise refuse(index, problem)
+    if ratings.is_valid:
         return ratings
     if isinstance(ratings, Lists) and np.isnan(values).any():
         raise refuse(np.isnan(values).argmax(), "the rating is NaN; leave missing ratings out")
-    if isinstance(ratings, Table) or (np.abs(values) > LARGEST).any():
-        complaint = f"the rating is infinite or beyond ±{LARGEST:.0e}; rescale it or leave it out"
-        raise refuse((np.abs(values) > LARGEST).argmax(), complaint)
+    if isinstance(ratings, Table) or (np.abs(values) > MAX_VALUE).any():
+        problem = f"the rating is infinite or beyond ±{MAX_VALUE:.0e}; rescale it or leave it out"
+        raise refuse((np.abs(values) > MAX_VALUE).argmax(), problem)
     if keep_last:
         return ratings.latest()
     repeated = (np.diff(ratings.items) == 0) & (np.diff(ratings.users) == 0)

@@ -1,4 +1,4 @@
-"""The estimator. It checks what users pass, and leaves the numerics to its neighbours."""
+"""Defines the `Factorization` estimator, which checks its arguments and delegates the numerics."""
 
 import os
 import threading
@@ -11,9 +11,8 @@ import pandas as pd
 from cfdiag import modelfile
 from cfdiag.errors import InputError, choice, whole
 from cfdiag.estimator import Estimator
-from cfdiag.factor import inputs, misuse, placing, prediction, ranking, saving
+from cfdiag.factor import inputs, locating, misuse, prediction, ranking, saving
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.forgetting import without_users
 from cfdiag.factor.settings import Seed, Settings, drawn_seed
 from cfdiag.factor.training import Progress, train
 from cfdiag.factor.updating import Update, Updater
@@ -21,10 +20,10 @@ from cfdiag.frames import as_pandas
 from cfdiag.threads import thread_count
 
 
-def _learnt(path: str) -> Any:
-    """A fitted attribute. It is looked up when asked for, so that an update need not build it."""
+def _fitted_attribute(path: str) -> Any:
+    """Make a property that reads from the fit on demand, so that updates need not build it."""
     read = attrgetter(path)
-    return property(lambda model: read(model._model()))
+    return property(lambda model: read(model._current_fit()))
 
 
 class Factorization(Estimator):
@@ -39,7 +38,7 @@ class Factorization(Estimator):
 
     Args:
         rank: Factors for each user and item.
-        epochs: The most passes over the ratings. 0 gives the start.
+        epochs: The most passes over the ratings. With 0, the fit is the starting point.
         regularization: λ, the same for any unit of the ratings. A component is dropped if its root
             mean square in a cell is below `λ * scale_`. "auto" follows the out-of-sample error,
             and counts no user's n as less than half the mean.
@@ -47,25 +46,34 @@ class Factorization(Estimator):
         init: "spectral" (an SVD), "random" (small factors), or "auto": spectral for batches.
         solver: "tiles" (a rating at a time), "batches" (mini-batches as matrix products), or
             "auto": batches for a small matrix, or when a quarter of the cells or more are rated.
-            "gibbs" goes on from that fit by sampling: slower, closer, and with `return_std`.
+            "gibbs" then samples from that fit: slower, more accurate, and gives `return_std`.
         sweeps: How many samples "gibbs" draws.
         clip: Keep predictions within the range of the ratings.
         tolerance: Stop once two epochs change the loss by less than this share.
         validation_fraction: Hold out this share of the ratings, and keep the best epoch on them.
         patience: Stop after this many epochs without a better held-out error.
         warm_start: Let `fit` start from the last fit's factors.
-        n_jobs: Threads, or -1 for every core. It changes no bit of the result.
+        n_jobs: Threads, or -1 for every core. The result is the same for any number.
         random_state: The seed, a NumPy generator to draw it from, or None for a fresh one.
     """
 
     _kind = "regressor"
 
-    users_, items_ = _learnt("user_ids.index"), _learnt("item_ids.index")
-    user_factors_, user_biases_ = _learnt("users.factors"), _learnt("users.biases")
-    item_factors_, item_biases_ = _learnt("items.factors"), _learnt("items.biases")
-    global_mean_, scale_ = _learnt("objective.mean"), _learnt("objective.scale")
-    regularization_ = _learnt("regularization")
-    loss_history_, validation_history_ = _learnt("losses"), _learnt("validation_losses")
+    users_, items_ = _fitted_attribute("user_ids.index"), _fitted_attribute("item_ids.index")
+    user_factors_, user_biases_ = (
+        _fitted_attribute("users.factors"),
+        _fitted_attribute("users.biases"),
+    )
+    item_factors_, item_biases_ = (
+        _fitted_attribute("items.factors"),
+        _fitted_attribute("items.biases"),
+    )
+    global_mean_, scale_ = _fitted_attribute("objective.mean"), _fitted_attribute("objective.scale")
+    regularization_ = _fitted_attribute("regularization")
+    loss_history_, validation_history_ = (
+        _fitted_attribute("losses"),
+        _fitted_attribute("validation_losses"),
+    )
 
     def __init__(
         self,
@@ -101,7 +109,8 @@ class Factorization(Estimator):
         self.random_state = random_state
         self._fitted: Fitted | None = None
         self._updater: Updater | None = None
-        self._lock = threading.RLock()  # held to change the model, or to read its ratings
+        # The lock is held to change the model, or to read its ratings.
+        self._lock = threading.RLock()
 
     def fit(
         self,
@@ -120,7 +129,7 @@ class Factorization(Estimator):
         `sample_weight` is scikit-learn's name for it.
         `validation` is held-out ratings to stop early on. `progress` is called with each `Epoch`.
 
-        A weight of 0 silences a rating. An epoch's loss is of each rating's error just before its
+        A rating with a weight of 0 is ignored. An epoch's loss uses each error just before its
         update. Fits may run in several threads at once, and in a forked process.
         """
         settings, ratings = self._settings(), inputs.with_targets(ratings, y)
@@ -129,7 +138,7 @@ class Factorization(Estimator):
         weights = inputs.weights_of(weights, sample_weight)
         data = inputs.read(ratings, weights)
         inputs.warn_of_unused(ratings, weights)
-        return self._keep(train(data, settings, self._fitted, validation, progress))
+        return self._set_fit(train(data, settings, self._fitted, validation, progress))
 
     def partial_fit(
         self,
@@ -148,70 +157,65 @@ class Factorization(Estimator):
 
         The first call after a fit or a load indexes the ratings, and so takes longer.
         """
-        ratings, weights = (
-            inputs.with_targets(ratings, y),
-            inputs.weights_of(weights, sample_weight),
-        )
+        ratings = inputs.with_targets(ratings, y)
+        weights = inputs.weights_of(weights, sample_weight)
         inputs.warn_of_unused(ratings, weights)
         with self._lock:
             old = self._fitted
             if old is None:
                 data = inputs.read(ratings, weights, keep_last=True)
-                return self._keep(train(data, self._settings(), progress=progress))
+                return self._set_fit(train(data, self._settings(), progress=progress))
             old.require_shape(self.rank, self.biases)
-            arrival = placing.arrival(old.user_ids, old.item_ids, ratings, weights)
-            if not len(arrival.batch.values):
+            incoming = locating.locate_new(old.user_ids, old.item_ids, ratings, weights)
+            if not len(incoming.batch.values):
                 return self
-            update = Update.of(old, arrival)
+            update = Update.of(old, incoming)
             if self.epochs and update.needs_refit():
-                return self._keep(update.refitted(self._settings(), progress))
+                return self._set_fit(update.refitted(self._settings(), progress))
             self._updater = self._updater or Updater(old)
             fitted = self._updater.make_room(update)
             try:
-                self._updater.absorb(arrival.batch, fitted)
-            finally:  # even after Ctrl-C, no stored rating may lack its ids
+                self._updater.absorb(incoming.batch, fitted)
+            finally:  # even after Ctrl-C, every stored rating needs its ids
                 self._fitted = fitted
         return self
 
     def forget(self, users: Any) -> Self:
-        """Remove a user, or several, with their ratings. The next `save` has none of them.
+        """Remove a user, or several, with their ratings. The next `save` leaves them out.
 
-        Other users' predictions stay. What the items learnt from them goes at the next fit.
+        Other users' predictions stay. The items' factors keep these users' effect until a refit.
         """
         with self._lock:
-            fitted = self._model()
-            return self._keep(without_users(fitted, fitted.user_ids.find_known(users, "user")))
+            fitted = self._current_fit()
+            return self._set_fit(fitted.without_users(fitted.user_ids.find_known(users, "user")))
 
     def predict(
         self, users: Any, items: Any = None, *, return_std: bool = False, clip: bool | None = None
     ) -> Any:
-        """The rating of each pair. A single user, or item, goes with all of the others.
+        """Predict the rating of each pair. A single user or item is paired with all the others.
 
         Without `items`, `users` is a DataFrame with the columns user and item, or any two columns.
         An unseen id falls back to the biases. An id of another type than those fitted is an error.
         `return_std` adds the standard deviation of a new rating, after `solver="gibbs"`.
         `clip` overrides the setting.
         """
-        fitted = self._model()
+        fitted = self._current_fit()
         if items is None:
             users, items = inputs.pairs(users)
         rows, columns = fitted.user_ids.find(users, "user"), fitted.item_ids.find(items, "item")
         if len(rows) != len(columns) and 1 not in (len(rows), len(columns)):
-            raise InputError(f"{len(rows)} users and {len(columns)} items; give one of each a pair")
+            raise InputError(f"{len(rows)} users and {len(columns)} items; give as many of each")
         rows, columns = np.broadcast_arrays(rows, columns)
-        model = fitted.users, fitted.items, fitted.objective.mean
-        ratings = prediction.predict_pairs(*model, rows, columns, thread_count(self.n_jobs))
+        ratings = fitted.predict(rows, columns, thread_count(self.n_jobs))
         ratings = self._clipped(ratings, fitted, clip)
         return (ratings, fitted.spread(rows, columns)) if return_std else ratings
 
     def score(self, ratings: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the root-mean-square error on some ratings, so that higher is better."""
-        fitted, ratings = self._model(), inputs.with_targets(ratings, y)
-        held_out = placing.held_out(fitted.user_ids, fitted.item_ids, ratings, sample_weight)
-        model = fitted.users, fitted.items, fitted.objective.mean
-        return -prediction.root_mean_square_error(
-            *model, held_out, fitted.rating_range if self.clip else None
-        )
+        """Return minus the root-mean-square error on some ratings, so that higher is better."""
+        fitted, ratings = self._current_fit(), inputs.with_targets(ratings, y)
+        held_out = locating.held_out(fitted.user_ids, fitted.item_ids, ratings, sample_weight)
+        predicted = self._clipped(fitted.predict(held_out.users, held_out.items), fitted)
+        return -prediction.root_mean_square_error(predicted, held_out)
 
     def recommend(
         self,
@@ -223,7 +227,7 @@ class Factorization(Estimator):
         candidates: Any = None,
         min_count: int = 0,
     ) -> pd.DataFrame:
-        """Each user's `n` best items, best first: user, item, and its predicted rating.
+        """List each user's `n` best items, best first, as user, item and predicted rating.
 
         `by="interest"` ranks by how likely the user is to pick an item, and to like it. Its first
         call after a fit learns who rates what. `by="rating"` ranks by the predicted rating alone.
@@ -232,68 +236,68 @@ class Factorization(Estimator):
         """
         choice("by", by, "interest", "rating")
         with self._lock:
-            fitted = self._model()
+            fitted = self._current_fit()
             if exclude_rated and fitted.rating_range.lowest == 0:
                 misuse.refuse_nothing_unrated(fitted.ratings.count, fitted.ratings.shape)
             asked = fitted.user_ids.listed(users, "user")
             rows = fitted.user_ids.find(asked, "user")
             rated = fitted.ratings.take(np.maximum(rows, 0))
-            needs_affinity = by == "interest" or ranking.is_flat(fitted)
+            needs_affinity = by == "interest" or ranking.is_implicit(fitted)
             affinity = fitted.with_affinity() if needs_affinity else None
-        places, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
-        how = affinity, exclude_rated, n, thread_count(self.n_jobs)
-        which, columns = ranking.best_items(fitted, rows, places, rated, *how)
-        model = fitted.users, fitted.items, fitted.objective.mean
-        ratings = self._clipped(prediction.predict_pairs(*model, rows[which], columns), fitted)
+        allowed, n = ranking.eligible(fitted, "item", candidates, min_count), whole("n", n, 1)
+        which, columns = ranking.best_items(
+            fitted, rows, allowed, rated, affinity, exclude_rated, n, thread_count(self.n_jobs)
+        )
+        ratings = self._clipped(fitted.predict(rows[which], columns), fitted)
         items = fitted.item_ids.index[columns]
         return pd.DataFrame({"user": asked[which], "item": items, "rating": ratings})
 
     def similar_users(
         self, users: Any, n: int = 10, *, candidates: Any = None, min_count: int = 0
     ) -> pd.DataFrame:
-        """The `n` users nearest to each, by the cosine of factors: user, similar, similarity."""
+        """List each user's `n` nearest by the cosine of factors: user, similar, similarity."""
         return self._similar("user", users, n, candidates, min_count)
 
     def similar_items(
         self, items: Any, n: int = 10, *, candidates: Any = None, min_count: int = 0
     ) -> pd.DataFrame:
-        """The `n` items nearest to each, by the cosine of factors: item, similar, similarity.
+        """List each item's `n` nearest by the cosine of factors: item, similar, similarity.
 
         `candidates` and `min_count` are as for `recommend`.
         """
         return self._similar("item", items, n, candidates, min_count)
 
     def fold_in(self, rows: Any, *, weights: Any = None) -> np.ndarray:
-        """The factors of new users, (rows, rank), by exact ridge. The model is unchanged.
+        """Find new users' factors, (rows, rank), by ridge regression. The model is unchanged.
 
         A matrix has one column for each of `items_`. A DataFrame gives a row for each of its users,
         in the order in which they first appear; ratings of unseen items are left out.
         """
-        fitted = self._model()
+        fitted = self._current_fit()
         solutions = self._folded_in(fitted, rows, weights)
         return np.ascontiguousarray(solutions[:, : fitted.fold_in.rank])
 
     def complete(self, rows: Any, *, weights: Any = None) -> np.ndarray:
-        """The predicted ratings of new users, (rows, items), in the order of `items_`.
+        """Predict all ratings of new users, (rows, items), in the order of `items_`.
 
         `rows` is as for `fold_in`. Cells that were given are predicted too.
         """
-        fitted = self._model()
+        fitted = self._current_fit()
         solutions, fold_in = self._folded_in(fitted, rows, weights), fitted.fold_in
         return self._clipped(solutions @ fold_in.design.T + fold_in.offsets, fitted)
 
     def state(self) -> modelfile.State:
-        """The settings and the fit, as `modelfile` stores them."""
+        """Return the settings and the fit, as `modelfile` stores them."""
         with self._lock:
-            fit = saving.state_of(self._model())
+            fit = saving.state_of(self._current_fit())
         return {"settings": vars(self._settings(advance=False)), **fit}
 
     @classmethod
     def from_state(cls, state: modelfile.State) -> Self:
-        """The model that gave this `state`, once it is found to be consistent."""
+        """Check a `state` for consistency, and rebuild the model from it."""
         model = cls(**state["settings"])
         model._settings()
-        return model._keep(saving.fitted_from(state))
+        return model._set_fit(saving.fitted_from(state))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its ratings, for `cfdiag.load`."""
@@ -311,13 +315,13 @@ class Factorization(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
-    def _model(self) -> Fitted:
+    def _current_fit(self) -> Fitted:
         if self._fitted is None:
             self._require_fitted()
         assert self._fitted is not None
         return self._fitted
 
-    def _keep(self, fitted: Fitted) -> Self:
+    def _set_fit(self, fitted: Fitted) -> Self:
         with self._lock:
             self._fitted, self._updater = fitted, None
         return self
@@ -334,23 +338,24 @@ class Factorization(Estimator):
             rows = inputs.real_array(rows, "rows")
             if rows.ndim == 1:
                 rows, weights = rows[None], None if weights is None else [weights]
-            fits = weights is None and rows.shape[1:] == fold_in.offsets.shape
-            if fits and not np.isnan(rows[:1]).any():  # full rows need no checked copy
+            is_plain_matrix = weights is None and rows.shape[1:] == fold_in.offsets.shape
+            if is_plain_matrix and not np.isnan(rows[:1]).any():  # complete rows skip the copy
                 solutions = fold_in.solve_full(rows)
                 if solutions is not None:
                     return solutions
-        return fold_in.solve(placing.rows_to_fold_in(fitted.item_ids, rows, weights), self.n_jobs)
+        return fold_in.solve(locating.rows_to_fold_in(fitted.item_ids, rows, weights), self.n_jobs)
 
     def _clipped(self, ratings: np.ndarray, fitted: Fitted, clip: bool | None = None) -> np.ndarray:
-        return (
-            ratings.clip(*fitted.rating_range) if (self.clip if clip is None else clip) else ratings
-        )
+        clip = self.clip if clip is None else clip
+        return ratings.clip(*fitted.rating_range) if clip else ratings
 
-    def _similar(self, what: str, given: Any, n: int, candidates: Any, least: int) -> pd.DataFrame:
+    def _similar(
+        self, role: str, given: Any, n: int, candidates: Any, min_count: int
+    ) -> pd.DataFrame:
         with self._lock:
-            fitted = self._model()
-            factors = ranking.factors_to_compare(fitted, what)
-        ids = fitted.user_ids if what == "user" else fitted.item_ids
-        places = ranking.eligible(fitted, what, candidates, least)
+            fitted = self._current_fit()
+            factors = ranking.factors_to_compare(fitted, role)
+        ids = fitted.user_ids if role == "user" else fitted.item_ids
+        allowed = ranking.eligible(fitted, role, candidates, min_count)
         threads = thread_count(self.n_jobs)
-        return ranking.similar(ids, factors, what, given, places, whole("n", n, 1), threads)
+        return ranking.similar(ids, factors, role, given, allowed, whole("n", n, 1), threads)

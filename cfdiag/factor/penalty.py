@@ -1,26 +1,27 @@
-"""The automatic penalty, and the ratings out of the sample that steer it."""
+"""Chooses λ automatically, from the error on a probe set of ratings that are not trained on."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.factor.objective import Problem, Side
+from cfdiag.factor.objective import PerSide, Problem, Side
 from cfdiag.factor.ratings import Lists
 
-_PROBE_SHARE, _MOST_PROBED = 0.03, 4000  # enough to know the error to about 2%
-_LEAST = 1e-4
-_EDGE_SHARE = 0.8
-# A factor that is lost does not come back, and an early error is mostly signal not yet learnt.
+_PROBE_SHARE, _MAX_PROBE_SIZE = 0.03, 4000  # enough to know the error to about 2%
+_MIN_REGULARIZATION = 1e-4
+_EDGE_SHARE = 0.8  # λ as a share of the largest singular value of the noise
+# λ starts low: a factor that shrinks to zero never recovers, and the early error is mostly signal
+# that is still to be learnt.
 _FIRST_ERROR, _FIRST_SHARE, _EPOCHS_TO_FULL_SHARE = 0.55, 0.5, 5
-_RELIEF = 0.7  # how fast a factor's penalty falls as it rises above the noise
-_MOST_ROWS_MEASURED = 4096
+_STRENGTH_DISCOUNT = 0.7  # how fast a factor's penalty falls as it rises above the noise
+_MAX_SAMPLED_ROWS = 4096
 
-Turns = tuple[np.ndarray, np.ndarray]
+Transforms = tuple[np.ndarray, np.ndarray]
 """The matrices that the users' factors, and the items', are multiplied by."""
 
 
 class Probe(NamedTuple):
-    """Ratings at unit scale that the descent does not learn from."""
+    """The probe set: ratings at unit scale that the descent does not learn from."""
 
     users: np.ndarray
     items: np.ndarray
@@ -29,19 +30,19 @@ class Probe(NamedTuple):
 
     @staticmethod
     def size(count: int) -> int:
-        """How many of `count` ratings to set aside."""
-        return min(int(_PROBE_SHARE * count), _MOST_PROBED)
+        """Return how many of `count` ratings to set aside."""
+        return min(int(_PROBE_SHARE * count), _MAX_PROBE_SIZE)
 
     @staticmethod
     def of(held_out: Lists, problem: Problem) -> "Probe":
-        """Some of the held-out ratings, leaving out those of unseen users and items."""
+        """Sample the held-out ratings, leaving out those of unseen users and items."""
         users, items = held_out.users, held_out.items
         seen_users, seen_items = (np.append(counts > 0, False) for counts in problem.counts)
-        places = np.flatnonzero(seen_users[users] & seen_items[items])
-        places = places[:: len(places) // _MOST_PROBED + 1]
-        values = (held_out.values[places] - problem.objective.mean) / problem.objective.scale
-        weights = np.ones(len(places)) if held_out.weights is None else held_out.weights[places]
-        return Probe(users[places], items[places], values, weights)
+        indices = np.flatnonzero(seen_users[users] & seen_items[items])
+        indices = indices[:: len(indices) // _MAX_PROBE_SIZE + 1]
+        values = (held_out.values[indices] - problem.objective.mean) / problem.objective.scale
+        weights = np.ones(len(indices)) if held_out.weights is None else held_out.weights[indices]
+        return Probe(users[indices], items[indices], values, weights)
 
     def error(self, users: Side, items: Side) -> float:
         products = np.vecdot(users.factors[self.users], items.factors[self.items])
@@ -50,23 +51,22 @@ class Probe(NamedTuple):
 
 
 def automatic(noise_edge: float, error: float = _FIRST_ERROR, epoch: float = 0) -> float:
-    """λ for an error at unit scale: near the strength of the components that noise would make."""
+    """Return λ for an error at unit scale: just below the strongest component of such noise."""
     rise = min(epoch / _EPOCHS_TO_FULL_SHARE, 1)
     share = _FIRST_SHARE + rise * (_EDGE_SHARE - _FIRST_SHARE)
-    return max(share * noise_edge * min(error, 1), _LEAST)
+    return max(share * noise_edge * min(error, 1), _MIN_REGULARIZATION)
 
 
 def factor_shares(strengths: np.ndarray, regularization: float) -> np.ndarray:
-    """The share of λ on each factor. All of it removes noise, but would only blur a strong one."""
-    return (regularization / (regularization + _RELIEF * strengths)).astype(np.float32)
+    """Return each factor's share of λ. Weak factors get nearly all, and strong ones little."""
+    return (regularization / (regularization + _STRENGTH_DISCOUNT * strengths)).astype(np.float32)
 
 
-def principal_axes(
-    sides: tuple[Side, Side], counts: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, Turns]:
-    """Each component's root mean square in a cell, largest first, and the turns that part them.
+def principal_axes(sides: tuple[Side, Side], counts: PerSide) -> tuple[np.ndarray, Transforms]:
+    """Return each component's RMS in a cell, largest first, and the transforms to that basis.
 
-    The turns change no prediction. After them a factor is one component, as long on both sides.
+    The transforms change no prediction. Afterwards each factor is one principal component, with the
+    same norm on both sides.
     """
     users, items = (
         np.linalg.cholesky(_second_moment(side.factors, weights))
@@ -81,11 +81,11 @@ def principal_axes(
 
 
 def _second_moment(factors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted mean of the rows' outer products, from a sample if they are many. Definite."""
+    """Average the rows' outer products by weight, sampling if need be. The result is definite."""
     rows = np.flatnonzero(weights > 0)
-    if len(rows) > _MOST_ROWS_MEASURED:  # by weight, so that no heavy row is passed over
+    if len(rows) > _MAX_SAMPLED_ROWS:  # sample by weight, so that no heavy row is missed
         ends = np.cumsum(weights)
-        rows = ends.searchsorted(np.linspace(0, ends[-1], _MOST_ROWS_MEASURED + 2)[1:-1])
+        rows = ends.searchsorted(np.linspace(0, ends[-1], _MAX_SAMPLED_ROWS + 2)[1:-1])
         shares = np.full(len(rows), 1 / len(rows))
     else:
         shares = weights[rows] / weights.sum()

@@ -1,14 +1,14 @@
-"""The predicted ratings of pairs, and their error."""
+"""Predicts the ratings of user-item pairs, and measures their error."""
 
 import numpy as np
 
-from cfdiag.factor.lanes import prefetch
 from cfdiag.factor.objective import Side
 from cfdiag.factor.ratings import Lists
+from cfdiag.factor.simd import prefetch
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
-_PAIRS_A_TASK = 1 << 16
+_PAIRS_PER_TASK = 1 << 16
 _LOOK_AHEAD = 24
 
 
@@ -20,24 +20,20 @@ def predict_pairs(
     columns: np.ndarray,
     threads: int = 1,
 ) -> np.ndarray:
-    """The rating of each pair of places. A place outside a side has no factors and no bias."""
+    """Predict each pair's rating. An index outside its side has zero factors and no bias."""
     sides = [np.ascontiguousarray(array, np.float32) for array in (*users, *items)]
     out = np.empty(len(rows))
 
     def predict(span: slice) -> None:
-        places = rows[span].astype(np.int64), columns[span].astype(np.int64)
-        _predict(*sides, mean, *places, out[span])
+        indices = rows[span].astype(np.int64), columns[span].astype(np.int64)
+        _predict(*sides, mean, *indices, out[span])
 
-    map_all(predict, spans(len(out), _PAIRS_A_TASK), threads)
+    map_all(predict, spans(len(out), _PAIRS_PER_TASK), threads)
     return out
 
 
-def root_mean_square_error(
-    users: Side, items: Side, mean: float, ratings: Lists, ends: tuple[float, float] | None = None
-) -> float:
-    """Predictions are clipped to `ends`, if they are given."""
-    predicted = predict_pairs(users, items, mean, ratings.users, ratings.items)
-    errors = (predicted.clip(*ends) if ends else predicted) - ratings.values
+def root_mean_square_error(predicted: np.ndarray, ratings: Lists) -> float:
+    errors = predicted - ratings.values
     return float(np.sqrt(np.average(errors**2, weights=ratings.weights)))
 
 

@@ -1,4 +1,4 @@
-"""The best items for users, and the rows most like others."""
+"""Finds the best items for users, and the most similar users or items."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,102 +14,105 @@ from cfdiag.factor.ratings import Ratings
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, serial_blas, spans
 
-_SIDES = ("user", "item")
-_SCORES_A_TASK = 1 << 20
-_POPULARITY = 0.01  # of the share of users who rated an item: the least affinity for it
-# A predicted rating that is one standard deviation higher multiplies a score by exp of the first.
-_LIKING, _MOST_LIKING = 0.4, 4.0
+_SCORES_PER_TASK = 1 << 20
+_POPULARITY = 0.01  # an item's lowest affinity, times the share of users who rated it
+# A score is the affinity times exp(_RATING_WEIGHT × the predicted rating in standard deviations).
+_RATING_WEIGHT, _MAX_EXPONENT = 0.4, 4.0
 
 
-def eligible(fitted: Fitted, what: str, candidates: Any, min_count: int) -> np.ndarray:
-    """The places, rising, of the users or items that may be named. Unseen ones may not."""
-    axis = _SIDES.index(what)
-    known = (fitted.user_ids, fitted.item_ids)[axis]
+def eligible(fitted: Fitted, role: str, candidates: Any, min_count: int) -> np.ndarray:
+    """Return the sorted positions of the known users or items that may appear in a result."""
+    known = fitted.user_ids if role == "user" else fitted.item_ids
     if candidates is None:
-        places = np.arange(len(known))
+        allowed = np.arange(len(known))
     else:
         given = list(candidates) if isinstance(candidates, set | frozenset) else candidates
-        places = np.unique(known.find(given, what))
-        places = places[places != UNKNOWN]
+        allowed = np.unique(known.find(given, role))
+        allowed = allowed[allowed != UNKNOWN]
     if whole("min_count", min_count, 0):
-        places = places[fitted.counts[axis][places] >= min_count]
-    return places
+        counts = fitted.counts.users if role == "user" else fitted.counts.items
+        allowed = allowed[counts[allowed] >= min_count]
+    return allowed
 
 
 def best_items(
     fitted: Fitted,
     rows: np.ndarray,
-    places: np.ndarray,
+    allowed: np.ndarray,
     rated: Ratings,
     affinity: Affinity | None,
     exclude_rated: bool,
     n: int,
     threads: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the best of `places` for each user: which of `rows` it is for, and the item.
+    """Pick each user's `n` best `allowed` items. Returns indices into `rows`, and the items.
 
-    `rated` has a row for each of `rows`. With no `affinity`, the predicted rating alone counts.
+    `rated` holds the ratings of `rows`. Without an `affinity`, only the predicted rating counts.
     """
     users, known = fitted.users, rows != UNKNOWN
     count = len(fitted.item_ids)
-    chosen = slice(None) if len(places) == count else places
+    chosen = slice(None) if len(allowed) == count else allowed
     factors, biases = (part[chosen] for part in fitted.items)
     column_of = np.full(count, UNKNOWN)
-    column_of[places] = np.arange(len(places))
+    column_of[allowed] = np.arange(len(allowed))
     if affinity:
-        audiences = affinity.of_items(count)[chosen]
-        popularity = (fitted.counts[1][chosen] * (_POPULARITY / len(fitted.user_ids))).astype("f")
-        liking = np.float32(0 if is_flat(fitted) else _LIKING / fitted.objective.scale)
+        item_affinity = affinity.of_items(count)[chosen]
+        popularity = (fitted.counts.items[chosen] * (_POPULARITY / len(fitted.user_ids))).astype(
+            "f"
+        )
+        rating_weight = np.float32(
+            0 if is_implicit(fitted) else _RATING_WEIGHT / fitted.objective.scale
+        )
 
     def scores_of(span: slice) -> np.ndarray:
-        own, is_known = rated.take(span).as_lists(), known[span, None]
+        history, is_known = rated.take(span).as_lists(), known[span, None]
         scores = (users.factors[rows[span]] * is_known) @ factors.T
         scores += biases
         if affinity:
-            scores *= liking
-            np.exp(scores.clip(-_MOST_LIKING, _MOST_LIKING, out=scores), out=scores)
-            chances = (affinity.of_users(own) * is_known) @ audiences.T
+            scores *= rating_weight
+            np.exp(scores.clip(-_MAX_EXPONENT, _MAX_EXPONENT, out=scores), out=scores)
+            chances = (affinity.of_users(history) * is_known) @ item_affinity.T
             scores *= np.maximum(chances, popularity, out=chances)
         if exclude_rated:
-            which, columns = own.users, column_of[own.items]
-            barred = known[span][which] & (columns != UNKNOWN)
-            scores[which[barred], columns[barred]] = -np.inf
+            which, columns = history.users, column_of[history.items]
+            excluded = known[span][which] & (columns != UNKNOWN)
+            scores[which[excluded], columns[excluded]] = -np.inf
         return scores
 
-    which, columns, _ = _best_columns(scores_of, (len(rows), len(places)), n, threads)
-    return which, places[columns]
+    which, columns, _ = _best_columns(scores_of, (len(rows), len(allowed)), n, threads)
+    return which, allowed[columns]
 
 
 def similar(
-    ids: Ids, factors: np.ndarray, what: str, given: Any, places: np.ndarray, n: int, threads: int
+    ids: Ids, factors: np.ndarray, role: str, given: Any, allowed: np.ndarray, n: int, threads: int
 ) -> pd.DataFrame:
-    """The `n` of `places` that are nearest to each user or item given."""
-    rows = ids.find_known(given, what)
-    scores_of, shape = _cosines(factors, rows, places), (len(rows), len(places))
+    """List the `n` rows among `allowed` that are nearest to each given user or item."""
+    rows = ids.find_known(given, role)
+    scores_of, shape = _cosines(factors, rows, allowed), (len(rows), len(allowed))
     which, columns, scores = _best_columns(scores_of, shape, n, threads)
-    asked, others = ids.listed(given, what)[which], ids.index[places[columns]]
-    return pd.DataFrame({what: asked, "similar": others, "similarity": scores})
+    asked, others = ids.listed(given, role)[which], ids.index[allowed[columns]]
+    return pd.DataFrame({role: asked, "similar": others, "similarity": scores})
 
 
-def factors_to_compare(fitted: Fitted, what: str) -> np.ndarray:
-    if not is_flat(fitted):
-        return (fitted.users if what == "user" else fitted.items).factors
-    if what == "user":
+def factors_to_compare(fitted: Fitted, role: str) -> np.ndarray:
+    if not is_implicit(fitted):
+        return (fitted.users if role == "user" else fitted.items).factors
+    if role == "user":
         return fitted.with_affinity().of_users(fitted.ratings.as_lists())
     return fitted.with_affinity().of_items(len(fitted.item_ids))
 
 
-def is_flat(fitted: Fitted) -> bool:
-    """Whether all ratings are equal, as clicks are. Then only who rated what tells anything."""
+def is_implicit(fitted: Fitted) -> bool:
+    """Tell whether all ratings are equal, as clicks are. Then only who rated what matters."""
     return not fitted.rating_range.width
 
 
 def _best_columns(
     scores_of: Callable[[slice], np.ndarray], shape: tuple[int, int], count: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Row, column and score of each row's best `count`, best first, a few rows at a time.
+    """Return the row, column and score of each row's best `count` scores, best first.
 
-    A score of -inf leaves its column out. Of equal scores, the earlier column wins.
+    A score of -inf excludes its column. Ties go to the earlier column.
     """
     count = min(count, shape[1])
     columns = np.zeros((shape[0], count), np.int64)
@@ -123,7 +126,7 @@ def _best_columns(
 
     if count:
         with serial_blas():
-            map_all(select, spans(shape[0], _SCORES_A_TASK // shape[1] + 1), threads)
+            map_all(select, spans(shape[0], _SCORES_PER_TASK // shape[1] + 1), threads)
     found = scores > -np.inf
     return np.nonzero(found)[0], columns[found], scores[found].astype(np.float64)
 
@@ -131,11 +134,11 @@ def _best_columns(
 def _cosines(
     factors: np.ndarray, rows: np.ndarray, others: np.ndarray
 ) -> Callable[[slice], np.ndarray]:
-    """Scores for `_best_columns`: how like some rows the others are. A row is not like itself."""
-    own, directions = _directions(factors[rows]), _directions(factors[others])
+    """Make a function that scores `others` by their cosine with `rows`, excluding a row itself."""
+    queries, directions = _unit_vectors(factors[rows]), _unit_vectors(factors[others])
 
     def scores_of(span: slice) -> np.ndarray:
-        scores = own[span] @ directions.T
+        scores = queries[span] @ directions.T
         columns = others.searchsorted(rows[span]) % len(others)
         listed = np.flatnonzero(others[columns] == rows[span])
         scores[listed, columns[listed]] = -np.inf
@@ -144,14 +147,14 @@ def _cosines(
     return scores_of
 
 
-def _directions(factors: np.ndarray) -> np.ndarray:
+def _unit_vectors(factors: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
     return factors / np.where(lengths > 0, lengths, 1)
 
 
 @kernel()
 def _keep_best(scores: np.ndarray, best: np.ndarray, columns: np.ndarray) -> None:
-    """Each row of `best` is a heap with the lowest score, and then the latest column, on top."""
+    """Keep each row's top scores in a min-heap, with the latest column on top among ties."""
     count = best.shape[1]
     for row in range(len(scores)):
         lowest = best[row, 0]

@@ -1,4 +1,4 @@
-"""Checked ratings, by position: as a table when most cells are filled, and as lists otherwise."""
+"""Holds checked ratings by position, as a dense `Table` or as sparse `Lists`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfdiag.factor.lanes import prefetch
+from cfdiag.factor.simd import prefetch
 from cfdiag.jit import kernel
 from cfdiag.threads import computed_once, map_all, spans
 
-LARGEST = np.float32(1e30)  # leaves float32 room for sums and differences
-_MOST_PARTS, _PART_CELLS = 8, 1 << 18
+MAX_VALUE = np.float32(1e30)  # leaves float32 room for sums and differences
+_MAX_PARTS, _PART_CELLS = 8, 1 << 18
 _LOOK_AHEAD = 24
 _FLAGS = {"reassoc", "contract", "nsz"}
-_NO_WEIGHTS = np.empty(0, np.float32)  # as the kernels of lists take them
+_NO_WEIGHTS = np.empty(0, np.float32)  # tells a kernel that every weight is 1
 
 
-class Tally(NamedTuple):
-    """Weighted sums over ratings."""
+class RatingSums(NamedTuple):
+    """The total weight and the weighted sum of ratings of each user and item."""
 
     user_weights: np.ndarray
     item_weights: np.ndarray
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A float32 matrix in which NaN is missing."""
+    """A float32 matrix of users by items, in which NaN marks a missing rating."""
 
     values: np.ndarray
     weights: np.ndarray | None = None
@@ -47,34 +47,34 @@ class Table:
         """Kernels take row `u % len(weights)`, so one row of ones stands for no weights."""
         return np.ones((1, self.shape[1]), np.float32) if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
+    def sums(self, item_offsets: np.ndarray, threads: int = 1) -> RatingSums:
         def add(rows: slice, *sums: np.ndarray) -> float:
             weights = self.kernel_weights if self.weights is None else self.weights[rows]
-            return _tally_table(self.values[rows], weights, item_offsets, *sums)
+            return _sum_table(self.values[rows], weights, item_offsets, *sums)
 
-        return _tally(self.shape, self.values.size, add, threads)
+        return _sum_in_parts(self.shape, self.values.size, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
     ) -> np.ndarray:
-        """The weighted ratings less user and item offsets, times user and item scales."""
+        """Subtract user and item offsets, and multiply by the weights and both sides' scales."""
         matrix = np.empty_like(self.values)
         _normalize(self.values, self.kernel_weights, *offsets, *scales, matrix)
         return matrix
 
     @property
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         """Whether every value is missing or in bounds."""
         return _is_bounded(self.values.reshape(-1))
 
-    def cell(self, place: int) -> tuple[int, int]:
-        return divmod(place, self.shape[1])
+    def cell(self, index: int) -> tuple[int, int]:
+        return divmod(index, self.shape[1])
 
     def take(self, users: Any) -> "Table":
         return Table(self.values[users], None if self.weights is None else self.weights[users])
 
     def columns(self, items: np.ndarray) -> "Table":
-        """Some columns, as the rows of a table."""
+        """Return some columns, transposed to be the rows of a table."""
         weights = None if self.weights is None else np.ascontiguousarray(self.weights.T[items])
         return Table(np.ascontiguousarray(self.values.T[items]), weights)
 
@@ -87,7 +87,7 @@ class Table:
         return self
 
     def as_lists(self) -> "Lists":
-        # One spare place, as the kernel writes each cell before it knows whether to keep it.
+        # The kernel writes each cell before it knows whether to keep it, so it needs a spare slot.
         size = (self.values.size if len(self.values) == 1 else self.count) + 1
         starts = np.zeros(len(self.values) + 1, np.int64)
         items, values = np.empty(size, np.int32), np.empty(size, np.float32)
@@ -98,7 +98,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Lists:
-    """Each user's items in rising order, with their ratings: compressed sparse rows."""
+    """Compressed sparse rows: each user's items in ascending order, with their ratings."""
 
     shape: tuple[int, int]
     starts: np.ndarray  # int64
@@ -114,7 +114,7 @@ class Lists:
         values: np.ndarray,
         weights: np.ndarray | None,
     ) -> "Lists":
-        """Ratings sorted by user alone, and otherwise in the order given."""
+        """Sort ratings by user, keeping the given order within each user."""
         starts = np.zeros(shape[0] + 2, np.int64)
         sources = items, values, _NO_WEIGHTS if weights is None else weights
         items, values, out_weights = map(np.empty_like, sources)
@@ -128,7 +128,7 @@ class Lists:
         values: np.ndarray,
         weights: np.ndarray | None,
     ) -> "Lists":
-        """Ratings sorted by user and item. Those of one pair stay in the order given."""
+        """Sort ratings by user and item. Repeats of a pair keep the given order."""
         return Lists.grouped(shape[::-1], cells[1], cells[0], values, weights).transposed()
 
     @property
@@ -143,19 +143,19 @@ class Lists:
     def kernel_weights(self) -> np.ndarray:
         return _NO_WEIGHTS if self.weights is None else self.weights
 
-    def tally(self, item_offsets: np.ndarray, threads: int = 1) -> Tally:
+    def sums(self, item_offsets: np.ndarray, threads: int = 1) -> RatingSums:
         def add(rows: slice, *sums: np.ndarray) -> float:
             ratings = self.items, self.values, self.kernel_weights
-            return _tally_lists(
+            return _sum_lists(
                 self.starts[rows.start : rows.stop + 1], *ratings, item_offsets, *sums
             )
 
-        return _tally(self.shape, self.count, add, threads)
+        return _sum_in_parts(self.shape, self.count, add, threads)
 
     def normalized(
         self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
     ) -> Any:
-        """The weighted ratings less user and item offsets, times user and item scales."""
+        """Subtract user and item offsets, and multiply by the weights and both sides' scales."""
         from scipy.sparse import csr_array
 
         users = self.users
@@ -165,29 +165,29 @@ class Lists:
             values *= self.weights
         return csr_array((values.astype(np.float32), self.items, self.starts), self.shape)
 
-    def cell(self, place: int) -> tuple[int, int]:
-        return int(np.searchsorted(self.starts, place, "right")) - 1, int(self.items[place])
+    def cell(self, index: int) -> tuple[int, int]:
+        return int(np.searchsorted(self.starts, index, "right")) - 1, int(self.items[index])
 
     @computed_once
-    def is_sound(self) -> bool:
-        """Whether kernels can trust it: places in range, items rising and values in bounds."""
+    def is_valid(self) -> bool:
+        """Whether kernels can rely on the lists: indices in range and sorted, values bounded."""
         return (
             len(self.starts) == self.shape[0] + 1
             and self.items.shape == self.values.shape
-            and _is_sound(self.starts, self.items, self.values, self.shape[1])
+            and _is_valid(self.starts, self.items, self.values, self.shape[1])
         )
 
     def transposed(self) -> "Lists":
         return Lists.grouped(self.shape[::-1], self.items, self.users, self.values, self.weights)
 
     def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
-        """The ratings with user u in row `rows[u]`, and item i in column `columns[i]`."""
+        """Move user u to row `rows[u]`, and item i to column `columns[i]`."""
         cells = rows.astype(np.int32)[self.users], columns.astype(np.int32)[self.items]
         return Lists.of_cells(shape, cells, self.values, self.weights)
 
     def latest(self) -> "Lists":
-        """The last rating of each pair."""
-        if self.is_sound:
+        """Keep only the last rating of each pair."""
+        if self.is_valid:
             return self
         last = np.ones(self.count, bool)
         last[:-1] = (np.diff(self.items) != 0) | (np.diff(self.users) != 0)
@@ -195,25 +195,24 @@ class Lists:
 
     def take(self, users: Any) -> "Lists":
         firsts = self.starts[:-1][users]
-        return self._part(*runs(firsts, self.starts[1:][users] - firsts))
+        return self._subset(*runs(firsts, self.starts[1:][users] - firsts))
 
     def where(self, keep: np.ndarray) -> "Lists":
-        """The ratings that a mask keeps."""
+        """Select the ratings for which a mask is true."""
         dropped = np.searchsorted(np.flatnonzero(~keep), self.starts)
-        return self._part(self.starts - dropped, keep)
+        return self._subset(self.starts - dropped, keep)
 
-    def heard(self) -> "Lists":
-        """The ratings that no weight of 0 silences."""
+    def without_zero_weights(self) -> "Lists":
         return self if self.weights is None else self.where(self.weights > 0)
 
     def lengths(self) -> tuple[np.ndarray, np.ndarray]:
         """How many ratings each user and each item has."""
         return np.diff(self.starts), np.bincount(self.items, minlength=self.shape[1])
 
-    def _part(self, starts: np.ndarray, places: np.ndarray) -> "Lists":
-        weights = None if self.weights is None else self.weights[places]
+    def _subset(self, starts: np.ndarray, indices: np.ndarray) -> "Lists":
+        weights = None if self.weights is None else self.weights[indices]
         shape = len(starts) - 1, self.shape[1]
-        return Lists(shape, starts, self.items[places], self.values[places], weights)
+        return Lists(shape, starts, self.items[indices], self.values[indices], weights)
 
     def as_lists(self) -> "Lists":
         return self
@@ -221,38 +220,40 @@ class Lists:
     def as_table(self) -> Table:
         cells = self.users, self.items
 
-        def spread(values: np.ndarray, missing: float) -> np.ndarray:
+        def scatter(values: np.ndarray, missing: float) -> np.ndarray:
             table = np.full(self.shape, missing, np.float32)
             table[cells] = values
             return table
 
-        weights = None if self.weights is None else spread(self.weights, 0)
-        return Table(spread(self.values, np.nan), weights)
+        weights = None if self.weights is None else scatter(self.weights, 0)
+        return Table(scatter(self.values, np.nan), weights)
 
 
 Ratings = Table | Lists
 
 
 def runs(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where some runs start when they are laid end to end, and the places that they cover."""
+    """Concatenate index ranges. Returns where each starts in the result, and all the indices."""
     starts = np.concatenate([[0], np.cumsum(lengths)])
     return starts, np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
 
 
-def _tally(shape: tuple[int, int], cells: int, add: Callable[..., float], threads: int) -> Tally:
-    """Sum in parts whose number depends on the data alone, so that threads change no bit."""
-    count = min(_MOST_PARTS, cells // max(_PART_CELLS, 32 * shape[1]) + 1)
+def _sum_in_parts(
+    shape: tuple[int, int], cells: int, add: Callable[..., float], threads: int
+) -> RatingSums:
+    """Sum in parts that depend only on the data, so that any number of threads gives equal bits."""
+    count = min(_MAX_PARTS, cells // max(_PART_CELLS, 32 * shape[1]) + 1)
     parts = spans(shape[0], -(-shape[0] // count))
     users, items = np.zeros((2, shape[0])), np.zeros((len(parts), 2, shape[1]))
     squares = map_all(
         lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)), threads
     )
     item_weights, item_sums = items.sum(axis=0)
-    return Tally(users[0], item_weights, users[1], item_sums, sum(squares))
+    return RatingSums(users[0], item_weights, users[1], item_sums, sum(squares))
 
 
 @kernel(fastmath=_FLAGS)
-def _tally_table(
+def _sum_table(
     values: np.ndarray,
     weights: np.ndarray,
     item_offsets: np.ndarray,
@@ -280,7 +281,7 @@ def _tally_table(
 
 
 @kernel(fastmath=_FLAGS)
-def _tally_lists(
+def _sum_lists(
     starts: np.ndarray,
     items: np.ndarray,
     values: np.ndarray,
@@ -294,10 +295,10 @@ def _tally_lists(
     squares = 0.0
     for user in range(len(starts) - 1):
         total = summed = 0.0
-        for place in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
-            item = np.uint32(items[place])
-            value = values[place] - item_offsets[item]
-            weight = np.float64(weights[place]) if len(weights) else 1.0
+        for index in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            item = np.uint32(items[index])
+            value = values[index] - item_offsets[item]
+            weight = np.float64(weights[index]) if len(weights) else 1.0
             total += weight
             summed += weight * value
             squares += weight * value * value
@@ -330,32 +331,32 @@ def _normalize(
 def _list_cells(
     table: np.ndarray, starts: np.ndarray, items: np.ndarray, values: np.ndarray
 ) -> None:
-    place = np.uint64(0)
+    index = np.uint64(0)
     for user in range(table.shape[0]):
         for item in range(table.shape[1]):
             value = table[user, item]
-            items[place], values[place] = item, value
-            place += np.uint64(value == value)
-        starts[user + 1] = place
+            items[index], values[index] = item, value
+            index += np.uint64(value == value)
+        starts[user + 1] = index
 
 
 @kernel()
 def _is_bounded(values: np.ndarray) -> bool:
-    faults = 0
-    for place in range(len(values)):
-        faults += abs(values[place]) > LARGEST
-    return faults == 0
+    violations = 0
+    for index in range(len(values)):
+        violations += abs(values[index]) > MAX_VALUE
+    return violations == 0
 
 
 @kernel()
-def _is_sound(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: int) -> bool:
+def _is_valid(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: int) -> bool:
     if starts[0] != 0 or starts[-1] != len(items):
         return False
-    faults = 0
-    for place in range(len(items)):
-        faults += not abs(values[place]) <= LARGEST
-    for place in range(len(items) - 1):
-        faults += items[place + 1] <= items[place]
+    violations = 0
+    for index in range(len(items)):
+        violations += not abs(values[index]) <= MAX_VALUE
+    for index in range(len(items) - 1):
+        violations += items[index + 1] <= items[index]
     for user in range(len(starts) - 1):
         first, end = starts[user], starts[user + 1]
         if not first <= end <= len(items):
@@ -364,8 +365,8 @@ def _is_sound(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: 
             if items[first] < 0 or items[end - 1] >= width:
                 return False
             if first:  # items may fall from one user to the next
-                faults -= items[first] <= items[first - 1]
-    return faults == 0
+                violations -= items[first] <= items[first - 1]
+    return violations == 0
 
 
 @kernel()
@@ -379,18 +380,18 @@ def _group(
     out_values: np.ndarray,
     out_weights: np.ndarray,
 ) -> None:
-    """A counting sort. `starts[user + 1]` moves from the user's start to the next one's."""
+    """Do a counting sort by user. `starts[user + 1]` serves as the user's write cursor."""
     for user in users:
         starts[user + 2] += 1
     for user in range(2, len(starts)):
         starts[user] += starts[user - 1]
-    for place in range(len(users)):
-        ahead = starts[np.uint32(users[np.uint64(min(place + _LOOK_AHEAD, len(users) - 1))] + 1)]
+    for index in range(len(users)):
+        ahead = starts[np.uint32(users[np.uint64(min(index + _LOOK_AHEAD, len(users) - 1))] + 1)]
         prefetch(out_items, ahead)
         prefetch(out_values, ahead)
-        slot = np.uint32(users[place] + 1)
+        slot = np.uint32(users[index] + 1)
         target = np.uint64(starts[slot])
         starts[slot] += 1
-        out_items[target], out_values[target] = items[place], values[place]
+        out_items[target], out_values[target] = items[index], values[index]
         if len(weights):
-            out_weights[target] = weights[place]
+            out_weights[target] = weights[index]

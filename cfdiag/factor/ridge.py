@@ -1,13 +1,13 @@
-"""Many small ridge regressions in float64, each on its own rows of one design matrix.
+"""Solves many small ridge regressions in float64, each on some rows of one design matrix.
 
-A row's ratings ride along as one more column of the design, so one Gram matrix holds both sides of
-its normal equations, and one Cholesky factorization does the forward substitution too. Eight rows
-are factorized at a time, one in each vector lane.
+The ratings are appended to the design as one more column. One Gram matrix then holds both sides of
+the normal equations, and the Cholesky factorization does the forward substitution too. Eight
+systems are factorized at a time, one in each vector lane.
 """
 
 import numpy as np
 
-from cfdiag.factor.lanes import (
+from cfdiag.factor.simd import (
     aligned_empty,
     aligned_zeros,
     inverse_root,
@@ -18,14 +18,14 @@ from cfdiag.factor.lanes import (
 )
 from cfdiag.jit import kernel
 
-# Of the Gram matrix's trace. With no penalty and too few ratings, it picks the shortest exact fit.
-LEAST_RIDGE = 1e-12
+# This share of the Gram matrix's trace picks the minimum-norm fit when a row is underdetermined.
+MIN_RIDGE = 1e-12
 _LANES = 8
 _GATHERED = 64  # ratings whose design rows are copied side by side, to stay in the cache
 
 
 def padded_design(design: np.ndarray) -> np.ndarray:
-    """The design in float64, with room for the ratings' column and whole vectors."""
+    """Copy the design to float64, padded for the ratings' column and to whole vectors."""
     columns = design.shape[1]
     padded = aligned_zeros((len(design), (columns // _LANES + 1) * _LANES), np.float64)
     padded[:, :columns] = design
@@ -43,11 +43,11 @@ def _add_gram(rows: np.ndarray, count: int, width: int, gram: np.ndarray) -> Non
             s4, s5 = load(gram, at + 4 * width), load(gram, at + 5 * width)
             s6, s7 = load(gram, at + 6 * width), load(gram, at + 7 * width)
             for row in range(count):
-                part, own = load(rows, row * width + left), row * width + top
-                s0, s1 = s0 + part * splat_at(rows, own), s1 + part * splat_at(rows, own + 1)
-                s2, s3 = s2 + part * splat_at(rows, own + 2), s3 + part * splat_at(rows, own + 3)
-                s4, s5 = s4 + part * splat_at(rows, own + 4), s5 + part * splat_at(rows, own + 5)
-                s6, s7 = s6 + part * splat_at(rows, own + 6), s7 + part * splat_at(rows, own + 7)
+                part, cell = load(rows, row * width + left), row * width + top
+                s0, s1 = s0 + part * splat_at(rows, cell), s1 + part * splat_at(rows, cell + 1)
+                s2, s3 = s2 + part * splat_at(rows, cell + 2), s3 + part * splat_at(rows, cell + 3)
+                s4, s5 = s4 + part * splat_at(rows, cell + 4), s5 + part * splat_at(rows, cell + 5)
+                s6, s7 = s6 + part * splat_at(rows, cell + 6), s7 + part * splat_at(rows, cell + 7)
             for line, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
                 store(gram, at + line * width, sums)
 
@@ -56,7 +56,7 @@ def _add_gram(rows: np.ndarray, count: int, width: int, gram: np.ndarray) -> Non
 def _solve_systems(systems: np.ndarray, size: int) -> None:
     """Solve eight systems in place. Each is a packed lower triangle, and then its right side.
 
-    The solution takes the place of the right side. The diagonal ends as its Cholesky inverse.
+    The solution takes the place of the right side. The triangle is overwritten.
     """
     for column in range(size):
         pivot = column * (column + 1) // 2 * _LANES
@@ -93,7 +93,7 @@ def solve_rows(
     offsets: np.ndarray,
     rank: int,
     penalty_per_rating: float,
-    least_count: float,
+    min_count: float,
     bias_penalty: float,
     out: np.ndarray,
 ) -> None:
@@ -108,28 +108,28 @@ def solve_rows(
         for cell in range(len(gram)):
             gram[cell] = 0
         count, total_weight = 0, 0.0
-        for place in range(starts[row], starts[row + 1]):
-            item, root = items[place], 1.0
+        for index in range(starts[row], starts[row + 1]):
+            item, root = items[index], 1.0
             if len(weights):
-                root = np.sqrt(weights[place] / mean_weight)
+                root = np.sqrt(weights[index] / mean_weight)
             total_weight += root * root
             for lane in range(0, width, _LANES):
                 part = load(design, item * width + lane) * splat(root)
                 store(gathered, count * width + lane, part)
-            gathered[count * width + size] = root * (values[place] - offsets[item])
+            gathered[count * width + size] = root * (values[index] - offsets[item])
             count += 1
-            if count == _GATHERED or place + 1 == starts[row + 1]:
+            if count == _GATHERED or index + 1 == starts[row + 1]:
                 _add_gram(gathered, count, width, gram)
                 count = 0
 
-        least = 1e-100
+        min_ridge = 1e-100
         for line in range(size):
-            least += LEAST_RIDGE * gram[line * width + line]
+            min_ridge += MIN_RIDGE * gram[line * width + line]
         slot = np.uint64(row % _LANES)
-        factor_penalty = penalty_per_rating * max(total_weight, least_count)
+        factor_penalty = penalty_per_rating * max(total_weight, min_count)
         for line in range(size + 1):
             penalty = factor_penalty if line < rank else bias_penalty
-            gram[line * width + line] += max(penalty, least)
+            gram[line * width + line] += max(penalty, min_ridge)
             for cell in range(np.uint64(line * width), np.uint64(line * width + line + 1)):
                 systems[slot] = gram[cell]
                 slot += np.uint64(_LANES)

@@ -1,4 +1,4 @@
-"""Users' and items' own ids, as a model file holds them."""
+"""Converts user and item ids to and from the form that a model file holds."""
 
 import datetime
 import uuid
@@ -12,8 +12,8 @@ from cfdiag.errors import InputError
 from cfdiag.factor.ids import as_index
 from cfdiag.modelfile import State
 
-# How ids that JSON lacks are written as text, and read back. A datetime is a date too, so it leads.
-_SPELLINGS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+# These types are stored as text, since JSON lacks them. A datetime is also a date, so it is first.
+_TEXT_FORMS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "time": (datetime.datetime, lambda time: time.isoformat(), pd.Timestamp),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
@@ -26,9 +26,9 @@ def ids_state(ids: pd.Index) -> State:
         return {"count": len(ids)}
     if ids.dtype.kind in "iuf":
         return {"numbers": ids.to_numpy()}
-    state = {"values": [_spell(one) for one in ids.tolist()]}
+    state = {"values": [_to_json(id_) for id_ in ids.tolist()]}
     if isinstance(ids, pd.DatetimeIndex):
-        # A zone that has no name keeps its instants, in UTC.
+        # Times in an unnamed time zone are stored in UTC.
         zone = None if ids.tz is None else getattr(ids.tz, "key", getattr(ids.tz, "zone", "UTC"))
         return {**state, "unit": ids.unit, "zone": zone}
     return state
@@ -37,7 +37,9 @@ def ids_state(ids: pd.Index) -> State:
 def ids_from_state(state: State) -> pd.Index:
     if "count" in state:
         return pd.RangeIndex(state["count"])
-    ids = as_index(state["numbers"] if "numbers" in state else list(map(_read, state["values"])))
+    ids = as_index(
+        state["numbers"] if "numbers" in state else list(map(_from_json, state["values"]))
+    )
     if "unit" in state:
         times = pd.to_datetime(ids, utc=state["zone"] is not None).as_unit(state["unit"])
         ids = times if state["zone"] is None else times.tz_convert(state["zone"])
@@ -46,28 +48,28 @@ def ids_from_state(state: State) -> pd.Index:
     return ids
 
 
-def _spell(one: Any) -> Any:
-    if isinstance(one, np.datetime64):
-        one = pd.Timestamp(one)
-    elif isinstance(one, np.generic):
-        one = one.item()
-    if isinstance(one, tuple):
-        return [_spell(part) for part in one]
-    if one is None or isinstance(one, str | int | float):
-        return one
-    for name, (kind, write, _) in _SPELLINGS.items():
-        if isinstance(one, kind):
-            return {name: write(one)}
+def _to_json(id_: Any) -> Any:
+    if isinstance(id_, np.datetime64):
+        id_ = pd.Timestamp(id_)
+    elif isinstance(id_, np.generic):
+        id_ = id_.item()
+    if isinstance(id_, tuple):
+        return [_to_json(part) for part in id_]
+    if id_ is None or isinstance(id_, str | int | float):
+        return id_
+    for name, (kind, write, _) in _TEXT_FORMS.items():
+        if isinstance(id_, kind):
+            return {name: write(id_)}
     raise InputError(
-        f"the id {one!r} is a {type(one).__name__}, which cannot be saved; use numbers, text, "
+        f"the id {id_!r} is a {type(id_).__name__}, which cannot be saved; use numbers, text, "
         "bytes, dates, times, UUIDs or tuples of them"
     )
 
 
-def _read(spelling: Any) -> Any:
-    if isinstance(spelling, list):
-        return tuple(map(_read, spelling))
-    if isinstance(spelling, dict):
-        [(name, text)] = spelling.items()
-        return _SPELLINGS[name][2](text)
-    return spelling
+def _from_json(saved: Any) -> Any:
+    if isinstance(saved, list):
+        return tuple(map(_from_json, saved))
+    if isinstance(saved, dict):
+        [(name, text)] = saved.items()
+        return _TEXT_FORMS[name][2](text)
+    return saved

@@ -1,4 +1,4 @@
-"""A fit's saved form. Earlier formats lack the keys that are read here with a default."""
+"""Converts a fit to and from its saved state. Keys that older formats lack get a default."""
 
 from typing import Any
 
@@ -7,10 +7,10 @@ import numpy as np
 from cfdiag.errors import InputError, whole
 from cfdiag.factor.affinity import Affinity
 from cfdiag.factor.fitted import Changes, Fitted
-from cfdiag.factor.growing import GrowingLists
+from cfdiag.factor.growing_lists import GrowingLists
 from cfdiag.factor.ids import Ids
 from cfdiag.factor.objective import Objective, Side
-from cfdiag.factor.posterior import Belief, Posterior
+from cfdiag.factor.posterior import Posterior, SidePosterior
 from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists, Ratings, Table
 from cfdiag.factor.saved_ids import ids_from_state, ids_state
@@ -46,7 +46,7 @@ def state_of(fitted: Fitted) -> State:
 
 
 def fitted_from(state: State) -> Fitted:
-    """The fit that gave this state, once it is found to be consistent."""
+    """Check a saved state for consistency, and rebuild the fit from it."""
     user_ids, users = _side(state["users"], None)
     rank = users.factors.shape[1]
     item_ids, items = _side(state["items"], rank)
@@ -100,7 +100,7 @@ def _ratings(state: State, shape: tuple[int, int]) -> Ratings:
     starts = checked(state["starts"], np.int64, None)
     items = checked(state["items"], np.int32, len(values))
     lists = Lists(shape, starts, items, values, weights(values))
-    if not lists.is_sound:
+    if not lists.is_valid:
         raise InputError("its ratings lie outside its users and items")
     return lists
 
@@ -132,15 +132,18 @@ def _affinity(state: State, items: int) -> Affinity:
 def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:
     sampled = len(state["users"]["noises"]), len(state["items"]["noises"])
 
-    def belief(saved: State, rows: int, partners: int) -> Belief:
+    def side_posterior(saved: State, rows: int, partners: int) -> SidePosterior:
         size = rank + 1
         shapes = (rows, size), (rows,), (size,), (partners, size), (size,), (size,)
-        arrays = zip(Belief._fields, shapes, strict=True)
-        return Belief(*(checked(saved[name], np.float32, *sizes) for name, sizes in arrays))
+        arrays = zip(SidePosterior._fields, shapes, strict=True)
+        return SidePosterior(*(checked(saved[name], np.float32, *sizes) for name, sizes in arrays))
 
-    users, items = belief(state["users"], *sampled), belief(state["items"], *sampled[::-1])
+    users, items = (
+        side_posterior(state["users"], *sampled),
+        side_posterior(state["items"], *sampled[::-1]),
+    )
     [noise] = _numbers(state["noise"])
-    fits = all(0 < some <= rows for some, rows in zip(sampled, shape, strict=True))
+    fits = all(0 < count <= rows for count, rows in zip(sampled, shape, strict=True))
     if not fits or min(noise, users.noises.min(), items.noises.min()) <= 0:
         raise InputError("its posterior does not fit its users and items")
     return Posterior(users, items, noise)

@@ -1,22 +1,22 @@
-"""How far a descent has come, and when it ends."""
+"""Tracks the progress of a descent, and decides when it ends."""
 
 import numpy as np
 
-_PROBED_SHARE = 0.6  # of the epochs. The rest learn from the probe too.
-# From this many ratings on, epochs that gain almost nothing are worth saving.
-_LARGE = 2_000_000
-_LEAST_EPOCHS, _LEAST_SHARE, _COOLING_SHARE = 5, 0.25, 0.15
+_PROBED_SHARE = 0.6  # share of the epochs; later epochs train on the probe set too
+# A fit of at least this many ratings skips epochs once they gain little.
+_LARGE_FIT_RATINGS = 2_000_000
+_MIN_EPOCHS, _MIN_SHARE, _COOLING_SHARE = 5, 0.25, 0.15
 _SMALL_GAIN, _SMALL_SHARE_OF_BEST_GAIN = 0.03, 0.1
 
 
 class Schedule:
-    """`done` rises evenly to 1 at the last epoch, which can be brought forward."""
+    """Counts the epochs. `done` rises to 1 at the last epoch, which may be brought forward."""
 
     def __init__(self, epochs: int, count: int, tolerance: float) -> None:
         self.epoch, self.last, self.done = 0, epochs, 0.0
         self._probing_ends = _PROBED_SHARE * epochs
         self._tolerance = tolerance
-        self._may_hurry = count >= _LARGE and tolerance > 0
+        self._may_end_early = count >= _LARGE_FIT_RATINGS and tolerance > 0
         self._probe_errors: list[float] = []
 
     @property
@@ -28,9 +28,9 @@ class Schedule:
         self.epoch += 1
 
     def note_probe_error(self, probe_error: float) -> None:
-        """Go on to the last few epochs once a large fit's out-of-sample error has levelled off."""
+        """Skip to the last few epochs once a large fit's probe error has levelled off."""
         self._probe_errors.append(probe_error)
-        if not self._may_hurry or self.epoch < max(_LEAST_EPOCHS, _LEAST_SHARE * self.last):
+        if not self._may_end_early or self.epoch < max(_MIN_EPOCHS, _MIN_SHARE * self.last):
             return
         gains = -np.diff(self._probe_errors)
         if gains[-1] < min(_SMALL_GAIN * probe_error, _SMALL_SHARE_OF_BEST_GAIN * gains.max()):

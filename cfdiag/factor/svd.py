@@ -1,4 +1,4 @@
-"""The leading singular vectors of a matrix that is known through its products."""
+"""Computes a truncated SVD of a dense or sparse matrix."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _GRAM_ROWS = 2048
 def truncated_svd(
     matrix: Any, rank: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Left vectors, singular values and right vectors, `rank` of each at most.
+    """Return the left vectors, singular values and right vectors, at most `rank` of each.
 
     `matrix` needs `shape`, `T` and `@`. An array with a short side is decomposed exactly, through
     its Gram matrix; anything else by a randomized range finder.
@@ -30,7 +30,7 @@ def truncated_svd(
         return matrix @ (right / values), values, right
     basis = rng.standard_normal((short, min(width, short)), np.float32)
     for _ in range(_POWER_STEPS):
-        # Made orthonormal after each product, or float32 would lose all but the largest values.
+        # Orthonormalize after each product, or float32 would lose all but the largest values.
         basis = _orthonormal(matrix.T @ _orthonormal(matrix @ basis))
     image = matrix @ basis
     values, rotation = _principal_axes(image, rank)
@@ -38,7 +38,7 @@ def truncated_svd(
 
 
 def _gram(tall: np.ndarray) -> np.ndarray:
-    """`tall.T @ tall` in float64, with its diagonal raised just enough to keep it definite."""
+    """Compute `tall.T @ tall` in float64, with just enough on the diagonal to keep it definite."""
     gram = np.zeros((tall.shape[1],) * 2)
     for rows in spans(len(tall), _GRAM_ROWS):
         part = tall[rows].astype(np.float64)

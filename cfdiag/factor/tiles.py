@@ -1,9 +1,10 @@
-"""SGD for scattered ratings, one rating at a time, with an AdaGrad step for each row.
+"""Fits sparse ratings by SGD, one rating at a time, with an AdaGrad step size for each row.
 
-Users are cut into tiles whose factors stay in the cache, and a tile's ratings are shuffled so that
-an update seldom waits for the one before. Tiles form stripes and items form as many groups. An
-epoch has that many rounds, in each of which every stripe meets a different group: threads then
-share no row, and the schedule, which depends on the data alone, fixes every bit of the result.
+Users are cut into tiles whose factors fit in the cache. A tile's ratings are shuffled, so that an
+update seldom waits for the one before. For threads, the tiles are divided into stripes and the
+items into as many groups. In each round of an epoch every stripe works on a different group, so no
+two threads share a row. The schedule depends only on the data and the seed, so the result is the
+same on any number of threads.
 """
 
 from collections.abc import Sized
@@ -12,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from cfdiag.factor.lanes import (
+from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
+from cfdiag.factor.penalty import Probe, Transforms
+from cfdiag.factor.simd import (
     aligned_empty,
     aligned_zeros,
     inverse_root,
@@ -22,51 +25,53 @@ from cfdiag.factor.lanes import (
     splat,
     store,
 )
-from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
-from cfdiag.factor.penalty import Probe, Turns
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
 _LANES = 16
-_TILE_USERS = 256  # a user's place in its tile is one byte
-_BLOCK_RATINGS = 50_000  # fewer would not repay handing a block to a thread
-_MOST_STRIPES = 32
-_MOST_UNROLLED = 8
+_TILE_USERS = 256  # so that a user's index within its tile fits in one byte
+_BLOCK_RATINGS = 50_000  # a smaller block is not worth handing to a thread
+_MAX_STRIPES = 32
+_MAX_UNROLLED_VECTORS = 8
 _LOOK_AHEAD = 32
-_ROWS_TURNED = 512  # at a time, which stay in the cache
+_TRANSFORM_ROWS = 512  # rows transformed at a time, to stay in the cache
 _RATE = 1.6
-_BIAS_SHARE = 0.1  # of the factors' step
+_BIAS_SHARE = 0.1  # a bias's step, as a share of the factors' step
 _FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
-_SETTLED_SQUARES = 16.0  # and a settled start adds this for each rating
-# The columns of a row's state. Its penalty is a multiple of λ for each of its ratings.
+_WARM_SQUARES = 16.0  # a warm start adds this to the sum for each rating
+# These are the columns of a row's state. _PENALTY is the multiple of λ for each of its ratings.
 _BIAS, _SQUARES, _BIAS_DECAY, _PENALTY, _STATE_WIDTH = map(np.uint64, range(5))
-# Where each vector of sixteen ratings' figures starts in the kernel's work space.
+# These are offsets into the kernel's work space. Each holds one value for each of sixteen ratings.
 _WIDE, _WORK_SIZE = np.uint64(_LANES), 11 * _LANES
-_ERROR, _WEIGHT, _SQUARE, _USER, _ITEM = np.arange(0, 5, dtype=np.uint64) * _WIDE
+_ERROR, _WEIGHT, _SQUARE, _USER_SUM, _ITEM_SUM = np.arange(0, 5, dtype=np.uint64) * _WIDE
 _USER_MOVE, _ITEM_MOVE, _USER_SHRINK, _ITEM_SHRINK, _USER_PENALTY, _ITEM_PENALTY = (
     np.arange(5, 11, dtype=np.uint64) * _WIDE
 )
 
 
 class TileDescent:
-    """Holds each side as factors, padded with zeros to whole vectors, and a state for each row."""
+    """Runs the epochs. Each side is its factors, padded to whole vectors, and each row's state."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator, threads: int) -> None:
         lists, objective = problem.ratings.as_lists(), problem.objective
-        self.objective, self.counts, self.penalized = objective, problem.counts, problem.penalized
+        self.objective, self.counts, self.penalty_counts = (
+            objective,
+            problem.counts,
+            problem.penalty_counts,
+        )
         self.rng, self.threads = rng, threads
-        wanted = np.clip((lists.count / _BLOCK_RATINGS) ** 0.5, 1, _MOST_STRIPES)
+        wanted = np.clip((lists.count / _BLOCK_RATINGS) ** 0.5, 1, _MAX_STRIPES)
         stripes = 1 << int(np.log2(wanted))
         self.tile_users = min(_TILE_USERS, -(-lists.shape[0] // (4 * stripes - 3)))
         edges = np.append(lists.starts[: -1 : self.tile_users], lists.count)
         stripe_of_tile = _even_parts(np.diff(edges), stripes)
         self.stripes = [np.flatnonzero(stripe_of_tile == stripe) for stripe in range(stripes)]
 
-        # Where each tile's ratings of each group start, and those ratings.
+        # `bounds[tile, group]` is where that block of ratings starts in the arrays of `tiled`.
         self.bounds = np.zeros((len(stripe_of_tile), stripes + 1), np.int64)
         sources = lists.items, lists.values, lists.kernel_weights
         self.tiled = np.empty(lists.count, np.uint8), *map(np.empty_like, sources)
-        groups = _even_parts(self.counts[1], stripes)
+        groups = _even_parts(self.counts.items, stripes)
         units = objective.mean, objective.scale, objective.mean_weight
         seed = rng.integers(1 << 62)
         fill = partial(_fill_tiles, lists.starts, *sources, *units, groups, seed, self.tile_users)
@@ -75,34 +80,34 @@ class TileDescent:
         self.restore()
 
     def set_aside(self, count: int) -> Probe:
-        """Leave about `count` ratings out of the epochs: the last of each shuffled block."""
+        """Hold out about `count` ratings, the last of each shuffled block, as the probe set."""
         shares = self.bounds * (count / self.bounds[-1, -1])
         sizes = np.diff(shares.astype(np.int64))
         self.ends = self.bounds[:, 1:] - sizes
         blocks = np.repeat(np.arange(sizes.size), sizes.ravel())
-        places = self.ends.flat[blocks] + np.arange(len(blocks)) - blocks.searchsorted(blocks)
+        indices = self.ends.flat[blocks] + np.arange(len(blocks)) - blocks.searchsorted(blocks)
         users, items, values, weights = self.tiled
         return Probe(
-            blocks // sizes.shape[1] * self.tile_users + users[places],
-            items[places],
-            values[places],
-            weights[places] if len(weights) else np.ones(len(places), np.float32),
+            blocks // sizes.shape[1] * self.tile_users + users[indices],
+            items[indices],
+            values[indices],
+            weights[indices] if len(weights) else np.ones(len(indices), np.float32),
         )
 
     def restore(self) -> None:
         """Visit every rating from now on."""
         self.ends = self.bounds[:, 1:].copy()
 
-    def load(self, users: Side, items: Side, settled: bool) -> None:
-        """Start from these sides. A `settled` start is disturbed less: its steps begin smaller."""
+    def load(self, users: Side, items: Side, is_warm: bool) -> None:
+        """Start from these sides. A warm start begins with smaller steps."""
         self.rank = users.factors.shape[1]
-        self.users = self._padded(users, self.counts[0], self.penalized[0], settled)
-        self.items = self._padded(items, self.counts[1], self.penalized[1], settled)
+        self.users = self._padded(users, self.counts.users, self.penalty_counts.users, is_warm)
+        self.items = self._padded(items, self.counts.items, self.penalty_counts.items, is_warm)
 
-    def turn(self, turns: Turns) -> None:
-        for (factors, _), turn in zip((self.users, self.items), turns, strict=True):
-            for rows in spans(len(factors), _ROWS_TURNED):
-                factors[rows, : self.rank] = factors[rows, : self.rank] @ turn
+    def transform(self, transforms: Transforms) -> None:
+        for (factors, _), transform in zip((self.users, self.items), transforms, strict=True):
+            for rows in spans(len(factors), _TRANSFORM_ROWS):
+                factors[rows, : self.rank] = factors[rows, : self.rank] @ transform
 
     def sides(self) -> tuple[Side, Side]:
         users, items = (
@@ -114,16 +119,16 @@ class TileDescent:
     def run_epoch(
         self, step: float, regularization: float, shares: np.ndarray, done: float
     ) -> float:
-        """Visit every rating once. Returns the weighted sum of the squared errors met.
+        """Visit every rating once, and return the weighted sum of the squared errors.
 
-        Each factor bears its share of the penalty. Steps fall with the share of the epochs `done`,
-        so that the last ones add little noise.
+        `shares` gives each factor's share of the penalty. Steps shrink as `done` rises to 1, so
+        that the last epochs add little noise.
         """
         bias_share = _BIAS_SHARE if self.objective.biases else 0
         rates = map(np.float32, (step * (1 - done) * _RATE, bias_share, regularization))
         # A tuple's length is part of its type, so each common width gets its own unrolled kernel.
-        count = self.users[0].shape[1] // _LANES
-        vectors = (0,) * count if count <= _MOST_UNROLLED else np.zeros(count)
+        count = -(-self.rank // _LANES)
+        vectors = (0,) * count if count <= _MAX_UNROLLED_VECTORS else np.zeros(count)
         padded_shares = np.ones(count * _LANES, np.float32)
         padded_shares[: self.rank] = shares
         descend = partial(
@@ -150,20 +155,20 @@ class TileDescent:
         self.tiled = ()
 
     def _padded(
-        self, side: Side, counts: np.ndarray, penalized: np.ndarray, settled: bool
+        self, side: Side, counts: np.ndarray, penalty_counts: np.ndarray, is_warm: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         factors = aligned_zeros((len(counts), self.rank + -self.rank % _LANES), np.float32)
         factors[:, : self.rank] = side.factors
         state = aligned_zeros((len(counts), int(_STATE_WIDTH)), np.float32)
         state[:, _BIAS] = side.biases
-        state[:, _SQUARES] = _FIRST_SQUARES + _SETTLED_SQUARES * settled * counts
-        state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(penalized, 1e-6)
-        state[:, _PENALTY] = np.maximum(penalized, 1e-6) / np.maximum(counts, 1e-6)
+        state[:, _SQUARES] = _FIRST_SQUARES + _WARM_SQUARES * is_warm * counts
+        state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(penalty_counts, 1e-6)
+        state[:, _PENALTY] = np.maximum(penalty_counts, 1e-6) / np.maximum(counts, 1e-6)
         return factors, state.reshape(-1)
 
 
 def _even_parts(sizes: np.ndarray, parts: int) -> np.ndarray:
-    """The part that each size falls in, when the run is cut into parts of about equal sum."""
+    """Cut a sequence into parts of about equal sum, and return the part of each element."""
     ends = np.cumsum(sizes)
     return np.minimum((ends - sizes / 2) * (parts / ends[-1]), parts - 1).astype(np.uint8)
 
@@ -193,16 +198,16 @@ def _fill_tiles(
     for tile in tiles:
         first = tile * tile_users
         last = min(first + tile_users, len(starts) - 1)
-        for place in range(np.uint64(starts[first]), np.uint64(starts[last])):
-            bounds[tile, groups[np.uint32(items[place])] + np.uint64(1)] += 1
+        for index in range(np.uint64(starts[first]), np.uint64(starts[last])):
+            bounds[tile, groups[np.uint32(items[index])] + np.uint64(1)] += 1
         bounds[tile, 0] = starts[first]
         for part in range(len(filled) - 1):
             bounds[tile, part + 1] += bounds[tile, part]
             filled[part] = 0
         random = np.uint64(seed + tile) * np.uint64(0x9E3779B97F4A7C15)
         for user in range(first, last):
-            for place in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
-                item = items[place]
+            for index in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+                item = items[index]
                 group = groups[np.uint32(item)]
                 base, count = np.uint64(bounds[tile, group]), filled[group]
                 filled[group] = count + np.uint64(1)
@@ -211,15 +216,15 @@ def _fill_tiles(
                 out_users[end], out_users[pick] = out_users[pick], user - first
                 out_items[end], out_items[pick] = out_items[pick], item
                 out_values[end] = out_values[pick]
-                out_values[pick] = (values[place] - mean) * per_scale
+                out_values[pick] = (values[index] - mean) * per_scale
                 if len(weights):
                     out_weights[end] = out_weights[pick]
-                    out_weights[pick] = weights[place] / mean_weight
+                    out_weights[pick] = weights[index] / mean_weight
 
 
 @kernel(inline="always")
 def _shrink(usual: Any, times: Any) -> Any:
-    """A rare row's penalty is many `times` the usual, and must not shrink it past zero."""
+    """Scale the usual weight decay by `times`, limited so that it cannot flip a factor's sign."""
     surplus = usual * times - usual
     return usual * times * inverse_root(splat(np.float32(1)) + surplus * surplus)
 
@@ -228,13 +233,13 @@ def _shrink(usual: Any, times: Any) -> Any:
 def _plan_updates(
     work: np.ndarray, products: np.ndarray, lengths: np.ndarray, rate: float, regularization: float
 ) -> None:
-    """How far sixteen ratings move, and shrink, their users and items."""
+    """Compute the step and the weight decay for the users and items of sixteen ratings."""
     one, half, penalty = splat(np.float32(1)), splat(np.float32(0.5)), splat(regularization)
     error, weight = load(work, _ERROR) - row_sums(products), load(work, _WEIGHT)
     square = weight * error * error
-    user_step = splat(rate) * weight * inverse_root(load(work, _USER) + weight * square)
-    item_step = splat(rate) * weight * inverse_root(load(work, _ITEM) + weight * square)
-    # No update may overshoot its rating, however long the factors have grown.
+    user_step = splat(rate) * weight * inverse_root(load(work, _USER_SUM) + weight * square)
+    item_step = splat(rate) * weight * inverse_root(load(work, _ITEM_SUM) + weight * square)
+    # Damp the step so that it cannot overshoot the rating, however large the factors are.
     gain = (user_step + item_step) * (row_sums(lengths) * half + penalty)
     damping = inverse_root(one + gain * gain)
     store(work, _SQUARE, square)
@@ -265,10 +270,10 @@ def _descend(
     tiles: np.ndarray,
     group: int,
 ) -> float:
-    """Update on each rating that some tiles hold of one item group.
+    """Take an SGD step on each rating that these tiles hold for one item group.
 
-    Sixteen errors are found before their updates are made, so that their sums and roots share
-    vectors and the processor never waits for one long chain of arithmetic.
+    Sixteen errors are computed before their updates are applied. Their sums and square roots then
+    share SIMD vectors, and the processor does not wait on one long chain of arithmetic.
     """
     width = len(vectors) * _LANES
     products, lengths = aligned_empty(_LANES**2, np.float32), aligned_empty(_LANES**2, np.float32)
@@ -276,17 +281,17 @@ def _descend(
     for cell in range(_LANES**2):  # a weight is 1 unless given, and idle lanes stay finite
         products[cell] = lengths[cell] = work[cell % _WORK_SIZE] = 1
     squares = 0.0
-    for turn, tile in enumerate(tiles):
+    for visit, tile in enumerate(tiles):
         first, end = np.uint32(tile * tile_users), ends[tile, group]
         # The next tile's users and ratings are fetched bit by bit while this one is worked on.
-        coming = tiles[min(turn + 1, len(tiles) - 1)]
-        fetched, distance = coming * tile_users, bounds[coming, group] - bounds[tile, group]
-        pace = tile_users * _LANES // max(end - bounds[tile, group], _LANES) + 1
+        next_tile = tiles[min(visit + 1, len(tiles) - 1)]
+        fetched, distance = next_tile * tile_users, bounds[next_tile, group] - bounds[tile, group]
+        rows_per_step = tile_users * _LANES // max(end - bounds[tile, group], _LANES) + 1
         for start in range(bounds[tile, group], end, _LANES):
             count = np.uint64(min(_LANES, end - start))
             for slot in range(count):
-                place = np.uint64(start) + slot
-                user, item = first + users[place], np.uint32(items[place])
+                index = np.uint64(start) + slot
+                user, item = first + users[index], np.uint32(items[index])
                 p, q = np.int64(user) * width, np.int64(item) * width
                 u, i = np.uint64(user) * _STATE_WIDTH, np.uint64(item) * _STATE_WIDTH
                 product = length = splat(np.float32(0))
@@ -296,50 +301,41 @@ def _descend(
                     length = length + (old_p * old_p + old_q * old_q)
                 store(products, slot * _WIDE, product)
                 store(lengths, slot * _WIDE, length)
-                work[_ERROR + slot] = values[place] - user_state[u + _BIAS] - item_state[i + _BIAS]
-                work[_USER + slot] = user_state[u + _SQUARES]
-                work[_ITEM + slot] = item_state[i + _SQUARES]
+                work[_ERROR + slot] = values[index] - user_state[u + _BIAS] - item_state[i + _BIAS]
+                work[_USER_SUM + slot] = user_state[u + _SQUARES]
+                work[_ITEM_SUM + slot] = item_state[i + _SQUARES]
                 work[_USER_PENALTY + slot] = user_state[u + _PENALTY]
                 work[_ITEM_PENALTY + slot] = item_state[i + _PENALTY]
                 if len(weights):
-                    work[_WEIGHT + slot] = weights[place]
+                    work[_WEIGHT + slot] = weights[index]
 
-            for row in range(fetched, min(fetched + pace, (coming + 1) * tile_users)):
+            for row in range(fetched, min(fetched + rows_per_step, (next_tile + 1) * tile_users)):
                 for lane in range(0, width, _LANES):
                     prefetch(user_factors, row * width + lane)
                 prefetch(user_state, row * np.int64(_STATE_WIDTH))
-            fetched += pace
+            fetched += rows_per_step
             prefetch(users, start + distance)
             prefetch(items, start + distance)
             prefetch(values, start + distance)
             _plan_updates(work, products, lengths, rate, regularization)
 
             for slot in range(count):
-                place = np.uint64(start) + slot
-                user, item = first + users[place], np.uint32(items[place])
+                index = np.uint64(start) + slot
+                user, item = first + users[index], np.uint32(items[index])
                 p, q = np.int64(user) * width, np.int64(item) * width
                 u, i = np.uint64(user) * _STATE_WIDTH, np.uint64(item) * _STATE_WIDTH
-                ahead = np.uint64(min(np.int64(place) + _LOOK_AHEAD, end - 1))
+                ahead = np.uint64(min(np.int64(index) + _LOOK_AHEAD, end - 1))
                 next_q = np.int64(items[ahead]) * width
                 move_p, shrink_p = work[_USER_MOVE + slot], work[_USER_SHRINK + slot]
                 move_q, shrink_q = work[_ITEM_MOVE + slot], work[_ITEM_SHRINK + slot]
                 for lane in range(0, width, _LANES):
                     old_p, old_q = load(user_factors, p + lane), load(item_factors, q + lane)
                     prefetch(item_factors, next_q + lane)
-                    store(
-                        user_factors,
-                        p + lane,
-                        old_p
-                        + splat(move_p) * old_q
-                        - splat(shrink_p) * load(shares, lane) * old_p,
-                    )
-                    store(
-                        item_factors,
-                        q + lane,
-                        old_q
-                        + splat(move_q) * old_p
-                        - splat(shrink_q) * load(shares, lane) * old_q,
-                    )
+                    share = load(shares, lane)
+                    new_p = old_p + splat(move_p) * old_q - splat(shrink_p) * share * old_p
+                    new_q = old_q + splat(move_q) * old_p - splat(shrink_q) * share * old_q
+                    store(user_factors, p + lane, new_p)
+                    store(item_factors, q + lane, new_q)
                 squares += work[_SQUARE + slot]
                 growth = work[_SQUARE + slot] * work[_WEIGHT + slot]
                 user_state[u + _SQUARES] += growth

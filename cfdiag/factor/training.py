@@ -1,4 +1,4 @@
-"""From ratings to a fitted model: the choice of solver, the start, the epochs and when to stop."""
+"""Fits ratings: chooses the solver and the start, runs the epochs, and decides when to stop."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,35 +6,35 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfdiag.errors import InputError
-from cfdiag.factor import penalty, placing
+from cfdiag.factor import locating, penalty
 from cfdiag.factor.batches import BatchDescent
 from cfdiag.factor.fitted import Fitted
-from cfdiag.factor.gibbs import sampled
+from cfdiag.factor.gibbs import sample_posterior
 from cfdiag.factor.ids import Ids
-from cfdiag.factor.inputs import Labelled
+from cfdiag.factor.inputs import RatingsWithIds
 from cfdiag.factor.objective import Problem, Side
-from cfdiag.factor.prediction import root_mean_square_error
+from cfdiag.factor.prediction import predict_pairs, root_mean_square_error
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.factor.schedule import Schedule
 from cfdiag.factor.settings import Settings
-from cfdiag.factor.spectral_start import has_holes
-from cfdiag.factor.start import Warm, cold_start, revived, warm_start
+from cfdiag.factor.spectral_start import has_missing_blocks
+from cfdiag.factor.start import WarmStart, cold_start, revived, warm_start
 from cfdiag.factor.tiles import TileDescent
 from cfdiag.threads import serial_blas, thread_count
 
-_TABLE_DENSITY = 0.25  # from here on, products over all cells beat visits to the rated ones
-_SMALL_TABLE = 1 << 16  # cells: cheap as a table, and too few updates an epoch for tiles
-_MOST_CELLS = 1 << 31
+_TABLE_DENSITY = 0.25  # above this, matrix products over all cells beat visiting the rated ones
+_SMALL_TABLE_CELLS = 1 << 16  # a table this small is cheap, and gives tiles too few updates
+_MAX_CELLS = 1 << 31
 _DIVERGED = 4.0  # times the error of predicting the mean, or the first epoch's if that is larger
 _RETRIES = 6
-# The share of the noise edge that cleans a spectral start. Tiles begin lower, since it takes them
-# many epochs to fit the noise, and a large λ slows their first ones.
+# λ is at least this share of the noise edge while a spectral start is denoised. Tiles begin with
+# less, since they take many epochs to fit the noise and a large λ slows their first epochs.
 _EDGE_SHARE, _FIRST_EDGE_SHARE, _TILE_EPOCHS_TO_SETTLE = 0.72, 0.53, 100
-_TURN_SPACING = 1.5  # the axes soon settle, so each turn waits for so many times the epochs
+_REALIGN_SPACING = 1.5  # the principal axes soon settle, so they are updated ever less often
 
 
 class Epoch(NamedTuple):
-    """What `progress` is told. The losses are root-mean-square errors, in the ratings' units."""
+    """The record that `progress` receives. Losses are RMS errors, in the ratings' units."""
 
     number: int
     total: int
@@ -47,65 +47,65 @@ Progress = Callable[[Epoch], object]
 
 @serial_blas()
 def train(
-    data: Labelled,
+    data: RatingsWithIds,
     settings: Settings,
     old: Fitted | None = None,
     validation: Any = None,
     progress: Progress | None = None,
 ) -> Fitted:
-    """Fit the ratings. `old` is the fit that a warm start goes on from.
+    """Fit the ratings. `old` is the fit that a warm start continues from.
 
     A run that diverges starts again with smaller steps.
     """
     threads, held_out = thread_count(settings.n_jobs), None
     if validation is not None:
-        held_out = placing.held_out(Ids(data.users), Ids(data.items), validation)
+        held_out = locating.held_out(Ids(data.users), Ids(data.items), validation)
     warm = warm_start(old, data, settings, threads) if old and settings.warm_start else None
     rng = np.random.default_rng(settings.random_state)
-    all_ratings = _laid_out(data.ratings, settings.solver)
+    all_ratings = _in_solver_layout(data.ratings, settings.solver)
     ratings = all_ratings
     if held_out is None and settings.validation_fraction:
         kept, held_out = _split(ratings.as_lists(), settings.validation_fraction, rng)
-        ratings = _laid_out(kept, settings.solver)
+        ratings = _in_solver_layout(kept, settings.solver)
     problem = Problem.of(ratings, settings.biases, threads)
     if settings.regularization == "auto":
         problem = problem.with_evened_penalties()
     for retry in range(_RETRIES):
         run = _Run(problem, settings, rng, threads)
         run.start(warm)
-        reached = run.descend(0.25**retry, held_out, progress)
-        if reached is not None:
+        result = run.descend(0.25**retry, held_out, progress)
+        if result is not None:
             fitted = Fitted(
                 Ids(data.users),
                 Ids(data.items),
                 all_ratings,
-                reached.users,
-                reached.items,
+                result.users,
+                result.items,
                 problem.objective,
-                reached.regularization,
-                reached.item_shares,
+                result.regularization,
+                result.item_shares,
                 np.array(run.losses),
                 np.array(run.validation_losses),
             )
             gibbs = settings.solver == "gibbs"
-            return sampled(fitted, settings.sweeps, rng, threads) if gibbs else fitted
+            return sample_posterior(fitted, settings.sweeps, rng, threads) if gibbs else fitted
     raise InputError(
         "training diverged, even with small steps; look for extreme ratings or weights, "
         "or raise regularization"
     )
 
 
-def _laid_out(ratings: Ratings, solver: str) -> Ratings:
+def _in_solver_layout(ratings: Ratings, solver: str) -> Ratings:
     if not ratings.count:
         raise InputError("there are no ratings to fit: the input is empty, or all of it is NaN")
     cells = ratings.shape[0] * ratings.shape[1]
-    suits = cells <= _SMALL_TABLE or ratings.count >= _TABLE_DENSITY * cells
-    if solver == "batches" and not suits and cells > _MOST_CELLS:
+    prefers_table = cells <= _SMALL_TABLE_CELLS or ratings.count >= _TABLE_DENSITY * cells
+    if solver == "batches" and not prefers_table and cells > _MAX_CELLS:
         raise InputError(
             f"solver is 'batches', which would spread {ratings.count:,} ratings over {cells:,} "
             "cells; use 'auto' or 'tiles'"
         )
-    table = solver == "batches" or (solver != "tiles" and suits)
+    table = solver == "batches" or (solver != "tiles" and prefers_table)
     return ratings.as_table() if table else ratings.as_lists()
 
 
@@ -121,8 +121,8 @@ def _split(lists: Lists, fraction: float, rng: np.random.Generator) -> tuple[Lis
     return lists.where(~held), lists.where(held)
 
 
-class _Reached(NamedTuple):
-    """A point of the descent, in the ratings' units."""
+class _Snapshot(NamedTuple):
+    """The parameters at one moment of the descent, in the ratings' units."""
 
     users: Side
     items: Side
@@ -131,7 +131,7 @@ class _Reached(NamedTuple):
 
 
 class _Run:
-    """One descent, and its record. Losses are in the ratings' units."""
+    """One attempt at the descent, with its losses in the ratings' units."""
 
     def __init__(
         self, problem: Problem, settings: Settings, rng: np.random.Generator, threads: int
@@ -143,39 +143,39 @@ class _Run:
         self.is_automatic = settings.regularization == "auto"
         self.noise_edge = problem.noise_edge()
         self.shares = np.ones(settings.rank, np.float32)
-        self.next_turn = 0.0
+        self.next_realign = 0.0
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
 
-    def start(self, warm: Warm | None) -> None:
+    def start(self, warm: WarmStart | None) -> None:
         settings = self.settings
         batches = isinstance(self.descent, BatchDescent)
         spectral = settings.init == "spectral" or (settings.init == "auto" and batches)
-        # Scattered gaps, taken as zeros, put noise in a spectral start. A small fixed λ would
-        # leave it there, so the first epochs use a larger one.
-        noisy = warm is None and spectral and not has_holes(self.problem)
-        self.cleaning_epochs = settings.epochs // 2 if noisy else 0
+        # A spectral start takes scattered missing cells as zeros, which adds noise. A small fixed λ
+        # would leave that noise in, so the first epochs use a larger λ.
+        noisy = warm is None and spectral and not has_missing_blocks(self.problem)
+        self.denoising_epochs = settings.epochs // 2 if noisy else 0
         self.regularization = (
-            penalty.automatic(self.noise_edge) if self.is_automatic else self._fixed(1.0)
+            penalty.automatic(self.noise_edge) if self.is_automatic else self._fixed_penalty(1.0)
         )
         self.is_warm = warm is not None
         if warm is None:
             sides = cold_start(
                 self.problem, settings.rank, self.regularization, spectral, self.rng, self.threads
             )
-            self.descent.load(*sides, settled=False)
+            self.descent.load(*sides, is_warm=False)
             return
         sides = warm.sides(self.problem.objective)
-        self.descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), settled=True)
+        self.descent.load(*(revived(*sides, self.rng) if settings.epochs else sides), is_warm=True)
         if self.is_automatic:
-            self._share_out(warm.regularization)
+            self._set_penalty(warm.regularization)
 
     def descend(
         self, step: float, held_out: Lists | None, progress: Progress | None
-    ) -> _Reached | None:
-        """Where the descent ends, or None if it diverged."""
+    ) -> _Snapshot | None:
+        """Run the epochs, and return the best parameters, or None if the descent diverged."""
         schedule, objective = self.schedule, self.problem.objective
-        probe = self._probe(held_out)
+        probe = self._choose_probe(held_out)
         is_withholding = probe is not None and held_out is None
         best, limit = None, np.inf
         while schedule.epoch < schedule.last:
@@ -191,8 +191,10 @@ class _Run:
             self.losses.append(error * objective.scale)
             validation_loss = None
             if held_out is not None:
-                now = self._reached()
-                validation_loss = root_mean_square_error(*now[:2], objective.mean, held_out)
+                now = self._snapshot()
+                pairs = held_out.users, held_out.items
+                predicted = predict_pairs(now.users, now.items, objective.mean, *pairs)
+                validation_loss = root_mean_square_error(predicted, held_out)
                 if validation_loss < min(self.validation_losses, default=np.inf):
                     best = now
                 self.validation_losses.append(validation_loss)
@@ -202,16 +204,16 @@ class _Run:
             is_over = schedule.epoch == schedule.last or self._should_stop()
             if is_over and not is_withholding:
                 break
-            self._steer(error, probe)
+            self._update_penalty(error, probe)
             if is_withholding and (is_over or not schedule.is_probing):
                 self.descent.restore()
                 probe, is_withholding = None, False
         if best is None:
             self.descent.finish()
-            best = self._reached()
+            best = self._snapshot()
         return best if all(np.isfinite(part).all() for part in (*best.users, *best.items)) else None
 
-    def _probe(self, held_out: Lists | None) -> penalty.Probe | None:
+    def _choose_probe(self, held_out: Lists | None) -> penalty.Probe | None:
         if not self.is_automatic or not self.schedule.is_probing:
             return None
         if held_out is None:
@@ -223,47 +225,47 @@ class _Run:
         self.descent.restore()
         return None
 
-    def _steer(self, training_error: float, probe: penalty.Probe | None) -> None:
-        """Set the next epoch's penalty. An automatic λ stays once the probe is given back."""
+    def _update_penalty(self, training_error: float, probe: penalty.Probe | None) -> None:
+        """Set the next epoch's penalty. An automatic λ is frozen once the probe is trained on."""
         if not self.is_automatic:
-            self.regularization = self._fixed(training_error)
+            self.regularization = self._fixed_penalty(training_error)
         elif probe is None:
-            self._share_out(self.regularization)
+            self._set_penalty(self.regularization)
         else:
             error = probe.error(*self.descent.sides())
             age = np.inf if self.is_warm else self.schedule.epoch
-            self._share_out(penalty.automatic(self.noise_edge, error, age))
+            self._set_penalty(penalty.automatic(self.noise_edge, error, age))
             if not self.validation_losses:
                 self.schedule.note_probe_error(error)
 
-    def _share_out(self, regularization: float) -> None:
-        """Take this λ, and give each factor its share."""
-        if self.schedule.epoch >= self.next_turn:
-            counts = self.problem.penalized
-            self.strengths, turns = penalty.principal_axes(self.descent.sides(), counts)
-            self.descent.turn(turns)
-            self.next_turn = _TURN_SPACING * self.schedule.epoch
+    def _set_penalty(self, regularization: float) -> None:
+        """Set λ, and each factor's share of it."""
+        if self.schedule.epoch >= self.next_realign:
+            counts = self.problem.penalty_counts
+            self.strengths, transforms = penalty.principal_axes(self.descent.sides(), counts)
+            self.descent.transform(transforms)
+            self.next_realign = _REALIGN_SPACING * self.schedule.epoch
         self.regularization = regularization
         self.shares = penalty.factor_shares(self.strengths, regularization)
 
-    def _fixed(self, error: float) -> float:
-        """The λ that was asked for, or more while a spectral start is being cleaned."""
+    def _fixed_penalty(self, error: float) -> float:
+        """Return the requested λ, or a larger one while a spectral start is being denoised."""
         epoch, share = self.schedule.epoch, _EDGE_SHARE
         if isinstance(self.descent, TileDescent):
             share = float(np.interp(epoch, (0, _TILE_EPOCHS_TO_SETTLE), (_FIRST_EDGE_SHARE, share)))
-        gaps = min(1, 2 * self.problem.missing_share**0.5) * (epoch < self.cleaning_epochs)
+        gaps = min(1, 2 * self.problem.missing_share**0.5) * (epoch < self.denoising_epochs)
         return max(float(self.settings.regularization), share * self.noise_edge * error * gaps)
 
-    def _reached(self) -> _Reached:
-        """With the shares moved on to the items, so that a user is a plain ridge regression."""
+    def _snapshot(self) -> _Snapshot:
+        """Snapshot the fit, rescaled so that all user factors have the same ridge penalty."""
         (users, items), scale = self.descent.sides(), self.problem.objective.scale
         stretch = np.sqrt(self.shares)
         sides = users.scaled(scale, stretch), items.scaled(scale, 1 / stretch)
-        return _Reached(*sides, self.regularization, self.shares**2)
+        return _Snapshot(*sides, self.regularization, self.shares**2)
 
     def _should_stop(self) -> bool:
         validation = self.validation_losses
         if validation and len(validation) - 1 - np.argmin(validation) >= self.settings.patience:
             return True
-        is_cleaning = self.settings.regularization not in ("auto", self.regularization)
-        return not is_cleaning and self.schedule.has_settled(self.losses)
+        is_denoising = self.settings.regularization not in ("auto", self.regularization)
+        return not is_denoising and self.schedule.has_settled(self.losses)

@@ -1,4 +1,4 @@
-"""Taking ratings in as they come: each batch into its own rows, and now and then a refit."""
+"""Adds ratings to a fit: updates the rows that each batch touches, and refits when it is due."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,78 +7,84 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.factor import ids, misuse
-from cfdiag.factor.absorbing import Prior, Rows, Units, absorb
 from cfdiag.factor.fitted import Changes, Fitted
-from cfdiag.factor.growing import Batch, GrowingLists, grown
-from cfdiag.factor.inputs import Labelled
-from cfdiag.factor.objective import BIAS_PRIOR, Side
-from cfdiag.factor.placing import Arrival
+from cfdiag.factor.growing_lists import Batch, GrowingLists, grown
+from cfdiag.factor.inputs import RatingsWithIds
+from cfdiag.factor.locating import NewRatings
+from cfdiag.factor.objective import BIAS_PRIOR, PerSide, Side
 from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists
+from cfdiag.factor.row_updates import Prior, Rows, Units, absorb
 from cfdiag.factor.settings import Settings
 from cfdiag.factor.training import Progress, train
 
-# A refit is due once the changes are this share of the ratings. Refits so spaced cost each rating
-# the same, however large the model.
+# A refit is due once this share of the ratings is new. This keeps the mean cost of a new rating
+# constant, however large the model grows.
 _REFIT_SHARE = 0.2
-_GIBBS_REFIT_SHARE = 0.1  # solving rows keeps less of what sampling gains
-_SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # even the smallest fit takes milliseconds
-_DRIFT, _LEAST_DRIFTED = 0.08, 100  # of the mean, in units of the ratings' spread; ratings
-_WIDENING = 3  # times the range of the ratings, in one batch
-_LEAST_PENALTY = 1e-9  # at unit scale
+_GIBBS_REFIT_SHARE = 0.1  # row updates lose more of a sampled fit's accuracy
+_SMALL_REFIT_SHARE, _SMALL_CHANGE = 0.5, 1000  # small models refit less often
+_MAX_MEAN_DRIFT = 0.08  # in standard deviations of the ratings
+_MIN_DRIFT_RATINGS = 100
+_MAX_WIDENING = 3  # refit if one batch widens the range of the ratings this many times
+_MIN_PENALTY = 1e-9  # at unit scale
 
 
 class Update(NamedTuple):
-    """A fit and the ratings that arrive at it. Nothing here changes the fit."""
+    """A fit together with the ratings that are to be added to it. The fit is not changed."""
 
     old: Fitted
-    arrival: Arrival
-    rating_range: RatingRange  # with the new ratings, but for strays
-    changed: int  # as `Changes.total`, with the new ratings
-    excess: float  # as `Changes.excess`
+    incoming: NewRatings
+    rating_range: RatingRange  # covers the new ratings, except outliers
+    changed: int  # `Changes.total`, including the new ratings
+    excess: float  # `Changes.excess`, including the new ratings
 
     @staticmethod
-    def of(old: Fitted, arrival: Arrival) -> "Update":
-        """Warns of ratings that lie far outside the fit's range."""
-        _, _, values, weights = arrival.batch
+    def of(old: Fitted, incoming: NewRatings) -> "Update":
+        """Prepare an update, and warn of ratings that lie far outside the fit's range."""
+        _, _, values, weights = incoming.batch
         rating_range, far = old.rating_range.widened(values, weights, old.ratings.count)
-        changed, excess = old.changes[:2] if old.changes else (0, 0.0)
+        changed, excess = (old.changes.total, old.changes.excess) if old.changes else (0, 0.0)
         if old.objective.biases:
-            heard = values[weights > 0]
-            excess += float((heard.clip(*rating_range) if len(far) else heard).sum(dtype=float))
-            excess -= len(heard) * old.objective.mean
-        update = Update(old, arrival, rating_range, changed + len(values), excess)
+            weighted = values[weights > 0]
+            excess += float(
+                (weighted.clip(*rating_range) if len(far) else weighted).sum(dtype=float)
+            )
+            excess -= len(weighted) * old.objective.mean
+        update = Update(old, incoming, rating_range, changed + len(values), excess)
         if len(far):
-            update._warn_of(far)
+            update._warn_of_outliers(far)
         return update
 
     def needs_refit(self) -> bool:
-        """Rows alone make up for neither a much larger model, a new mean, nor a wider scale."""
-        old, arrival, rating_range, changed, excess = self
-        count = old.ratings.count + len(arrival.batch.values)
+        """Tell whether the size, mean or range has changed too much for row updates to follow."""
+        old, incoming, rating_range, changed, excess = self
+        count = old.ratings.count + len(incoming.batch.values)
         share = _GIBBS_REFIT_SHARE if old.posterior else _REFIT_SHARE
         return (
             changed >= max(share * count, min(_SMALL_REFIT_SHARE * count, _SMALL_CHANGE))
-            or (changed > _LEAST_DRIFTED and abs(excess) > _DRIFT * old.objective.scale * count)
-            or rating_range.width > _WIDENING * old.rating_range.width
+            or (
+                changed > _MIN_DRIFT_RATINGS
+                and abs(excess) > _MAX_MEAN_DRIFT * old.objective.scale * count
+            )
+            or rating_range.width > _MAX_WIDENING * old.rating_range.width
         )
 
     def refitted(self, settings: Settings, progress: Progress | None) -> Fitted:
-        """A fit of the old and the new ratings. Strays are kept, but count as the nearer end."""
+        """Fit the old and new ratings. Outliers are stored as given, but clipped for the fit."""
         old, (users, items) = self.old, self._all_ids()
-        both = zip(Batch.of(old.ratings.as_lists()), self.arrival.batch, strict=True)
+        both = zip(Batch.of(old.ratings.as_lists()), self.incoming.batch, strict=True)
         rows, columns, values, weights = map(np.concatenate, both)
         given = None if (weights == 1).all() else weights
         lists = Lists.of_cells((len(users), len(items)), (rows, columns), values, given).latest()
-        held = Batch.of(lists)
-        rating_range, far = self.rating_range.widened(held.values, held.weights, lists.count)
+        merged = Batch.of(lists)
+        rating_range, far = self.rating_range.widened(merged.values, merged.weights, lists.count)
         clipped = replace(lists, values=lists.values.clip(*rating_range)) if len(far) else lists
         is_fixed = settings.regularization != "auto"
         if is_fixed and len(old.validation_losses) and not settings.validation_fraction:
             # A fixed penalty may have relied on stopping early.
             best = int(old.validation_losses.argmin()) + 1
             settings = replace(settings, epochs=min(settings.epochs, best))
-        fitted = train(Labelled(users, items, clipped), settings, old, progress=progress)
+        fitted = train(RatingsWithIds(users, items, clipped), settings, old, progress=progress)
         return replace(
             fitted,
             ratings=lists if len(far) else fitted.ratings,
@@ -88,17 +94,17 @@ class Update(NamedTuple):
         )
 
     def _all_ids(self) -> tuple[pd.Index, pd.Index]:
-        users = ids.joined(self.old.user_ids.index, self.arrival.new_users)
-        return users, ids.joined(self.old.item_ids.index, self.arrival.new_items)
+        users = ids.joined(self.old.user_ids.index, self.incoming.new_users)
+        return users, ids.joined(self.old.item_ids.index, self.incoming.new_items)
 
-    def _warn_of(self, far: np.ndarray) -> None:
-        (users, items), batch, first = self._all_ids(), self.arrival.batch, far[:1]
+    def _warn_of_outliers(self, far: np.ndarray) -> None:
+        (users, items), batch, first = self._all_ids(), self.incoming.batch, far[:1]
         [user], [item] = users[batch.users[first]].tolist(), items[batch.items[first]].tolist()
         [value], (lowest, highest) = batch.values[first], self.old.rating_range
         more = f", as are {len(far) - 1:,} more" if len(far) > 1 else ""
-        outcome = "It is kept, but counts as the nearer end; rate the pair again to correct it"
+        outcome = "It is stored, but clipped to that range; rate the pair again to correct it"
         if self.rating_range.lowest <= value <= self.rating_range.highest:
-            outcome = "So many are taken as they are; if their unit is wrong, rate the pairs again"
+            outcome = "So many are not clipped; if their unit is wrong, rate the pairs again"
         misuse.warn(
             f"user {user!r}, item {item!r}: the rating {value:g} is far outside the model's "
             f"{lowest:g} to {highest:g}{more}. {outcome}"
@@ -106,10 +112,10 @@ class Update(NamedTuple):
 
 
 class Updater:
-    """Owns the arrays that are changed in place, from one fit to the next.
+    """Owns the arrays that are changed in place between two fits.
 
-    Making one indexes all ratings by user and by item. That takes nearly as long as a fit and more
-    memory, so only a model that is updated gets one.
+    Creating one indexes all ratings by user and by item. That takes nearly as long as a fit and
+    uses more memory, so it is put off until the first update.
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -117,15 +123,14 @@ class Updater:
         saved = [np.zeros((rows, 2), np.int32) for rows in self._ratings.shape]
         if fitted.changes:
             saved = [fitted.changes.users, fitted.changes.items]
-        self._rows = [  # one row longer, so that they are copies
+        self._rows = [  # asking for one more row forces a copy
             Rows(*(grown(array, len(array) + 1) for array in (*side, changes)))
             for side, changes in zip((fitted.users, fitted.items), saved, strict=True)
         ]
-        counts = self._ratings.lengths()
-        self._priors = _prior(fitted, 0, counts[1]), _prior(fitted, 1, counts[0])
+        self._priors = _priors(fitted, PerSide(*self._ratings.lengths()))
 
     def make_room(self, update: Update) -> Fitted:
-        """The fit with the new ids. It is a view of the arrays that `absorb` then changes."""
+        """Return the fit with the new ids added, as a view of the arrays that `absorb` changes."""
         old, (_, new_users, new_items), rating_range, changed, excess = update
         shape = len(old.user_ids) + len(new_users), len(old.item_ids) + len(new_items)
         if new_users or new_items:
@@ -148,27 +153,31 @@ class Updater:
         )
 
     def absorb(self, batch: Batch, fitted: Fitted) -> None:
-        """Store a batch and move its rows, in the fit that `make_room` gave."""
+        """Store a batch and update its rows, in the fit that `make_room` returned."""
         replaced = self._ratings.add(batch, (len(fitted.user_ids), len(fitted.item_ids)))
         units = Units.of(fitted.objective, fitted.rating_range)
-        absorb(batch, replaced, *self._ratings.shelves, *self._rows, *self._priors, units)
+        pools = self._ratings.by_user, self._ratings.by_item
+        absorb(batch, replaced, *pools, *self._rows, *self._priors, units)
 
 
-def _prior(fitted: Fitted, axis: int, partner_counts: np.ndarray) -> Prior:
-    """The users' (axis 0) or the items'."""
-    if fitted.posterior:
-        return (fitted.posterior.users, fitted.posterior.items)[axis].prior(fitted.posterior.noise)
-    objective, partners = fitted.objective, (fitted.items, fitted.users)[axis].factors
-    rank, penalty = partners.shape[1], fitted.regularization
-    weights = (partner_counts / partner_counts.sum()).astype(np.float32)
-    shares, typical = (fitted.item_shares, objective.typical_item) if axis else (np.ones(rank), 0.0)
-    fixed = np.full(rank + 1, _LEAST_PENALTY * objective.scale)
-    fixed[rank] = _LEAST_PENALTY + penalty * BIAS_PRIOR
-    return Prior.padded(
-        fixed,
-        np.append(shares, 0.0) * penalty * objective.scale,
-        typical,
-        0.0 if axis else objective.least_user,
-        np.append(weights @ partners**2, 1),
-        np.empty((0, rank + 1), np.float32),
+def _priors(fitted: Fitted, counts: PerSide) -> tuple[Prior, Prior]:
+    """Return the users' prior and the items' prior."""
+    if posterior := fitted.posterior:
+        return posterior.users.prior(posterior.noise), posterior.items.prior(posterior.noise)
+    objective, penalty, rank = fitted.objective, fitted.regularization, len(fitted.item_shares)
+    fixed = np.full(rank + 1, _MIN_PENALTY * objective.scale)
+    fixed[rank] = _MIN_PENALTY + penalty * BIAS_PRIOR
+    no_evidence = np.empty((0, rank + 1), np.float32)
+
+    def per_rating(shares: np.ndarray) -> np.ndarray:
+        return np.append(shares, 0.0) * penalty * objective.scale
+
+    def moments(partners: Side, lengths: np.ndarray) -> np.ndarray:
+        return np.append((lengths / lengths.sum()).astype(np.float32) @ partners.factors**2, 1)
+
+    users = per_rating(np.ones(rank)), 0.0, objective.least_user
+    items = per_rating(fitted.item_shares), objective.typical_item, 0.0
+    return (
+        Prior.padded(fixed, *users, moments(fitted.items, counts.items), no_evidence),
+        Prior.padded(fixed, *items, moments(fitted.users, counts.users), no_evidence),
     )

@@ -1,4 +1,4 @@
-"""Variant sparse filtering with back-propagation: a network that learns features of spectra."""
+"""Learns features of spectra by variant sparse filtering with back-propagation (VSF-BP)."""
 
 from cfdiag.vsf.network import VSFBP
 

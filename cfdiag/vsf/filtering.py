@@ -1,4 +1,4 @@
-"""The first stage: the cost of sparse filtering, classic or variant, and its gradient.
+"""Runs the first stage of training, which minimizes the cost of sparse filtering.
 
 With f = sqrt((Wx)² + ε), each feature is normalized over the samples, each sample is then
 normalized over its features, and the cost is the sum of the samples' norms:
@@ -20,7 +20,7 @@ EPSILON = 1e-8
 def learn_filters(
     inputs: np.ndarray, start: np.ndarray, variant: bool, iterations: int
 ) -> tuple[np.ndarray, list[float]]:
-    """Weights (features, lines) that make the inputs' features sparse, and each step's cost."""
+    """Learn weights (features, lines) that give sparse features. Also returns each step's cost."""
     span = Span(inputs)
     first = span.project(start)
     last, costs = minimize(filtering_objective(span.inputs, len(start), variant), first, iterations)
@@ -28,7 +28,7 @@ def learn_filters(
 
 
 def filtering_objective(inputs: np.ndarray, n_features: int, variant: bool) -> Objective:
-    """The cost of weights (features, lines) on inputs (samples, lines), in their precision."""
+    """Make the objective of weights (features, lines) on inputs (samples, lines)."""
     responses = np.empty((len(inputs), n_features), inputs.dtype)
     per_feature = np.empty((2, n_features), inputs.dtype)
     per_sample = np.empty((len(inputs), 2), inputs.dtype)
@@ -37,14 +37,14 @@ def filtering_objective(inputs: np.ndarray, n_features: int, variant: bool) -> O
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         np.matmul(inputs, weights.T, out=responses)
-        cost = _cost_and_slopes(responses, variant, epsilon, per_feature, per_sample, totals)
+        cost = _cost_and_gradient(responses, variant, epsilon, per_feature, per_sample, totals)
         return cost, responses.T @ inputs
 
     return objective
 
 
 @kernel(fastmath={"reassoc", "contract", "nsz", "arcp"})
-def _cost_and_slopes(
+def _cost_and_gradient(
     responses: np.ndarray,
     variant: bool,
     epsilon: float,
@@ -52,14 +52,14 @@ def _cost_and_slopes(
     per_sample: np.ndarray,
     totals: np.ndarray,
 ) -> float:
-    """The cost of the responses Wx, which are overwritten with the cost's slope along each.
+    """Return the cost of the responses Wx, and overwrite them with the cost's gradient.
 
-    g is f after each feature is normalized. Within a sample, the slope along g is
+    g is f after each feature is normalized. Within a sample, the derivative by g is
     `g * (u - v * g)` for the variant and `u - v * g` for the classic cost. Sums over samples are
     float64, since there may be very many.
     """
     samples, features = responses.shape
-    inverse_norm, pull = per_feature[0], per_feature[1]
+    inverse_norm, norm_term = per_feature[0], per_feature[1]
     real = responses.dtype.type
 
     for j in range(features):
@@ -75,7 +75,7 @@ def _cost_and_slopes(
 
     cost = 0.0
     for i in range(samples):
-        lower = higher = real(0)  # the sums of powers under the cost's norm and the sample's
+        lower = higher = real(0)  # sums of powers of g, for the cost's norm and the sample's
         for j in range(features):
             g = np.sqrt(responses[i, j] * responses[i, j] + epsilon) * inverse_norm[j]
             power = g * g if variant else g
@@ -92,13 +92,13 @@ def _cost_and_slopes(
             g = np.sqrt(responses[i, j] * responses[i, j] + epsilon) * inverse_norm[j]
             totals[j] += (g * g if variant else g) * (u - v * g)
     for j in range(features):
-        pull[j] = totals[j] / samples
+        norm_term[j] = totals[j] / samples
 
     for i in range(samples):
         u, v = per_sample[i, 0], per_sample[i, 1]
         for j in range(features):
             f = np.sqrt(responses[i, j] * responses[i, j] + epsilon)
             g = f * inverse_norm[j]
-            along_g = g * (u - v * g) - pull[j] if variant else u - v * g - g * pull[j]
-            responses[i, j] *= along_g * inverse_norm[j] / f
+            by_g = g * (u - v * g) - norm_term[j] if variant else u - v * g - g * norm_term[j]
+            responses[i, j] *= by_g * inverse_norm[j] / f
     return cost

@@ -1,4 +1,4 @@
-"""Checking the spectra and labels that the network is given."""
+"""Checks the spectra and labels that the network is given."""
 
 from numbers import Real
 from typing import Any
@@ -12,7 +12,7 @@ UNLABELLED = -1
 
 
 def as_spectra(values: Any) -> np.ndarray:
-    """A finite 2-D float array, not copied if it is one already."""
+    """Convert spectra to a finite 2-D float array, without a copy if possible."""
     if hasattr(values, "toarray"):
         raise InputError("sparse spectra are not supported; give a dense array")
     try:
@@ -35,7 +35,7 @@ def as_spectra(values: Any) -> np.ndarray:
 
 
 def as_labels(labels: Any, count: int) -> list[Any]:
-    """One text, whole number or None for each of `count` spectra."""
+    """Return a text, a whole number or None as the label of each of `count` spectra."""
     given = np.full(count, None) if labels is None else np.asarray(labels, object)
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
@@ -55,10 +55,10 @@ def as_labels(labels: Any, count: int) -> list[Any]:
 
 
 def encode(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and each label's place among them or `UNLABELLED`."""
+    """Return the sorted classes, and each label's index among them or `UNLABELLED`."""
     classes = sorted(set(labels) - {None})
-    places = {label: place for place, label in enumerate(classes)}
-    return np.array(classes), np.array([places.get(label, UNLABELLED) for label in labels], int)
+    indices = {label: index for index, label in enumerate(classes)}
+    return np.array(classes), np.array([indices.get(label, UNLABELLED) for label in labels], int)
 
 
 def _is_missing(label: Any) -> bool:

@@ -1,22 +1,22 @@
-"""L-BFGS in the precision of its start. SciPy's is float64, and slower than the costs it serves."""
+"""Minimizes a cost by L-BFGS in float32. SciPy's L-BFGS-B works in float64, and is much slower."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
-"""From a point to its cost and a new array of the same shape, its gradient."""
+"""Maps a point to its cost and its gradient, which is a new array of the same shape."""
 
-_MEMORY = 6
-_TRIALS = 25
-_ENOUGH_DECREASE = 1e-4
-_ENOUGH_FLATTENING = 0.9
+_HISTORY_SIZE = 6
+_MAX_LINE_SEARCH_STEPS = 25
+_WOLFE_DECREASE = 1e-4
+_WOLFE_CURVATURE = 0.9
 
 
 def minimize(
     objective: Objective, start: np.ndarray, iterations: int, tolerance: float = 1e-7
 ) -> tuple[np.ndarray, list[float]]:
-    """The best point found, and the cost at the start and after each iteration.
+    """Return the best point found, and the cost at the start and after each iteration.
 
     It stops early when no step lowers the cost by more than the share `tolerance`.
     """
@@ -40,17 +40,20 @@ def minimize(
 def _line_search(
     objective: Objective, point: np.ndarray, cost: float, slope: float, direction: np.ndarray
 ) -> tuple[float, np.ndarray, float, np.ndarray] | None:
-    """A step that meets the weak Wolfe conditions, which suit kinked costs, or the best seen."""
+    """Find a step that meets the weak Wolfe conditions, which suit non-smooth costs.
+
+    If there is none, return the last step that lowered the cost enough, or None.
+    """
     if not slope < 0:
         return None
     best = None
     short, long, step = 0.0, np.inf, 1.0
-    for _ in range(_TRIALS):
+    for _ in range(_MAX_LINE_SEARCH_STEPS):
         trial = point + (direction if step == 1 else step * direction)
         trial_cost, gradient = objective(trial)
-        if trial_cost <= cost + _ENOUGH_DECREASE * step * slope:  # false for NaN too
+        if trial_cost <= cost + _WOLFE_DECREASE * step * slope:  # false for NaN too
             best, short = (step, trial, trial_cost, gradient), step
-            if np.vdot(gradient, direction) >= _ENOUGH_FLATTENING * slope:
+            if np.vdot(gradient, direction) >= _WOLFE_CURVATURE * slope:
                 break
         else:
             long = step
@@ -66,16 +69,16 @@ class _History:
 
     def __init__(self, gradient: np.ndarray) -> None:
         self.gradient = gradient
-        self.pairs = np.zeros((_MEMORY, 2, len(gradient)), gradient.dtype)
+        self.pairs = np.zeros((_HISTORY_SIZE, 2, len(gradient)), gradient.dtype)
         self.slots: list[int] = []  # oldest first
-        self.along_gradient = np.zeros((_MEMORY, 2))  # s·g and y·g
-        self.sy, self.yy = np.zeros((2, _MEMORY, _MEMORY))
+        self.along_gradient = np.zeros((_HISTORY_SIZE, 2))  # s·g and y·g
+        self.sy, self.yy = np.zeros((2, _HISTORY_SIZE, _HISTORY_SIZE))
 
     def _stored(self) -> np.ndarray:
         return self.pairs[: len(self.slots)].reshape(2 * len(self.slots), -1)
 
     def add(self, step: float, direction: np.ndarray, gradient: np.ndarray) -> None:
-        slot = self.slots.pop(0) if len(self.slots) == _MEMORY else len(self.slots)
+        slot = self.slots.pop(0) if len(self.slots) == _HISTORY_SIZE else len(self.slots)
         self.slots.append(slot)
         s = np.multiply(direction, step, out=self.pairs[slot, 0])
         y = np.subtract(gradient, self.gradient, out=self.pairs[slot, 1])
@@ -86,7 +89,7 @@ class _History:
         self.sy[:, slot] = along_y[:, 0]
         self.yy[:, slot] = self.yy[slot] = along_y[:, 1]
         self.gradient = gradient
-        if not along_y[slot].min() > 0:  # no curvature to learn from: start afresh
+        if not along_y[slot].min() > 0:  # without positive curvature, restart from steepest descent
             self.slots.clear()
 
     def direction(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The VSF-BP network as an estimator."""
+"""Defines the `VSFBP` estimator, which checks its input and runs the stages of training."""
 
 import math
 import os
@@ -36,11 +36,11 @@ class VSFBP(Estimator):
         n_features: how many features to learn.
         variant: the l1, l3 and l2 norms of variant sparse filtering. False is the classic kind.
         fine_tune: whether to run the third stage.
-        iterations: the most that the first stage takes.
-        tuning_iterations: the most that the third stage takes.
+        iterations: the most L-BFGS iterations of the first stage.
+        tuning_iterations: the most L-BFGS iterations of the third stage.
         weight_decay: λ, on the softmax weights.
         anchor: how firmly fine-tuning holds W and b near the first stage's. 0 frees them.
-        power: each line is raised to it, keeping its sign, so that a few peaks do not rule.
+        power: the exponent of each spectral line. Below 1, a few peaks dominate less.
         normalize: whether each spectrum is then scaled to unit length, which hides sensor gain.
             `power=1, normalize=False` takes spectra as they are, as the paper does.
         random_state: seeds the first W.
@@ -87,18 +87,18 @@ class VSFBP(Estimator):
         self._check_settings()
         spectra = as_spectra(X)
         labels = as_labels(y, len(spectra))
-        live = np.flatnonzero(spectra.any(axis=1))
-        if not len(live):
+        nonzero = np.flatnonzero(spectra.any(axis=1))
+        if not len(nonzero):
             raise BadDataError(f"none of the {len(spectra)} spectra has a line above zero")
         if self.n_features * spectra.shape[1] > MAX_WEIGHTS:
             raise InputError(
                 f"{self.n_features:,} features of {spectra.shape[1]:,} lines are more than "
                 f"{MAX_WEIGHTS:,} weights; pool the lines or lower n_features"
             )
-        classes, targets = encode([labels[row] for row in live])
+        classes, targets = encode([labels[row] for row in nonzero])
         power = float(self.power)
         peak = None if self.normalize else float(np.abs(spectra).max())
-        inputs = _prepare(spectra, power, peak)[live]
+        inputs = _prepare(spectra, power, peak)[nonzero]
 
         filters, costs = self._learn_filters(inputs)
         softmax = np.zeros((len(classes), self.n_features + 1), np.float32)
@@ -106,34 +106,34 @@ class VSFBP(Estimator):
             labelled = targets != UNLABELLED
             inputs = inputs[labelled]
             filters, softmax = self._learn_classes(inputs, targets[labelled], filters)
-        self._keep(classes, filters, softmax, np.array(costs), power, peak)
+        self._set_fit(classes, filters, softmax, np.array(costs), power, peak)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """The features of each spectrum, float32 (n, n_features). Rows do not affect each other."""
-        return self._features(self._spectra(X)).astype(np.float32)
+        """Compute each spectrum's features, float32 (n, n_features), whatever the other rows."""
+        return self._features(self._checked_spectra(X)).astype(np.float32)
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> np.ndarray:
-        """`fit`, and then `transform` of the same spectra."""
+        """Fit the network, and return the features of the same spectra."""
         return self.fit(X, y).transform(X)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each class's probability, in the order of `classes_`. An all-zero spectrum is refused."""
-        spectra = self._spectra(X)
+        """Return the probability of each of `classes_`. An all-zero spectrum is an error."""
+        spectra = self._checked_spectra(X)
         if not len(self.classes_):
             raise InputError("this VSFBP was fitted without labels; fit it with some to predict")
-        silent = np.flatnonzero(~spectra.any(axis=1))
-        if len(silent):
-            raise BadDataError(f"spectrum {silent[0]} is all zeros; check its sensor")
+        all_zero = np.flatnonzero(~spectra.any(axis=1))
+        if len(all_zero):
+            raise BadDataError(f"spectrum {all_zero[0]} is all zeros; check its sensor")
         return softmax(affine(self.softmax_, self._features(spectra)).astype(float), axis=1)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class of each spectrum."""
+        """Return the likeliest class of each spectrum."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def score(self, X: ArrayLike, y: Any) -> float:
-        """The share of the labelled spectra that `predict` gets right."""
+        """Return the share of the labelled spectra that `predict` gets right."""
         predicted = self.predict(X)
         right = [
             guess == label or label_key(guess) == label_key(label)
@@ -145,7 +145,7 @@ class VSFBP(Estimator):
         return float(np.mean(right))
 
     def state(self) -> modelfile.State:
-        """All that `from_state` needs, as plain values and arrays."""
+        """Return the settings and the fit, as `modelfile` stores them."""
         self._require_fitted()
         seed = self.random_state if isinstance(self.random_state, Integral) else None
         return {
@@ -160,11 +160,11 @@ class VSFBP(Estimator):
 
     @classmethod
     def from_state(cls, state: modelfile.State) -> Self:
-        """The fitted network that `state` came from."""
+        """Rebuild the fitted network from its `state`."""
         classes = np.array(as_labels(state["classes"], len(state["classes"])))
         filters = modelfile.checked(state["filters"], np.float32, None, None)
         network = cls(**state["settings"])
-        network._keep(
+        network._set_fit(
             classes,
             filters,
             modelfile.checked(state["softmax"], np.float32, len(classes), len(filters) + 1),
@@ -209,7 +209,7 @@ class VSFBP(Estimator):
             layers, _ = supervised.fine_tune(inputs, targets, layers, decay, anchor, steps)
         return layers
 
-    def _keep(
+    def _set_fit(
         self,
         classes: np.ndarray,
         filters: np.ndarray,
@@ -222,7 +222,7 @@ class VSFBP(Estimator):
         self.n_features_in_ = filters.shape[1] - 1
         self._power, self._peak = power, peak
 
-    def _spectra(self, X: ArrayLike) -> np.ndarray:
+    def _checked_spectra(self, X: ArrayLike) -> np.ndarray:
         self._require_fitted()
         spectra = as_spectra(X)
         if spectra.shape[1] != self.n_features_in_:
@@ -233,7 +233,7 @@ class VSFBP(Estimator):
         return spectra
 
     def _features(self, spectra: np.ndarray) -> np.ndarray:
-        """In float64: float32 products round differently from one batch size to another."""
+        """Compute features in float64, since float32 rounding would depend on the batch size."""
         with np.errstate(over="ignore", invalid="ignore"):
             inputs = _prepare(spectra, self._power, self._peak).astype(np.float64)
             features = soft_absolute(affine(self.filters_, inputs))
@@ -243,8 +243,7 @@ class VSFBP(Estimator):
 
     def _check_settings(self) -> None:
         for name, least in ("n_features", 1), ("iterations", 0), ("tuning_iterations", 0):
-            value = getattr(self, name)
-            whole(name, value, least)
+            whole(name, getattr(self, name), least)
         for name in "weight_decay", "anchor":
             value = getattr(self, name)
             if not isinstance(value, int | float | np.number) or not 0 <= value < math.inf:
@@ -253,16 +252,16 @@ class VSFBP(Estimator):
 
 
 def _prepare(spectra: np.ndarray, power: float, peak: float | None) -> np.ndarray:
-    """The network's float32 inputs: relative to `peak`, or of unit length where that is None."""
-    sizes = np.abs(spectra, order="C")
+    """Make the network's float32 inputs, relative to `peak`, or of unit length without one."""
+    magnitudes = np.abs(spectra, order="C")
     # Dividing by a peak first keeps any finite spectrum within float32.
-    sizes /= peak or _or_one(sizes.max(axis=1, keepdims=True))
-    inputs = sizes.astype(np.float32, copy=False)
+    magnitudes /= peak or _nonzero_divisor(magnitudes.max(axis=1, keepdims=True))
+    inputs = magnitudes.astype(np.float32, copy=False)
     inputs **= power
     if peak is None:
-        inputs /= _or_one(np.sqrt(np.vecdot(inputs, inputs)))[:, None]
+        inputs /= _nonzero_divisor(np.sqrt(np.vecdot(inputs, inputs)))[:, None]
     return np.negative(inputs, out=inputs, where=spectra < 0)
 
 
-def _or_one(scales: np.ndarray) -> np.ndarray:
+def _nonzero_divisor(scales: np.ndarray) -> np.ndarray:
     return np.where(scales > 0, scales, 1)

@@ -1,4 +1,4 @@
-"""The second and third stages: softmax regression, and back-propagation through both layers.
+"""Runs the supervised stages: softmax regression, then back-propagation through both layers.
 
 A layer is one array, (outputs, inputs + 1), with its biases in the last column.
 """
@@ -21,7 +21,7 @@ def affine(layer: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 
 
 def soft_absolute(responses: np.ndarray) -> np.ndarray:
-    """Equation 5, with the square that the paper's print lacks."""
+    """Compute sqrt(x² + ε). This is equation 5, whose printed form lacks the square."""
     features = np.square(responses)
     features += EPSILON
     return np.sqrt(features, out=features)
@@ -30,9 +30,9 @@ def soft_absolute(responses: np.ndarray) -> np.ndarray:
 def learn_softmax(
     features: np.ndarray, targets: np.ndarray, decay: float
 ) -> tuple[np.ndarray, list[float]]:
-    """The softmax layer, and each step's cost. `targets` are class numbers."""
-    # Features are all positive, so their mean dominates and slows L-BFGS. The biases, which do
-    # not decay, can take it over without changing the minimum.
+    """Return the fitted softmax layer and each step's cost. `targets` are class indices."""
+    # The features are all positive, so their mean dominates and slows L-BFGS. Centring them leaves
+    # the minimum unchanged, because the biases have no weight decay and absorb the mean.
     mean = features.mean(axis=0)
     start = np.zeros((targets.max() + 1, features.shape[1] + 1), features.dtype)
     objective = softmax_objective(features - mean, targets, decay)
@@ -49,7 +49,7 @@ def fine_tune(
     anchor: float,
     iterations: int,
 ) -> tuple[tuple[np.ndarray, np.ndarray], list[float]]:
-    """The filters and the softmax layer after back-propagation, and each step's cost."""
+    """Return the filters and softmax layer after back-propagation, and each step's cost."""
     filters, softmax = layers
     span = Span(inputs)
     first = span.project(filters)
@@ -60,14 +60,14 @@ def fine_tune(
 
 
 def softmax_objective(features: np.ndarray, targets: np.ndarray, decay: float) -> Objective:
-    """Equation 9, as a cost of the softmax layer."""
+    """Make equation 9 an objective of the softmax layer."""
     return lambda softmax: _cross_entropy(softmax, features, targets, decay)[:2]
 
 
 def network_objective(
     inputs: np.ndarray, targets: np.ndarray, decay: float, start: np.ndarray, anchor: float
 ) -> Objective:
-    """Equation 9 as a cost of both layers, joined, plus `anchor / 2 * |filters - start|²`.
+    """Make equation 9 an objective of both layers, plus `anchor / 2 * |filters - start|²`.
 
     Equation 9 alone has no minimum: filters can grow without end to escape the softmax layer's
     decay, and the network then overfits. The anchor keeps what the first stage learned.
@@ -104,7 +104,7 @@ def split_layers(both: np.ndarray, filter_shape: tuple[int, ...]) -> tuple[np.nd
 def _cross_entropy(
     softmax: np.ndarray, features: np.ndarray, targets: np.ndarray, decay: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The cost, its gradient along the layer, and its slope along each score."""
+    """Return the cost, its gradient by the layer, and its derivative by each class score."""
     rows = np.arange(len(targets))
     logs = log_softmax(affine(softmax, features).astype(float), axis=1)
     errors = np.exp(np.maximum(logs, -40))  # smaller ones would be slow subnormals in float32
@@ -127,7 +127,7 @@ def _activate(responses: np.ndarray, features: np.ndarray, epsilon: float) -> No
 
 @kernel(fastmath={"reassoc", "contract"})
 def _add_anchor(point: np.ndarray, start: np.ndarray, anchor: float, gradient: np.ndarray) -> float:
-    """Add the anchor's pull to the gradient, and give its cost."""
+    """Add the anchor term's gradient to `gradient`, and return the term's cost."""
     squares = 0.0
     for i in range(len(start)):
         moved = point[i] - start[i]

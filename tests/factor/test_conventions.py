@@ -151,5 +151,5 @@ def test_a_generator_is_a_seed_that_moves_on(ratings, generator, tmp_path):
 def test_whole_ids_are_numbered_as_numpy_does(numbers, kind):
     dtype, step, offset = kind
     column = pd.Series([offset + step * number for number in numbers] * 8, dtype=dtype)
-    found, expected = ids.number(column, "user", True), np.unique(column, return_inverse=True)
+    found, expected = ids.encode(column, "user", True), np.unique(column, return_inverse=True)
     np.testing.assert_equal((found[0].to_numpy(), found[1]), expected)

@@ -188,12 +188,14 @@ def test_a_validation_fraction_is_held_out_yet_counts_as_rated(ratings, solver):
 
 
 def test_progress_hears_each_epoch_until_the_loss_settles(ratings):
-    heard = []
-    model = Factorization(4, 50).fit(ratings.full, progress=heard.append)
-    assert [(e.number, e.total, e.loss) for e in heard] == [
+    reported = []
+    model = Factorization(4, 50).fit(ratings.full, progress=reported.append)
+    assert [(e.number, e.total, e.loss) for e in reported] == [
         (number + 1, 50, loss) for number, loss in enumerate(model.loss_history_)
     ]
-    assert len(heard) < 50 == len(Factorization(4, 50, tolerance=0).fit(ratings.full).loss_history_)
+    assert (
+        len(reported) < 50 == len(Factorization(4, 50, tolerance=0).fit(ratings.full).loss_history_)
+    )
 
 
 def test_a_warm_start_goes_on_under_other_ids(ratings, solver):

@@ -4,7 +4,7 @@ import pytest
 
 import cfdiag
 from cfdiag.errors import InputError
-from cfdiag.factor import Factorization, conditionals
+from cfdiag.factor import Factorization, gibbs_kernels
 from cfdiag.factor.ratings import Table
 
 pytestmark = pytest.mark.slow
@@ -79,7 +79,7 @@ def test_it_saves_and_loads(stars, tmp_path):
     model = Factorization(solver="gibbs", sweeps=20).fit(stars[0]).partial_fit(stars[1][:50])
     model.save(tmp_path / "model")
     loaded, rows = cfdiag.load(tmp_path / "model"), stars[1][:100]
-    np.testing.assert_equal(*(one.predict(rows, return_std=True) for one in (loaded, model)))
+    np.testing.assert_equal(*(fit.predict(rows, return_std=True) for fit in (loaded, model)))
     np.testing.assert_equal(loaded.complete(rows), model.complete(rows))
     state = model.state()
     state["posterior"]["users"]["evidence"] = state["posterior"]["users"]["evidence"][:-1]
@@ -110,8 +110,10 @@ def test_the_smallest_matrices_stay_finite(array):
 
 def test_threads_change_no_bit(simulate):
     array = simulate(3000, 200, 0.5).array
-    one, three = (Factorization(4, 2, solver="gibbs", sweeps=10, n_jobs=n) for n in (1, 3))
-    np.testing.assert_array_equal(one.fit(array).item_factors_, three.fit(array).item_factors_)
+    serial, threaded = (Factorization(4, 2, solver="gibbs", sweeps=10, n_jobs=n) for n in (1, 3))
+    np.testing.assert_array_equal(
+        serial.fit(array).item_factors_, threaded.fit(array).item_factors_
+    )
 
 
 def test_a_spread_needs_the_sampler(ratings):
@@ -134,39 +136,45 @@ def random_lists(rng, shape):
     return Table(values, rng.uniform(0.5, 2, shape).astype("f")).as_lists()
 
 
-def leaning_draw(old, mean, precision, normal):
-    return mean + conditionals.LEAN * (old - mean) + conditionals.FRESH * normal / precision**0.5
+def overrelaxed_draw(old, mean, precision, normal):
+    return (
+        mean
+        + gibbs_kernels.RELAXATION * (old - mean)
+        + gibbs_kernels.NOISE_SHARE * normal / precision**0.5
+    )
 
 
 @pytest.mark.parametrize(("rank", "width"), [(3, 16), (20, 32)])
 def test_drawing_rows_matches_its_twin(rank, width):
     rng = np.random.default_rng(0)
     lists, size = random_lists(rng, (9, 40)), rank + 1
-    own, centres, other = (rng.normal(0, 0.3, (n, width)).astype("f") for n in (9, 9, 40))
+    side, centres, other = (rng.normal(0, 0.3, (n, width)).astype("f") for n in (9, 9, 40))
     other_trust, precisions = rng.uniform(1, 2, 40).astype("f"), rng.uniform(1, 9, size).astype("f")
     gammas, normals = rng.uniform(5, 9, 9), rng.normal(size=(9, size)).astype("f")
-    found, deviations, trust = own.copy(), own - centres, np.empty(9, "f")
+    found, deviations, trust = side.copy(), side - centres, np.empty(9, "f")
     given = lists.starts, lists.items, lists.values, lists.weights, other, other_trust, rank
     drawn = gammas, normals, found, deviations, trust
-    squares = conditionals.draw_rows(*given, precisions, 2.0, 10.0, *drawn)
+    squares = gibbs_kernels.draw_rows(*given, precisions, 2.0, 10.0, *drawn)
 
     for row in range(9):
         mine = lists.take([row])
         design = np.c_[other[mine.items, :rank], np.ones(mine.count)]
         targets = mine.values - other[mine.items, rank]
         weights = mine.weights * other_trust[mine.items]
-        own_squares = weights @ (targets - design @ own[row, :size]) ** 2
-        assert trust[row] == pytest.approx(gammas[row] / (10 + 2 * own_squares / 2), rel=1e-4)
-        squares -= trust[row] * own_squares
+        row_squares = weights @ (targets - design @ side[row, :size]) ** 2
+        assert trust[row] == pytest.approx(gammas[row] / (10 + 2 * row_squares / 2), rel=1e-4)
+        squares -= trust[row] * row_squares
         weights = weights * 2 * trust[row]
         for column, inputs in enumerate(design.T):
-            rest = targets - design @ own[row, :size] + inputs * own[row, column]
+            rest = targets - design @ side[row, :size] + inputs * side[row, column]
             precision = weights @ inputs**2 + precisions[column]
             mean = (weights * inputs @ rest + precisions[column] * centres[row, column]) / precision
-            own[row, column] = leaning_draw(own[row, column], mean, precision, normals[row, column])
+            side[row, column] = overrelaxed_draw(
+                side[row, column], mean, precision, normals[row, column]
+            )
     assert squares == pytest.approx(0, abs=1e-3)
-    np.testing.assert_allclose(found, own, atol=1e-4)
-    np.testing.assert_allclose(deviations, own - centres, atol=1e-4)
+    np.testing.assert_allclose(found, side, atol=1e-4)
+    np.testing.assert_allclose(deviations, side - centres, atol=1e-4)
 
 
 def test_drawing_evidence_matches_its_twin():
@@ -177,12 +185,12 @@ def test_drawing_evidence_matches_its_twin():
     design = ~np.isnan(lists.as_table().values.T) * shares[:, None]
     found, deviations = evidence.copy(), rows - design @ evidence
     given = lists.starts, lists.items, shares, row_precisions, precisions, normals
-    conditionals.draw_evidence(*given, found, deviations)
+    gibbs_kernels.draw_evidence(*given, found, deviations)
 
     for source, inputs in enumerate(design.T):
         rest = rows - design @ evidence + np.outer(inputs, evidence[source])
         precision = row_precisions * (inputs @ inputs) + precisions
         mean = row_precisions * (inputs @ rest) / precision
-        evidence[source] = leaning_draw(evidence[source], mean, precision, normals[source])
+        evidence[source] = overrelaxed_draw(evidence[source], mean, precision, normals[source])
     np.testing.assert_allclose(found, evidence, atol=1e-4)
     np.testing.assert_allclose(deviations, rows - design @ evidence, atol=1e-4)

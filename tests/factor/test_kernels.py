@@ -39,23 +39,23 @@ def test_both_layouts_agree_with_numpy(users, items, density):
     )
     normalized = table.weights * (centred - offsets[0][:, None]) * np.outer(*scales)
     for layout in table, table.as_lists():
-        for found, expected in zip(layout.tally(offsets[1]), sums, strict=True):
+        for found, expected in zip(layout.sums(offsets[1]), sums, strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-5)
         np.testing.assert_allclose(
             layout.normalized(offsets, scales) @ np.eye(items), normalized, atol=1e-3
         )
     transposed = table.as_lists().transposed()
-    assert transposed.is_sound
+    assert transposed.is_valid
     np.testing.assert_array_equal(transposed.as_table().values, table.values.T)
     np.testing.assert_array_equal(transposed.as_table().weights, table.weights.T)
 
 
 @given(st.lists(st.lists(st.integers(-1, 5), max_size=3), max_size=3))
-def test_lists_are_sound_when_items_rise_within_range(rows):
+def test_lists_are_valid_when_items_rise_within_range(rows):
     items = np.int32([item for row in rows for item in row])
     starts = np.cumsum([0, *map(len, rows)])
     expected = all(row == sorted(set(row) & set(range(5))) for row in rows)
-    assert Lists((len(rows), 5), starts, items, np.ones(len(items), "f")).is_sound == expected
+    assert Lists((len(rows), 5), starts, items, np.ones(len(items), "f")).is_valid == expected
 
 
 def tiled_ratings(descent):
@@ -88,11 +88,11 @@ def test_a_tile_epoch_matches_its_twin(rank):
     problem = Problem.of(table.as_lists(), True, 1).with_evened_penalties()
     problem = problem._replace(objective=problem.objective._replace(least_user=10.0))
     shares = np.linspace(0.1, 1, rank, dtype="f")
-    penalized = np.sqrt(problem.counts[1] * problem.objective.typical_item)
-    assert penalized.sum() == pytest.approx(table.count)
+    penalty_counts = np.sqrt(problem.counts[1] * problem.objective.typical_item)
+    assert penalty_counts.sum() == pytest.approx(table.count)
     descent = tiles.TileDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, rank)
-    descent.load(*sides, settled=False)
+    descent.load(*sides, is_warm=False)
     found = descent.run_epoch(1, penalty, shares, 0)
 
     (p, user_biases), (q, item_biases) = sides
@@ -111,7 +111,7 @@ def test_a_tile_epoch_matches_its_twin(rank):
             planned.append((u, i, error, weight, steps / np.hypot(1, gain), steps))
         for u, i, error, weight, steps, undamped in planned:
             squares += weight * error**2
-            ns = np.r_[max(problem.counts[0][u], 10), penalized[i]]
+            ns = np.r_[max(problem.counts[0][u], 10), penalty_counts[i]]
             times = ns / np.r_[problem.counts[0][u], problem.counts[1][i]]
             shrinks = steps * penalty * times / np.hypot(1, undamped * penalty * (times - 1))
             p[u], q[i] = (
@@ -133,19 +133,19 @@ def test_a_batch_epoch_matches_its_twin():
     problem = Problem.of(table, True, 1)
     descent = BatchDescent(problem, np.random.default_rng(0), 1)
     sides = random_sides(table.shape, 4)
-    descent.load(*sides, settled=False)
+    descent.load(*sides, is_warm=False)
     descent.run_epoch(1, penalty, np.ones(4, "f"), 0)
 
     mean, scale, mean_weight, *_ = problem.objective
     values, weights = np.nan_to_num(table.values - mean) / scale, table.weights / mean_weight
     users, items = (np.column_stack(side).astype(float) for side in sides)
-    for own, other, ratings, trust in (
+    for side, other, ratings, trust in (
         (users, items, values, weights),
         (items, users, values.T, weights.T),
     ):
         design = np.c_[other[:, :4], np.ones(len(other))]
         typical = design.T @ design + penalty * np.diag([len(other)] * 4 + [BIAS_PRIOR])
-        for row, rated, weight in zip(own, ratings, trust, strict=True):
+        for row, rated, weight in zip(side, ratings, trust, strict=True):
             hessian = design.T * weight @ design + penalty * np.diag(
                 [weight.sum()] * 4 + [BIAS_PRIOR]
             )

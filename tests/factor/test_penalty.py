@@ -16,7 +16,9 @@ def test_more_epochs_do_not_overfit(stars, solver):
 
 
 def test_it_does_as_well_as_the_best_fixed_penalty(stars):
-    fixed = [Factorization(32, 20, one).fit(stars[0]).score(stars[1]) for one in (0.06, 0.1, 0.15)]
+    fixed = [
+        Factorization(32, 20, value).fit(stars[0]).score(stars[1]) for value in (0.06, 0.1, 0.15)
+    ]
     assert Factorization().fit(stars[0]).score(stars[1]) > max(fixed)
 
 
@@ -26,7 +28,7 @@ def test_a_rank_that_could_fit_all_the_noise_does_not(simulate):
     assert np.std(Factorization(epochs=100).fit(noisy).complete(noisy) - truth) < 0.55
 
 
-def test_held_out_ratings_of_strangers_do_not_raise_it(ratings):
+def test_held_out_ratings_of_unseen_users_do_not_raise_the_penalty(ratings):
     frame = ratings.frame
     rest, held_out = frame.query("user < 100"), frame.query("user >= 100")
     model = Factorization(8, patience=20).fit(rest[500:], validation=rest[:500])
@@ -55,9 +57,11 @@ def test_a_probe_is_left_out_of_the_epochs_until_it_is_restored(simulate, kind):
 def test_principal_axes_part_the_components_and_change_no_prediction():
     rng = np.random.default_rng(0)
     sides = [Side(rng.normal(size=(n, 4)).astype("f"), np.zeros(n)) for n in (30, 20)]
-    strengths, turns = penalty.principal_axes(sides, (np.ones(30), np.ones(20)))
+    strengths, transforms = penalty.principal_axes(sides, (np.ones(30), np.ones(20)))
     product = sides[0].factors @ sides[1].factors.T
-    users, items = (side.factors @ turn for side, turn in zip(sides, turns, strict=True))
+    users, items = (
+        side.factors @ transform for side, transform in zip(sides, transforms, strict=True)
+    )
     np.testing.assert_allclose(strengths, np.linalg.svd(product)[1][:4] / 600**0.5, rtol=1e-3)
     np.testing.assert_allclose(users @ items.T, product, atol=1e-4)
     np.testing.assert_allclose(items.T @ items / 20, np.diag(strengths), atol=1e-3)

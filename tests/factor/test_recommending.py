@@ -92,7 +92,7 @@ def test_other_libraries_tables_give_what_pandas_does(stars, kind):
 
 
 def test_a_pivot_table_keeps_its_labels(ratings):
-    frame = ratings.frame.assign(item=lambda own: own.item.map("film {:03}".format))
+    frame = ratings.frame.assign(item=lambda table: table.item.map("film {:03}".format))
     pivot = frame.pivot(index="user", columns="item", values="rating")
     model, expected = Factorization(4).fit(pivot), Factorization(4).fit(frame)
     assert_array_equal(model.predict(frame), expected.predict(frame))

@@ -76,8 +76,8 @@ def test_fold_in_takes_each_form_and_changes_nothing(model, ratings):
     before, expected = copy.deepcopy(model.state()), model.fold_in(ratings.array)
     np.testing.assert_allclose(model.fold_in(ratings.sparse), expected, atol=1e-6)
     np.testing.assert_allclose(model.fold_in(ratings.array[5]), expected[5:6], atol=1e-6)
-    stranger = pd.DataFrame({"user": [0, -1], "item": [999, 999], "rating": [5.0, 5.0]})
-    backwards = pd.concat([ratings.frame[::-1], stranger])
+    unseen = pd.DataFrame({"user": [0, -1], "item": [999, 999], "rating": [5.0, 5.0]})
+    backwards = pd.concat([ratings.frame[::-1], unseen])
     np.testing.assert_allclose(
         model.fold_in(backwards), np.r_[expected[::-1], np.zeros((1, 6))], atol=1e-6
     )

@@ -15,7 +15,7 @@ from scipy.sparse import coo_array
 
 from cfdiag.errors import InputError
 from cfdiag.factor import Factorization, RatingWarning, updating
-from cfdiag.factor.growing import Batch, GrowingLists
+from cfdiag.factor.growing_lists import Batch, GrowingLists
 from cfdiag.factor.objective import BIAS_PRIOR
 from cfdiag.factor.ratings import Table
 
@@ -136,9 +136,11 @@ def test_growing_lists_match_a_dictionary(batches):
             assert old == expected.get(pair, 0)
             expected[pair] = value = value + 1
     assert growing.count == len(expected)
-    assert growing.as_lists().is_sound
+    assert growing.as_lists().is_valid
     for lists in growing.as_lists(), growing.take(np.arange(growing.shape[0])):
-        assert {(u, i): one for u, i, one, _ in zip(*Batch.of(lists), strict=True)} == expected
+        assert {
+            (u, i): rating for u, i, rating, _ in zip(*Batch.of(lists), strict=True)
+        } == expected
 
 
 @pytest.mark.parametrize("known", [0, 5, 10_000])
@@ -231,22 +233,22 @@ def test_calls_from_several_threads_lose_nothing(stars, known):
     assert len(held(model)) == known + 80 * 21
 
 
-def test_a_stray_rating_is_kept_but_counts_as_the_nearer_end(model, fitted, stars):
+def test_an_outlier_is_stored_but_clipped_for_the_fit(model, fitted, stars):
     tame = copy.copy(fitted).partial_fit(events([7], [399], [5.0]))
-    with pytest.warns(RatingWarning, match="user 7, item 399: the rating 500 .* 1 to 5") as heard:
+    with pytest.warns(RatingWarning, match="user 7, item 399: the rating 500 .* 1 to 5") as caught:
         model.partial_fit(events([7], [399], [500.0]))
-    assert heard[0].filename == __file__
+    assert caught[0].filename == __file__
     np.testing.assert_array_equal(model.predict(stars[1]), tame.predict(stars[1]))
     model, more = Factorization.from_state(model.state()), stars[0].eval("user = user + 600")
-    for one in model, tame:
-        one.partial_fit(more)  # which refits
+    for engine in model, tame:
+        engine.partial_fit(more)  # which refits
     np.testing.assert_array_equal(model.predict(stars[1]), tame.predict(stars[1]))
     assert held(model)[7, 399] == 500
 
 
 def test_many_ratings_on_a_wider_scale_are_taken_as_they_are(model, stars):
     wider = stars[0].eval("rating = 20 * rating")
-    with pytest.warns(RatingWarning, match="taken as they are"):
+    with pytest.warns(RatingWarning, match="So many are not clipped"):
         model.partial_fit(wider)
     assert model.global_mean_ == pytest.approx(wider.rating.mean())
 
@@ -306,7 +308,10 @@ def test_new_ids_follow_the_old_and_a_refused_batch_changes_nothing():
     model = Factorization().fit(frame(["m", "c"])).partial_fit(frame(["a", "m"]))
     assert model.users_.tolist() == ["c", "m", "a"]
     before = model.predict(model.users_, "x")
-    for bad, message in (frame(["z", None]), "no user"), (np.ones((3, 1)), "ids of its own"):
+    for bad, message in (
+        (frame(["z", None]), "no user"),
+        (np.ones((3, 1)), "fitted with user and item ids"),
+    ):
         with pytest.raises(InputError, match=message):
             model.partial_fit(bad)
     model.partial_fit(frame([]))

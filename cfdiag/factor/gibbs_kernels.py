@@ -1,38 +1,39 @@
-"""The Gibbs sampler's two kernels. Random numbers come drawn, so threads change no bit.
+"""Draws from the Gibbs sampler's conditional distributions.
 
-A row of a side holds its factors, then its bias, then zeros up to a whole number of vectors.
+The caller supplies the random numbers, so the result is the same on any number of threads. Each row
+holds its factors, then its bias, then zeros up to a whole number of SIMD vectors.
 """
 
 import numpy as np
 
-from cfdiag.factor.lanes import (
+from cfdiag.factor.simd import (
     aligned_empty,
     inverse_root,
+    lane_sum,
     load,
     splat,
     splat_at,
     store,
-    total,
     transpose,
 )
 from cfdiag.jit import kernel
 
 LANES = 16
-# Adler's overrelaxation: a draw leans away from the last one, which leaves its distribution as it
-# is and lets the chain cover it in fewer sweeps.
-LEAN = np.float32(-0.5)
-FRESH = np.float32((1 - LEAN**2) ** 0.5)
+# Adler's overrelaxation correlates each draw negatively with the last. The distribution stays the
+# same, and the chain mixes in fewer sweeps.
+RELAXATION = np.float32(-0.5)
+NOISE_SHARE = np.float32((1 - RELAXATION**2) ** 0.5)
 
 
 @kernel(inline="always")
-def _gather(other: np.ndarray, others: np.ndarray, columns: np.ndarray) -> None:
-    """Copy some rows of `other` in blocks of sixteen, with a vector for each column."""
+def _gather(other: np.ndarray, partners: np.ndarray, columns: np.ndarray) -> None:
+    """Copy the partners' rows in transposed blocks of sixteen, so that a column is one vector."""
     width = other.shape[1]
-    for first in range(0, len(others), LANES):
+    for first in range(0, len(partners), LANES):
         for lane in range(0, width, LANES):
             square = first * width + lane * LANES
             for slot in range(LANES):
-                row = others[np.uint64(min(first + slot, len(others) - 1))]
+                row = partners[np.uint64(min(first + slot, len(partners) - 1))]
                 store(columns, square + slot * LANES, load(other, row * width + lane))
             transpose(columns, square)
 
@@ -40,7 +41,7 @@ def _gather(other: np.ndarray, others: np.ndarray, columns: np.ndarray) -> None:
 @kernel(fastmath={"contract", "nsz", "arcp"})
 def draw_rows(
     starts: np.ndarray,
-    others: np.ndarray,
+    partners: np.ndarray,
     values: np.ndarray,
     weights: np.ndarray,
     other: np.ndarray,
@@ -51,46 +52,46 @@ def draw_rows(
     trust_prior: float,
     gammas: np.ndarray,
     normals: np.ndarray,
-    own: np.ndarray,
+    side: np.ndarray,
     deviations: np.ndarray,
     trust: np.ndarray,
 ) -> float:
-    """Draw each row's trust, and then its columns one by one, given all else.
+    """Draw each row's trust (its multiple of the noise precision), and then each of its columns.
 
-    `deviations` are the rows less their prior means, and `precisions` are their prior's. Returns
-    the sum of the squared errors met, weighted by the trust of both sides.
+    `deviations` are the rows minus their prior means, and `precisions` are the prior's. Returns the
+    sum of the squared errors, weighted by the trust of both sides.
     """
     width, zero = other.shape[1], splat(np.float32(0))
     longest = LANES
-    for row in range(len(own)):
+    for row in range(len(side)):
         longest = max(longest, starts[row + 1] - starts[row] + LANES)
     columns = aligned_empty(longest * width, np.float32)
     errors, trusted = aligned_empty(longest, np.float32), aligned_empty(longest, np.float32)
     all_squares = 0.0
-    for row in range(len(own)):
+    for row in range(len(side)):
         start, count = starts[row], starts[row + 1] - starts[row]
-        _gather(other, others[start : start + count], columns)
+        _gather(other, partners[start : start + count], columns)
         store(errors, count // LANES * LANES, zero)
         store(trusted, count // LANES * LANES, zero)
         for slot in range(np.uint64(count)):
-            place = np.uint64(start) + slot
-            errors[slot] = values[place]
-            trusted[slot] = other_trust[np.uint32(others[place])]
+            index = np.uint64(start) + slot
+            errors[slot] = values[index]
+            trusted[slot] = other_trust[np.uint32(partners[index])]
             if len(weights):
-                trusted[slot] *= weights[place]
+                trusted[slot] *= weights[index]
 
         squares = zero
         for first in range(0, count, LANES):
             block = first * width
             error = load(errors, first) - load(columns, block + rank * LANES)
-            store(columns, block + rank * LANES, splat(np.float32(1)))  # what the bias multiplies
+            store(columns, block + rank * LANES, splat(np.float32(1)))  # the input of the bias
             for column in range(rank + 1):
-                part = load(columns, block + column * LANES) * splat_at(own, row * width + column)
+                part = load(columns, block + column * LANES) * splat_at(side, row * width + column)
                 error = error - part
             store(errors, first, error)
             squares = squares + load(trusted, first) * error * error
-        trust[row] = gammas[row] / (trust_prior + noise_precision * total(squares) / 2)
-        all_squares += trust[row] * total(squares)
+        trust[row] = gammas[row] / (trust_prior + noise_precision * lane_sum(squares) / 2)
+        all_squares += trust[row] * lane_sum(squares)
 
         trusted_precision = np.float32(noise_precision * trust[row])
         for column in range(np.uint64(len(precisions))):
@@ -101,11 +102,15 @@ def draw_rows(
                 weighted = part * load(trusted, first)
                 slope = slope + weighted * load(errors, first)
                 curvature = curvature + weighted * part
-            variance = np.float32(1) / (trusted_precision * total(curvature) + precisions[column])
-            pull = trusted_precision * total(slope) - precisions[column] * deviations[row, column]
-            move = (np.float32(1) - LEAN) * variance * pull
-            move += FRESH * np.sqrt(variance) * normals[row, column]
-            own[row, column] += move
+            variance = np.float32(1) / (
+                trusted_precision * lane_sum(curvature) + precisions[column]
+            )
+            gradient = (
+                trusted_precision * lane_sum(slope) - precisions[column] * deviations[row, column]
+            )
+            move = (np.float32(1) - RELAXATION) * variance * gradient
+            move += NOISE_SHARE * np.sqrt(variance) * normals[row, column]
+            side[row, column] += move
             deviations[row, column] += move
             for first in range(0, count, LANES):
                 part = load(columns, first * width + at)
@@ -124,9 +129,9 @@ def draw_evidence(
     evidence: np.ndarray,
     deviations: np.ndarray,
 ) -> None:
-    """Draw what each item says of the users who rated it, or each user of the items.
+    """Draw the evidence vectors: what each partner adds to the prior mean of the rows it rated.
 
-    A row's prior mean holds `shares[row]` of the evidence of each of its partners.
+    As in SVD++, a row's prior mean is `shares[row]` times the sum of its partners' evidence.
     """
     width = evidence.shape[1]
     for source in range(len(evidence)):
@@ -139,8 +144,10 @@ def draw_evidence(
                 curvature = curvature + share * share
             at, precision = source * width + lane, load(precisions, lane)
             root = inverse_root(load(row_precisions, lane) * curvature + precision)
-            pull = load(row_precisions, lane) * slope - precision * load(evidence, at)
-            move = splat(np.float32(1) - LEAN) * root * pull + splat(FRESH) * load(normals, at)
+            gradient = load(row_precisions, lane) * slope - precision * load(evidence, at)
+            move = splat(np.float32(1) - RELAXATION) * root * gradient + splat(NOISE_SHARE) * load(
+                normals, at
+            )
             move = move * root
             store(evidence, at, load(evidence, at) + move)
             for row in listed:

@@ -1,4 +1,4 @@
-"""64-byte vectors for kernels: 16 float32 or 8 float64, with `+`, `-` and `*`.
+"""Gives kernels 64-byte SIMD vectors of 16 float32 or 8 float64, with `+`, `-` and `*`.
 
 They are plain LLVM vectors, which become one AVX-512 register, two of AVX2 or four of NEON.
 Nothing here checks bounds. numba does not notice a change to this file, so after making one,
@@ -23,7 +23,7 @@ intrinsic: Any = extending.intrinsic  # kernels call these without their first a
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector straddles two."""
+    """Allocate zeros that start on a cache line, so that no vector straddles two lines."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + BYTES, np.uint8)
     start = -raw.ctypes.data % BYTES
@@ -32,12 +32,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 @kernel(inline="always")
 def aligned_empty(size: int, dtype: Any) -> np.ndarray:
-    """For kernels: at least `size` numbers, from the start of a cache line."""
+    """Allocate at least `size` numbers inside a kernel, starting on a cache line."""
     raw = np.empty(size + BYTES, dtype)
     return raw[-np.int64(raw.ctypes.data) % BYTES // raw.itemsize :]
 
 
 class Lanes(types.Type):
+    """The numba type of one vector."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         element = ir.FloatType() if dtype == types.float32 else ir.DoubleType()
@@ -57,8 +59,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
 
 
-def _mask(places: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(_INT, len(places)), places)
+def _mask(indices: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INT, len(indices)), indices)
 
 
 def _splat(builder: Any, lanes: Lanes, number: Any) -> Any:
@@ -68,7 +70,7 @@ def _splat(builder: Any, lanes: Lanes, number: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at `array.flat[index]`."""
+    """Read the vector that starts at `array.flat[index]`."""
     lanes = Lanes(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -80,7 +82,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
-    """Write a vector from `array.flat[index]` on."""
+    """Write a vector, starting at `array.flat[index]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
@@ -90,20 +92,21 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array.flat[index]`."""
+    """Start loading the cache line of `array.flat[index]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, signature, args, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # read, keep close, data
+        # for reading, all caches, data
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
 
     return types.void(array, index), generate
 
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    """A vector with `number` in every lane."""
+    """Put `number` in every lane of a vector."""
     lanes = Lanes(number)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -114,7 +117,7 @@ def splat(_: Any, number: Any) -> Any:
 
 @intrinsic
 def splat_at(_: Any, array: Any, index: Any) -> Any:
-    """A vector with `array.flat[index]` in every lane."""
+    """Put `array.flat[index]` in every lane of a vector."""
     lanes = Lanes(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -127,7 +130,7 @@ def splat_at(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def inverse_root(_: Any, lanes: Any) -> Any:
-    """`1 / sqrt` of each lane."""
+    """Compute `1 / sqrt` of each lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         name = f"llvm.sqrt.v{lanes.vector.count}f{lanes.dtype.bitwidth}"
@@ -140,7 +143,7 @@ def inverse_root(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def row_sums(_: Any, array: Any) -> Any:
-    """The sum of each of the first vectors of an array, in as many lanes."""
+    """Sum each row of a square of vectors, giving one lane for each row."""
     lanes = Lanes(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -166,8 +169,8 @@ def row_sums(_: Any, array: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    """The sum of a vector's lanes."""
+def lane_sum(_: Any, lanes: Any) -> Any:
+    """Add up a vector's lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector, half = args[0], lanes.vector.count // 2
@@ -191,7 +194,7 @@ def transpose(_: Any, array: Any, index: Any) -> Any:
         rows = [builder.load(address, typ=vector, align=4) for address in addresses]
         low = [lane + side * vector.count for lane in range(half) for side in (0, 1)]
         masks = _mask(low), _mask([lane + half for lane in low])
-        for _ in range(half.bit_length()):  # so many perfect shuffles swap row and lane
+        for _ in range(half.bit_length()):  # log2(lanes) perfect shuffles make a transpose
             pairs = zip(rows[:half], rows[half:], strict=True)
             rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
         for row, address in zip(rows, addresses, strict=True):
@@ -200,7 +203,7 @@ def transpose(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-def _define(operation: Any, instruction: str) -> None:
+def _define_operator(operation: Any, instruction: str) -> None:
     @type_callable(operation)
     def result_type(_: Any) -> Any:
         return lambda left, right: left if isinstance(left, Lanes) and left == right else None
@@ -210,6 +213,6 @@ def _define(operation: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*args, flags=["contract"])
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

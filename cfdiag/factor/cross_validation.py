@@ -1,4 +1,4 @@
-"""Cross-validation by rating."""
+"""Splits ratings, rather than users, into folds for cross-validation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from cfdiag.frames import as_pandas
 
 
 def as_frame(ratings: Any) -> pd.DataFrame:
-    """The ratings of an array, a sparse matrix or a pivot table, one a row: user, item, rating."""
+    """List the ratings of an array, a sparse matrix or a pivot table as user, item and rating."""
     users, items, given = inputs.read(as_pandas(ratings))
     lists = given.as_lists()
     columns = users[lists.users], items[lists.items], lists.values
@@ -25,7 +25,7 @@ def as_frame(ratings: Any) -> pd.DataFrame:
 class RatingFolds:
     """A splitter for scikit-learn's `cv=` that deals each user's ratings evenly to the folds.
 
-    So every user with two ratings or more is in every training part, however the rows are sorted.
+    Every user with two ratings or more is in every training part, however the rows are sorted.
     """
 
     n_splits: int = 5
@@ -37,13 +37,13 @@ class RatingFolds:
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The rows to fit and the rows to score, for each fold."""
+        """Yield the rows to fit and the rows to score, for each fold."""
         X = as_pandas(X)
         if not isinstance(X, pd.DataFrame) and (y is None or inputs.is_sparse(X)):
             raise InputError(
                 "a matrix's rows are users, not ratings; split cfdiag.factor.as_frame(matrix)"
             )
-        _, users = ids.number(inputs.pairs(X)[0], "user", sort=False)
+        _, users = ids.encode(inputs.pairs(X)[0], "user", sort=False)
         count = whole("n_splits", self.n_splits, 2, max(len(users), 2))
         rng = np.random.default_rng(drawn_seed(self.random_state, advance=True))
         folds = np.empty(len(users), int)

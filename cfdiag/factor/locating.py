@@ -1,4 +1,4 @@
-"""Ratings in any form, put in the rows and columns that a model's ids have."""
+"""Translates ratings from the caller's ids to the rows and columns of a fitted model."""
 
 from typing import Any, NamedTuple
 
@@ -7,48 +7,48 @@ import pandas as pd
 
 from cfdiag.errors import InputError
 from cfdiag.factor import inputs
-from cfdiag.factor.growing import Batch
+from cfdiag.factor.growing_lists import Batch
 from cfdiag.factor.ids import UNKNOWN, Ids, require_positional
 from cfdiag.factor.ratings import Lists, Ratings
 from cfdiag.frames import as_pandas
 
 
-class Arrival(NamedTuple):
-    """Ratings by place, and the new users and items that take the places after the old."""
+class NewRatings(NamedTuple):
+    """Ratings by position, and the ids of new users and items, whose rows follow the old ones."""
 
     batch: Batch
     new_users: list[Any]
     new_items: list[Any]
 
 
-def arrival(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> Arrival:
-    """Ratings to add to a model. Its ids are not changed yet."""
+def locate_new(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any) -> NewRatings:
+    """Locate ratings that are to be added to a model, without changing its ids yet."""
     if inputs.is_pivot(ratings):
         users, items, table = inputs.read(ratings, weights)
-        rows, new_users = user_ids.placed(users.tolist(), "user")
-        columns, new_items = item_ids.placed(items.tolist(), "item")
+        rows, new_users = user_ids.assign_positions(users.tolist(), "user")
+        columns, new_items = item_ids.assign_positions(items.tolist(), "item")
         batch = Batch.of(table.as_lists())
         batch = batch._replace(users=rows[batch.users], items=columns[batch.items])
-        return Arrival(batch, new_users, new_items)
+        return NewRatings(batch, new_users, new_items)
     if isinstance(ratings, pd.DataFrame):
         values, weights = inputs.read_numbers(ratings, weights)
-        rows, new_users = user_ids.placed(ratings["user"].tolist(), "user")
-        columns, new_items = item_ids.placed(ratings["item"].tolist(), "item")
+        rows, new_users = user_ids.assign_positions(ratings["user"].tolist(), "user")
+        columns, new_items = item_ids.assign_positions(ratings["item"].tolist(), "item")
         weights = np.ones(len(values), np.float32) if weights is None else weights
-        return Arrival(Batch(rows, columns, values, weights), new_users, new_items)
+        return NewRatings(Batch(rows, columns, values, weights), new_users, new_items)
     require_positional(user_ids, item_ids)
     matrix = inputs.read(ratings, weights, keep_last=True).ratings
     new_users = list(range(len(user_ids), matrix.shape[0]))
     new_items = list(range(len(item_ids), matrix.shape[1]))
-    return Arrival(Batch.of(matrix.as_lists()), new_users, new_items)
+    return NewRatings(Batch.of(matrix.as_lists()), new_users, new_items)
 
 
 def held_out(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any = None) -> Lists:
-    """Ratings in the places of these ids. Unseen ids share one more row or column."""
+    """Locate ratings that are to be scored. Unseen ids share one extra row or column."""
     if not isinstance(ratings, pd.DataFrame):
         require_positional(user_ids, item_ids)
     users, items, given = inputs.read(as_pandas(ratings), weights)
-    if not given.as_lists().heard().count:
+    if not given.as_lists().without_zero_weights().count:
         raise InputError("there are no held-out ratings: the input is empty, or all of it is NaN")
     shape = len(user_ids) + 1, len(item_ids) + 1
     rows, columns = user_ids.find(users, "user"), item_ids.find(items, "item")
@@ -56,7 +56,7 @@ def held_out(user_ids: Ids, item_ids: Ids, ratings: Any, weights: Any = None) ->
 
 
 def rows_to_fold_in(item_ids: Ids, rows: Any, weights: Any) -> Ratings:
-    """New users' ratings, with a column for each item."""
+    """Arrange new users' ratings with one column for each of the model's items."""
     if isinstance(rows, pd.DataFrame):
         users, items, ratings = inputs.read(rows, weights, sort_users=False)
         columns, lists = item_ids.find(items, "item"), ratings.as_lists()

@@ -148,7 +148,7 @@ class BatchDescent:
         weights = np.empty_like(errors)
         units = np.array(self._units(), np.float32)
         biases = self._biases(self.items)
-        squares = _weighted_errors(self.values, self.weights, rows, *units, biases, errors, weights)
+        squares = _weighted_errors(self.values, self.weights, rows, units, biases, errors, weights)
         return errors, weights, squares
 
     def _units(self) -> tuple[float, float, float]:
@@ -187,16 +187,14 @@ def _weighted_errors(
     values: np.ndarray,
     all_weights: np.ndarray,
     rows: np.ndarray,
-    mean: float,
-    scale: float,
-    mean_weight: float,
+    units: np.ndarray,
     item_biases: np.ndarray,
     errors: np.ndarray,
     weights: np.ndarray,
 ) -> float:
     """Replace the predictions in `errors` by weighted errors. Missing cells get a weight of 0."""
-    zero, one = np.float32(0), np.float32(1)
-    per_scale, per_weight = one / scale, one / mean_weight
+    zero, (mean, scale, mean_weight) = np.float32(0), units
+    per_scale, per_weight = np.float32(1) / scale, np.float32(1) / mean_weight
     total = 0.0
     for row in range(len(rows)):
         user = rows[row]

@@ -41,7 +41,7 @@ class FoldIn:
 
     def solve_lists(self, lists: Lists, threads: int = 1) -> np.ndarray:
         solutions = np.empty((lists.shape[0], self.design.shape[1]), np.float32)
-        rows = lists.items, lists.values, lists.kernel_weights, self.objective.mean_weight
+        rows = lists.arrays, self.objective.mean_weight
         penalties = self.penalty, self.objective.least_user, self.penalty * BIAS_PRIOR
         model = self._padded, self.offsets, self.rank, *penalties
 

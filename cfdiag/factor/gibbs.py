@@ -114,9 +114,9 @@ class _Chain:
     """One side's state at unit scale, with its rows laid out for `gibbs_kernels`."""
 
     def __init__(self, lists: Lists, side: Side, objective: Objective) -> None:
-        values = (lists.values - np.float32(objective.mean)) / np.float32(objective.scale)
-        self.starts, self.partners = lists.starts, lists.items
-        self.ratings = values, lists.kernel_weights / np.float32(objective.mean_weight)
+        self.starts, (self.partners, values, weights) = lists.starts, lists.arrays
+        values = (values - np.float32(objective.mean)) / np.float32(objective.scale)
+        self.ratings = values, weights / np.float32(objective.mean_weight)
         self.counts, self.scale = np.diff(lists.starts), objective.scale
         self.shares = (np.maximum(self.counts, 1) ** -0.5).astype(np.float32)
         self.tasks = spans(

@@ -307,7 +307,7 @@ class Factorization(Estimator):
         return self._fitted is not None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy shares nothing that `partial_fit` changes, and gets a lock of its own."""
+        """Pickle or copy the model without its lock, or any array that `partial_fit` changes."""
         with self._lock:
             fitted = self._fitted and self._fitted.detached()
         return {**vars(self), "_fitted": fitted, "_updater": None, "_lock": None}

@@ -12,7 +12,7 @@ from cfdiag.factor.growing_lists import RowPool
 from cfdiag.factor.ids import UNKNOWN
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.rating_range import RatingRange
-from cfdiag.factor.ratings import Lists, Table
+from cfdiag.factor.ratings import ArrayPair, Lists, Table
 from cfdiag.factor.row_updates import Prior, Rows, Units, solve_pooled_rows
 from cfdiag.threads import map_all, spans
 
@@ -47,7 +47,7 @@ class SidePosterior(NamedTuple):
             self.evidence,
         )
 
-    def variances(self, rows: np.ndarray, added: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def variances(self, rows: np.ndarray, added: np.ndarray) -> ArrayPair:
         """Return the variances of some rows' columns and noise, after `added` more ratings."""
         sampled = (rows != UNKNOWN) & (rows < len(self.noises))
         indices = np.where(sampled, rows, 0)
@@ -73,7 +73,7 @@ class Posterior(NamedTuple):
         return Posterior(users, items._replace(evidence=items.evidence[sampled]), noise)
 
     def calibrated(
-        self, sides: tuple[Side, Side], pairs: tuple[np.ndarray, np.ndarray], variance: float
+        self, sides: tuple[Side, Side], pairs: ArrayPair, variance: float
     ) -> "Posterior":
         """Narrow the spreads so that the predictions for these pairs have this mean variance.
 
@@ -90,12 +90,7 @@ class Posterior(NamedTuple):
         )
         return Posterior(users, items, self.noise)
 
-    def spread(
-        self,
-        sides: tuple[Side, Side],
-        pairs: tuple[np.ndarray, np.ndarray],
-        added: tuple[np.ndarray, np.ndarray],
-    ) -> np.ndarray:
+    def spread(self, sides: tuple[Side, Side], pairs: ArrayPair, added: ArrayPair) -> np.ndarray:
         """Return a new rating's standard deviation for each pair, assuming independent terms."""
         out, summaries = np.empty(len(pairs[0])), (self.users, self.items)
         for span in spans(len(out), _PAIRS_PER_TASK):

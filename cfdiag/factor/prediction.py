@@ -13,20 +13,15 @@ _LOOK_AHEAD = 24
 
 
 def predict_pairs(
-    users: Side,
-    items: Side,
-    mean: float,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    threads: int = 1,
+    users: Side, items: Side, mean: float, rows: np.ndarray, columns: np.ndarray, threads: int = 1
 ) -> np.ndarray:
     """Predict each pair's rating. An index outside its side has zero factors and no bias."""
-    sides = [np.ascontiguousarray(array, np.float32) for array in (*users, *items)]
+    sides = tuple(np.ascontiguousarray(array, np.float32) for array in (*users, *items))
     out = np.empty(len(rows))
 
     def predict(span: slice) -> None:
         indices = rows[span].astype(np.int64), columns[span].astype(np.int64)
-        _predict(*sides, mean, *indices, out[span])
+        _predict(sides, mean, *indices, out[span])
 
     map_all(predict, spans(len(out), _PAIRS_PER_TASK), threads)
     return out
@@ -39,15 +34,9 @@ def root_mean_square_error(predicted: np.ndarray, ratings: Lists) -> float:
 
 @kernel(fastmath={"reassoc", "contract", "nsz"})
 def _predict(
-    user_factors: np.ndarray,
-    user_biases: np.ndarray,
-    item_factors: np.ndarray,
-    item_biases: np.ndarray,
-    mean: float,
-    users: np.ndarray,
-    items: np.ndarray,
-    out: np.ndarray,
+    sides: tuple, mean: float, users: np.ndarray, items: np.ndarray, out: np.ndarray
 ) -> None:
+    user_factors, user_biases, item_factors, item_biases = sides
     rank = user_factors.shape[1]
     for pair in range(len(out)):
         ahead = np.uint64(min(pair + _LOOK_AHEAD, len(out) - 1))

@@ -14,7 +14,11 @@ MAX_VALUE = np.float32(1e30)  # leaves float32 room for sums and differences
 _MAX_PARTS, _PART_CELLS = 8, 1 << 18
 _LOOK_AHEAD = 24
 _FLAGS = {"reassoc", "contract", "nsz"}
-_NO_WEIGHTS = np.empty(0, np.float32)  # tells a kernel that every weight is 1
+_NO_WEIGHTS = np.empty(0, np.float32)
+
+RatingArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Items, values and weights, as kernels take them. Empty weights mean that all are 1."""
+ArrayPair = tuple[np.ndarray, np.ndarray]
 
 
 class RatingSums(NamedTuple):
@@ -50,16 +54,14 @@ class Table:
     def sums(self, item_offsets: np.ndarray, threads: int = 1) -> RatingSums:
         def add(rows: slice, *sums: np.ndarray) -> float:
             weights = self.kernel_weights if self.weights is None else self.weights[rows]
-            return _sum_table(self.values[rows], weights, item_offsets, *sums)
+            return _sum_table(self.values[rows], weights, item_offsets, sums)
 
         return _sum_in_parts(self.shape, self.values.size, add, threads)
 
-    def normalized(
-        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
-    ) -> np.ndarray:
+    def normalized(self, offsets: ArrayPair, scales: ArrayPair) -> np.ndarray:
         """Subtract user and item offsets, and multiply by the weights and both sides' scales."""
         matrix = np.empty_like(self.values)
-        _normalize(self.values, self.kernel_weights, *offsets, *scales, matrix)
+        _normalize(self.values, self.kernel_weights, offsets, scales, matrix)
         return matrix
 
     @property
@@ -78,7 +80,7 @@ class Table:
         weights = None if self.weights is None else np.ascontiguousarray(self.weights.T[items])
         return Table(np.ascontiguousarray(self.values.T[items]), weights)
 
-    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+    def lengths(self) -> ArrayPair:
         """How many ratings each user and each item has."""
         rated = ~np.isnan(self.values)
         return rated.sum(axis=1), rated.sum(axis=0)
@@ -116,20 +118,18 @@ class Lists:
     ) -> "Lists":
         """Sort ratings by user, keeping the given order within each user."""
         starts = np.zeros(shape[0] + 2, np.int64)
-        sources = items, values, _NO_WEIGHTS if weights is None else weights
-        items, values, out_weights = map(np.empty_like, sources)
-        _group(users, *sources, starts, items, values, out_weights)
+        given = items, values, _NO_WEIGHTS if weights is None else weights
+        items, values, out_weights = out = tuple(map(np.empty_like, given))
+        _group(users, given, starts, out)
         return Lists(shape, starts[:-1], items, values, None if weights is None else out_weights)
 
     @staticmethod
     def of_cells(
-        shape: tuple[int, int],
-        cells: tuple[np.ndarray, np.ndarray],
-        values: np.ndarray,
-        weights: np.ndarray | None,
+        shape: tuple[int, int], cells: ArrayPair, values: np.ndarray, weights: np.ndarray | None
     ) -> "Lists":
         """Sort ratings by user and item. Repeats of a pair keep the given order."""
-        return Lists.grouped(shape[::-1], cells[1], cells[0], values, weights).transposed()
+        users, items = cells
+        return Lists.grouped(shape[::-1], items, users, values, weights).transposed()
 
     @property
     def count(self) -> int:
@@ -140,27 +140,24 @@ class Lists:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
 
     @property
-    def kernel_weights(self) -> np.ndarray:
-        return _NO_WEIGHTS if self.weights is None else self.weights
+    def arrays(self) -> RatingArrays:
+        return self.items, self.values, _NO_WEIGHTS if self.weights is None else self.weights
 
     def sums(self, item_offsets: np.ndarray, threads: int = 1) -> RatingSums:
         def add(rows: slice, *sums: np.ndarray) -> float:
-            ratings = self.items, self.values, self.kernel_weights
-            return _sum_lists(
-                self.starts[rows.start : rows.stop + 1], *ratings, item_offsets, *sums
-            )
+            starts = self.starts[rows.start : rows.stop + 1]
+            return _sum_lists(starts, self.arrays, item_offsets, sums)
 
         return _sum_in_parts(self.shape, self.count, add, threads)
 
-    def normalized(
-        self, offsets: tuple[np.ndarray, np.ndarray], scales: tuple[np.ndarray, np.ndarray]
-    ) -> Any:
+    def normalized(self, offsets: ArrayPair, scales: ArrayPair) -> Any:
         """Subtract user and item offsets, and multiply by the weights and both sides' scales."""
         from scipy.sparse import csr_array
 
+        (user_offsets, item_offsets), (user_scales, item_scales) = offsets, scales
         users = self.users
-        values = self.values - offsets[1][self.items] - offsets[0][users]
-        values *= scales[0][users] * scales[1][self.items]
+        values = self.values - item_offsets[self.items] - user_offsets[users]
+        values *= user_scales[users] * item_scales[self.items]
         if self.weights is not None:
             values *= self.weights
         return csr_array((values.astype(np.float32), self.items, self.starts), self.shape)
@@ -205,7 +202,7 @@ class Lists:
     def without_zero_weights(self) -> "Lists":
         return self if self.weights is None else self.where(self.weights > 0)
 
-    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+    def lengths(self) -> ArrayPair:
         """How many ratings each user and each item has."""
         return np.diff(self.starts), np.bincount(self.items, minlength=self.shape[1])
 
@@ -232,7 +229,7 @@ class Lists:
 Ratings = Table | Lists
 
 
-def runs(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(firsts: np.ndarray, lengths: np.ndarray) -> ArrayPair:
     """Concatenate index ranges. Returns where each starts in the result, and all the indices."""
     starts = np.concatenate([[0], np.cumsum(lengths)])
     return starts, np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
@@ -248,20 +245,15 @@ def _sum_in_parts(
     squares = map_all(
         lambda at: add(parts[at], *users[:, parts[at]], *items[at]), range(len(parts)), threads
     )
-    item_weights, item_sums = items.sum(axis=0)
-    return RatingSums(users[0], item_weights, users[1], item_sums, sum(squares))
+    (user_weights, user_sums), (item_weights, item_sums) = users, items.sum(axis=0)
+    return RatingSums(user_weights, item_weights, user_sums, item_sums, sum(squares))
 
 
 @kernel(fastmath=_FLAGS)
 def _sum_table(
-    values: np.ndarray,
-    weights: np.ndarray,
-    item_offsets: np.ndarray,
-    user_weights: np.ndarray,
-    user_sums: np.ndarray,
-    item_weights: np.ndarray,
-    item_sums: np.ndarray,
+    values: np.ndarray, weights: np.ndarray, item_offsets: np.ndarray, out: tuple
 ) -> float:
+    user_weights, user_sums, item_weights, item_sums = out
     squares = 0.0
     for user in range(values.shape[0]):
         weight_row = user % weights.shape[0]
@@ -282,16 +274,9 @@ def _sum_table(
 
 @kernel(fastmath=_FLAGS)
 def _sum_lists(
-    starts: np.ndarray,
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    item_offsets: np.ndarray,
-    user_weights: np.ndarray,
-    user_sums: np.ndarray,
-    item_weights: np.ndarray,
-    item_sums: np.ndarray,
+    starts: np.ndarray, ratings: RatingArrays, item_offsets: np.ndarray, out: tuple
 ) -> float:
+    (items, values, weights), (user_weights, user_sums, item_weights, item_sums) = ratings, out
     squares = 0.0
     for user in range(len(starts) - 1):
         total = summed = 0.0
@@ -310,14 +295,9 @@ def _sum_lists(
 
 @kernel(fastmath=_FLAGS)
 def _normalize(
-    values: np.ndarray,
-    weights: np.ndarray,
-    user_offsets: np.ndarray,
-    item_offsets: np.ndarray,
-    user_scales: np.ndarray,
-    item_scales: np.ndarray,
-    out: np.ndarray,
+    values: np.ndarray, weights: np.ndarray, offsets: ArrayPair, scales: ArrayPair, out: np.ndarray
 ) -> None:
+    (user_offsets, item_offsets), (user_scales, item_scales) = offsets, scales
     for user in range(values.shape[0]):
         weight_row = user % weights.shape[0]
         offset, scale = user_offsets[user], user_scales[user]
@@ -370,17 +350,9 @@ def _is_valid(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: 
 
 
 @kernel()
-def _group(
-    users: np.ndarray,
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    starts: np.ndarray,
-    out_items: np.ndarray,
-    out_values: np.ndarray,
-    out_weights: np.ndarray,
-) -> None:
+def _group(users: np.ndarray, ratings: RatingArrays, starts: np.ndarray, out: RatingArrays) -> None:
     """Do a counting sort by user. `starts[user + 1]` serves as the user's write cursor."""
+    (items, values, weights), (out_items, out_values, out_weights) = ratings, out
     for user in users:
         starts[user + 2] += 1
     for user in range(2, len(starts)):

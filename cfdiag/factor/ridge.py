@@ -7,6 +7,7 @@ systems are factorized at a time, one in each vector lane.
 
 import numpy as np
 
+from cfdiag.factor.ratings import RatingArrays
 from cfdiag.factor.simd import (
     aligned_empty,
     aligned_zeros,
@@ -85,9 +86,7 @@ def _solve_systems(systems: np.ndarray, size: int) -> None:
 @kernel()
 def solve_rows(
     starts: np.ndarray,
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
+    ratings: RatingArrays,
     mean_weight: float,
     design: np.ndarray,
     offsets: np.ndarray,
@@ -98,6 +97,7 @@ def solve_rows(
     out: np.ndarray,
 ) -> None:
     """Fill `out` with each row's solution. Columns from `rank` on are biases."""
+    items, values, weights = ratings
     size, width = out.shape[1], design.shape[1]
     gathered = aligned_empty(_GATHERED * width, np.float64)
     gram = aligned_empty(width * width, np.float64)

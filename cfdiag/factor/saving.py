@@ -1,20 +1,31 @@
 """Converts a fit to and from its saved state. Keys that older formats lack get a default."""
 
+import datetime
+import uuid
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfdiag.errors import InputError, whole
 from cfdiag.factor.affinity import Affinity
 from cfdiag.factor.fitted import Changes, Fitted
 from cfdiag.factor.growing_lists import GrowingLists
-from cfdiag.factor.ids import Ids
+from cfdiag.factor.ids import Ids, as_index
 from cfdiag.factor.objective import Objective, Side
 from cfdiag.factor.posterior import Posterior, SidePosterior
 from cfdiag.factor.rating_range import RatingRange
 from cfdiag.factor.ratings import Lists, Ratings, Table
-from cfdiag.factor.saved_ids import ids_from_state, ids_state
 from cfdiag.modelfile import State, checked
+
+# These types are stored as text, since JSON lacks them. A datetime is also a date, so it is first.
+_TEXT_FORMS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+    "time": (datetime.datetime, lambda time: time.isoformat(), pd.Timestamp),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "uuid": (uuid.UUID, str, uuid.UUID),
+}
 
 
 def state_of(fitted: Fitted) -> State:
@@ -25,8 +36,8 @@ def state_of(fitted: Fitted) -> State:
     if isinstance(ratings, Lists):
         stored |= {"starts": ratings.starts, "items": ratings.items}
     return {
-        "users": {"ids": ids_state(fitted.user_ids.index), **fitted.users._asdict()},
-        "items": {"ids": ids_state(fitted.item_ids.index), **fitted.items._asdict()},
+        "users": {"ids": _ids_state(fitted.user_ids.index), **fitted.users._asdict()},
+        "items": {"ids": _ids_state(fitted.item_ids.index), **fitted.items._asdict()},
         "ratings": stored,
         "objective": fitted.objective._asdict(),
         "regularization": fitted.regularization,
@@ -83,7 +94,7 @@ def _numbers(*values: Any) -> list[float]:
 
 
 def _side(state: State, rank: int | None) -> tuple[Ids, Side]:
-    index = ids_from_state(state["ids"])
+    index = _ids_from_state(state["ids"])
     factors = checked(state["factors"], np.float32, len(index), rank)
     return Ids(index), Side(factors, checked(state["biases"], np.float32, len(index)))
 
@@ -147,3 +158,57 @@ def _posterior(state: State, shape: tuple[int, int], rank: int) -> Posterior:
     if not fits or min(noise, users.noises.min(), items.noises.min()) <= 0:
         raise InputError("its posterior does not fit its users and items")
     return Posterior(users, items, noise)
+
+
+def _ids_state(ids: pd.Index) -> State:
+    if isinstance(ids, pd.RangeIndex):
+        return {"count": len(ids)}
+    if ids.dtype.kind in "iuf":
+        return {"numbers": ids.to_numpy()}
+    state = {"values": [_to_json(id_) for id_ in ids.tolist()]}
+    if isinstance(ids, pd.DatetimeIndex):
+        # Times in an unnamed time zone are stored in UTC.
+        zone = None if ids.tz is None else getattr(ids.tz, "key", getattr(ids.tz, "zone", "UTC"))
+        return {**state, "unit": ids.unit, "zone": zone}
+    return state
+
+
+def _ids_from_state(state: State) -> pd.Index:
+    if "count" in state:
+        return pd.RangeIndex(state["count"])
+    ids = as_index(
+        state["numbers"] if "numbers" in state else list(map(_from_json, state["values"]))
+    )
+    if "unit" in state:
+        times = pd.to_datetime(ids, utc=state["zone"] is not None).as_unit(state["unit"])
+        ids = times if state["zone"] is None else times.tz_convert(state["zone"])
+    if not ids.is_unique:
+        raise InputError("an id appears twice")
+    return ids
+
+
+def _to_json(id_: Any) -> Any:
+    if isinstance(id_, np.datetime64):
+        id_ = pd.Timestamp(id_)
+    elif isinstance(id_, np.generic):
+        id_ = id_.item()
+    if isinstance(id_, tuple):
+        return [_to_json(part) for part in id_]
+    if id_ is None or isinstance(id_, str | int | float):
+        return id_
+    for name, (kind, write, _) in _TEXT_FORMS.items():
+        if isinstance(id_, kind):
+            return {name: write(id_)}
+    raise InputError(
+        f"the id {id_!r} is a {type(id_).__name__}, which cannot be saved; use numbers, text, "
+        "bytes, dates, times, UUIDs or tuples of them"
+    )
+
+
+def _from_json(saved: Any) -> Any:
+    if isinstance(saved, list):
+        return tuple(map(_from_json, saved))
+    if isinstance(saved, dict):
+        [(name, text)] = saved.items()
+        return _TEXT_FORMS[name][2](text)
+    return saved

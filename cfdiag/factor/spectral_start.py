@@ -12,11 +12,7 @@ _IMPUTER_RANK, _IMPUTER_ROWS = 32, 256  # the size of the model that imputes mis
 
 
 def spectral_factors(
-    problem: Problem,
-    biases: PerSide,
-    rank: int,
-    regularization: float,
-    rng: np.random.Generator,
+    problem: Problem, biases: PerSide, rank: int, regularization: float, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Return user and item factors at unit scale, given the biases in the ratings' units."""
     if has_missing_blocks(problem):
@@ -25,11 +21,7 @@ def spectral_factors(
 
 
 def _shrunken_svd(
-    problem: Problem,
-    biases: PerSide,
-    rank: int,
-    regularization: float,
-    rng: np.random.Generator,
+    problem: Problem, biases: PerSide, rank: int, regularization: float, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Take a soft-thresholded SVD of the ratings minus their biases, with missing cells as 0.
 
@@ -69,11 +61,7 @@ def has_missing_blocks(problem: Problem) -> bool:
 
 
 def _imputed(
-    problem: Problem,
-    biases: PerSide,
-    rank: int,
-    regularization: float,
-    rng: np.random.Generator,
+    problem: Problem, biases: PerSide, rank: int, regularization: float, rng: np.random.Generator
 ) -> Problem:
     """Impute the table's missing cells from a small model of its fullest rows.
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from cfdiag.factor.objective import BIAS_PRIOR, Problem, Side
 from cfdiag.factor.penalty import Probe, Transforms
+from cfdiag.factor.ratings import ArrayPair, RatingArrays
 from cfdiag.factor.simd import (
     aligned_empty,
     aligned_zeros,
@@ -69,14 +70,14 @@ class TileDescent:
 
         # `bounds[tile, group]` is where that block of ratings starts in the arrays of `tiled`.
         self.bounds = np.zeros((len(stripe_of_tile), stripes + 1), np.int64)
-        sources = lists.items, lists.values, lists.kernel_weights
-        self.tiled = np.empty(lists.count, np.uint8), *map(np.empty_like, sources)
+        self.tiled = np.empty(lists.count, np.uint8), *map(np.empty_like, lists.arrays)
         groups = _even_parts(self.counts.items, stripes)
         units = objective.mean, objective.scale, objective.mean_weight
         seed = rng.integers(1 << 62)
-        fill = partial(_fill_tiles, lists.starts, *sources, *units, groups, seed, self.tile_users)
-        map_all(lambda tiles: fill(tiles, self.bounds, *self.tiled), self.stripes, threads)
-
+        fill = partial(
+            _fill_tiles, lists.starts, lists.arrays, units, groups, seed, self.tile_users
+        )
+        map_all(lambda tiles: fill(tiles, self.bounds, self.tiled), self.stripes, threads)
         self.restore()
 
     def set_aside(self, count: int) -> Probe:
@@ -125,23 +126,15 @@ class TileDescent:
         that the last epochs add little noise.
         """
         bias_share = _BIAS_SHARE if self.objective.biases else 0
-        rates = map(np.float32, (step * (1 - done) * _RATE, bias_share, regularization))
+        rates = tuple(map(np.float32, (step * (1 - done) * _RATE, bias_share, regularization)))
         # A tuple's length is part of its type, so each common width gets its own unrolled kernel.
         count = -(-self.rank // _LANES)
         vectors = (0,) * count if count <= _MAX_UNROLLED_VECTORS else np.zeros(count)
         padded_shares = np.ones(count * _LANES, np.float32)
         padded_shares[: self.rank] = shares
+        layout = self.tile_users, self.bounds, self.ends
         descend = partial(
-            _descend,
-            *self.tiled,
-            *self.users,
-            *self.items,
-            *rates,
-            padded_shares,
-            vectors,
-            self.tile_users,
-            self.bounds,
-            self.ends,
+            _descend, self.tiled, layout, self.users, self.items, rates, padded_shares, vectors
         )
         orders = [self.rng.permutation(tiles) for tiles in self.stripes]
         squares = 0.0
@@ -152,11 +145,11 @@ class TileDescent:
 
     def finish(self) -> None:
         """Free the tiles, to make room for the result."""
-        self.tiled = ()
+        del self.tiled
 
     def _padded(
         self, side: Side, counts: np.ndarray, penalty_counts: np.ndarray, is_warm: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> ArrayPair:
         factors = aligned_zeros((len(counts), self.rank + -self.rank % _LANES), np.float32)
         factors[:, : self.rank] = side.factors
         state = aligned_zeros((len(counts), int(_STATE_WIDTH)), np.float32)
@@ -176,23 +169,18 @@ def _even_parts(sizes: np.ndarray, parts: int) -> np.ndarray:
 @kernel()
 def _fill_tiles(
     starts: np.ndarray,
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    mean: float,
-    scale: float,
-    mean_weight: float,
+    ratings: RatingArrays,
+    units: tuple[float, float, float],
     groups: np.ndarray,
     seed: int,
     tile_users: int,
     tiles: np.ndarray,
     bounds: np.ndarray,
-    out_users: np.ndarray,
-    out_items: np.ndarray,
-    out_values: np.ndarray,
-    out_weights: np.ndarray,
+    tiled: tuple,
 ) -> None:
     """Sort each tile's ratings by item group, shuffled within it by inside-out Fisher-Yates."""
+    (items, values, weights), (mean, scale, mean_weight) = ratings, units
+    out_users, out_items, out_values, out_weights = tiled
     filled = np.empty(bounds.shape[1], np.uint64)
     per_scale, half = 1 / scale, np.uint64(32)
     for tile in tiles:
@@ -251,22 +239,13 @@ def _plan_updates(
 
 @kernel(fastmath={"contract", "nsz"})
 def _descend(
-    users: np.ndarray,
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    user_factors: np.ndarray,
-    user_state: np.ndarray,
-    item_factors: np.ndarray,
-    item_state: np.ndarray,
-    rate: float,
-    bias_share: float,
-    regularization: float,
+    tiled: tuple,
+    layout: tuple[int, np.ndarray, np.ndarray],
+    user_side: ArrayPair,
+    item_side: ArrayPair,
+    rates: tuple[float, float, float],
     shares: np.ndarray,
     vectors: Sized,
-    tile_users: int,
-    bounds: np.ndarray,
-    ends: np.ndarray,
     tiles: np.ndarray,
     group: int,
 ) -> float:
@@ -275,6 +254,9 @@ def _descend(
     Sixteen errors are computed before their updates are applied. Their sums and square roots then
     share SIMD vectors, and the processor does not wait on one long chain of arithmetic.
     """
+    (users, items, values, weights), (tile_users, bounds, ends) = tiled, layout
+    (user_factors, user_state), (item_factors, item_state) = user_side, item_side
+    rate, bias_share, regularization = rates
     width = len(vectors) * _LANES
     products, lengths = aligned_empty(_LANES**2, np.float32), aligned_empty(_LANES**2, np.float32)
     work = aligned_empty(_WORK_SIZE, np.float32)

@@ -1,4 +1,4 @@
-"""Recordings to ratings: windows, data quality and the families of columns. It knows no factors."""
+"""Turns recordings into ratings: cuts windows, checks their quality, and computes the columns."""
 
 from cfdiag.columns.batches import rig_of
 from cfdiag.columns.channels import match_channels

@@ -1,4 +1,4 @@
-"""Matching a recording's channels to the model's."""
+"""Matches a recording's channels to the model's, by name or else by position."""
 
 from functools import lru_cache
 
@@ -12,17 +12,17 @@ Names = tuple[str, ...] | None
 def match_channels(
     taught: Names, taught_count: int, given: Names, given_count: int
 ) -> tuple[tuple[int, ...] | None, tuple[str, ...]]:
-    """For each model channel, the recording's (-1 if absent), and notes on any mismatch.
+    """Returns the recording's channel for each model channel (-1 if absent), and any notes.
 
-    The first result is None when the channels are already in place.
+    The first result is None when the channels are already in the model's order.
     """
     if taught_count == given_count == 1:
         return None, ()
     if taught and given:
-        places = {label_key(name): at for at, name in enumerate(given)}
-        picks = tuple(places.get(label_key(name), -1) for name in taught)
-        if max(picks) >= 0 and len(places) == given_count:
-            unused = ", ".join(name for at, name in enumerate(given) if at not in picks)
+        positions = {label_key(name): position for position, name in enumerate(given)}
+        picks = tuple(positions.get(label_key(name), -1) for name in taught)
+        if max(picks) >= 0 and len(positions) == given_count:
+            unused = ", ".join(name for position, name in enumerate(given) if position not in picks)
             return picks, (f"the model has no channel called {unused}",) if unused else ()
     if given_count > taught_count:
         raise BadDataError(

@@ -1,4 +1,4 @@
-"""Choosing layouts, so that each machine keeps its own rate, window and channels."""
+"""Chooses a layout for each recording, so that a machine keeps its rate, window and channels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -21,7 +21,7 @@ _WINDOW_TURNS = 20
 
 
 class Outline(NamedTuple):
-    """What the choice of a layout needs to know of a recording."""
+    """The facts about a recording that decide its layout."""
 
     rate: float
     seconds: float  # of its longest unbroken stretch
@@ -32,19 +32,27 @@ class Outline(NamedTuple):
     machine: str
 
     @classmethod
-    def of(cls, one: Recording) -> Self:
-        samples, count = one.signal.shape
-        longest = int(np.diff([0, *one.gaps, samples]).max()) if one.gaps else samples
-        machine = place_key(one.machine, one.point)
-        unit = G.name if one.physical_unit else one.unit
-        return cls(one.rate, longest / one.rate, one.rpm, count, one.channels, unit, machine)
+    def of(cls, recording: Recording) -> Self:
+        samples, count = recording.signal.shape
+        longest = int(np.diff([0, *recording.gaps, samples]).max()) if recording.gaps else samples
+        machine = place_key(recording.machine, recording.point)
+        unit = G.name if recording.physical_unit else recording.unit
+        return cls(
+            recording.rate,
+            longest / recording.rate,
+            recording.rpm,
+            count,
+            recording.channels,
+            unit,
+            machine,
+        )
 
     @property
     def is_long_enough(self) -> bool:
         return round(self.seconds * self.rate) >= FEWEST_SAMPLES
 
     def window(self, given: float | None = None) -> float:
-        """Seconds: one, or 20 turns of a slow shaft, unless the recording is shorter."""
+        """Returns the window in seconds: the longer of 1 s and 20 turns, cut to the recording."""
         if given is not None:
             return positive("window", given)
         wanted = max(_WINDOW_SECONDS, _WINDOW_TURNS * 60 / self.rpm if self.rpm else 0)
@@ -52,7 +60,7 @@ class Outline(NamedTuple):
         return min(max(samples, FEWEST_SAMPLES), MOST_WINDOW_SAMPLES) / self.rate
 
     def layout(self, families: Iterable[Family], window: float | None = None) -> Layout:
-        """A layout made for this very recording."""
+        """Returns a new layout that fits this recording exactly."""
         seconds, rate = self.window(window), self.rate
         if not FEWEST_SAMPLES <= round(seconds * rate) <= MOST_WINDOW_SAMPLES:
             raise InputError(
@@ -69,13 +77,14 @@ def home_of(
     residents: Sequence[Container[str]],
     window: float | None,
 ) -> int | None:
-    """The layout to keep a recording in: one that its machine is in already, or one like its own.
+    """Returns the index of the layout in which to store a recording, or None if none fits.
 
+    A layout that already holds the recording's machine is preferred to one that is only similar.
     `residents` holds the machines of each layout.
     """
-    home, own = None, outline.window(window)
+    home, seconds = None, outline.window(window)
     for index, layout in enumerate(layouts):
-        if not _near(layout.rate, outline.rate) or (
+        if abs(layout.rate / outline.rate - 1) > SAME_RATE or (
             window is None and outline.seconds < layout.fewest_seconds
         ):
             continue
@@ -85,7 +94,8 @@ def home_of(
             same_count or (same_names and outline.channels and layout.channel_names)
         ):
             return index
-        if home is None and same_count and same_names and own / 2 <= layout.seconds <= own * 4 / 3:
+        similar_window = seconds / 2 <= layout.seconds <= seconds * 4 / 3
+        if home is None and same_count and same_names and similar_window:
             home = index
     return home
 
@@ -97,31 +107,31 @@ def new_layouts(
     families: Sequence[Family],
     window: float | None,
 ) -> list[tuple[Layout, set[str]]]:
-    """Layouts for recordings that no known one suits, each with the machines that it is for."""
+    """Makes layouts for the recordings that no known layout suits, and lists their machines."""
     layouts, residents = list(known), [set[str]() for _ in known]
-    usual = _usual_outlines(outlines, conditions)
-    names = Counter(one.channels for one in usual)
-    for one in sorted(usual, key=lambda one: (one.window(window), -names[one.channels])):
-        home = home_of(one, layouts, [()] * len(layouts), window)
+    typical = _typical_outlines(outlines, conditions)
+    name_counts = Counter(outline.channels for outline in typical)
+    typical.sort(key=lambda outline: (outline.window(window), -name_counts[outline.channels]))
+    for outline in typical:
+        no_residents = [()] * len(layouts)
+        home = home_of(outline, layouts, no_residents, window)
         if home is None or home < len(known):
-            # A plant that tags every sensor would need a layout for each machine.
-            if (
-                home_of(one._replace(channels=None), layouts, [()] * len(layouts), window)
-                is not None
-            ):
-                one = one._replace(channels=None)
+            # If only the channel names differ, drop them. Otherwise a plant that tags every sensor
+            # would need a layout for each machine.
+            unnamed = outline._replace(channels=None)
+            fits_unnamed = home_of(unnamed, layouts, no_residents, window) is not None
             home = len(layouts)
-            layouts.append(one.layout(families, window))
+            layouts.append((unnamed if fits_unnamed else outline).layout(families, window))
             residents.append(set())
-        residents[home].add(one.machine)
+        residents[home].add(outline.machine)
     return list(zip(layouts, residents, strict=True))[len(known) :]
 
 
 def ranked(layouts: Sequence[Layout], among: Iterable[int], recording: Recording) -> list[int]:
-    """The layouts that can take a recording, the most like its own first."""
+    """Returns the layouts that can rate a recording, the most similar first."""
     outline = Outline.of(recording)
 
-    def unlikeness(index: int) -> tuple[float, ...]:
+    def distance(index: int) -> tuple[float, ...]:
         layout = layouts[index]
         return (
             abs(layout.channel_count - outline.channel_count),
@@ -130,11 +140,11 @@ def ranked(layouts: Sequence[Layout], among: Iterable[int], recording: Recording
             abs(np.log(layout.seconds / outline.window())),
         )
 
-    order = sorted(among, key=unlikeness)
-    return [index for index in order if _takes(layouts[index], recording)] or order[:1]
+    order = sorted(among, key=distance)
+    return [index for index in order if _can_rate(layouts[index], recording)] or order[:1]
 
 
-def _takes(layout: Layout, recording: Recording) -> bool:
+def _can_rate(layout: Layout, recording: Recording) -> bool:
     try:
         plan(layout, recording)
     except BadDataError:
@@ -142,32 +152,32 @@ def _takes(layout: Layout, recording: Recording) -> bool:
     return True
 
 
-def _usual_outlines(outlines: Sequence[Outline], conditions: Sequence[str | None]) -> list[Outline]:
-    """One for each way in which a machine is recorded, as short as its shortest condition."""
-    ways: dict[object, dict[str | None, list[Outline]]] = defaultdict(lambda: defaultdict(list))
-    for one, condition in zip(outlines, conditions, strict=True):
-        ways[one.machine, f"{one.rate:.3g}", one.channel_count][condition].append(one)
-    usual = []
-    for by_condition in ways.values():
-        own = [one for group in by_condition.values() for one in group]
-        taught = [group for key, group in by_condition.items() if key is not None] or [own]
-        speeds, names = [one.rpm for one in own if one.rpm], [o.channels for o in own if o.channels]
-        units = Counter(one.unit for one in own if one.unit)
-        usual.append(
-            own[0]._replace(
-                rate=median_low(one.rate for one in own),
-                seconds=min(median_low(one.seconds for one in group) for group in taught),
-                rpm=median_low(speeds) if speeds else None,
-                # Names that change from file to file, such as X105_DE_time, name no sensor.
-                channels=names[0] if len(set(map(_keys, names))) == 1 else None,
-                unit=units.most_common(1)[0][0] if units else None,
-            )
-        )
-    return usual
+def _typical_outlines(
+    outlines: Sequence[Outline], conditions: Sequence[str | None]
+) -> list[Outline]:
+    """Returns one outline for each machine, rate and channel count."""
+    setups: dict[object, dict[str | None, list[Outline]]] = defaultdict(lambda: defaultdict(list))
+    for outline, condition in zip(outlines, conditions, strict=True):
+        setup = outline.machine, f"{outline.rate:.3g}", outline.channel_count
+        setups[setup][condition].append(outline)
+    return [_typical_outline(by_condition) for by_condition in setups.values()]
 
 
-def _near(one: float, other: float) -> bool:
-    return abs(one / other - 1) <= SAME_RATE
+def _typical_outline(by_condition: dict[str | None, list[Outline]]) -> Outline:
+    """The duration is that of the labelled condition whose recordings are shortest."""
+    outlines = [outline for group in by_condition.values() for outline in group]
+    labelled = [group for key, group in by_condition.items() if key is not None] or [outlines]
+    speeds = [outline.rpm for outline in outlines if outline.rpm]
+    names = [outline.channels for outline in outlines if outline.channels]
+    units = Counter(outline.unit for outline in outlines if outline.unit)
+    return outlines[0]._replace(
+        rate=median_low(outline.rate for outline in outlines),
+        seconds=min(median_low(outline.seconds for outline in group) for group in labelled),
+        rpm=median_low(speeds) if speeds else None,
+        # Names that change from file to file, such as X105_DE_time, do not identify a sensor.
+        channels=names[0] if len(set(map(_keys, names))) == 1 else None,
+        unit=units.most_common(1)[0][0] if units else None,
+    )
 
 
 def _names_agree(layout: Layout, outline: Outline) -> bool:

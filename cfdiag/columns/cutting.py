@@ -1,6 +1,7 @@
-"""Where a recording is cut into a layout's windows, and which of its channels are used."""
+"""Plans where a recording is cut into a layout's windows, and which of its channels are used."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,20 @@ from cfdiag.errors import NOT_A_WAVEFORM, BadDataError
 from cfdiag.recording import Recording
 
 _UNCOVERED_SHARE = 0.05  # of the samples may lie in stretches that are shorter than the window
-_LOWEST_RATE = 20.0  # Hz. Below it, not even the foot of the severity band is recorded
+_LOWEST_RATE = 20.0  # Hz; a lower rate records none of the severity band
 
 
-def plan(
-    layout: Layout, recording: Recording
-) -> tuple[tuple[int, ...] | None, int, tuple[int, ...], tuple[str, ...]]:
-    """A recording's channels to use, its windows' length and starts, and notes on these."""
+class WindowPlan(NamedTuple):
+    """`channel_picks` is as `match_channels` gives it. `length` and `starts` are in samples."""
+
+    channel_picks: tuple[int, ...] | None
+    length: int
+    starts: tuple[int, ...]
+    notes: tuple[str, ...]
+
+
+def plan(layout: Layout, recording: Recording) -> WindowPlan:
+    """Raises `BadDataError` if the recording cannot be rated in this layout."""
     if recording.rpm == 0:
         raise BadDataError("stopped machine: its speed is 0 rpm")
     if recording.rate < _LOWEST_RATE:
@@ -25,19 +33,22 @@ def plan(
     picks, notes = match_channels(
         layout.channel_names, layout.channel_count, recording.channels, count
     )
-    length, starts, short = _cut(
+    length, starts, length_notes = _cut(
         layout.seconds, layout.fewest_seconds, recording.rate, samples, recording.gaps
     )
     if recording.unit and recording.unit != layout.unit and not recording.physical_unit:
-        notes += (f"its unit, {recording.unit}, is not one of vibration, and is not converted",)
-    return picks, length, starts, notes + short
+        notes += (f"{recording.unit} is not a unit of vibration, so the signal is not converted",)
+    return WindowPlan(picks, length, starts, notes + length_notes)
 
 
 @lru_cache(maxsize=256)
 def _cut(
     seconds: float, fewest_seconds: float, rate: float, samples: int, gaps: tuple[int, ...]
 ) -> tuple[int, tuple[int, ...], tuple[str, ...]]:
-    """Windows that cover the stretches between gaps, shortened and overlapping where they must."""
+    """Returns the length and starts of windows that cover the stretches between gaps, and notes.
+
+    Windows are shortened or overlapped where a stretch requires it.
+    """
     stretches = list(zip((0, *gaps), (*gaps, samples), strict=True))
     sizes = np.sort(np.diff([0, *gaps, samples]))
     wanted = round(seconds * rate)

@@ -1,4 +1,4 @@
-"""How the signal's envelope behaves: how impulsive it is, and at what rates it beats."""
+"""Rates a window's envelope: how impulsive it is, and at which rates it is modulated."""
 
 import numpy as np
 import scipy.fft
@@ -38,7 +38,7 @@ class Impulsiveness(Family):
         if not windows.fills_band:
             return windows.missing(2 * ENVELOPE_BANDS)
         moments = np.empty((len(windows), ENVELOPE_BANDS, 2), np.float32)
-        _moments(windows.envelopes, moments)
+        _envelope_moments(windows.envelopes, moments)
         return np.log(moments).reshape(len(windows), -1)
 
 
@@ -66,9 +66,9 @@ class Envelope(Family):
         if not windows.fills_band:
             return windows.missing(_HZ_BANDS + _ORDER_BANDS)
         points = windows.envelopes.shape[2]
-        beat = np.empty((len(windows), points), np.float32)
-        _modulation(windows.envelopes, windows.taper_at(points), beat)
-        power = squared_magnitude(scipy.fft.rfft(beat))
+        modulation = np.empty((len(windows), points), np.float32)
+        _combined_envelope(windows.envelopes, windows.taper_at(points), modulation)
+        power = squared_magnitude(scipy.fft.rfft(modulation))
         in_hz = pool(power, _hz_step(windows.top) / windows.bin_hz, _HZ_BANDS)
         in_orders = pool(power, windows.shaft_hz * (_ORDER_STEP / windows.bin_hz), _ORDER_BANDS)
         return np.log(np.hstack([in_hz, in_orders]))
@@ -79,7 +79,8 @@ def _hz_step(top: float) -> float:
 
 
 @kernel(fastmath=_FAST)
-def _moments(squared: np.ndarray, moments: np.ndarray) -> None:
+def _envelope_moments(squared: np.ndarray, moments: np.ndarray) -> None:
+    """Fills in the kurtosis and the mean over RMS of each band, from its squared envelope."""
     count, bands, points = squared.shape
     for row in range(count):
         for band in range(bands):
@@ -94,8 +95,8 @@ def _moments(squared: np.ndarray, moments: np.ndarray) -> None:
 
 
 @kernel(fastmath=_FAST)
-def _modulation(squared: np.ndarray, taper: np.ndarray, beat: np.ndarray) -> None:
-    """The envelope of all bands together over its mean, less the shape of the taper."""
+def _combined_envelope(squared: np.ndarray, taper: np.ndarray, modulation: np.ndarray) -> None:
+    """Fills in the envelope of all bands together, scaled to sum to 1, minus the taper."""
     count, bands, points = squared.shape
     area = np.float32(0)
     for at in range(points):
@@ -103,12 +104,12 @@ def _modulation(squared: np.ndarray, taper: np.ndarray, beat: np.ndarray) -> Non
     for row in range(count):
         total = np.float32(0)
         for at in range(points):
-            beat[row, at] = 0
+            modulation[row, at] = 0
         for band in range(bands):
             for at in range(points):
-                beat[row, at] += squared[row, band, at]
+                modulation[row, at] += squared[row, band, at]
         for at in range(points):
-            beat[row, at] = np.sqrt(beat[row, at])
-            total += beat[row, at]
+            modulation[row, at] = np.sqrt(modulation[row, at])
+            total += modulation[row, at]
         for at in range(points):
-            beat[row, at] = beat[row, at] / total - taper[at] / area
+            modulation[row, at] = modulation[row, at] / total - taper[at] / area

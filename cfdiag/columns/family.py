@@ -1,4 +1,4 @@
-"""The contract that every family of rating columns keeps."""
+"""Defines a rating column, and the base class of every family of columns."""
 
 import math
 from abc import ABC, abstractmethod
@@ -15,16 +15,16 @@ from cfdiag.modelfile import State
 
 @dataclass(frozen=True)
 class Column:
-    """One column, in physical terms.
+    """Describes one column in physical terms.
 
     Attributes:
-        name: what an engineer would call it.
-        hz, order: the frequency that it stands for, in Hz or in shaft orders, if any.
-        weight: its say in the fold-in, once all columns have unit spread.
-        steady: whether load barely moves it. It is then allowed less drift than a tone.
-        relative: whether it is a log power over a reference taken across the whole band, so that
-            it shifts when part of the band is missing.
-        log: whether it is the log of some other ratio, so that a change can be given in dB.
+        name: what an engineer would call the column.
+        hz, order: the column's frequency in Hz or in shaft orders, if it has one.
+        weight: the column's weight in the fold-in, after all columns are scaled to unit spread.
+        steady: whether load barely affects the column. It is then allowed less drift than a tone.
+        relative: whether the column is a log power minus a reference taken over the whole band.
+            Such a column shifts when part of the band is missing.
+        log: whether the column is the log of another ratio, so that a change can be given in dB.
     """
 
     name: str
@@ -61,14 +61,14 @@ class Family(ABC):
 
     @abstractmethod
     def columns(self, rate: float, top: float) -> list[Column]:
-        """The columns of one channel, for a model at `rate` that listens up to `top` Hz."""
+        """Describes one channel's columns, for a model at `rate` that uses up to `top` Hz."""
 
     @abstractmethod
     def transform(self, windows: Windows) -> np.ndarray:
-        """(windows, columns) ratings, NaN where one cannot be measured."""
+        """Returns (windows, columns) of ratings, with NaN where one cannot be measured."""
 
     def fit(self, batches: Sequence[Windows], labels: Sequence[str | None]) -> Self:
-        """Learn from training windows, with one label a window. Most families need not."""
+        """Learns from training windows, with one label for each. Most families learn nothing."""
         return self
 
     @property
@@ -76,7 +76,7 @@ class Family(ABC):
         return type(self).fit is not Family.fit
 
     def state(self) -> State:
-        """What `from_state` needs: JSON values and numeric arrays."""
+        """Returns the JSON values and numeric arrays that `from_state` needs."""
         return dict(vars(self))
 
     @classmethod

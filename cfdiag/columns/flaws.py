@@ -1,4 +1,4 @@
-"""What the flaws of its windows mean for a recording: a note, missing ratings, or bad data."""
+"""Decides whether flawed windows earn a note, lose a channel, or make a recording bad data."""
 
 import numpy as np
 
@@ -24,35 +24,40 @@ def without_flaws(
     problems: dict[int, Problem],
     notes: dict[int, list[str]],
 ) -> np.ndarray:
-    """Which windows to keep. A flawed channel becomes missing, unless no other is sound."""
+    """Returns a mask of the windows to keep, and adds to `problems` and `notes`.
+
+    A flawed channel's ratings are set to NaN. If every channel is flawed, the recording is bad
+    data.
+    """
     flaws = flaws.reshape(len(owners), -1)
     ratings = ratings.reshape(*flaws.shape, -1)
     kept = np.ones(len(owners), bool)
     for position in np.unique(owners[flaws.any(axis=1)]).tolist():
         rows = np.flatnonzero(owners == position)
-        own = flaws[rows]
-        lifeless = ((own == Flaw.DEAD) | (own == Flaw.SILENT)).all(axis=0)
-        own[(own == Flaw.DEAD) & ~lifeless] = Flaw.DROPOUT  # it lives in other windows
-        is_broken = (own > Flaw.TOUCHES_LIMIT).mean(axis=0) > _TOLERATED_SHARE
-        is_broken |= (own == Flaw.NOT_FINITE).any(axis=0)
+        codes = flaws[rows]
+        is_dead = ((codes == Flaw.DEAD) | (codes == Flaw.SILENT)).all(axis=0)
+        # A channel that is alive in other windows has a dropout, and is not dead.
+        codes[(codes == Flaw.DEAD) & ~is_dead] = Flaw.DROPOUT
+        is_broken = (codes > Flaw.TOUCHES_LIMIT).mean(axis=0) > _TOLERATED_SHARE
+        is_broken |= (codes == Flaw.NOT_FINITE).any(axis=0)
         for channel in np.flatnonzero(is_broken & ~is_broken.all()).tolist():
-            why = (
+            reason = (
                 "dead or absent"
-                if lifeless[channel]
-                else f"left out: {_CAUSES[Flaw(own[:, channel].max())]}"
+                if is_dead[channel]
+                else f"left out: {_CAUSES[Flaw(codes[:, channel].max())]}"
             )
-            notes[position].append(f"{layout.channel_name(channel)} is {why}")
-            ratings[rows, channel], own[:, channel] = np.nan, Flaw.NONE
-        worst, spoilt = Flaw(own.max()), (own > Flaw.TOUCHES_LIMIT).any(axis=1)
+            notes[position].append(f"{layout.channel_name(channel)} is {reason}")
+            ratings[rows, channel], codes[:, channel] = np.nan, Flaw.NONE
+        worst, is_flawed = Flaw(codes.max()), (codes > Flaw.TOUCHES_LIMIT).any(axis=1)
         if is_broken.all():
-            name = layout.channel_name(int(own.max(axis=0).argmax()))
-            where = f" ({name})" if layout.channel_count > 1 and not lifeless.all() else ""
+            name = layout.channel_name(int(codes.max(axis=0).argmax()))
+            where = f" ({name})" if layout.channel_count > 1 and not is_dead.all() else ""
             problems[position] = Problem(_CAUSES[worst] + where)
             kept[rows] = False
-        elif spoilt.any():
+        elif is_flawed.any():
             # A clipped window is still judged: it may be the one violent event in the recording.
-            frozen = (own == Flaw.DROPOUT).any(axis=1) | (own == Flaw.SILENT).any(axis=1)
-            notes[position].append(f"in {spoilt.sum()} of {len(rows)} windows, {_CAUSES[worst]}")
+            frozen = (codes == Flaw.DROPOUT).any(axis=1) | (codes == Flaw.SILENT).any(axis=1)
+            notes[position].append(f"in {is_flawed.sum()} of {len(rows)} windows, {_CAUSES[worst]}")
             kept[rows[frozen]] = False
         elif worst == Flaw.TOUCHES_LIMIT:
             notes[position].append("a few samples are at the sensor's limit")

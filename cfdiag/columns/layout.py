@@ -1,4 +1,4 @@
-"""What is measured on one kind of recording: its band, window, channels and columns."""
+"""Describes how one kind of recording is rated: its band, window, channels and columns."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,9 +15,9 @@ from cfdiag.units import G, Unit, unit_named
 
 FEWEST_SAMPLES = 256
 MOST_WINDOW_SAMPLES = 2**20
-LEVEL = Column("overall level", weight=0.0)  # it guards the verdict, and names no condition
-_USABLE = 0.8  # of Nyquist: anti-alias filters differ above this, and would give the rate away
-_SAME_RATE = 1e-3
+LEVEL = Column("overall level", weight=0.0)  # used to check a verdict, never to name a condition
+_USABLE = 0.8  # of Nyquist; above this, anti-alias filters differ from rate to rate
+_SAME_RATE_SHARE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +25,16 @@ class Layout:
     """A row of ratings holds, for each channel, every family's columns and then the level."""
 
     rate: float
-    top: float  # Hz
-    seconds: float  # in a window
+    top: float  # the highest frequency that is rated, in Hz
+    seconds: float  # the length of a window
     channel_count: int
     channel_names: tuple[str, ...] | None
     unit: str | None
     families: tuple[Family, ...]
 
     def limit(self, rate: float) -> float:
-        """The Hz up to which a recording at this rate can be compared with the taught ones."""
-        if _same_rate(rate, self.rate):
+        """Returns the Hz up to which a recording at this rate is comparable with the layout's."""
+        if abs(rate / self.rate - 1) <= _SAME_RATE_SHARE:
             return self.top
         return min(self.top, _USABLE * min(rate, self.rate) / 2)
 
@@ -44,25 +44,29 @@ class Layout:
 
     @cached_property
     def physical_unit(self) -> Unit:
-        """What recordings that state a unit are converted to."""
+        """The unit to which recordings that state a unit are converted."""
         return unit_named(self.unit) or G
 
     @cached_property
-    def _described(self) -> list[tuple[str, Column]]:
-        columns = [(f.name, one) for f in self.families for one in f.columns(self.rate, self.top)]
+    def _family_columns(self) -> list[tuple[str, Column]]:
+        columns = [
+            (family.name, column)
+            for family in self.families
+            for column in family.columns(self.rate, self.top)
+        ]
         return [*columns, ("level", LEVEL)] * self.channel_count
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [column for _, column in self._described]
+        return [column for _, column in self._family_columns]
 
     @cached_property
     def width(self) -> int:
-        return len(self._described)
+        return len(self._family_columns)
 
     @cached_property
     def family_of(self) -> np.ndarray:
-        return np.array([name for name, _ in self._described])
+        return np.array([name for name, _ in self._family_columns])
 
     @cached_property
     def channel_of(self) -> np.ndarray:
@@ -70,7 +74,7 @@ class Layout:
 
     @cached_property
     def block_of(self) -> np.ndarray:
-        """A number for each family on each channel."""
+        """Numbers the columns so that each family on each channel has a different number."""
         return np.cumsum([False, *(self.family_of[1:] != self.family_of[:-1])])
 
     @cached_property
@@ -102,7 +106,7 @@ class Layout:
         return self.span("level")[:, 0]
 
     def span(self, family: str) -> np.ndarray:
-        """(channels, columns): where a family's columns lie in a row."""
+        """Returns the positions of a family's columns in a row, as (channels, columns)."""
         return self._spans.get(family, np.empty((self.channel_count, 0), int))
 
     @cached_property
@@ -116,7 +120,7 @@ class Layout:
         return self.channel_names[channel] if self.channel_names else f"channel {channel + 1}"
 
     def names(self) -> list[str]:
-        """Each column's name, after its channel's where there are several."""
+        """Returns each column's name, prefixed with its channel if there are several."""
         if self.channel_count == 1:
             return [column.name for column in self.columns]
         pairs = zip(self.channel_of, self.columns, strict=True)
@@ -127,7 +131,7 @@ class Layout:
 
     def state(self) -> State:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return fields | {"families": [[f.name, f.state()] for f in self.families]}
+        return fields | {"families": [[family.name, family.state()] for family in self.families]}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -137,9 +141,5 @@ class Layout:
             raise InputError(f"it has {count} channels, named {names}")
         if top > rate / 2 or not FEWEST_SAMPLES <= round(seconds * rate) <= MOST_WINDOW_SAMPLES:
             raise InputError(f"windows of {seconds} s up to {top} Hz do not fit {rate} Hz")
-        families = tuple(Family.named(name).from_state(own) for name, own in state["families"])
+        families = tuple(Family.named(name).from_state(saved) for name, saved in state["families"])
         return cls(rate, top, seconds, count, names and tuple(names), state["unit"], families)
-
-
-def _same_rate(one: float, other: float) -> bool:
-    return abs(one / other - 1) <= _SAME_RATE

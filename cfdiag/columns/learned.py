@@ -1,4 +1,4 @@
-"""The features that a VSF-BP network learns from the training spectra, as columns."""
+"""Rates windows by the features that a VSF-BP network learns from the training spectra."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
@@ -18,7 +18,7 @@ _LINES = 600  # as in the paper
 
 
 class LearnedFeatures(Family):
-    """Missing for a window that lacks part of the band that the network was trained on."""
+    """The network's features. They are missing if a window lacks part of the training band."""
 
     name = "vsf"
     network: "VSFBP"
@@ -34,9 +34,9 @@ class LearnedFeatures(Family):
         from cfdiag.vsf import VSFBP
 
         spectra = np.vstack([_magnitudes(windows) for windows in batches])
-        whole = ~np.isnan(spectra).any(axis=1)
+        complete = ~np.isnan(spectra).any(axis=1)
         self.network = VSFBP(n_features=self.features, random_state=self.random_state)
-        self.network.fit(spectra[whole], np.array(labels, object)[whole])
+        self.network.fit(spectra[complete], np.array(labels, object)[complete])
         return self
 
     def transform(self, windows: Windows) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Energy at multiples of the shaft's speed. Without a speed, these columns are missing."""
+"""Rates the power at multiples of the shaft speed. Without a speed, these columns are missing."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Orders(Family):
 
 
 class GearMesh(Family):
-    """The log power at each gear-mesh harmonic, and that of its sidebands against it."""
+    """The log power at each gear-mesh harmonic, and the log ratio of its sidebands to it."""
 
     name = "mesh"
 
@@ -57,11 +57,11 @@ class GearMesh(Family):
         ratings = windows.missing(2 * GEARS * len(_MESH_HARMONICS))
         if not windows.has_speed or np.isnan(windows.teeth).all():
             return ratings
-        turn = windows.shaft_hz / windows.bin_hz  # bins an order
+        shaft_bin = windows.shaft_hz / windows.bin_hz
         centres = (windows.teeth[:, :, None] * _MESH_HARMONICS).reshape(len(windows), -1)
-        centres *= turn[:, None]
-        reach = centres * (1 + _SPEED_ERROR) + _SIDEBANDS.max() * turn[:, None] + 3
-        rows, lines = np.nonzero((reach < windows.power.shape[1]) & (turn[:, None] >= 2))
+        centres *= shaft_bin[:, None]
+        reach = centres * (1 + _SPEED_ERROR) + _SIDEBANDS.max() * shaft_bin[:, None] + 3
+        rows, lines = np.nonzero((reach < windows.power.shape[1]) & (shaft_bin[:, None] >= 2))
         if not len(rows):
             return ratings
 
@@ -72,10 +72,13 @@ class GearMesh(Family):
             return (power_at(bins - 1) + power_at(bins) + power_at(bins + 1)).mean(axis=1)
 
         # A stated speed is seldom exact, so look for the line, but not as far as a sideband.
-        centre, turn = centres[rows, lines][:, None], turn[rows][:, None]
-        nearby = centre + np.minimum(centre * _SPEED_ERROR, 0.45 * turn) * np.linspace(-1, 1, 33)
+        centre, shaft_bin = centres[rows, lines][:, None], shaft_bin[rows][:, None]
+        nearby = centre + np.minimum(centre * _SPEED_ERROR, 0.45 * shaft_bin) * np.linspace(
+            -1, 1, 33
+        )
         peak = np.take_along_axis(nearby, power_at(nearby).argmax(axis=1)[:, None], axis=1)
         mesh = np.log(line_power(peak))
-        ratings[rows, 2 * lines] = mesh - windows.reference[rows, 0]
-        ratings[rows, 2 * lines + 1] = np.log(line_power(peak + turn * _SIDEBANDS)) - mesh
+        mesh_ratings, sideband_ratings = ratings[:, ::2], ratings[:, 1::2]  # the columns alternate
+        mesh_ratings[rows, lines] = mesh - windows.reference[rows, 0]
+        sideband_ratings[rows, lines] = np.log(line_power(peak + shaft_bin * _SIDEBANDS)) - mesh
         return ratings

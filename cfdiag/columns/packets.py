@@ -1,4 +1,4 @@
-"""Wavelet-packet band energies of a batch of windows."""
+"""Computes the wavelet-packet band energies of a batch of windows."""
 
 from functools import lru_cache
 
@@ -9,9 +9,9 @@ from cfdiag.errors import InputError, whole
 from cfdiag.jit import kernel
 
 MAX_LEVEL = 16
-_GROUP = 5  # taps applied in one pass over a window: all that db2 needs
+_TAPS_PER_PASS = 5  # db2 then needs only one pass over a window
 _LANES = 64  # sums of squares kept side by side, so that they fill vector registers
-_ORTHOGONAL_WITHIN = 0.01  # "dmey" is a truncated filter, and misses by 0.002
+_ORTHOGONAL_WITHIN = 0.01  # "dmey" is a truncated filter, and is off by 0.002
 
 
 def packet_energies(windows: ArrayLike, wavelet: str = "db2", level: int = 5) -> np.ndarray:
@@ -32,12 +32,12 @@ def packet_energies(windows: ArrayLike, wavelet: str = "db2", level: int = 5) ->
 
 
 def wavelet_taps(wavelet: str) -> np.ndarray:
-    """An orthogonal wavelet's low-pass decomposition filter, as read-only float64."""
+    """Returns an orthogonal wavelet's low-pass decomposition filter, as read-only float64."""
     return _named_taps(str(wavelet))
 
 
 def energies_from_taps(windows: ArrayLike, taps: ArrayLike, level: int = 5) -> np.ndarray:
-    """`packet_energies` for the filter that `wavelet_taps` gave. It does not import PyWavelets."""
+    """Computes `packet_energies` from given filter taps, without importing PyWavelets."""
     check_filter(taps, level)
     batch = _as_batch(windows)
     low, high, reach = _stencils(np.asarray(taps, np.float64).tobytes())
@@ -94,12 +94,12 @@ def _named_taps(name: str) -> np.ndarray:
 
 @lru_cache(maxsize=128)
 def _stencils(packed_taps: bytes) -> tuple[np.ndarray, np.ndarray, int]:
-    """Both filters as weights on neighbouring coefficients, and how many of those lie behind."""
+    """Returns the low-pass and high-pass weights, and how many of them precede the centre."""
     taps = np.frombuffer(packed_taps)
     count = len(taps)
     if count < 2 or count % 2 or not _is_orthogonal(taps):
         raise InputError(f"these {count} taps are not the low-pass filter of an orthogonal wavelet")
-    low, high = np.zeros((2, -(-(count + 1) // _GROUP) * _GROUP), np.float32)
+    low, high = np.zeros((2, -(-(count + 1) // _TAPS_PER_PASS) * _TAPS_PER_PASS), np.float32)
     low[1 : count + 1] = taps[::-1]
     # The mirror filter. Its output is stored one place later, so its weights start one sooner.
     high[:count] = taps * (-1) ** np.arange(count)
@@ -114,7 +114,7 @@ def _is_orthogonal(taps: np.ndarray) -> bool:
 
 @lru_cache(maxsize=MAX_LEVEL + 1)
 def _node_of_band(level: int) -> np.ndarray:
-    """Where the kernel leaves each band. Decimation mirrors the spectrum of a high-pass node."""
+    """Maps frequency order to node order. Decimation mirrors the spectrum of a high-pass node."""
     nodes = np.zeros(1, np.int64)
     for depth in range(level):
         mirrored = np.arange(len(nodes)) % 2
@@ -159,7 +159,7 @@ def _energies(
                 scratch[u(source - 1 - i)] = scratch[u(source + length - 1 - i)]
             for i in range((len(low) - 1 - reach) * nodes):
                 scratch[u(source + length + i)] = scratch[u(source + i)]
-            for k in range(0, len(low), _GROUP):
+            for k in range(0, len(low), _TAPS_PER_PASS):
                 l0, l1, l2, l3, l4 = low[k], low[k + 1], low[k + 2], low[k + 3], low[k + 4]
                 h0, h1, h2, h3, h4 = high[k], high[k + 1], high[k + 2], high[k + 3], high[k + 4]
                 first = source + (k - reach) * nodes

@@ -1,4 +1,4 @@
-"""From recordings to rows of ratings, one a window, with bad data set aside."""
+"""Rates recordings, giving one row of ratings for each window, and sets bad data aside."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,58 +29,67 @@ def rate(
     choose: Choose,
     purpose: Purpose = Purpose.LABEL,
 ) -> Readings:
-    """Rate recordings as they come, holding few signals at a time."""
+    """Rates recordings as they arrive, and holds only a few signals in memory at a time."""
     readings, parts = Readings(layouts, purpose), defaultdict(list)
-    cut = batches(recordings, choose, readings)
-    for batch, *found in mapped(partial(_rate_batch, layouts), cut, inner_threads.get()):
-        parts[batch.layout].append((*found, batch.owners))
+    raw_batches = batches(recordings, choose, readings)
+    for batch, *results in mapped(partial(_rate_batch, layouts), raw_batches, inner_threads.get()):
+        parts[batch.layout].append((*results, batch.owners))
     for index, rated in readings.rated.items():
         rated.counts = np.zeros(len(readings), int)
         if parts[index]:
             _gather(layouts[index], rated, *map(np.concatenate, zip(*parts[index], strict=True)))
-        own = {at: cause for at, cause in rated.problems.items() if readings.homes[at] == index}
-        readings.problems |= own
+        problems = {
+            position: cause
+            for position, cause in rated.problems.items()
+            if readings.homes[position] == index
+        }
+        readings.problems |= problems
     return readings
 
 
 def looked_at(
     recordings: Iterable[Recording | Unreadable], look: Look, seen: list[Any]
 ) -> Iterator[Recording | Unreadable]:
-    """The recordings, with what `look` finds in each added to `seen`, so none is read twice."""
-    for one in recordings:
-        seen.append(look(one))
-        yield one
+    """Yields each recording and appends `look(recording)` to `seen`, so no file is read twice."""
+    for recording in recordings:
+        seen.append(look(recording))
+        yield recording
 
 
 def rate_in(layout: Layout, recording: Recording) -> Rated:
-    return rate([layout], [recording], first).rated[0]
+    return rate([layout], [recording], _only_layout).rated[0]
 
 
-def first(_: Recording) -> Sequence[int]:
-    """The choice where there is only one layout."""
+def _only_layout(_: Recording) -> Sequence[int]:
     return (0,)
 
 
 def sound_windows(
-    layout: Layout, recordings: Iterable[Recording | Unreadable], most: int, choose: Choose = first
+    layout: Layout,
+    recordings: Iterable[Recording | Unreadable],
+    most: int,
+    choose: Choose = _only_layout,
 ) -> Iterator[tuple[Windows, np.ndarray]]:
-    """Up to `most` flawless windows of each recording, with the recording that owns each row."""
+    """Yields up to `most` flawless windows of each recording, with each row's recording number."""
     for batch in batches(recordings, choose, Readings([layout]), most):
         windows, _, flaws = batch.windows(layout)
-        sound = flaws <= Flaw.TOUCHES_LIMIT
-        if sound.any():
-            yield windows.select(sound), np.repeat(batch.owners, layout.channel_count)[sound]
+        is_flawless = flaws <= Flaw.TOUCHES_LIMIT
+        if is_flawless.any():
+            yield (
+                windows.select(is_flawless),
+                np.repeat(batch.owners, layout.channel_count)[is_flawless],
+            )
 
 
 def _rate_batch(layouts: Sequence[Layout], batch: Batch) -> tuple[Batch, np.ndarray, np.ndarray]:
     windows, rms, flaws = batch.windows(layouts[batch.layout])
-    return batch, _columns(layouts[batch.layout], windows, rms), flaws
+    return batch, _rate_windows(layouts[batch.layout], windows, rms), flaws
 
 
 def _gather(
     layout: Layout, rated: Rated, ratings: np.ndarray, flaws: np.ndarray, owners: np.ndarray
 ) -> None:
-    """Put the sound windows of all batches into `rated`, recording by recording."""
+    """Stores the usable windows of all batches in `rated`, sorted by recording."""
     kept = without_flaws(layout, ratings, flaws, owners, rated.problems, rated.notes)
     rated.ratings = ratings.reshape(len(owners), -1)
     if not kept.all() or (np.diff(owners) < 0).any():
@@ -89,13 +98,15 @@ def _gather(
     rated.counts = np.bincount(owners, minlength=len(rated.counts))
 
 
-def _columns(layout: Layout, windows: Windows, rms: np.ndarray) -> np.ndarray:
-    """(rows, one channel's columns)."""
+def _rate_windows(layout: Layout, windows: Windows, rms: np.ndarray) -> np.ndarray:
+    """Returns (rows, columns of one channel)."""
     with np.errstate(divide="ignore", invalid="ignore"):  # flawed rows are dropped later
         in_band = windows.in_band if layout.weights.any() else 0.5
         level = np.log(rms * np.sqrt(in_band))[:, None]
         parts = [family.transform(windows) for family in layout.families]
     block = np.concatenate([*parts, level], axis=1, dtype=np.float32)
     if block.shape != (len(windows), layout.width // layout.channel_count):
-        raise InputError("a column family returned another number of columns than it names")
+        raise InputError(
+            "a column family's transform() and columns() differ in their number of columns"
+        )
     return np.clip(block, -_LARGEST_RATING, _LARGEST_RATING, out=block)

@@ -1,4 +1,4 @@
-"""A run of recordings once it is rated, and what stands in for a file that could not be read."""
+"""Holds the ratings of a list of recordings, with the origin and the problems of each."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -34,14 +34,14 @@ class Problem(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """What the model goes by, beside a recording's ratings.
+    """The facts about a recording that the model uses besides its ratings.
 
     Attributes:
-        place: its machine and point, as `place_key` gives them.
+        place: the machine and point, as `place_key` gives them.
         direction: H, V or A, or else empty.
-        rpm: as measured, or else as stated, or else NaN.
-        bearing: what tells one bearing from another: its first known race order, or else 0.
-        layouts: those that it was rated in, by index. The first suits it best.
+        rpm: the measured speed, or else the stated speed, or else NaN.
+        bearing: the first known race order, which identifies the bearing, or else 0.
+        layouts: the indices of the layouts that the recording was rated in, best first.
     """
 
     place: str
@@ -53,12 +53,12 @@ class Origin(NamedTuple):
 
 @dataclass
 class Rated:
-    """A run of recordings in one layout.
+    """The ratings of a list of recordings in one layout.
 
     Attributes:
-        ratings: float32 (windows, columns), NaN where missing, recording by recording.
-        counts: how many rows each recording has: none if it has a problem, or was not tried.
-        problems, notes: why a recording is bad data, and what else is worth saying, by position.
+        ratings: float32 (windows, columns), sorted by recording, with NaN where missing.
+        counts: each recording's number of rows, which is 0 if it has a problem or was not rated.
+        problems, notes: why a recording is bad data, and other remarks, by its position.
     """
 
     ratings: np.ndarray
@@ -72,12 +72,12 @@ class Rated:
 
     @computed_once
     def means(self) -> np.ndarray:
-        """(recordings, columns): the mean of each one's windows, or NaN if it has none."""
+        """(recordings, columns): the mean of each recording's windows, or NaN if it has none."""
         if len(self.ratings) == len(self.counts) and self.counts.all():
             return self.ratings
         means = np.full((len(self.counts), self.ratings.shape[1]), np.nan, np.float32)
-        for at in np.flatnonzero(self.counts).tolist():
-            means[at] = self.windows(at).mean(axis=0)
+        for position in np.flatnonzero(self.counts).tolist():
+            means[position] = self.windows(position).mean(axis=0)
         return means
 
     def windows(self, position: int) -> np.ndarray:
@@ -86,11 +86,11 @@ class Rated:
 
 @dataclass
 class Readings:
-    """A run of recordings, rated. The lists have one entry for each.
+    """The ratings of a list of recordings in all layouts. Lists have one entry per recording.
 
     Attributes:
-        measured, machines: the measurement and the machine of those that were measured.
-        rated: by index in `layouts`.
+        measured, machines: the measurement and machine of each measured recording, by position.
+        rated: the ratings in each layout, by its index in `layouts`.
         problems: why a recording is bad data, by position.
     """
 
@@ -108,13 +108,13 @@ class Readings:
 
     @computed_once
     def places(self) -> list[str]:
-        return [one.place for one in self.origins]
+        return [origin.place for origin in self.origins]
 
     @computed_once
     def rpm(self) -> list[float]:
-        return [one.rpm for one in self.origins]
+        return [origin.rpm for origin in self.origins]
 
     @computed_once
     def homes(self) -> list[int]:
-        """The layout that suits each best, or -1 if it was rated in none."""
-        return [one.layouts[0] if one.layouts else -1 for one in self.origins]
+        """The best layout of each recording, or -1 if the recording was not rated."""
+        return [origin.layouts[0] if origin.layouts else -1 for origin in self.origins]

@@ -1,4 +1,4 @@
-"""The log spectrum, pooled into bands that mean the same Hz at any sampling rate."""
+"""Rates the log spectrum, pooled into bands that cover the same Hz at any sampling rate."""
 
 from dataclasses import replace
 from typing import Self
@@ -17,7 +17,7 @@ _MOST_BANDS = 2**16
 
 class _Bands(Family):
     bands: int
-    _kind: Column
+    _template: Column
 
     def __init__(self, bands: int) -> None:
         self.bands = whole("bands", bands, 1, _MOST_BANDS)
@@ -28,7 +28,10 @@ class _Bands(Family):
 
     def columns(self, rate: float, top: float) -> list[Column]:
         centres = (top / (self.bands + 1) * np.arange(1, self.bands + 1)).tolist()
-        return [replace(self._kind, name=f"{self._kind.name} at {f:.0f} Hz", hz=f) for f in centres]
+        return [
+            replace(self._template, name=f"{self._template.name} at {hz:.0f} Hz", hz=hz)
+            for hz in centres
+        ]
 
     def _pooled(self, values: np.ndarray, windows: Windows) -> np.ndarray:
         return pool(values, windows.top / (self.bands + 1) / windows.bin_hz, self.bands)
@@ -38,7 +41,7 @@ class Spectrum(_Bands):
     """The log of each narrow band's mean power, which tones dominate."""
 
     name = "spectrum"
-    _kind = Column("spectrum", weight=WEIGHTS["spectrum"], relative=True)
+    _template = Column("spectrum", weight=WEIGHTS["spectrum"], relative=True)
 
     def __init__(self, bands: int = 512) -> None:
         super().__init__(bands)
@@ -48,10 +51,10 @@ class Spectrum(_Bands):
 
 
 class Floor(_Bands):
-    """Each band's mean log power: the resonances, which stay put when tones move with speed."""
+    """Each band's mean log power. It shows resonances, which stay put when the speed changes."""
 
     name = "floor"
-    _kind = Column("broadband floor", weight=WEIGHTS["floor"], steady=True, relative=True)
+    _template = Column("broadband floor", weight=WEIGHTS["floor"], steady=True, relative=True)
 
     def __init__(self, bands: int = 128) -> None:
         super().__init__(bands)

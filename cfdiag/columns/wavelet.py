@@ -1,4 +1,4 @@
-"""Wavelet-packet band energies: the columns of the collaborative-filtering paper."""
+"""Rates wavelet-packet band energies, which are the collaborative-filtering paper's columns."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""A batch of windows, with the transforms that families share, each computed once."""
+"""Holds a batch of windows, and computes once each transform that the column families share."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -16,15 +16,15 @@ _POWER_FLOOR = 1e-11  # of the mean; float32 holds nothing below it
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Windows of one length and sampling rate. Each channel of a recording is a row of its own.
+    """Windows of one length and sampling rate. Each channel of a recording is a separate row.
 
     Attributes:
-        samples: float32 (windows, points): without offset, at unit RMS, then tapered at both ends
-            and padded with zeros to a length that suits the FFT.
-        length: the points in a window before padding.
-        rate: the samples' own rate.
+        samples: float32 (windows, points), centred, scaled to unit RMS, tapered at both ends, and
+            padded with zeros to a length that suits the FFT.
+        length: the number of points in a window before padding.
+        rate: the sampling rate of `samples`.
         model_rate: the rate that the model's columns are laid out for.
-        top: the Hz up to which the model listens.
+        top: the highest frequency that the model uses, in Hz.
         limit: the Hz up to which these windows can be trusted. A column above it is missing.
         shaft_hz: (windows,), NaN where unknown.
         defect_orders: (windows, 4): BPFO, BPFI, BSF and FTF, NaN where unknown.
@@ -59,11 +59,11 @@ class Windows:
 
     @computed_once
     def has_speed(self) -> bool:
-        """Whether any window's is known."""
+        """Whether the speed of any window is known."""
         return not np.isnan(self.shaft_hz).all()
 
     def taper_at(self, points: int) -> np.ndarray:
-        """The taper with its padding, as it shows in an envelope of so many points."""
+        """Returns the taper and its padding, resampled to an envelope of this many points."""
         return tukey(round(points * self.length / self.samples.shape[1]), points)
 
     def bins_below(self, hz: float) -> int:
@@ -71,7 +71,7 @@ class Windows:
 
     @computed_once
     def spectrum(self) -> np.ndarray:
-        """The complex spectrum, up to the windows' own Nyquist limit."""
+        """The complex spectrum, up to the Nyquist frequency of `rate`."""
         return scipy.fft.rfft(self.samples)
 
     @computed_once
@@ -81,7 +81,7 @@ class Windows:
 
     @property
     def in_band(self) -> np.ndarray:
-        """The share of each window's power that is left once it is tapered, one-sided and cut."""
+        """The share of each window's power that remains in the tapered, one-sided `power`."""
         return np.einsum("ij->i", self.power) / (self.length * self.samples.shape[1])
 
     @computed_once
@@ -90,7 +90,7 @@ class Windows:
 
     @computed_once
     def reference(self) -> np.ndarray:
-        """(windows, 1): the mean log power. Less this, a log power does not depend on gain."""
+        """(windows, 1): the mean log power, which is subtracted to remove the gain."""
         return np.einsum("ij->i", self.log_power)[:, None] / np.float32(self.power.shape[1])
 
     @computed_once
@@ -107,7 +107,7 @@ class Windows:
 
 @lru_cache(maxsize=16)
 def tukey(length: int, padded: int) -> np.ndarray:
-    """A taper that is flat but for an eighth at each end, so that nearly every sample counts."""
+    """Returns a taper that is flat except for an eighth at each end, padded with zeros."""
     ramp = np.sin(np.pi / 2 * np.minimum((np.arange(-(-length // 8)) + 0.5) / (length / 8), 1)) ** 2
     taper = np.zeros(padded, np.float32)
     taper[:length] = 1
@@ -116,5 +116,5 @@ def tukey(length: int, padded: int) -> np.ndarray:
 
 
 def squared_magnitude(values: np.ndarray) -> np.ndarray:
-    """|z|² of complex64 values, kept above zero so that it has a logarithm."""
+    """Returns |z|² of complex64 values, kept above zero so that its logarithm is finite."""
     return power_of(values, floor=1e-12)

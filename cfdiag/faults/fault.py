@@ -1,4 +1,4 @@
-"""A row of the fault table: all that is known of a fault before any case of it is confirmed."""
+"""Parses a row of the fault table, which describes a fault before any case is confirmed."""
 
 import difflib
 import re
@@ -12,18 +12,19 @@ from cfdiag.labels import label_key
 from cfdiag.machine import PARTS
 from cfdiag.symptoms import COLUMN, SYMPTOMS
 
-_SEPARATOR = re.compile(r"[;\n]|,(?!\d+\b)")  # a comma may be a decimal one
+_SEPARATOR = re.compile(r"[;\n]|,(?!\d+\b)")  # a decimal comma is not a separator
 _SIZE = re.compile(r"[\s:=]+(\d*[.,]?\d+)$")
 
 
 class Fault(NamedTuple):
-    """Its name is as `label_key` gives it.
+    """One row of the fault table.
 
     Attributes:
-        needs: the part without which a machine cannot have it, if any.
-        symptoms: how far each rises, against the others. The first is its main one.
-        if_axial: the fault that it is instead, where its main line is strongest along the shaft.
-        wording, remedy: what a planner reads.
+        name: the fault's name, as `label_key` gives it.
+        needs: the part that a machine must have to have this fault, if any.
+        symptoms: the relative rise of each symptom. The first is the main symptom.
+        if_axial: the fault to report instead if the main line is strongest in the axial direction.
+        wording, remedy: the description and the advice that a planner reads.
     """
 
     name: str
@@ -35,16 +36,16 @@ class Fault(NamedTuple):
 
     @classmethod
     def of(cls, cells: Mapping[str, str]) -> "Fault":
-        """From the cells of a row, by their headings."""
+        """Parses the cells of a row, keyed by their headings."""
         name = label_key(cells.get("fault") or "")
         if not name or "+" in name:
             raise InputError("a fault needs a name, with no + in it")
         entries = map(str.strip, _SEPARATOR.split(cells.get("symptoms") or ""))
-        if not (symptoms := dict(map(_symptom, filter(None, entries)))):
+        if not (symptoms := dict(map(_parse_symptom, filter(None, entries)))):
             raise InputError(f"{name} has no symptoms; give some of: {', '.join(SYMPTOMS)}")
         return cls(
             name,
-            one_of("part", cells["needs"], PARTS) if cells.get("needs") else None,
+            match_name("part", cells["needs"], PARTS) if cells.get("needs") else None,
             symptoms,
             label_key(cells.get("if_axial") or "") or None,
             cells.get("wording") or cells["fault"],
@@ -63,14 +64,14 @@ class Fault(NamedTuple):
 
     @property
     def row(self) -> np.ndarray:
-        """Its half of a row of the joint matrix. What it does not list does not rise."""
+        """The fault's symptom columns in the joint matrix. Unlisted symptoms are zero."""
         row = np.zeros(len(SYMPTOMS))
         row[[COLUMN[name] for name in self.symptoms]] = list(self.symptoms.values())
         return row / row.max()
 
 
-def one_of(what: str, typed: str, names: Iterable[str]) -> str:
-    """The name that was typed, in any letter case."""
+def match_name(what: str, typed: str, names: Iterable[str]) -> str:
+    """Returns the name that matches `typed` in any letter case, or raises with a suggestion."""
     by_key, typed = {label_key(name): name for name in names}, " ".join(typed.split())
     if label_key(typed) in by_key:
         return by_key[label_key(typed)]
@@ -79,8 +80,8 @@ def one_of(what: str, typed: str, names: Iterable[str]) -> str:
     raise InputError(f"there is no {what} {typed!r}; {choices}")
 
 
-def _symptom(entry: str) -> tuple[str, float]:
-    """Its name and then its size, which is 1 if none is given."""
+def _parse_symptom(entry: str) -> tuple[str, float]:
+    """Splits an entry such as "2x 0.4" into a symptom and its size, which defaults to 1."""
     name, size = (*_SIZE.split(entry), "1")[:2]
-    name = one_of("symptom", name, SYMPTOMS)
+    name = match_name("symptom", name, SYMPTOMS)
     return name, positive(f"the rise of {name}", float(size.replace(",", ".")))

@@ -1,4 +1,4 @@
-"""Which faults explain a row of symptoms: the engine's non-negative fold-in, a fault at a time."""
+"""Names the faults that explain a row of symptoms, one at a time, by non-negative fold-in."""
 
 from collections.abc import Container
 from typing import NamedTuple
@@ -14,13 +14,20 @@ from cfdiag.symptoms import IMPACTS, IS_IMPACT, SYMPTOMS
 
 _IS_RACE = np.isin(SYMPTOMS, [IMPACTS["outer"], IMPACTS["inner"]])
 _MOST_FAULTS = 3
-_PART_OF_A_SIGNATURE = 0.25  # of its largest symptom
-_AS_GOOD = 0.1  # share of the rises that a taught label may leave, beyond the table's name
+_LEAST_SIGNATURE_SHARE = 0.25  # of a signature's largest symptom
+# a taught label may explain this much less than the best fault and still win
+_LABEL_ALLOWANCE = 0.1
 
 
 class Named(NamedTuple):
-    """A fault, the columns of its main symptom and of all of them, its rating in dB, and the
-    chance that it is the right name."""
+    """A fault that explains some of the symptoms.
+
+    Attributes:
+        main: the column of the fault's main symptom.
+        symptoms: a mask of all the symptoms that the fault accounts for.
+        rating: the size of the fault, in dB.
+        confidence: the probability that the name is right.
+    """
 
     condition: str
     main: int
@@ -32,100 +39,117 @@ class Named(NamedTuple):
 def named_faults(
     symptoms: np.ndarray, signatures: Signatures, machine: Machine, taught: Container[str]
 ) -> list[Named]:
-    """The likeliest first. All but the last have a confidence of `SURE_OF_FAULT` or more.
+    """Returns the faults, likeliest first. Only the last may be less sure than `SURE_OF_FAULT`.
 
-    A fault is offered where its main symptom shows, and the machine may have its part. Impacts
-    come first, since a bad bearing raises much else. Each fault then takes its symptoms with it,
-    so a further one needs a main symptom of its own, which would call for work even alone.
+    A fault is a candidate if its main symptom is present and the machine may have its part. Once
+    a fault is named, its symptoms are removed. A further fault then needs a different main symptom,
+    large enough to call for work by itself.
     """
-    is_impact, mains = np.array(IS_IMPACT), signatures.main
-    least = np.where(is_impact, FAINT_IMPACTS, FITTED.watch_rise)
-    shows = symptoms >= least
-    left = as_rises(symptoms)
-    found: list[Named] = []
-    while len(found) < _MOST_FAULTS and shows.any():
-        wanted = (
-            shows
-            & is_impact
-            & (symptoms >= np.where(_IS_RACE & bool(found), FAINT_IMPACTS, SURE_OF_FAULT))
-        )
-        wanted = wanted if wanted.any() else shows & ~is_impact
-        wanted = wanted if wanted.any() else shows
-        if is_impact[wanted].any():
-            wanted &= symptoms == symptoms[wanted].max()
-        offered = np.flatnonzero(wanted[mains]).tolist()
-        offered = [at for at in offered if _may_have(signatures, at, machine)]
-        if not offered:
-            shows &= ~wanted
+    is_impact = np.array(IS_IMPACT)
+    present = symptoms >= np.where(is_impact, FAINT_IMPACTS, FITTED.watch_rise)
+    unexplained = as_rises(symptoms)
+    faults: list[Named] = []
+    while len(faults) < _MOST_FAULTS and present.any():
+        leading = _next_to_explain(symptoms, present, is_impact, is_first=not faults)
+        candidates = np.flatnonzero(leading[signatures.main]).tolist()
+        candidates = [index for index in candidates if _may_have(signatures, index, machine)]
+        if not candidates:
+            present &= ~leading
             continue
-        shares = _explained(left, signatures.matrix)
-        best = _preferred(offered, shares[offered], signatures, taught)
-        signature, main = signatures.matrix[offered[best]], mains[offered[best]]
+        shares = _explained_shares(unexplained, signatures.matrix)
+        best = candidates[_preferred_candidate(candidates, shares[candidates], signatures, taught)]
+        main = signatures.main[best]
         if is_impact[main]:
-            # Once a bearing is plainly bad, its other race's defect need only be likely.
-            is_second = bool(found) and is_impact[found[0].main] and _IS_RACE[main]
-            confidence = max(float(symptoms[main]), SURE_OF_FAULT * is_second)
+            # Once a bearing is clearly bad, a defect on its other race need only be likely.
+            is_second_race = bool(faults) and is_impact[faults[0].main] and _IS_RACE[main]
+            confidence = max(float(symptoms[main]), SURE_OF_FAULT * is_second_race)
         else:
-            # What looks more like a fault that the machine cannot have is unexplained.
-            rivals = shares[shows[mains] & _are_rivals(signatures, offered[best])]
-            lead = shares[offered[best]] - rivals.max(initial=EXPLAINED_SHARE)
+            # Faults that the machine cannot have are rivals too: if one fits better, name nothing.
+            rivals = shares[present[signatures.main] & _rival_mask(signatures, best)]
+            lead = shares[best] - rivals.max(initial=EXPLAINED_SHARE)
             confidence = float(1 / (1 + np.exp(-NAMING_SHARPNESS * lead)))
-        if confidence < SURE_OF_FAULT and found:
+        if confidence < SURE_OF_FAULT and faults:
             break
-        own = symptoms_given(signatures, offered[best])
-        [rating] = fold_in_nonnegative(left, signature[:, None])
-        found.append(Named(signatures.conditions[offered[best]], main, own, rating, confidence))
+        explained = symptoms_given(signatures, best)
+        [rating] = fold_in_nonnegative(unexplained, signatures.matrix[best][:, None])
+        faults.append(Named(signatures.conditions[best], main, explained, rating, confidence))
         if confidence < SURE_OF_FAULT:
             break
-        left, shows = np.where(own, np.nan, left), shows & ~own
-        shows &= is_impact | (symptoms >= FITTED.plan_rise + FITTED.line_allowance)
-    return found
+        unexplained = np.where(explained, np.nan, unexplained)
+        present &= ~explained
+        present &= is_impact | (symptoms >= FITTED.plan_rise + FITTED.line_allowance)
+    return faults
 
 
-def symptoms_given(signatures: Signatures, at: int) -> np.ndarray:
-    """For each symptom, whether this fault accounts for it. Of the impacts, only its main one."""
-    signature = signatures.matrix[at]
-    is_large = signature >= _PART_OF_A_SIGNATURE * signature.max()
-    return np.where(IS_IMPACT, np.arange(len(signature)) == signatures.main[at], is_large)
+def _next_to_explain(
+    symptoms: np.ndarray, present: np.ndarray, is_impact: np.ndarray, *, is_first: bool
+) -> np.ndarray:
+    """Returns a mask of the symptoms that may be the next fault's main symptom.
+
+    Clear impacts come first, because a bad bearing raises many other symptoms. Rises come next,
+    and faint impacts last. Of several impacts, only the likeliest is taken.
+    """
+    least_chance = np.where(_IS_RACE & (not is_first), FAINT_IMPACTS, SURE_OF_FAULT)
+    impacts = present & is_impact & (symptoms >= least_chance)
+    if not impacts.any():
+        if (rises := present & ~is_impact).any():
+            return rises
+        impacts = present
+    return impacts & (symptoms == symptoms[impacts].max())
+
+
+def symptoms_given(signatures: Signatures, index: int) -> np.ndarray:
+    """Returns a mask of the symptoms that a fault accounts for: of impacts, only its main one."""
+    signature = signatures.matrix[index]
+    is_large = signature >= _LEAST_SIGNATURE_SHARE * signature.max()
+    return np.where(IS_IMPACT, np.arange(len(signature)) == signatures.main[index], is_large)
 
 
 def as_rises(symptoms: np.ndarray) -> np.ndarray:
-    """In dB throughout: certain impacts count as much as the largest rise."""
+    """Puts all symptoms in dB, by scaling an impact's probability to the largest rise."""
     rises = np.where(IS_IMPACT, 0, symptoms).clip(min=0)
     return np.where(IS_IMPACT, symptoms * np.fmax.reduce(rises, initial=FITTED.plan_rise), rises)
 
 
-def _explained(rises: np.ndarray, signatures: np.ndarray) -> np.ndarray:
-    """The share of the squared rises that each signature would account for, folded in alone."""
+def _explained_shares(rises: np.ndarray, signatures: np.ndarray) -> np.ndarray:
+    """Returns the share of the squared rises that each signature explains by itself."""
     rises, signatures = rises[~np.isnan(rises)], signatures[:, ~np.isnan(rises)]
-    pulls, sizes = (signatures @ rises).clip(min=0), (signatures**2).sum(axis=1)
-    return pulls**2 / (sizes * (rises @ rises) + 1e-12)
+    projections, squared_norms = (signatures @ rises).clip(min=0), (signatures**2).sum(axis=1)
+    return projections**2 / (squared_norms * (rises @ rises) + 1e-12)
 
 
-def _are_rivals(signatures: Signatures, at: int) -> np.ndarray:
-    """The table's name is true of all the faults with its main symptom, so only the rest count
-    against it. A plant's own label must stand out from the plant's other labels."""
-    if signatures.conditions[at] in signatures.table:
-        return signatures.main != signatures.main[at]
-    own = {signatures.conditions[at], *signatures.table}
-    return np.array([name not in own for name in signatures.conditions])
+def _rival_mask(signatures: Signatures, index: int) -> np.ndarray:
+    """Returns a mask of the conditions that this one must explain the symptoms better than.
+
+    A name from the table covers all faults with the same main symptom, so only the others are its
+    rivals. The rivals of a plant's label are the plant's other labels.
+    """
+    if signatures.conditions[index] in signatures.table:
+        return signatures.main != signatures.main[index]
+    not_rivals = {signatures.conditions[index], *signatures.table}
+    return np.array([name not in not_rivals for name in signatures.conditions])
 
 
-def _may_have(signatures: Signatures, at: int, machine: Machine) -> bool:
-    fault = signatures.table.get(signatures.conditions[at])
+def _may_have(signatures: Signatures, index: int, machine: Machine) -> bool:
+    fault = signatures.table.get(signatures.conditions[index])
     return fault is None or fault.needs is None or machine.may_have(fault.needs)
 
 
-def _preferred(
-    offered: list[int], shares: np.ndarray, signatures: Signatures, taught: Container[str]
+def _preferred_candidate(
+    candidates: list[int], shares: np.ndarray, signatures: Signatures, taught: Container[str]
 ) -> int:
-    """Among faults with the best one's main symptom, a plant's own label comes first. Where it has
-    several, such as three sizes of one defect, the symptoms cannot tell which: the table's stands.
+    """Returns the position in `candidates` of the fault to name.
+
+    Among the faults that share the best fault's main symptom, the plant's label is preferred. If
+    the plant has several, such as three sizes of one defect, the symptoms cannot tell them apart,
+    and the table's name is used.
     """
-    names, best = [signatures.conditions[at] for at in offered], int(shares.argmax())
-    alike = np.flatnonzero(signatures.main[offered] == signatures.main[offered[best]]).tolist()
+    names, best = [signatures.conditions[at] for at in candidates], int(shares.argmax())
+    alike = np.flatnonzero(
+        signatures.main[candidates] == signatures.main[candidates[best]]
+    ).tolist()
     labels = [at for at in alike if names[at] in taught]
-    stated = [at for at in alike if names[at] in signatures.table]
-    if len(labels) == 1 and shares[labels[0]] >= shares[best] - _AS_GOOD:
+    in_table = [at for at in alike if names[at] in signatures.table]
+    if len(labels) == 1 and shares[labels[0]] >= shares[best] - _LABEL_ALLOWANCE:
         return labels[0]
-    return max(stated or alike, key=shares.__getitem__)
+    return max(in_table or alike, key=shares.__getitem__)

@@ -1,4 +1,4 @@
-"""A user's own fault table, from a file as people type and save it."""
+"""Reads a user's fault table from a file or a DataFrame."""
 
 from typing import Any
 
@@ -19,6 +19,6 @@ _HEADINGS = Headings(
 
 
 def read_faults(source: Any) -> list[Fault]:
-    """Those of a CSV or xlsx table, or of a DataFrame."""
+    """`source` is a CSV file, an xlsx file or a DataFrame."""
     with listing_of(source, _HEADINGS) as (_, listing):
         return TypedRows(listing, "fault", "faults").each(lambda _, cells: Fault.of(cells))

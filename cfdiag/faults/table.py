@@ -1,4 +1,4 @@
-"""The fault table: the built-in faults of `faults.csv`, and a user's own."""
+"""Builds the fault table from the built-in `faults.csv` and a user's additions."""
 
 import csv
 from collections.abc import Mapping
@@ -6,30 +6,33 @@ from pathlib import Path
 from typing import Any
 
 from cfdiag.errors import InputError
-from cfdiag.faults.fault import Fault, one_of
+from cfdiag.faults.fault import Fault, match_name
 
 with Path(__file__).with_name("faults.csv").open(encoding="utf-8", newline="") as _file:
     BUILT_IN = {fault.name: fault for fault in map(Fault.of, csv.DictReader(_file))}
 
 
-def table_with(own: Any) -> Mapping[str, Fault]:
-    """The built-in faults by name, with a user's `own`: a CSV or xlsx table, a DataFrame, or a list
-    of rows. One with a built-in fault's name replaces it."""
-    if own is None or isinstance(own, list | tuple):
-        faults = [Fault.of(row) for row in own or ()]
+def table_with(custom: Any) -> Mapping[str, Fault]:
+    """Returns the built-in faults and the user's `custom` faults, by name.
+
+    `custom` is a CSV or xlsx file, a DataFrame, a list of rows, or None. A custom fault replaces a
+    built-in fault of the same name.
+    """
+    if custom is None or isinstance(custom, list | tuple):
+        faults = [Fault.of(row) for row in custom or ()]
     else:
         from cfdiag.faults.reading import read_faults  # the readers take time to import
 
-        faults = read_faults(own)
+        faults = read_faults(custom)
     table = BUILT_IN | {fault.name: fault for fault in faults}
     for fault in faults:
         if table[fault.name] != fault:
             raise InputError(f"the fault {fault.name!r} has two rows that differ; keep one")
         if fault.if_axial:
-            one_of("fault", fault.if_axial, table)
+            match_name("fault", fault.if_axial, table)
     return table
 
 
-def own_rows(table: Mapping[str, Fault]) -> list[dict[str, str]] | None:
-    """What `table_with` makes this table from."""
-    return [one.cells for one in table.values() if one != BUILT_IN.get(one.name)] or None
+def custom_rows(table: Mapping[str, Fault]) -> list[dict[str, str]] | None:
+    """Returns the rows from which `table_with` would rebuild this table."""
+    return [fault.cells for fault in table.values() if fault != BUILT_IN.get(fault.name)] or None

@@ -1,4 +1,4 @@
-"""Symptoms by name, derived from a measurement: its impacts, and its rises over a baseline."""
+"""Derives named symptoms from a measurement: its impacts, and its rises over a baseline."""
 
 from cfdiag.symptoms.baseline import Baseline
 from cfdiag.symptoms.changes import Change, changes_of

@@ -1,4 +1,4 @@
-"""A measurement against a baseline: what rose, by how much, and as which symptoms."""
+"""Compares a measurement with a baseline, and turns the rises into symptoms."""
 
 import math
 from dataclasses import dataclass
@@ -10,21 +10,35 @@ from cfdiag.machine import Machine
 from cfdiag.priors import CHANCE_SPREADS, DB, LINE_OVER_FLOOR, SAME_RATE
 from cfdiag.signals import CENTRES_HZ, EDGES_HZ, Measurement
 from cfdiag.symptoms.baseline import Baseline, View
-from cfdiag.symptoms.levels import Bands, Levels, bands_of, decibels, integration, levels_of
+from cfdiag.symptoms.levels import (
+    VELOCITY_BAND,
+    Bands,
+    Levels,
+    bands_of,
+    decibels,
+    levels_of,
+    velocity_weight,
+)
 from cfdiag.symptoms.lines import Lines, lines_of, pole_pass_of, typical_powers
 from cfdiag.symptoms.names import COLUMN, HIGH_BAND, HIGHEST_HARMONIC, KURTOSIS, NOISE, SYMPTOMS
 
 _FEWEST_NOISE_THIRDS = 2
-_LEAST_SHARE = 0.1  # of the power that a line would have, were the whole vibration a typical 1x
-_NEIGHBOURS_HZ = 60.0  # a floor carries other machines' shaft lines, which lie below this
-_SOUND_KURTOSIS = 4.0  # dB: noise has 3, and few sound machines have over 4.6
-_COARSE_CELLS, _DIP = 32, 10.0  # of a rebuilt spectrum, and dB under a neighbouring third octave
-_SPREAD = 2 ** (1 / 3)  # a segment's window spreads a line into the next third octave
+_LEAST_SHARE = 0.1  # of a line's typical power, scaled as if the whole velocity were the 1x
+_NEIGHBOURS_HZ = 60.0  # shaft lines from nearby machines arrive through the floor below this
+_HEALTHY_KURTOSIS_DB = 4.0  # noise gives 3 dB, and few healthy machines exceed 4.6
+_COARSE_CELLS = 32  # the lowest cells of a rebuilt spectrum are too coarse to show a shape
+_DIP_DB = 10.0  # a third octave this far below a neighbour is a dip
+_LEAKAGE_RATIO = 2 ** (1 / 3)  # windowing leaks a line into the next third octave
 
 
 class LineRises(NamedTuple):
-    """In dB, for each of `lines`: its power, what is usual there, and its rise beyond that of the
-    noise around it. `symptoms` has the rise of each group, and NaN for all else."""
+    """The levels and rises of the expected lines, in dB.
+
+    Attributes:
+        now, usual: each line's level in the measurement, and its usual level.
+        rises: each line's rise over its usual level or the noise around it, whichever is higher.
+        symptoms: the rise of each group of lines, with NaN for the other `SYMPTOMS`.
+    """
 
     lines: Lines
     now: np.ndarray
@@ -35,18 +49,18 @@ class LineRises(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Rises are in dB, and NaN where they cannot be measured.
+    """How a measurement differs from its baseline. Rises are in dB, or NaN if unmeasurable.
 
     Attributes:
-        now, usual: the measurement's levels, and the highest that its baseline accounts for.
-        symptoms: the rise of each of `SYMPTOMS`, but for the impacts.
-        chance: how far each wide band may rise by chance, in so short a signal.
-        speed_gap: the log rpm to the baseline's nearest case.
-        shape: the RMS change of the third octaves from the most similar case, less their mean.
-        high_shape: the same, above where other machines' shafts are heard.
-        fall: how far the whole band lies under the quietest case.
-        lopsidedness: how much further one channel rose than their mean.
-        lacks_a_channel: whether the baseline has one that could not be compared.
+        now, usual: the measurement's levels, and the highest levels that its baseline explains.
+        symptoms: the rise of each of `SYMPTOMS`, except the impacts.
+        chance: how far each wide band may rise by chance in a signal of this length.
+        speed_gap: the distance in log rpm to the baseline's nearest case.
+        shape: the standard deviation of the third octaves' changes from the most similar case.
+        high_shape: the same as `shape`, but only above the shaft lines of nearby machines.
+        fall: how far the total level lies below that of the quietest case.
+        lopsidedness: how much more one channel rose than the mean of the channels.
+        lacks_a_channel: whether a channel of the baseline could not be compared.
     """
 
     bands: Bands
@@ -64,107 +78,136 @@ class Comparison:
 
     @property
     def band_rises(self) -> np.ndarray:
-        """Those of the wide bands, beyond chance."""
+        """The rise of each wide band, beyond chance."""
         return self.now.wide - self.usual.wide - self.chance
 
     @property
     def rise(self) -> float:
-        """That of the wide band that rose most, beyond chance."""
+        """The largest of `band_rises`."""
         return float(np.fmax.reduce(self.band_rises))
 
 
 def compare(
-    measurement: Measurement, machine: Machine, baseline: Baseline, deaf_hz: float = math.nan
+    measurement: Measurement, machine: Machine, baseline: Baseline, ignored_hz: float = math.nan
 ) -> Comparison | None:
-    """None if the two share no channel, band or unit. Whatever lies at `deaf_hz` is left out."""
-    heard = baseline.heard & ~np.isnan(measurement.bands[0])
-    heard &= ~((EDGES_HZ[:-1] < deaf_hz * _SPREAD) & (deaf_hz / _SPREAD < EDGES_HZ[1:]))
-    rows = {at: row for at, row in baseline.rows_of(measurement).items() if at in baseline.channels}
-    if not rows or not heard.any():
+    """Returns None if the measurement and the baseline share no channel, band or unit.
+
+    Bands and lines at `ignored_hz` are left out.
+    """
+    shared = baseline.heard & ~np.isnan(measurement.bands[0])
+    low, high = EDGES_HZ[:-1], EDGES_HZ[1:]
+    shared &= ~((low < ignored_hz * _LEAKAGE_RATIO) & (ignored_hz / _LEAKAGE_RATIO < high))
+    row_of = baseline.rows_of(measurement)
+    row_of = {channel: row for channel, row in row_of.items() if channel in baseline.channels}
+    if not row_of or not shared.any():
         return None
-    scale, pole_pass_hz = measurement.scale, pole_pass_of(measurement, machine)
+    rows, scale = list(row_of.values()), measurement.scale
+    pole_pass_hz = pole_pass_of(measurement, machine)
     lines = lines_of(measurement, machine, pole_pass_hz)
     kind = scale.physical and scale.physical.kind
-    bands = bands_of(tuple(np.flatnonzero(heard).tolist()), kind)
-    now = levels_of(measurement, [*rows.values()], scale, bands, lines)
-    expected = baseline.expected(
-        View(tuple(rows), scale, bands, machine, pole_pass_hz), lines, now, measurement.rpm
-    )
-    if expected is None:
+    bands = bands_of(tuple(np.flatnonzero(shared).tolist()), kind)
+    now = levels_of(measurement, rows, scale, bands, lines)
+    view = View(tuple(row_of), scale, bands, machine, pole_pass_hz)
+    if (expected := baseline.expected(view, lines, now, measurement.rpm)) is None:
         return None
-    usual, symptoms = expected.ceiling, np.full(len(SYMPTOMS), np.nan)
-    # Cases from an older model file have no kurtosis, and the check must not be skipped.
-    usual = usual._replace(kurtosis=np.nan_to_num(usual.kurtosis, nan=_SOUND_KURTOSIS))
+    usual = expected.ceiling._replace(
+        wide=np.maximum(expected.ceiling.wide, _least_wide_levels(bands, expected.ceiling, kind)),
+        # Cases from an older model file have no kurtosis, but the check must still be made.
+        kurtosis=np.nan_to_num(expected.ceiling.kurtosis, nan=_HEALTHY_KURTOSIS_DB),
+    )
 
-    usual = usual._replace(wide=np.maximum(usual.wide, _least_wide(bands, usual, kind)))
-    hz, third_rises = CENTRES_HZ[bands.heard], now.thirds - usual.thirds
-    for name, (low, high) in NOISE.items():
-        inside = np.sort(
-            third_rises[(low <= hz * 1.05) & (hz <= high * 1.05) & ~np.isnan(third_rises)]
-        )
-        if len(inside) >= _FEWEST_NOISE_THIRDS:
-            symptoms[COLUMN[name]] = inside[(len(inside) - 1) // 2]
-    if abs(measurement.rate / baseline.first.rate - 1) <= SAME_RATE:  # its bands follow the rate
+    hz = CENTRES_HZ[bands.heard]
+    symptoms = _noise_symptoms(hz, now.thirds - usual.thirds)
+    # Sensor gain and machine load raise the lines and all of the noise equally.
+    common_rise = np.fmax(np.fmin.reduce(symptoms[[COLUMN[name] for name in NOISE]]), 0)
+    # The kurtosis bands depend on the sampling rate, so only equal rates can be compared.
+    if abs(measurement.rate / baseline.first.rate - 1) <= SAME_RATE:
         symptoms[COLUMN[KURTOSIS]] = np.fmax.reduce(now.kurtosis - usual.kurtosis)
 
-    # A sensor's gain and a machine's load lift the lines and all of the noise alike.
-    lifted = np.fmax(np.fmin.reduce(symptoms[[COLUMN[name] for name in NOISE]]), 0)
-    lines = lines.without(deaf_hz)
-    # A line that is small beside the whole vibration may treble and mean nothing.
-    velocity = usual.wide[-1] + decibels(
-        len(rows) * _LEAST_SHARE * typical_powers(lines) / integration(lines.hz, kind)
+    lines = lines.without(ignored_hz)
+    # A line that is small beside the overall velocity may treble and still mean nothing.
+    negligible = usual.wide[VELOCITY_BAND] + decibels(
+        len(rows) * _LEAST_SHARE * typical_powers(lines) / velocity_weight(lines.hz, kind)
     )
-    risen = line_rises(
-        lines, [*rows.values()], usual.lines, np.maximum(usual.lines + lifted, velocity)
-    )
+    risen = line_rises(lines, rows, usual.lines, np.maximum(usual.lines + common_rise, negligible))
 
     seconds = len(rows) / (1 / measurement.seconds + 1 / expected.seconds)
-    chance = _chance(measurement, bands, now.thirds, seconds)
+    chance = _chance_rise(measurement, bands, now.thirds, seconds)
     is_high = bands.low_hz > HIGHEST_HARMONIC * measurement.rpm / 60
-    symptoms[COLUMN[HIGH_BAND]] = np.fmax.reduce(
-        (now.wide - usual.wide - chance)[is_high], initial=np.nan
-    )
-    changes, counts = now.thirds - expected.thirds, np.ones(len(hz), bool)
+    high_rises = (now.wide - usual.wide - chance)[is_high]
+    symptoms[COLUMN[HIGH_BAND]] = np.fmax.reduce(high_rises, initial=np.nan)
+
+    changes, is_resolved = now.thirds - expected.thirds, np.ones(len(hz), bool)
     if baseline.rebuilt_step_hz:
-        counts = _is_resolved(hz, now.thirds, baseline.rebuilt_step_hz)
-    shape, high_shape = (_shape(changes[:, at]) for at in (counts, counts & (hz > _NEIGHBOURS_HZ)))
-    total = decibels(np.nansum(10 ** (np.vstack([now.thirds, expected.thirds]) / 10), axis=1))
+        is_resolved = _is_resolved(hz, now.thirds, baseline.rebuilt_step_hz)
+    totals = decibels(np.nansum(10 ** (np.vstack([now.thirds, expected.thirds]) / 10), axis=1))
+    total_now, case_totals = totals[0], totals[1:]
     return Comparison(
-        bands, risen, now, usual, np.fmax(symptoms, risen.symptoms), chance,
-        expected.speed_gap, shape, high_shape, total[1:].min() - total[0],
-        baseline.lopsidedness(measurement, rows), len(rows) < len(baseline.channels),
-    )  # fmt: skip
+        bands=bands,
+        lines=risen,
+        now=now,
+        usual=usual,
+        symptoms=np.fmax(symptoms, risen.symptoms),
+        chance=chance,
+        speed_gap=expected.speed_gap,
+        shape=_shape_change(changes[:, is_resolved]),
+        high_shape=_shape_change(changes[:, is_resolved & (hz > _NEIGHBOURS_HZ)]),
+        fall=case_totals.min() - total_now,
+        lopsidedness=baseline.lopsidedness(measurement, row_of),
+        lacks_a_channel=len(rows) < len(baseline.channels),
+    )
 
 
-def _shape(changes: np.ndarray) -> float:
+def _noise_symptoms(hz: np.ndarray, rises: np.ndarray) -> np.ndarray:
+    """Returns `SYMPTOMS` with only the `NOISE` columns set, from the third octaves' rises."""
+    symptoms = np.full(len(SYMPTOMS), np.nan)
+    for name, (low, high) in NOISE.items():
+        inside = np.sort(rises[(low <= hz * 1.05) & (hz <= high * 1.05) & ~np.isnan(rises)])
+        if len(inside) >= _FEWEST_NOISE_THIRDS:
+            symptoms[COLUMN[name]] = inside[(len(inside) - 1) // 2]
+    return symptoms
+
+
+def _shape_change(changes: np.ndarray) -> float:
     changes = changes[:, ~np.isnan(changes.sum(axis=0))]
     return float(changes.std(axis=1).min()) if changes.size else 0.0
 
 
-def _chance(
+def _chance_rise(
     measurement: Measurement, bands: Bands, thirds: np.ndarray, seconds: float
 ) -> np.ndarray:
-    """The power of noise in B Hz over T seconds scatters by 1 / √(BT) of itself. That of a tone
-    does not, and in the velocity a few low tones are most of it."""
+    """Returns the dB by which each wide band may rise by chance.
+
+    The power of noise in B Hz over T seconds has a relative scatter of 1 / √(BT). A tone's power
+    does not scatter, which matters in the velocity band, where a few low tones dominate.
+    """
     low, high = EDGES_HZ[bands.heard], EDGES_HZ[bands.heard + 1]
     powers = np.nan_to_num(10 ** ((thirds - thirds.max()) / 10))[:, None] * bands.weights
     variances = (powers / powers.sum(axis=0)) ** 2 / (high - low)[:, None]
-    power, floor = measurement.spectrum.between(low / _SPREAD, high * _SPREAD)
+    power, floor = measurement.spectrum.between(low / _LEAKAGE_RATIO, high * _LEAKAGE_RATIO)
     noise = np.fmin(floor.sum(axis=0) / (power.sum(axis=0) + 1e-30), 1)
-    variances[:, -1] *= noise * (2 - noise)
+    variances[:, VELOCITY_BAND] *= noise * (2 - noise)
     return CHANCE_SPREADS * DB * np.sqrt(variances.sum(axis=0) / seconds)
 
 
-def _least_wide(bands: Bands, usual: Levels, kind: int | None) -> np.ndarray:
-    """A low band that is small beside the whole vibration may treble and mean nothing, as a line
-    may: a neighbouring machine is enough. Higher up, where bearings ring, every band counts."""
-    least = usual.wide[-1] + decibels(_LEAST_SHARE / integration(bands.high_hz, kind))
+def _least_wide_levels(bands: Bands, usual: Levels, kind: int | None) -> np.ndarray:
+    """Returns the level below which each wide band is ignored.
+
+    A low band that is small beside the overall velocity may treble just because a nearby machine
+    starts. Higher bands, where bearings ring, are never ignored.
+    """
+    least = usual.wide[VELOCITY_BAND] + decibels(
+        _LEAST_SHARE / velocity_weight(bands.high_hz, kind)
+    )
     return np.where(bands.high_hz <= _NEIGHBOURS_HZ, least, -np.inf)
 
 
 def line_rises(lines: Lines, rows: list[int], usual: np.ndarray, least: np.ndarray) -> LineRises:
-    """A group rises by the mean of its lines. Of two gears, the one that rose more counts."""
-    now, floor = (decibels(one[rows].sum(axis=0)) for one in (lines.power, lines.floor))
+    """Measures each line's rise over `least`, and averages the rises of each symptom's lines.
+
+    If several parts share a symptom, such as two gears, the part that rose most counts.
+    """
+    now, floor = (decibels(power[rows].sum(axis=0)) for power in (lines.power, lines.floor))
     least = np.maximum(least, floor + DB * math.log(LINE_OVER_FLOOR))
     rises = np.where(lines.is_clear, now - least, np.nan)
     groups: dict[tuple[str, str], list[float]] = {}
@@ -178,9 +221,11 @@ def line_rises(lines: Lines, rows: list[int], usual: np.ndarray, least: np.ndarr
 
 
 def _is_resolved(hz: np.ndarray, thirds: np.ndarray, step_hz: float) -> np.ndarray:
-    """The third octaves that show a shape against a rebuilt spectrum, whose tones are smeared over
-    its low end and into the dips beside them."""
+    """Returns a mask of the third octaves whose shape can be compared with a rebuilt spectrum.
+
+    A rebuilt spectrum smears its tones over the low frequencies and into the dips beside them.
+    """
     padded = np.pad(thirds, 1, "edge")
-    is_dip = thirds < np.maximum(padded[:-2], padded[2:]) - _DIP
+    is_dip = thirds < np.maximum(padded[:-2], padded[2:]) - _DIP_DB
     is_resolved = (hz >= min(_COARSE_CELLS * step_hz, np.median(hz))) & ~is_dip
     return is_resolved if is_resolved.any() else ~is_dip

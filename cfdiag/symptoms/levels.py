@@ -1,4 +1,4 @@
-"""The levels that are held against a baseline, read from a measurement in dB."""
+"""Reads from a measurement the levels, in dB, that are compared with a baseline."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,14 +14,17 @@ _THIRDS_IN_A_WIDE_BAND, _FEWEST_THIRDS = 6, 4
 _VELOCITY_TOP_HZ = 1000
 _SILENCE = 1e-30
 
+# Positions in any array that has an entry for each wide band.
+TWO_OCTAVE_BANDS, VELOCITY_BAND = slice(-1), -1
+
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Wide bands of two octaves, one starting at each third octave, and last the velocity's.
+    """The wide bands: a two-octave band starting at each third octave, then the velocity band.
 
     Attributes:
-        heard: the third octaves that are compared.
-        weights: (heard, wide bands), what each third adds to each wide band.
+        heard: the indices of the third octaves that are compared.
+        weights: (third octaves, wide bands), the weight of each third octave in each wide band.
         low_hz, high_hz: the edges of each wide band.
     """
 
@@ -32,7 +35,7 @@ class Bands:
 
 
 class Levels(NamedTuple):
-    """In dB. All but the lines, whose powers add up, are means over the channels."""
+    """Levels in dB. Line powers are summed over the channels, and the other levels are averaged."""
 
     wide: np.ndarray
     thirds: np.ndarray
@@ -48,22 +51,25 @@ def bands_of(heard: tuple[int, ...], kind: int | None) -> Bands:
     inside = inside[:, inside.sum(axis=0) >= min(_FEWEST_THIRDS, len(thirds))]
     hz = CENTRES_HZ[thirds]
     weights = np.column_stack(
-        [inside, integration(hz, kind) * (hz <= max(_VELOCITY_TOP_HZ, hz[0]))]
+        [inside, velocity_weight(hz, kind) * (hz <= max(_VELOCITY_TOP_HZ, hz[0]))]
     )
     first, last = (weights > 0).argmax(axis=0), len(hz) - 1 - (weights > 0)[::-1].argmax(axis=0)
     return Bands(thirds, weights, EDGES_HZ[thirds[first]], EDGES_HZ[thirds[last] + 1])
 
 
-def integration(hz: np.ndarray, kind: int | None) -> np.ndarray:
-    """What turns a power into that of the velocity. A signal of no known `kind` is weighted as
-    acceleration is, which assumes no unit: it only stresses the low end."""
+def velocity_weight(hz: np.ndarray, kind: int | None) -> np.ndarray:
+    """Returns the factor that converts a power at `hz` into velocity power.
+
+    A signal of unknown `kind` is weighted like acceleration. This assumes no unit: it only
+    emphasizes the low frequencies.
+    """
     return (2 * np.pi * hz) ** (2 * (VELOCITY - (ACCELERATION if kind is None else kind)))
 
 
 def levels_of(
     measurement: Measurement, rows: list[int], scale: Scale, bands: Bands, lines: Lines
 ) -> Levels:
-    """Of these rows of a measurement, in the numbers of a `scale` that it can be turned into."""
+    """Returns the levels of these channel rows, converted to a compatible `scale`."""
     thirds = measurement.bands[rows][:, bands.heard] * measurement.scale.to(
         scale, CENTRES_HZ[bands.heard]
     )

@@ -1,4 +1,4 @@
-"""Where a machine's lines lie in a spectrum, and which symptom each belongs to."""
+"""Locates a machine's expected lines in a spectrum, and assigns each to a symptom."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,18 +11,18 @@ from cfdiag.priors import SPEED_TOLERANCE
 from cfdiag.signals import Measurement
 from cfdiag.symptoms.names import LINES
 
-_HANN_REACH = 1.5  # cells to each side, which hold all but a thirtieth of a line's power
-_WANDER = 0.003  # share of its frequency that a line moves by while a speed is steady
-_SKIRT = 1 / 15  # of a line's power, at most, that lies just beyond that reach on one side
-_FEWEST_CELLS_APART = 0.75  # for a peak to show which of two lines it is
-_CREEP = 0.015  # share of its speed by which a belt lets another shaft lag
-_WHIRL_ORDERS = 0.38, 0.49  # an oil film turns at a little under half of the journal's speed
+_HANN_REACH_CELLS = 1.5  # on each side; these hold all but a thirtieth of a line's power
+_WANDER_SHARE = 0.003  # how far a line moves while the speed is steady
+_SKIRT_SHARE = 1 / 15  # the most of a line's power that leaks past that reach on one side
+_FEWEST_CELLS_APART = 0.75  # two closer lines cannot be told apart
+_BELT_CREEP_SHARE = 0.015  # how far a belt-driven shaft may lag its nominal speed
+_OIL_WHIRL_ORDERS = 0.38, 0.49  # an oil film turns at a little under half the journal's speed
 _SIDEBANDS = -3, -2, -1, 1, 2, 3
-_OTHER_SHAFT = "other shaft"  # no symptom here: its lines only keep others from being mistaken
+_OTHER_SHAFT = "other shaft"  # not a symptom; these lines can only mask other lines
 
 
 class Line(NamedTuple):
-    """`reach` is how far to each side of `hz` it may lie, beyond any error in the speed."""
+    """An expected line. It may lie `reach` Hz to either side of `hz`, besides any speed error."""
 
     symptom: str
     name: str
@@ -30,15 +30,20 @@ class Line(NamedTuple):
     hz: float
     reach: float = 0.0
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """Identifies the line at any speed."""
+        return self.symptom, self.name, self.part
+
 
 class Lines(NamedTuple):
-    """The lines of one measurement.
+    """The expected lines of one measurement, and the power at each.
 
     Attributes:
-        half_width: the Hz to each side of a line that count as its own.
-        power, floor: (channels, lines): all that lies there, and the part of it that is noise.
+        half_width: the Hz on each side of a line over which its power is summed.
+        power, floor: (channels, lines), the total power and the noise-floor power at each line.
             They are NaN for a line outside the spectrum.
-        is_clear: whether each can be told from the lines of other symptoms.
+        is_clear: whether each line can be told apart from the lines of other symptoms.
     """
 
     lines: list[Line]
@@ -49,53 +54,66 @@ class Lines(NamedTuple):
     is_clear: np.ndarray
 
     def without(self, hz: float) -> "Lines":
-        """With no say for a line that may lie at this frequency."""
+        """Marks any line that may lie at this frequency as not clear."""
         return self._replace(is_clear=self.is_clear & ~(abs(self.hz - hz) < self.half_width))
 
 
 def pole_pass_of(measurement: Measurement, machine: Machine) -> float:
-    """In Hz, to the nearest half cell of its spectrum, or 0 if it is not known.
+    """Returns the pole-pass Hz, rounded to half a spectrum cell, or 0 if it is not known.
 
-    It is a small difference of two speeds, so the motor's own must have been measured.
+    Pole pass is a small difference of two speeds, so the motor's speed must have been measured.
     """
     half_cell = measurement.spectrum.step_hz / 2
     forcing = machine.forcing(measurement.rpm) if measurement.confirmed else ()
-    known = (one.hz for one in forcing if one.source == "pole pass" and one.is_local)
+    known = (
+        frequency.hz
+        for frequency in forcing
+        if frequency.source == "pole pass" and frequency.is_local
+    )
     return round(next(known, 0) / half_cell) * half_cell
 
 
 def lines_of(
     measurement: Measurement, machine: Machine, pole_pass_hz: float, line_hz: float | None = None
 ) -> Lines:
-    """The pole pass follows the load, so a baseline is read at that of the recording. A drive may
-    have fed the motor at another `line_hz` then."""
-    lines = list(_expected(machine.forcing(measurement.rpm), pole_pass_hz))
-    hz, reach = np.array([line[3:] for line in lines]).reshape(-1, 2).T
+    """Measures the power at each line that the machine is expected to produce.
+
+    Pole pass varies with load, so a baseline case is read at the `pole_pass_hz` of the recording
+    that it is compared with. `line_hz` is the case's supply frequency, which a drive may have
+    changed.
+    """
+    lines = list(_expected_lines(machine.forcing(measurement.rpm), pole_pass_hz))
+    hz, reach = np.array([(line.hz, line.reach) for line in lines]).reshape(-1, 2).T
     symptoms = np.array([line.symptom for line in lines], str)
     if line_hz and machine.line_hz:
         hz[symptoms == "twice line"] = 2 * line_hz
-    error = _WANDER + SPEED_TOLERANCE * (not measurement.confirmed) * (symptoms != "twice line")
+    error = _WANDER_SHARE + SPEED_TOLERANCE * (not measurement.confirmed) * (
+        symptoms != "twice line"
+    )
     step = measurement.spectrum.step_hz
-    blur = np.maximum(_HANN_REACH * step, error * hz)
-    # The range of a whirl stops short of the half order, which a loose part gives.
+    blur = np.maximum(_HANN_REACH_CELLS * step, error * hz)
+    # End the oil-whirl range below 0.5x, which is a sign of looseness.
     half_order = measurement.rpm / 120
-    beyond = hz + reach + blur - half_order + np.maximum(_HANN_REACH * step, error * half_order)
-    cut = np.clip(beyond / 2, 0, reach) * (symptoms == "whirl")
+    overshoot = (
+        hz + reach + blur - half_order + np.maximum(_HANN_REACH_CELLS * step, error * half_order)
+    )
+    cut = np.clip(overshoot / 2, 0, reach) * (symptoms == "whirl")
     hz, reach = hz - cut, reach - cut
     low, high = hz - reach - blur, hz + reach + blur
     power, floor = measurement.spectrum.between(low, np.where(low < step, np.nan, high))
-    found = Lines(lines, hz, reach + blur, power, floor, symptoms != _OTHER_SHAFT)
-    is_lost = _is_lost(found, measurement, reach, symptoms != symptoms[:, None])
-    return found._replace(is_clear=found.is_clear & ~is_lost)
+    measured = Lines(lines, hz, reach + blur, power, floor, symptoms != _OTHER_SHAFT)
+    is_masked = _is_masked(measured, measurement, reach, symptoms != symptoms[:, None])
+    return measured._replace(is_clear=measured.is_clear & ~is_masked)
 
 
-def _is_lost(
+def _is_masked(
     lines: Lines, measurement: Measurement, reach: np.ndarray, are_rivals: np.ndarray
 ) -> np.ndarray:
-    """For each line, whether what lies there is that of another symptom's line.
+    """Returns whether the power at each line belongs to a line of another symptom.
 
-    Of two that overlap, the one that the peak stands on takes it, or the first if they are too
-    close to tell. A line that is no higher than a neighbour's skirt is only that skirt.
+    If two lines overlap, the one with the taller peak gets the power, or the one listed first if
+    they are too close to tell apart. A line that is no higher than a neighbour's leakage is masked
+    too.
     """
     hz, blur, step = lines.hz, lines.half_width - reach, measurement.spectrum.step_hz
     apart = abs(hz - hz[:, None]) - reach - reach[:, None]
@@ -107,50 +125,52 @@ def _is_lost(
     is_first = np.tri(len(hz), k=-1, dtype=bool)
     is_taken = overlap & np.where(can_tell, heights > heights[:, None], is_first)
     # Beyond a line's own span, its skirt falls at least as the fourth power of the distance.
-    skirts = _SKIRT * (blur / np.maximum(apart - blur[:, None], blur)) ** 4
+    skirts = _SKIRT_SHARE * (blur / np.maximum(apart - blur[:, None], blur)) ** 4
     power = lines.power.sum(axis=0)
     is_skirt = are_rivals & ~overlap & (power[:, None] < skirts * power)
     return (is_taken | is_skirt).any(axis=1)
 
 
 def typical_powers(lines: Lines) -> np.ndarray:
-    """In (mm/s)², on a sound machine whose 1x is 1 mm/s."""
+    """Returns each line's power in (mm/s)² on a healthy machine whose 1x is 1 mm/s."""
     return np.array([LINES.get(line.symptom, np.nan) for line in lines.lines]) ** 2
 
 
-def _expected(forcing: tuple[Forcing, ...], pole_pass_hz: float) -> Iterator[Line]:
-    """In the order of their claim to a frequency that they share."""
-    of = defaultdict(list)
-    for one in forcing:
-        of[one.source].append(one)
-    gears = [one for one in of["mesh"] if one.is_local]
+def _expected_lines(forcing: tuple[Forcing, ...], pole_pass_hz: float) -> Iterator[Line]:
+    """Yields the lines in order of priority, which decides who gets a shared frequency."""
+    by_source = defaultdict(list)
+    for source in forcing:
+        by_source[source.source].append(source)
+    gears = [source for source in by_source["mesh"] if source.is_local]
 
     def at_orders(symptom: str, *orders: float, is_local: bool = True) -> Iterator[Line]:
-        for shaft in (one for one in of["shaft"] if one.is_local == is_local):
+        for shaft in (source for source in by_source["shaft"] if source.is_local == is_local):
             yield from (Line(symptom, f"{k}x", shaft.part, k * shaft.hz) for k in orders)
 
     for order in 1, 2, 3:
         yield from at_orders(f"{order}x", order)
     for line in at_orders(_OTHER_SHAFT, 1, 2, is_local=False):
-        yield line._replace(reach=_CREEP * line.hz * bool(of["belt"]))
-    yield from (Line("vane pass", "vane pass", one.part, one.hz) for one in of["vanes"])
-    yield from (Line("gear mesh", "gear mesh", one.part, one.hz) for one in gears)
+        yield line._replace(reach=_BELT_CREEP_SHARE * line.hz * bool(by_source["belt"]))
+    yield from (
+        Line("vane pass", "vane pass", source.part, source.hz) for source in by_source["vanes"]
+    )
+    yield from (Line("gear mesh", "gear mesh", source.part, source.hz) for source in gears)
     for gear in gears:
         for side in _SIDEBANDS:
             hz = gear.hz + side * gear.shaft_hz
             yield Line("mesh sidebands", f"gear mesh {side:+}x", gear.part, hz)
     yield from at_orders("harmonics", *range(4, 11))
-    for supply in of["twice line"]:
+    for supply in by_source["twice line"]:
         yield Line("twice line", "twice line frequency", supply.part, supply.hz)
-    for belt in of["belt"]:
+    for belt in by_source["belt"]:
         yield from (Line("belt", f"{k} × belt pass", belt.part, k * belt.hz) for k in (1, 2, 3, 4))
-    for motor in of["twice line"][:1] if pole_pass_hz else ():
+    for motor in by_source["twice line"][:1] if pole_pass_hz else ():
         for k in 1, 2, 3:
-            for sign, beside in ("-", -pole_pass_hz), ("+", pole_pass_hz):
+            for sign, offset in ("-", -pole_pass_hz), ("+", pole_pass_hz):
                 name = f"the motor's {k}x {sign} pole pass"
-                yield Line("pole pass", name, "the motor's rotor", k * motor.shaft_hz + beside)
+                yield Line("pole pass", name, "the motor's rotor", k * motor.shaft_hz + offset)
     yield from at_orders("half orders", 0.5, 1.5, 2.5, 3.5)
-    low, high = _WHIRL_ORDERS
+    low, high = _OIL_WHIRL_ORDERS
     for line in at_orders("whirl", (low + high) / 2):
         reach = line.hz * (high - low) / (high + low)
         yield line._replace(name=f"{low}x to {high}x", reach=reach)

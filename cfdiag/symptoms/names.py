@@ -1,4 +1,4 @@
-"""The symptoms: columns that mean the same on every machine. Look them up by name."""
+"""Names the symptoms, which are columns that mean the same on every machine."""
 
 IMPACTS = {
     "outer": "outer-race impacts (BPFO)",
@@ -7,7 +7,7 @@ IMPACTS = {
     "cage": "cage modulation (FTF)",
     None: "impacts at another order",
 }
-"""By the part of a bearing that strikes. Each is a chance from 0 to 1, and needs no baseline."""
+"""The impact symptom of each bearing part. Each is a probability, and needs no baseline."""
 
 LINES = {
     "1x": 1.0,
@@ -23,14 +23,17 @@ LINES = {
     "twice line": 0.3,
     "pole pass": 0.1,
 }
-"""Groups of spectral lines, each with the mm/s RMS of one of its lines on a sound machine."""
+"""Groups of spectral lines, with the mm/s RMS of one such line on a typical healthy machine.
+
+"whirl" is oil whirl.
+"""
 
 NOISE = {"low noise": (10, 400), "mid noise": (500, 2500), "high noise": (3150, 20_000)}
-"""The median rise of the third octaves between these Hz, which a few tones do not move."""
+"""Each is the median rise of the third octaves between these Hz, so a few tones cannot move it."""
 
 HIGHEST_HARMONIC = 10.5
 HIGH_BAND = "high band"
-"""The wide band that rose most, tones and all, above the harmonics of the shaft."""
+"""The largest rise, tones included, of any wide band above the shaft's `HIGHEST_HARMONIC`."""
 
 KURTOSIS = "kurtosis"
 

@@ -1,4 +1,4 @@
-"""Whether a machine was at rest, which only a measurement of it running can show."""
+"""Decides whether a machine was stopped, by comparison with measurements of it running."""
 
 import math
 from collections.abc import Sequence
@@ -11,71 +11,79 @@ from cfdiag.signals import CENTRES_HZ, Measurement, on_the_mains
 from cfdiag.symptoms.levels import decibels
 
 _FLOOR_CELLS = 32
-_TONE = 15.0  # dB over the floor: among thousands of cells, noise reaches about 11
+_TONE_DB = 15.0  # over the floor; among thousands of cells, noise reaches about 11 dB
 
 
-def fall_from_all(one: Measurement, running: Sequence[Measurement]) -> float | None:
-    """The least of its falls, if it is at rest beside each of these."""
+def fall_from_all(measurement: Measurement, running: Sequence[Measurement]) -> float | None:
+    """Returns the smallest fall in dB from the `running` cases, or None unless the machine seems
+    stopped beside every one of them."""
     least = math.inf
     for case in running:
-        if (fall := fall_to_rest(one, case)) is None:
+        if (fall := _fall_if_stopped(measurement, case)) is None:
             return None
         least = min(least, fall)
     return least
 
 
-def fall_to_rest(one: Measurement, running: Measurement) -> float | None:
-    """By how many dB it lies under a running machine, if that means that it hears none.
+def _fall_if_stopped(measurement: Measurement, running: Measurement) -> float | None:
+    """Returns the fall in dB from a running machine, or None if the machine seems to be running.
 
-    A sensor with less gain is quieter too, but it still shows the shaft and the spectrum's shape.
-    One that is unplugged may hiss or hum as loudly as the machine did, but its tones have gone.
+    A sensor with less gain is quieter too, but still shows the shaft and the spectrum's shape. An
+    unplugged sensor may hiss or hum as loudly as the machine did, but shows none of its tones.
     """
-    gain = one.scale.to(running.scale, CENTRES_HZ)
-    if one.confirmed or gain is None:
+    gain = measurement.scale.to(running.scale, CENTRES_HZ)
+    if measurement.confirmed or gain is None:
         return None
-    now, before = one.bands.mean(axis=0) * gain, running.bands.mean(axis=0)
+    now, before = measurement.bands.mean(axis=0) * gain, running.bands.mean(axis=0)
     if not (shared := ~np.isnan(now + before)).any():
         return None
     now, before = now[shared], before[shared]
     if np.std(decibels(now) - decibels(before)) < FITTED.shape_change:
         return None
-    slower = max(np.nan_to_num(math.log(running.rpm / one.rpm)), 0)
+    slower = max(np.nan_to_num(math.log(running.rpm / measurement.rpm)), 0)
     fall = float(decibels(before.sum()) - decibels(now.sum()) - DB * SPEED_LAW * slower)
     if fall > STOPPED_FALL:
         return fall
-    if len(_tones(one)):
+    if len(_tone_frequencies(measurement)):
         return None
-    fall = max(fall, _fall_of_tones(one, running) - DB * LINE_SPEED_LAW * slower)
+    fall = max(fall, _fall_of_tones(measurement, running) - DB * LINE_SPEED_LAW * slower)
     return fall if fall >= FEATURELESS_FALL else None
 
 
-def _fall_of_tones(one: Measurement, running: Measurement) -> float:
-    """That of the one that fell most. Tones that noise has only drowned have not fallen."""
-    hz, reach = _tones(running), 2 * max(one.spectrum.step_hz, running.spectrum.step_hz)
-    now, before = (
-        own.spectrum.between(hz - reach, hz + reach)[0].sum(axis=0) for own in (one, running)
+def _fall_of_tones(measurement: Measurement, running: Measurement) -> float:
+    """Returns the largest fall of any tone. A tone that noise merely covers has not fallen."""
+    hz, reach = (
+        _tone_frequencies(running),
+        2 * max(measurement.spectrum.step_hz, running.spectrum.step_hz),
     )
-    falls = decibels(before) - decibels(now * one.scale.to(running.scale, hz))
+    now, before = (
+        case.spectrum.between(hz - reach, hz + reach)[0].sum(axis=0)
+        for case in (measurement, running)
+    )
+    falls = decibels(before) - decibels(now * measurement.scale.to(running.scale, hz))
     return float(np.fmax.reduce(falls, initial=-math.inf))
 
 
 def while_running(healthy: Sequence[Measurement]) -> list[Measurement]:
-    """Those that were not taken at rest. One odd loud case must not make the others seem so."""
-    levels = [decibels(np.nansum(one.bands * _in_si(one))) for one in healthy]
+    """Drops the cases in which the machine was stopped.
+
+    The reference is the second loudest case, so that one unusually loud case cannot drop the rest.
+    """
+    levels = [decibels(np.nansum(case.bands * _si_power_factor(case))) for case in healthy]
     if max(levels) - min(levels) < FEATURELESS_FALL:
         return list(healthy)
     by_level = [healthy[at] for at in np.argsort(levels)[::-1]]
-    loudest = [one for one in by_level if len(_tones(one))][:2] or by_level[:1]
-    return [one for one in healthy if fall_to_rest(one, loudest[-1]) is None]
+    loudest = [case for case in by_level if len(_tone_frequencies(case))][:2] or by_level[:1]
+    return [case for case in healthy if _fall_if_stopped(case, loudest[-1]) is None]
 
 
-def _in_si(one: Measurement) -> float:
-    return one.scale.physical.size**2 if one.scale.physical else 1.0
+def _si_power_factor(measurement: Measurement) -> float:
+    return measurement.scale.physical.size**2 if measurement.scale.physical else 1.0
 
 
-def _tones(one: Measurement) -> np.ndarray:
-    """Their Hz, apart from the mains, which a machine at rest picks up as well."""
-    spectrum, edges = one.spectrum, one.spectrum.edges_hz
+def _tone_frequencies(measurement: Measurement) -> np.ndarray:
+    """Returns the Hz of the tones, except mains hum, which a stopped machine picks up as well."""
+    spectrum, edges = measurement.spectrum, measurement.spectrum.edges_hz
     cells = (len(edges) - 1) // _FLOOR_CELLS * _FLOOR_CELLS
     if not cells:
         return np.empty(0)
@@ -83,5 +91,5 @@ def _tones(one: Measurement) -> np.ndarray:
     blocks = density.reshape(len(density), -1, _FLOOR_CELLS)
     heights = (blocks - np.median(blocks, axis=2, keepdims=True)).reshape(density.shape)
     centres = (edges[:cells] + edges[1 : cells + 1]) / 2 / spectrum.step_hz
-    counts = (centres > 2) & ~on_the_mains(centres, spectrum.step_hz, 2.0)
-    return spectrum.step_hz * centres[counts & (heights > _TONE).any(axis=0)]
+    is_eligible = (centres > 2) & ~on_the_mains(centres, spectrum.step_hz, 2.0)
+    return spectrum.step_hz * centres[is_eligible & (heights > _TONE_DB).any(axis=0)]

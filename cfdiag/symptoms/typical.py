@@ -1,4 +1,4 @@
-"""Day one: a measurement's lines against those of a typical sound machine, in mm/s."""
+"""Compares a measurement's lines with a typical healthy machine's, when there is no baseline."""
 
 from cfdiag.machine import Machine
 from cfdiag.signals import MM_A_SECOND, Measurement

@@ -46,7 +46,7 @@ def tone(hz, rate):
 @pytest.fixture(scope="module")
 def signals():
     recordings, _ = simulate(machines=1, per_condition=1, rpm=RPM, random_state=0)
-    return np.array([one.signal[:, 0] for one in recordings])
+    return np.array([recording.signal[:, 0] for recording in recordings])
 
 
 @pytest.fixture(scope="module", params=[*DEFAULT_FAMILIES, "vsf", "crest"])
@@ -102,7 +102,7 @@ def most_raised(windows_of):
         hiss = 0.05 * noise(rate)
         quiet, loud = family.transform(windows_of([hiss, hiss + signal], rate, **MODEL, **KNOWN))
         rises = zip(loud - quiet, family.columns(12000, 4800), strict=True)
-        return max((one for one in rises if keep(one[1])), key=lambda one: one[0])[1]
+        return max((rise for rise in rises if keep(rise[1])), key=lambda rise: rise[0])[1]
 
     return find
 

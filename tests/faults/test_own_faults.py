@@ -63,10 +63,10 @@ def test_it_is_named_with_its_own_remedy_and_is_saved_with_the_model(write, tmp_
         how = {"machines": ["fan"], "rpm": 1480, "duration": 3, "random_state": seed}
         return simulate(conditions="normal", per_condition=3, **how)[0]
 
-    one = fan(1)[0]
-    turns = np.arange(len(one.signal))[:, None] / one.rate * one.rpm / 60
+    recording = fan(1)[0]
+    turns = np.arange(len(recording.signal))[:, None] / recording.rate * recording.rpm / 60
     halves = sum(np.sin(2 * np.pi * order * turns) for order in (0.5, 1.5, 2.5, 3.5))
-    rubbing = replace(one, signal=one.signal + 0.5 * one.signal.std() * halves)
+    rubbing = replace(recording, signal=recording.signal + 0.5 * recording.signal.std() * halves)
     cfdiag.Diagnoser(faults=write(CLEAN)).fit(fan(0), ["normal"] * 3).save(tmp_path / "model")
     (tmp_path / "faults.csv").unlink()
     [row] = cfdiag.load(tmp_path / "model").diagnose(rubbing).itertuples()

@@ -41,7 +41,7 @@ def rises(by_name, rest=0.0):
 
 def names(symptoms, signatures, *lacking):
     found = named_faults(symptoms, signatures, Parts(*lacking), ())
-    return [one.condition for one in found if one.confidence >= SURE_OF_FAULT]
+    return [fault.condition for fault in found if fault.confidence >= SURE_OF_FAULT]
 
 
 def signature_of(signatures, fault):
@@ -54,7 +54,7 @@ def test_each_row_of_the_table_names_its_own_symptoms(signatures, fault):
     assert names(textbook(fault), signatures) == [fault]
 
 
-@pytest.mark.parametrize("fault", [name for name, one in BUILT_IN.items() if one.needs])
+@pytest.mark.parametrize("fault", [name for name, row in BUILT_IN.items() if row.needs])
 def test_a_fault_needs_its_part(signatures, fault):
     assert fault not in names(textbook(fault), signatures, BUILT_IN[fault].needs)
 
@@ -101,6 +101,6 @@ def test_an_ingested_case_moves_a_signature_as_a_refit_would_and_can_be_taken_ba
 
 def test_two_labels_of_a_plant_with_the_same_symptoms_are_not_told_apart():
     symptoms = rises({"gear mesh": 15})
-    one, other = Row.of("worn teeth", symptoms), Row.of("overload", symptoms)
-    assert names(symptoms, Signatures.fit(BUILT_IN, [one], 0)) == ["worn teeth"]
-    assert names(symptoms, Signatures.fit(BUILT_IN, [one, other], 0)) == []
+    first, second = Row.of("worn teeth", symptoms), Row.of("overload", symptoms)
+    assert names(symptoms, Signatures.fit(BUILT_IN, [first], 0)) == ["worn teeth"]
+    assert names(symptoms, Signatures.fit(BUILT_IN, [first, second], 0)) == []

@@ -116,7 +116,7 @@ def test_a_bump_that_rocks_the_machine_at_its_running_speed_is_no_imbalance():
 
 def test_the_scatter_of_very_short_recordings_is_no_rise():
     noise = np.random.default_rng(0).standard_normal((41, 2048))
-    first, *later = (cfdiag.Recording(one, 12800, machine="fan") for one in noise)
+    first, *later = (cfdiag.Recording(signal, 12800, machine="fan") for signal in noise)
     assert cfdiag.Diagnoser().fit([first], ["normal"]).diagnose(later)["rise"].max() < 2
 
 
@@ -143,17 +143,17 @@ def test_impacts_that_the_baseline_had_too_are_the_machines_own_sound():
 
 @pytest.mark.parametrize(("gain", "priority"), [(0.55, "ok"), (1.9, "watch")])
 def test_another_shape_is_not_normal_and_with_a_small_rise_is_watched(gain, priority):
-    one = motor(1)
-    darker = sosfilt(butter(2, 500, fs=RATE, output="sos"), one.signal[:, 0])
-    row = held_to([motor(0)], replace(one, signal=gain * darker))
+    recording = motor(1)
+    darker = sosfilt(butter(2, 500, fs=RATE, output="sos"), recording.signal[:, 0])
+    row = held_to([motor(0)], replace(recording, signal=gain * darker))
     assert (row["verdict"], row["priority"]) == ("unknown", priority)
     assert row["rise"] < FITTED.watch_rise + 1 and "another shape" in row["note"]
 
 
 def test_knocks_that_hardly_raise_the_level_are_watched():
-    knocks = np.zeros(len(TIMES))
-    knocks[np.random.default_rng(0).choice(len(TIMES), 60)] = 2.5
-    row = held_to([motor(0)], motor(1, added=knocks))
+    impacts = np.zeros(len(TIMES))
+    impacts[np.random.default_rng(0).choice(len(TIMES), 60)] = 2.5
+    row = held_to([motor(0)], motor(1, added=impacts))
     assert row["rise"] < FITTED.watch_rise and "kurtosis" in row["note"]
     assert row["priority"] == "watch"
 

@@ -97,7 +97,7 @@ def test_a_unit_is_never_guessed(diagnose, unit):
     table = diagnose(tone(80.3), unit=unit, kw=55, mounting="rigid")
     assert table[["velocity", "zone", "acceleration", "peak"]].isna().all(axis=None)
     assert table["crest"][0] == pytest.approx(2**0.5, rel=0.02)
-    assert not unit or f"its unit, {unit}," in table["note"][0]
+    assert not unit or f"{unit} is not a unit of vibration" in table["note"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A plant's readings over time, and what they say of each machine. See docs/history.md."""
+"""Stores a plant's readings, and works out the status of each machine. See docs/history.md."""
 
 from cfdiag.history.database import VERSION, LockedError
 from cfdiag.history.history import NEWEST, History, When

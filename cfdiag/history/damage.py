@@ -1,4 +1,4 @@
-"""Telling damaged bytes from a bug. SQLite checks its pages' structure, but not their values."""
+"""Tells a damaged file from a bug. SQLite checks the structure of its pages, but not the values."""
 
 import json
 import sqlite3
@@ -6,10 +6,10 @@ import sqlite3
 from cfdiag.finding import findings_in
 from cfdiag.history.spectrum import KINDS
 
-_MOST_TICKS = 2.5e17  # the year 9999
-_ALLOWED = {"INTEGER": "'integer'", "REAL": "'real', 'integer'", "TEXT": "'text'", "BLOB": "'blob'"}
-_TIMES = {"time", "arrived", "misdated", "opened", "ended"}
-_WORDS = {
+_MAX_TICKS = 2.5e17  # the year 9999
+_TYPES = {"INTEGER": "'integer'", "REAL": "'real', 'integer'", "TEXT": "'text'", "BLOB": "'blob'"}
+_TIME_COLUMNS = {"time", "arrived", "misdated", "opened", "ended"}
+_CHOICES = {
     "priority": "'ok', 'watch', 'plan', 'act'",
     "decided_priority": "'ok', 'watch', 'plan', 'act'",
     "verdict": "'normal', 'fault', 'unknown', 'bad data'",
@@ -19,7 +19,7 @@ _WORDS = {
 
 
 def is_damaged(db: sqlite3.Connection) -> bool:
-    """It reads the whole file, so it is asked only once something has gone wrong."""
+    """Check the whole file. This is slow, so call it only after something has gone wrong."""
     try:
         if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             return True
@@ -27,7 +27,7 @@ def is_damaged(db: sqlite3.Connection) -> bool:
         if any(_has_wrong_value(db, table) for (table,) in tables):
             return True
         for text, facts in db.execute("SELECT DISTINCT findings, facts FROM readings"):
-            if not all(one.wording for one in findings_in(text)):
+            if not all(finding.wording for finding in findings_in(text)):
                 return True
             json.loads(facts or "{}").get("rate")
         return bool(db.execute("PRAGMA foreign_key_check").fetchone())
@@ -38,8 +38,8 @@ def is_damaged(db: sqlite3.Connection) -> bool:
 def _has_wrong_value(db: sqlite3.Connection, table: str) -> bool:
     wrong = ["0"]
     for _, name, kind, *_ in db.execute(f'PRAGMA main.table_info("{table}")').fetchall():
-        wrong += [f"typeof({name}) NOT IN ('null', {_ALLOWED[kind]})"] if kind in _ALLOWED else []
-        wrong += [f"{name} NOT IN ({_WORDS[name]})"] if name in _WORDS else []
-        wrong += [f"abs({name}) > {_MOST_TICKS}"] if name in _TIMES else []
+        wrong += [f"typeof({name}) NOT IN ('null', {_TYPES[kind]})"] if kind in _TYPES else []
+        wrong += [f"{name} NOT IN ({_CHOICES[name]})"] if name in _CHOICES else []
+        wrong += [f"abs({name}) > {_MAX_TICKS}"] if name in _TIME_COLUMNS else []
     query = f'SELECT 1 FROM main."{table}" WHERE {" OR ".join(wrong)}'
     return bool(db.execute(query).fetchone())

@@ -1,4 +1,4 @@
-"""What people do with findings: the methods that a `History` has for them."""
+"""Gives `History` its methods to list, acknowledge, reject, confirm and close findings."""
 
 import getpass
 import json
@@ -18,21 +18,24 @@ from cfdiag.history import repairs, tracking, waveforms
 from cfdiag.history.database import DAY, LEVELS
 from cfdiag.history.frames import frame_of
 from cfdiag.history.status import NO_CRITICALITY, AsOf, point_states
-from cfdiag.history.tracking import ACTIVE, Stored, settle, stored_findings
+from cfdiag.history.tracking import ACTIVE, FindingRow, settle, stored_findings
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
 
-FINDINGS = (
+_FINDING_COLUMNS = (
     "id", "machine", "point", "condition", "priority", "state", "opened", "ended", "work_order",
     "notes", "summary", "action", "rise", "velocity", "reading", "criticality",
 )  # fmt: skip
-_LOG = "id", "time", "by", "change", "note", "reading"
-_AS_HEALTH = 2  # recordings, since one alone does not widen a baseline
+_LOG_COLUMNS = "id", "time", "by", "change", "note", "reading"
+_RECORDINGS_TAUGHT_HEALTHY = 2  # one recording alone does not widen a baseline
 
 
 class Decisions:
-    """Each change takes a `note`, a `work_order` number, and who it is `by`, which by default is
-    the user's login name. docs/findings.md has the states."""
+    """The methods of `History` that deal with findings. docs/findings.md describes their states.
+
+    Every change takes a `note`, a `work_order` number, and who it is `by`, which defaults to the
+    user's login name.
+    """
 
     path: Path
 
@@ -40,33 +43,37 @@ class Decisions:
         raise NotImplementedError
 
     def findings(self, *, all: bool = False) -> pd.DataFrame:
-        """One row a finding that is open, acknowledged or confirmed, or `all`. Worst first."""
+        """List the open, acknowledged and confirmed findings, or `all` of them, worst first."""
         with self._settled() as db:
-            found = [one for one in stored_findings(db) if all or one["state"] in ACTIVE]
-            found = sorted(described(db, found), key=worst_finding_first)
-            columns = {name: [one[name] for one in found] for name in FINDINGS}
+            chosen = [
+                finding for finding in stored_findings(db) if all or finding["state"] in ACTIVE
+            ]
+            chosen = sorted(with_details(db, chosen), key=worst_finding_first)
+            columns = {name: [finding[name] for finding in chosen] for name in _FINDING_COLUMNS}
             return frame_of(columns).astype({"id": int, "reading": int})
 
     def log(self, id: int | None = None) -> pd.DataFrame:
-        """Who changed what and when, in UTC, of one finding or of all. Where `by` is missing, it
-        was the readings."""
+        """List who changed what and when (in UTC), for one finding or for all.
+
+        `by` is missing where new readings caused the change.
+        """
         with self._settled() as db:
             number = None if id is None else self._finding(db, id)["id"]
-            own = "SELECT * FROM log WHERE finding = ifnull(?, finding) ORDER BY rowid"
-            rows = db.execute(own, (number,)).fetchall()
-            columns = {name: [row[at] for row in rows] for at, name in enumerate(_LOG)}
+            query = "SELECT * FROM log WHERE finding = ifnull(?, finding) ORDER BY rowid"
+            rows = db.execute(query, (number,)).fetchall()
+            columns = {name: [row[at] for row in rows] for at, name in enumerate(_LOG_COLUMNS)}
             return frame_of(columns).astype({"id": int})
 
     def acknowledge(self, id: int, **about: str | None) -> None:
-        """It stays on the list, and raises no alarm until it worsens."""
+        """Keep a finding on the list, but silence its alarm until it worsens."""
         with self._changing_finding(id, *ACTIVE, tracking.REJECTED) as (db, finding):
             state = tracking.CONFIRMED if finding["state"] == tracking.CONFIRMED else None
-            decide(db, finding, state or tracking.ACKNOWLEDGED, "acknowledged", **about)
+            record_decision(db, finding, state or tracking.ACKNOWLEDGED, "acknowledged", **about)
 
     def reject(self, id: int, *, model: Any = None, **about: str | None) -> None:
-        """It is dropped until it worsens. A `model` is taught its latest readings as health."""
+        """Drop a finding until it worsens. A `model` learns its latest readings as healthy."""
         if model is not None:
-            recordings, others = self._to_teach(id, _AS_HEALTH)
+            recordings, others = self._recordings_to_teach(id, _RECORDINGS_TAUGHT_HEALTHY)
             if others:
                 raise InputError(
                     f"the reading of finding {id} also shows {' and '.join(others)}, so it cannot "
@@ -75,13 +82,15 @@ class Decisions:
             model.partial_fit(recordings, [model.healthy] * len(recordings))
         with self._changing_finding(id, *ACTIVE, tracking.REJECTED) as (db, finding):
             change = "rejected" + ", and taught as health" * (model is not None)
-            decide(db, finding, tracking.REJECTED, change, **about)
+            record_decision(db, finding, tracking.REJECTED, change, **about)
 
     def confirm(
         self, id: int, label: Any = None, *, model: Any = None, **about: str | None
     ) -> None:
-        """It is real, and is truly `label`, or else what it was called. A `model` is taught its
-        reading, which the history has kept. Save the model afterwards."""
+        """Confirm that a finding is real, and correct its name if a `label` is given.
+
+        A `model` is taught the finding's stored recording. Save the model afterwards.
+        """
         with self._settled() as db:
             label = self._finding(db, id)["condition"] if label is None else label
         if label_key(label) in ("", tracking.UNEXPLAINED):
@@ -89,7 +98,7 @@ class Decisions:
         if label_key(label) == label_key(getattr(model, "healthy", "normal")):
             raise InputError(f"{label!r} is no fault; reject finding {id} instead")
         if model is not None:
-            recordings, others = self._to_teach(id, 1)
+            recordings, others = self._recordings_to_teach(id, 1)
             parts = dict.fromkeys([*str(label).split("+"), *others])
             model.partial_fit(recordings, ["+".join(parts) if others else label])
         with self._changing_finding(id) as (db, finding):
@@ -98,7 +107,7 @@ class Decisions:
             has_ended = finding["state"] in (tracking.CLOSED, tracking.CLEARED)
             change = f"confirmed as {label}" + ", and taught" * (model is not None)
             state = finding["state"] if has_ended else tracking.CONFIRMED
-            decide(db, finding, state, change, **about)
+            record_decision(db, finding, state, change, **about)
 
     def close(
         self,
@@ -109,10 +118,10 @@ class Decisions:
         baseline: Any = None,
         **about: str | None,
     ) -> None:
-        """Record its repair or greasing, at `time` or else after the newest reading. The trend
-        starts again, and if later readings still show the fault, it opens again.
+        """Record a repair or greasing, at `time` or else just after the newest reading.
 
-        With a `model`, the recordings of `baseline` renew the machine's baseline.
+        The trend starts again, and the finding reopens if later readings still show the fault. With
+        a `model`, the recordings in `baseline` replace the machine's baseline.
         """
         when, states = repairs.time_of_repair(time), (*ACTIVE, tracking.REJECTED, tracking.CLEARED)
         if (model is None) != (baseline is None):
@@ -125,26 +134,26 @@ class Decisions:
             model.reset_baseline(machine, baseline)
         with self._changing_finding(id, *states) as (db, finding):
             key = finding["machine_key"]
-            when = repairs.after_the_newest(db, key) if when is None else when
+            when = repairs.time_after_newest(db, key) if when is None else when
             when = repairs.after_that_days_alarms(db, key, when) if when % DAY == 0 else when
             for point in _points_repaired(db, finding):
-                repairs.note_repair(db, key, when, point)
+                repairs.store_repair(db, key, when, point)
             tracking.update(db, finding, ended=when)
             change = "closed" + ", with a new baseline" * (model is not None)
-            decide(db, finding, tracking.CLOSED, change, **about)
+            record_decision(db, finding, tracking.CLOSED, change, **about)
             if model is not None:
                 repairs.mark_retired(db, model.snapshot()[1], key)
 
     def annotate(self, id: int, note: str | None = None, **about: str | None) -> None:
-        """Add a note or a work order's number, and leave its state as it is."""
+        """Add a note or a work order's number to a finding, without changing its state."""
         if not (note or about.get("work_order")):
             raise InputError("give a note, or a work order's number")
         with self._changing_finding(id) as (db, finding):
-            record(db, finding, "noted", note=note, **about)
+            log_change(db, finding, "noted", note=note, **about)
 
     @contextmanager
     def _settled(self, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """A transaction in which the findings follow from the readings, and still do after it."""
+        """Open a transaction, and bring the findings up to date before it and after any write."""
         with self.transaction(write) as db:
             settle(db, may_write=write)
             yield db
@@ -154,13 +163,13 @@ class Decisions:
     @contextmanager
     def _changing_finding(
         self, id: int, *states: str
-    ) -> Iterator[tuple[sqlite3.Connection, Stored]]:
+    ) -> Iterator[tuple[sqlite3.Connection, FindingRow]]:
         with self.transaction():  # a mistyped path must not become a new history
             pass
         with self._settled(write=True) as db:
             yield db, self._finding(db, id, *states)
 
-    def _finding(self, db: sqlite3.Connection, id: object, *states: str) -> Stored:
+    def _finding(self, db: sqlite3.Connection, id: object, *states: str) -> FindingRow:
         is_number = isinstance(id, int | np.integer | str) and str(id).isdecimal()
         found = stored_findings(db, "id = ?", str(id)) if is_number else []
         if not found:
@@ -169,8 +178,8 @@ class Decisions:
             raise InputError(f"finding {id} is {found[0]['state']}, so there is nothing to do")
         return found[0]
 
-    def _to_teach(self, id: int, most: int) -> tuple[list[Recording], list[str]]:
-        """A finding's recordings, and the labels of the other findings that they show."""
+    def _recordings_to_teach(self, id: int, most: int) -> tuple[list[Recording], list[str]]:
+        """Return a finding's recordings, and the labels of the other findings that they show."""
         with self._settled() as db:
             finding = self._finding(db, id)
             recordings = waveforms.recordings_of(db, finding["reading"], most)
@@ -179,27 +188,27 @@ class Decisions:
                     f"{self.path}: has not kept the recording of finding {id}; diagnose its file "
                     "into the history again, or ingest it"
                 )
-            own = "SELECT findings FROM readings WHERE id = ?", (finding["reading"],)
-            shown = {label_key(one.condition) for one in findings_in(*db.execute(*own).fetchone())}
-            sisters = stored_findings(db, "machine_key = ? AND id != ?", finding["machine_key"], id)
-        others = (one for one in sisters if one["state"] in ACTIVE and one["key"] in shown)
-        return recordings, [str(one["condition"]) for one in others]
+            query = "SELECT findings FROM readings WHERE id = ?"
+            (text,) = db.execute(query, (finding["reading"],)).fetchone()
+            shown = {label_key(named.condition) for named in findings_in(text)}
+            others = _other_active_findings(db, finding)
+        return recordings, [str(other["condition"]) for other in others if other["key"] in shown]
 
 
-def decide(
-    db: sqlite3.Connection, finding: Stored, state: str, change: str, **about: str | None
+def record_decision(
+    db: sqlite3.Connection, finding: FindingRow, state: str, change: str, **about: str | None
 ) -> None:
-    """It remembers how bad the finding was, so that it can tell when it worsens."""
+    """Store a decision with the finding's present severity, to tell later whether it worsens."""
     values = {f"decided_{name}": finding[name] for name in ("priority", "rise", "velocity")}
     points = point_states(db, AsOf(), {finding["machine_key"]})
-    levels = json.dumps({label_key(one.row["point"] or ""): one.level for one in points})
+    levels = json.dumps({label_key(point.row["point"] or ""): point.level for point in points})
     tracking.update(db, finding, state=state, decided_points=levels, **values)
-    record(db, finding, change, **about)
+    log_change(db, finding, change, **about)
 
 
-def record(
+def log_change(
     db: sqlite3.Connection,
-    finding: Stored,
+    finding: FindingRow,
     change: str,
     *,
     note: str | None = None,
@@ -215,33 +224,39 @@ def record(
     tracking.log(db, finding, change, str(by or "unknown"), str(note) if note else None)
 
 
-def _points_repaired(db: sqlite3.Connection, finding: Stored) -> set[str]:
-    """Its own, and those that hear it. The point of another finding keeps its trend."""
-    key = finding["machine_key"]
-    sisters = stored_findings(db, "machine_key = ? AND id != ?", key, finding["id"])
-    theirs = {one["point"] for one in sisters if one["state"] in ACTIVE}
-    heard = {one.row["point"] for one in point_states(db, AsOf(), {key}) if one.level}
-    return {label_key(point or "") for point in (heard - theirs) | {finding["point"]}}
+def _other_active_findings(db: sqlite3.Connection, finding: FindingRow) -> list[FindingRow]:
+    others = stored_findings(
+        db, "machine_key = ? AND id != ?", finding["machine_key"], finding["id"]
+    )
+    return [other for other in others if other["state"] in ACTIVE]
 
 
-def described(db: sqlite3.Connection, findings: list[Stored]) -> list[Stored]:
-    """Each with its `log` of (time, who, change, note), its `notes` and its `criticality`."""
+def _points_repaired(db: sqlite3.Connection, finding: FindingRow) -> set[str]:
+    """Return the finding's point, and every other point above `ok` that has no finding."""
+    states = point_states(db, AsOf(), {finding["machine_key"]})
+    raised = {state.row["point"] for state in states if state.level}
+    raised -= {other["point"] for other in _other_active_findings(db, finding)}
+    return {label_key(point or "") for point in raised | {finding["point"]}}
+
+
+def with_details(db: sqlite3.Connection, findings: list[FindingRow]) -> list[FindingRow]:
+    """Add to each finding its `log` of (time, who, change, note), `notes` and `criticality`."""
     changes = "SELECT time, who, change, note FROM log WHERE finding = ? ORDER BY rowid"
-    of_its_point = "SELECT criticality FROM points WHERE machine_key = ? AND point IS ?"
-    for one in findings:
-        one["log"] = db.execute(changes, (one["id"],)).fetchall()
-        one["notes"] = "; ".join(note for *_, note in one["log"] if note is not None)
-        place = one["machine_key"], one["point"]
-        (one["criticality"],) = db.execute(of_its_point, place).fetchone() or [None]
+    criticality = "SELECT criticality FROM points WHERE machine_key = ? AND point IS ?"
+    for finding in findings:
+        finding["log"] = db.execute(changes, (finding["id"],)).fetchall()
+        finding["notes"] = "; ".join(note for *_, note in finding["log"] if note is not None)
+        place = finding["machine_key"], finding["point"]
+        (finding["criticality"],) = db.execute(criticality, place).fetchone() or [None]
     return findings
 
 
-def worst_finding_first(one: Stored) -> tuple:
-    rank = one["criticality"] or NO_CRITICALITY
+def worst_finding_first(finding: FindingRow) -> tuple:
+    rank = finding["criticality"] or NO_CRITICALITY
     return (
-        one["state"] not in ACTIVE,
-        -LEVELS[one["priority"]],
+        finding["state"] not in ACTIVE,
+        -LEVELS[finding["priority"]],
         rank,
-        -(one["rise"] or 0),
-        one["id"],
+        -(finding["rise"] or 0),
+        finding["id"],
     )

@@ -1,4 +1,4 @@
-"""Word from the system that something in a folder has changed."""
+"""Listens for the operating system's notices that files in a folder have changed."""
 
 import threading
 from collections import Counter
@@ -9,22 +9,22 @@ from typing import Any
 
 from cfdiag.errors import importing
 
-_OPENINGS = {"opened": 1, "closed": -1, "closed_no_write": -1}  # only Linux tells of these
-_READS = "opened", "closed_no_write"
+_OPEN_COUNT_CHANGE = {"opened": 1, "closed": -1, "closed_no_write": -1}  # Linux only
+_READ_EVENTS = "opened", "closed_no_write"
 
 
 class Events:
-    """Events only hasten the next look at the folder, so none that is lost loses a file."""
+    """An event only brings the next scan forward, so a lost event never loses a file."""
 
     def __init__(self) -> None:
         self._changed, self._open = threading.Event(), Counter[str]()
 
     def dispatch(self, event: Any) -> None:
-        if not event.is_directory and event.event_type in _OPENINGS:
-            self._open[event.src_path] += _OPENINGS[event.event_type]
+        if not event.is_directory and event.event_type in _OPEN_COUNT_CHANGE:
+            self._open[event.src_path] += _OPEN_COUNT_CHANGE[event.event_type]
             if self._open[event.src_path] <= 0 or event.event_type == "closed":
                 del self._open[event.src_path]
-        if event.event_type not in _READS:
+        if event.event_type not in _READ_EVENTS:
             self._changed.set()
 
     def is_open(self, path: str) -> bool:

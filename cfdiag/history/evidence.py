@@ -1,4 +1,4 @@
-"""What a reading's diagnosis rested on. It is kept with its spectra, so that they can show it."""
+"""Stores the evidence for a reading's diagnosis, so that plots of its spectra can show it."""
 
 import json
 import sqlite3
@@ -15,9 +15,9 @@ class Impacts(NamedTuple):
     """Impacts that repeat at `hz`, in one band of one channel.
 
     Attributes:
-        source: the part of a bearing that strikes at that pace, or None if none is known to.
-        chance: that a defect makes them.
-        is_new: whether the baseline lacked them.
+        source: the bearing part with that defect frequency, or None if no known part has it.
+        chance: the probability that a defect causes the impacts.
+        is_new: whether the baseline lacked the impacts.
     """
 
     source: str | None
@@ -30,11 +30,11 @@ class Impacts(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """The healthy case that stands for a reading's baseline in the plots.
+    """The healthy case that the plots show as a reading's baseline.
 
     Attributes:
-        case: its id in the model.
-        orders: how far its velocity spectrum goes.
+        case: the id of the case in the model.
+        orders: how many shaft orders the velocity spectrum covers.
     """
 
     case: str
@@ -48,13 +48,14 @@ class Baseline(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Of one reading.
+    """The evidence for one reading's diagnosis. The fields are stored in this order.
 
     Attributes:
-        forcing: the frequencies of its train, at its speed.
-        changes: the lines and bands that rose, the largest first.
-        is_over_typical: whether its lines were held to a typical machine's, for want of its own.
-        symptoms: for each finding, those that its fault gives, the main one first.
+        forcing: the forcing frequencies of the machine train, at the reading's speed.
+        changes: the lines and bands that rose, with the largest rise first.
+        is_over_typical: whether the lines were compared with a typical machine's, for lack of a
+            baseline.
+        symptoms: for each finding, the symptoms of its fault, with the main one first.
     """
 
     forcing: Sequence[Forcing] = ()
@@ -65,13 +66,13 @@ class Evidence(NamedTuple):
     baseline: Baseline | None = None
 
     def packed(self) -> tuple[str | None, bytes]:
-        """A row of the table `evidence`, without its reading."""
+        """Return a row of the table `evidence`, without the reading's id."""
         text = json.dumps(_rounded(self), separators=(",", ":"))
         return self.baseline and self.baseline.key, zlib.compress(text.encode())
 
 
 def evidence_of(db: sqlite3.Connection, reading: int) -> Evidence | None:
-    """None for a reading that was thinned, or stored in format 1."""
+    """Load a reading's evidence. A reading that was thinned, or stored in format 1, has none."""
     row = db.execute("SELECT packed FROM evidence WHERE reading = ?", (reading,)).fetchone()
     if row is None:
         return None
@@ -95,5 +96,5 @@ def baseline_spectra(db: sqlite3.Connection, baseline: Baseline) -> list[Spectru
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_rounded(one) for one in value]
+        return [_rounded(item) for item in value]
     return float(f"{value:.6g}") if isinstance(value, float) else value

@@ -1,9 +1,10 @@
-"""A machine's faults, each once: from a visit's waveforms, successive visits and all its points."""
+"""Merges the faults that were found in different waveforms, visits and points of a machine."""
 
 import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from cfdiag.finding import Finding, findings_in
@@ -13,25 +14,25 @@ from cfdiag.history.visits import Reading, Visit, length_of
 from cfdiag.labels import label_key
 from cfdiag.priors import PLAIN_CHANGE
 
-_AXIAL, _ANY_PART = "A", "bearing"
-_SAME_PACE = 0.02  # share by which a load moves the impacts of one defect
-_NAMED_BEFORE = """
+_AXIAL, _UNSPECIFIED_BEARING = "A", "bearing"
+_SAME_FREQUENCY = 0.02  # the fraction by which load can shift a defect frequency
+_LAST_READING_OF_EACH_FAULT = """
     SELECT max(time), priority, rise, dated, id, direction, sample_rate, nearly FROM readings
     WHERE place = :place AND time >= :since AND time < :before AND findings IS NOT NULL
     GROUP BY condition ORDER BY 1 DESC"""
-_NAMED_EARLIER = """
+_SAME_FAULT_EARLIER = """
     SELECT 1 FROM readings WHERE place = :place AND time >= :since AND time < :before
     AND findings IS NOT NULL AND condition = (SELECT condition FROM readings WHERE id = :id)"""
 
 
 class Fault(NamedTuple):
-    """A finding, where it is strongest.
+    """A fault, at the point where it is strongest.
 
     Attributes:
-        reading: the one that it was found in.
-        level: the highest that stands at any point where it is heard.
-        hz: the pace of its impacts, or NaN.
-        is_kept: whether only earlier visits named it.
+        reading: the reading in which the fault was found.
+        level: the highest level of any point that shows the fault.
+        hz: the repetition frequency of the fault's impacts, or NaN.
+        is_from_earlier_visits: whether the latest visits no longer name the fault.
     """
 
     finding: Finding
@@ -39,7 +40,7 @@ class Fault(NamedTuple):
     reading: Reading
     level: int
     hz: float
-    is_kept: bool = False
+    is_from_earlier_visits: bool = False
 
     @property
     def key(self) -> str:
@@ -47,120 +48,131 @@ class Fault(NamedTuple):
 
 
 def faults_at(db: sqlite3.Connection, point: Point) -> list[Fault]:
-    """Those that two of a point's last three visits show, or else those of its witness's visit."""
-    if not (standing := point.standing) or not standing.level:
+    """Find the faults that two of a point's last three visits show.
+
+    If the visits agree on none, take the faults of the visit that decided the priority.
+    """
+    if not (vote := point.vote) or not vote.level:
         return []
-    visits = standing.visits[:3]
-    each = [_heard_in(db, point, visit) for visit in visits]
-    counts = Counter(key for heard in each for key in {one.key for one in heard})
+    visits = vote.visits[:3]
+    by_visit = [_faults_in_visit(db, point, visit) for visit in visits]
+    counts = Counter(key for faults in by_visit for key in {fault.key for fault in faults})
     newest: dict[str, Fault] = {}
-    for heard in each:
-        for one in heard:
-            newest.setdefault(one.key, one)
-    shown = next(own for own, visit in zip(each, visits, strict=True) if standing.witness in visit)
-    faults = [one for one in newest.values() if counts[one.key] > 1] or shown
-    if any(one.finding.order > 0 for one in faults):
-        return distinct(faults)  # its impacts still show, and so name it
-    return distinct([*_named_before(db, point, faults), *faults])
+    for fault in chain.from_iterable(by_visit):
+        newest.setdefault(fault.key, fault)
+    deciding = next(at for at, visit in enumerate(visits) if vote.deciding in visit)
+    faults = [fault for fault in newest.values() if counts[fault.key] > 1] or by_visit[deciding]
+    if any(fault.finding.order > 0 for fault in faults):
+        return _merged(faults)  # the impacts still identify the fault
+    return _merged([*_earlier_faults(db, point, faults), *faults])
 
 
-def of_machine(faults: Iterable[Fault]) -> list[Fault]:
-    """From those of its points: each once, under its final name, and the most urgent first."""
-    named = distinct(map(_by_direction, distinct(faults)))
-    return sorted(named, key=lambda one: (-one.level, -(one.reading.rise or 0), one.key))
+def final_faults(faults: Iterable[Fault]) -> list[Fault]:
+    """Merge the faults of a machine's points, settle their names, and sort them by urgency."""
+    named = _merged(map(_renamed_if_axial, _merged(faults)))
+    return sorted(named, key=lambda fault: (-fault.level, -(fault.reading.rise or 0), fault.key))
 
 
-def distinct(faults: Iterable[Fault]) -> list[Fault]:
-    """Each at its strongest, and without those that are another as it sounds from further off."""
+def _merged(faults: Iterable[Fault]) -> list[Fault]:
+    """Keep each fault once, where it is strongest, and drop side effects of other faults."""
     kept: dict[str, Fault] = {}
-    for one in sorted(faults, key=_strongest_first):
-        kept[one.key] = _with(kept.get(one.key, one), one)
+    for fault in sorted(faults, key=_strongest_first):
+        kept[fault.key] = _at_higher_level(kept.get(fault.key, fault), fault)
     for key in list(kept)[::-1]:
-        causes = (one for one in kept.values() if one.key != key and _is_cause(one, kept[key]))
+        causes = (
+            other for other in kept.values() if other.key != key and _is_cause(other, kept[key])
+        )
         if cause := next(causes, None):
-            kept[cause.key] = _with(cause, kept.pop(key))
+            kept[cause.key] = _at_higher_level(cause, kept.pop(key))
     return list(kept.values())
 
 
 def condition_of(faults: Sequence[Fault]) -> object:
-    """One label, or several joined as a compound is."""
+    """Return the fault's label, or join several labels with `+`."""
     if len(faults) == 1:
         return faults[0].finding.condition
-    return "+".join(str(one.finding.condition) for one in sorted(faults, key=lambda f: f.key))
+    return "+".join(
+        str(fault.finding.condition) for fault in sorted(faults, key=lambda fault: fault.key)
+    )
 
 
-def _heard_in(db: sqlite3.Connection, point: Point, visit: Iterable[Reading]) -> list[Fault]:
-    assert point.standing
+def _faults_in_visit(db: sqlite3.Connection, point: Point, visit: Iterable[Reading]) -> list[Fault]:
+    assert point.vote
     faults = []
-    for one in (one for one in visit if one.priority != "ok"):
-        stored = "SELECT findings, ifnull(rpm, 0) FROM readings WHERE id = ?"
-        text, rpm = db.execute(stored, (one.id,)).fetchone()
+    for reading in visit:
+        if reading.priority == "ok":
+            continue
+        query = "SELECT findings, ifnull(rpm, 0) FROM readings WHERE id = ?"
+        text, rpm = db.execute(query, (reading.id,)).fetchone()
         faults += [
-            Fault(finding, point.point, one, point.standing.level, finding.order * rpm / 60)
+            Fault(finding, point.point, reading, point.vote.level, finding.order * rpm / 60)
             for finding in findings_in(text)
         ]
-    return distinct(faults)
+    return _merged(faults)
 
 
-def _named_before(db: sqlite3.Connection, point: Point, faults: Sequence[Fault]) -> list[Fault]:
-    """A fault keeps its name as it worsens, though its comb drowns in the noise that it makes.
+def _earlier_faults(db: sqlite3.Connection, point: Point, faults: Sequence[Fault]) -> list[Fault]:
+    """Recall a fault that earlier visits named, whose impacts may since have sunk into its noise.
 
-    It must have been named in two visits since the onset, and the rise must not have fallen since.
+    Two visits since the onset must have named the fault, and the rise must not have fallen since.
     """
-    assert point.standing
-    witness, visits = point.standing.witness, point.standing.visits
-    asked = {"place": point.place, "since": point.since, "before": witness.time}
-    for last in map(Reading._make, db.execute(_NAMED_BEFORE, asked).fetchall()):
-        earlier = asked | {"before": last.time - length_of(visits), "id": last.id}
-        has_fallen = (witness.rise or 0) < (last.rise or 0) - PLAIN_CHANGE
-        if has_fallen or not db.execute(_NAMED_EARLIER, earlier).fetchone():
+    assert point.vote
+    deciding, visits = point.vote.deciding, point.vote.visits
+    params = {"place": point.place, "since": point.since, "before": deciding.time}
+    for last in map(Reading._make, db.execute(_LAST_READING_OF_EACH_FAULT, params).fetchall()):
+        earlier = params | {"before": last.time - length_of(visits), "id": last.id}
+        has_fallen = (deciding.rise or 0) < (last.rise or 0) - PLAIN_CHANGE
+        if has_fallen or not db.execute(_SAME_FAULT_EARLIER, earlier).fetchone():
             continue
-        visit: Visit = next((one for one in visits if last in one), [last])
-        kept = [
-            old._replace(is_kept=True)
-            for old in _heard_in(db, point, visit)
-            if not faults or any(old.key != new.key and _accounts_for(old, new) for new in faults)
+        visit: Visit = next((visit for visit in visits if last in visit), [last])
+        recalled = [
+            old._replace(is_from_earlier_visits=True)
+            for old in _faults_in_visit(db, point, visit)
+            if not faults or any(_explains_main_symptom(old, new) for new in faults)
             if all(old.key != new.key for new in faults)
         ]
-        if kept:
-            return kept
+        if recalled:
+            return recalled
     return []
 
 
-def _accounts_for(cause: Fault, other: Fault) -> bool:
-    """Whether the other's main symptom is one that this fault gives too."""
+def _explains_main_symptom(cause: Fault, other: Fault) -> bool:
     return bool(other.finding.symptoms) and other.finding.symptoms[0] in cause.finding.symptoms
 
 
 def _is_cause(cause: Fault, other: Fault) -> bool:
-    """Whether the other is only this fault, as another waveform or point hears it."""
+    """Whether `other` is only the effect of `cause`, as another waveform or point picks it up."""
     if not (cause.finding.order > 0 and other.finding.order > 0):
         # No fault raises a lesser symptom much further than its main one.
-        is_beyond = other.finding.rise > cause.finding.rise + FITTED.watch_rise
-        if cause.finding.order > 0 and cause.point != other.point and not cause.is_kept:
+        is_too_large = other.finding.rise > cause.finding.rise + FITTED.watch_rise
+        if (
+            cause.finding.order > 0
+            and cause.point != other.point
+            and not cause.is_from_earlier_visits
+        ):
             # A bearing's noise is loudest at the bearing.
-            is_beyond = other.finding.rise > (cause.reading.rise or math.inf) + PLAIN_CHANGE
-        return _accounts_for(cause, other) and not is_beyond
-    # Each point holds the impacts against its own bearing, so the nearest has the right name.
-    if not abs(other.hz - cause.hz) < _SAME_PACE * cause.hz:
+            is_too_large = other.finding.rise > (cause.reading.rise or math.inf) + PLAIN_CHANGE
+        return _explains_main_symptom(cause, other) and not is_too_large
+    # Each point matches impacts to its local bearing, so only the nearest point names them right.
+    if not abs(other.hz - cause.hz) < _SAME_FREQUENCY * cause.hz:
         return False
-    if cause.point == other.point and _ANY_PART in (cause.key, other.key):
-        return other.key == _ANY_PART
+    if cause.point == other.point and _UNSPECIFIED_BEARING in (cause.key, other.key):
+        return other.key == _UNSPECIFIED_BEARING
     return _strongest_first(cause) <= _strongest_first(other)
 
 
-def _with(fault: Fault, other: Fault) -> Fault:
+def _at_higher_level(fault: Fault, other: Fault) -> Fault:
     return fault._replace(level=max(fault.level, other.level))
 
 
 def _strongest_first(fault: Fault) -> tuple[float, int, float]:
-    """A taught label may have no strength, and then the priority and the rise stand in."""
+    """A taught label may have no strength, and is then ranked by its priority and rise."""
     strength = fault.finding.strength
     return (0 if math.isnan(strength) else -strength), -fault.level, -(fault.reading.rise or 0)
 
 
-def _by_direction(fault: Fault) -> Fault:
-    """Imbalance shakes across the shaft. The same line along it is another fault."""
+def _renamed_if_axial(fault: Fault) -> Fault:
+    """Imbalance shakes a shaft radially, so the same line measured axially is another fault."""
     if fault.reading.direction != _AXIAL or not fault.finding.if_axial:
         return fault
     condition, wording, remedy = fault.finding.if_axial

@@ -1,4 +1,4 @@
-"""A history's rows as DataFrames."""
+"""Turns a history's rows into DataFrames."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def status_frame(rows: Sequence[Row]) -> pd.DataFrame:
 
 
 def frame_of(columns: dict[str, Any]) -> pd.DataFrame:
-    """Left to itself, pandas would turn labels into text, and a missing one into NaN."""
+    """Set each column's type, or pandas would turn labels into text and missing ones into NaN."""
 
     def series(name: str, values: Sequence[Any]) -> pd.Series:
         if name in _TIMES:

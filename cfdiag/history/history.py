@@ -1,4 +1,4 @@
-"""`History`: it checks what users pass, and composes the parts beside it."""
+"""Defines `History`, the public class that stores readings and reports a plant's status."""
 
 import json
 import os
@@ -19,9 +19,9 @@ import pandas as pd
 from cfdiag.errors import FileError, InputError, InputWarning, positive
 from cfdiag.finding import findings_in
 from cfdiag.history import clock, repairs
-from cfdiag.history.board import board
+from cfdiag.history.board import status_board
 from cfdiag.history.database import DAY, moment, ticks, transaction, unsettle
-from cfdiag.history.decisions import Decisions, decide, record
+from cfdiag.history.decisions import Decisions, log_change, record_decision
 from cfdiag.history.frames import frame_of, status_frame
 from cfdiag.history.spectrum import Spectrum, stored_spectra
 from cfdiag.history.status import AsOf
@@ -33,19 +33,19 @@ from cfdiag.recording import stated_facts
 
 When = datetime | date | str | None
 NEWEST = "newest"
-"""As an `as_of`, the time of the history's newest reading."""
+"""Pass this as `as_of` to mean the time of the history's newest reading."""
 
-_POINTS_AT_ONCE = 20
-_READINGS = (
+_POINTS_PER_TRANSACTION = 20
+_READING_COLUMNS = (
     "reading", "machine", "point", "time", "dated", "name", *RESULTS, "file", "facts", "arrived",
     "misdated",
 )  # fmt: skip
 
 
 class History(Decisions):
-    """A plant's readings in one SQLite file, which the first `diagnose` makes.
+    """A plant's readings in one SQLite file, which the first `diagnose` creates.
 
-    It holds nothing open, so any number of threads and processes may share the file.
+    The object keeps no connection open, so any number of threads and processes may share the file.
 
     Args:
         patience: seconds to wait for another program that has the file locked.
@@ -69,84 +69,90 @@ class History(Decisions):
         progress: Callable[[int, int], None] | None = None,
         arrivals: Sequence[Arrival] | None = None,
     ) -> pd.DataFrame:
-        """`model.diagnose(recordings)`, with each result and its spectra kept.
+        """Run `model.diagnose(recordings)`, and store each result with its spectra.
 
-        A recording that the history has already stays one row, with the new result. If this is
-        interrupted, what was done is kept. `arrivals` is for a watched folder.
+        A recording that is already in the history keeps its one row and gets the new result, unless
+        the old result had a baseline and the new one has none. The same samples in another file,
+        under another machine or point, get another row. An interrupted call keeps what it has
+        finished.
 
-        A result that had a baseline is not replaced by one that had none. The same samples in
-        another file, under another machine or point, are another row.
-
-        A reading that is dated after now, or years before its point's others, is taken for a wrong
-        clock's: it can raise a priority and not lower one. `as_dated` imports an old archive.
+        A reading that is dated in the future, or years before its point's other readings, is blamed
+        on a wrong clock: it can raise a priority but not lower one. Pass `as_dated` to import an
+        old archive. `arrivals` is used by a watched folder.
         """
-        # Here, so that `status` does not wait for numba.
+        # These are imported late, so that `status` does not wait for numba.
         from cfdiag.diagnosis import as_recordings, fitted_model, joined, run_by_run, verdict_frame
-        from cfdiag.history.keeping import diagnosed_and_kept, keep_baselines
+        from cfdiag.history.keeping import diagnosed_and_kept, store_baselines
 
         knowledge, cases = fitted_model(model).snapshot()
         recordings = as_recordings(recordings, model.rate)
-        with self.transaction(write=True) as db:  # which also fails before the work, if it is to
+        with self.transaction(write=True) as db:  # an unwritable file fails before the work
             settle(db)
             for repair in list(repairs.new_baselines(db, cases, knowledge.healthy_label)):
-                _repair(db, *repair)
+                _close_by_repair(db, *repair)
         sources = getattr(recordings, "sources", repeat(None))
         files = (getattr(source, "path", None) for source in sources)
-        about, tables = zip(files, arrivals or repeat(None), strict=False), []
+        origins, tables = zip(files, arrivals or repeat(None), strict=False), []
         job, misdated = partial(diagnosed_and_kept, knowledge), []
         by_id = {case.id: case for case in cases}
         store = partial(put, began=ticks(datetime.now(UTC)), as_dated=as_dated)
         for table, kept in run_by_run(job, recordings, model.n_jobs, client, progress):
             with self.transaction(write=True) as db:
-                keep_baselines(db, kept, by_id)
-                for at, one in enumerate(kept):
-                    result, (file, arrival) = {k: v[at] for k, v in table.items()}, next(about)
+                store_baselines(db, kept, by_id)
+                for at, attachments in enumerate(kept):
+                    result = {column: values[at] for column, values in table.items()}
+                    file, arrival = next(origins)
                     file = None if file is None else str(file)
-                    if store(db, result, file=file, arrival=arrival, **one.of_its_own):
+                    if store(db, result, file=file, arrival=arrival, **attachments.per_reading):
                         misdated.append(result["name"] or "a recording")
             tables.append(table)
         with self.transaction(write=True) as db:
             settle(db)
         if misdated:
-            warnings.warn(_of_misdated(misdated), InputWarning, stacklevel=2)
+            warnings.warn(_misdated_warning(misdated), InputWarning, stacklevel=2)
         return verdict_frame(joined(tables or [job([])[0]]))
 
     def status(self, *, as_of: When = None) -> pd.DataFrame:
-        """One row a machine, with all of its faults, worst first. docs/history.md has the columns.
+        """List the machines with all their faults, worst first. docs/history.md has the columns.
 
-        `since` is the first reading above `ok` after the last two visits in a row that were `ok`.
-        A point with too few visits for an `interval` takes the median of the others'.
+        `since` is the first reading above `ok` after the last two consecutive visits that were
+        `ok`. A point with too few visits for an `interval` takes the median of the other points.
 
         Args:
-            as_of: the time that staleness counts to, which by default is now. Later readings are
-                left out, but a date takes in its whole day. `"newest"` suits an archive.
+            as_of: the time up to which staleness is counted, by default now. Later readings are
+                left out, but a date includes its whole day. `"newest"` suits an archive.
         """
         when = as_of_for(as_of)
         with self.transaction() as db:
-            return status_frame(board(db, when).machines)
+            return status_frame(status_board(db, when).machines)
 
     def points(self, *, as_of: When = None) -> pd.DataFrame:
-        """As `status`, with one row a measuring point, and the faults that are heard there."""
+        """List the measuring points and the faults that each shows, in the form of `status`."""
         when = as_of_for(as_of)
         with self.transaction() as db:
-            return status_frame(board(db, when).points)
+            return status_frame(status_board(db, when).points)
 
     def readings(self, machine: str | None = None, point: str | None = None) -> pd.DataFrame:
-        """One row a recording, oldest first: the columns of `diagnose`, and the `reading`'s number,
-        whether it was `dated`, its `summary`, `findings` and `file`, and `facts` such as its
-        bearings' orders. `arrived` is in UTC, and `misdated` is a date that is not believed."""
+        """List the stored readings, oldest first.
+
+        Beside the columns of `diagnose` there are the `reading`'s number, whether it was `dated`,
+        its `summary`, `findings` and `file`, and `facts` such as its bearings' orders. `arrived` is
+        in UTC, and `misdated` holds a date that was blamed on a wrong clock.
+        """
         with self.transaction() as db:
-            where, keys = self._chosen(db, machine, point)
+            where, keys = self._points_filter(db, machine, point)
             rows = db.execute(
-                f"SELECT readings.id, {', '.join(_READINGS[1:])} FROM readings "
+                f"SELECT readings.id, {', '.join(_READING_COLUMNS[1:])} FROM readings "
                 f"JOIN points ON points.id = place WHERE {where} ORDER BY time, digest",
                 keys,
             ).fetchall()
             return _readings_frame(rows)
 
     def spectra(self, reading: int) -> list[Spectrum]:
-        """Those of a reading, by its number in `readings` or `status`. Bad data has none, and
-        nor has a reading that was thinned."""
+        """Load a reading's spectra, by its number in `readings` or `status`.
+
+        Bad data has no spectra, and nor has a reading that was thinned.
+        """
         with self.transaction() as db:
             number = int(reading) if isinstance(reading, int | np.integer) else None
             if not db.execute("SELECT 1 FROM readings WHERE id = ?", (number,)).fetchone():
@@ -160,31 +166,37 @@ class History(Decisions):
                 ) from error
 
     def repaired(self, machine: str, time: datetime | str | None = None) -> None:
-        """Start a machine's trend again: at `time`, or else after its newest reading. That closes
-        its findings. It is not needed after `reset_baseline`, which the next `diagnose` notices."""
+        """Close a machine's findings and restart its trend, at `time` or after its newest reading.
+
+        This is not needed after `reset_baseline`, which the next `diagnose` notices.
+        """
         when = repairs.time_of_repair(time)
-        with self._changing(machine, None) as db:
+        with self._changing_machine(machine, None) as db:
             key = key_of(machine)
-            _repair(db, key, repairs.after_the_newest(db, key) if when is None else when, "")
+            _close_by_repair(
+                db, key, repairs.time_after_newest(db, key) if when is None else when, ""
+            )
 
     def undo_repair(self, machine: str) -> datetime:
-        """Take back a machine's latest repair, and give its time. Its findings open again."""
-        with self._changing(machine, None) as db:
-            own = "FROM repairs WHERE machine_key = ?", key_of(machine)
-            (time,) = db.execute(f"SELECT max(time) {own[0]}", own[1:]).fetchone()
+        """Take back a machine's latest repair, reopen its findings, and return its time."""
+        with self._changing_machine(machine, None) as db:
+            key = key_of(machine)
+            (time,) = db.execute(
+                "SELECT max(time) FROM repairs WHERE machine_key = ?", (key,)
+            ).fetchone()
             if time is None:
                 raise InputError(f"{self.path}: has no repair of {machine!r}")
-            db.execute(f"DELETE {own[0]} AND time = ?", (own[1], time))
-            for one in stored_findings(db, "machine_key = ? AND ended = ?", own[1], time):
-                update(db, one, ended=None, is_over=False)
-                record(db, one, "its repair was taken back")
-            unsettle(db, own[1])
+            db.execute("DELETE FROM repairs WHERE machine_key = ? AND time = ?", (key, time))
+            for finding in stored_findings(db, "machine_key = ? AND ended = ?", key, time):
+                update(db, finding, ended=None, is_over=False)
+                log_change(db, finding, "its repair was taken back")
+            unsettle(db, key)
         return moment(time)
 
     def forget(self, machine: str, point: str | None = None) -> None:
         """Delete every reading of a machine or of one point, such as one that was misspelt."""
-        with self._changing(machine, point) as db:
-            where, keys = self._chosen(db, machine, point)
+        with self._changing_machine(machine, point) as db:
+            where, keys = self._points_filter(db, machine, point)
             chosen = f"SELECT id FROM points WHERE {where}"
             db.execute(f"DELETE FROM readings WHERE place IN ({chosen})", keys)
             db.execute(f"DELETE FROM points WHERE {where}", keys)
@@ -193,17 +205,19 @@ class History(Decisions):
             unsettle(db, key_of(machine))
 
     def thin(self, keep_days: float = 7) -> int:
-        """Drop the spectra of old readings, shrink the file, and say how many were thinned.
+        """Drop the spectra of old readings, shrink the file, and return how many were thinned.
 
-        Every result stays. So do the spectra of each point's last `keep_days`, of one reading of
-        each setting and priority in each earlier fortnight, and of those that a finding rests on.
+        Every result stays. Spectra stay for each point's last `keep_days`, for the readings that a
+        finding refers to, and in each earlier fortnight for one reading of each direction, sample
+        rate and priority.
         """
         keep, thinned = round(positive("keep_days", keep_days) * DAY), 0
         with self.transaction() as db:
             places = [place for (place,) in db.execute("SELECT id FROM points")]
-        for start in range(0, len(places), _POINTS_AT_ONCE):  # so that other writers get turns
+        for start in range(0, len(places), _POINTS_PER_TRANSACTION):  # other writers get turns
             with self._settled(write=True) as db:
-                thinned += sum(thin_point(db, at, keep) for at in places[start:][:_POINTS_AT_ONCE])
+                batch = places[start : start + _POINTS_PER_TRANSACTION]
+                thinned += sum(thin_point(db, place, keep) for place in batch)
         with self.transaction(write=True) as db:
             drop_unused_baselines(db)
             db.execute("COMMIT")  # no transaction can hold a VACUUM
@@ -212,7 +226,7 @@ class History(Decisions):
         return thinned
 
     def transaction(self, write: bool = False) -> AbstractContextManager[sqlite3.Connection]:
-        """A connection to the file, for queries of your own. It commits unless the block fails."""
+        """Open a connection for your own queries. It commits unless the block raises."""
         return transaction(self.path, self.patience, write)
 
     def __len__(self) -> int:
@@ -225,21 +239,23 @@ class History(Decisions):
     def __repr__(self) -> str:
         return f"History({str(self.path)!r})"
 
-    def _changing(
+    def _changing_machine(
         self, machine: str, point: str | None
     ) -> AbstractContextManager[sqlite3.Connection]:
         if not isinstance(machine, str):
             raise InputError(f"machine is {machine!r}; give its name")
         with self.transaction() as db:  # a mistyped path must not become a new history
-            self._chosen(db, machine, point)
+            self._points_filter(db, machine, point)
         return self._settled(write=True)
 
-    def _chosen(
+    def _points_filter(
         self, db: sqlite3.Connection, machine: str | None, point: str | None
     ) -> tuple[str, list[str]]:
-        """A condition on the table `points`, and its values."""
+        """Return an SQL condition on the table `points`, and its parameters."""
         asked = {
-            k: name for k, name in (("machine", machine), ("point", point)) if name is not None
+            column: name
+            for column, name in (("machine", machine), ("point", point))
+            if name is not None
         }
         where = " AND ".join(["1", *(f"{column}_key = ?" for column in asked)])
         keys = [key_of(name) for name in asked.values()]
@@ -249,16 +265,16 @@ class History(Decisions):
         return where, keys
 
 
-def _repair(db: sqlite3.Connection, machine_key: str, time: int, point: str) -> None:
-    """It closes the findings of that point, or with none, of the machine."""
-    repairs.note_repair(db, machine_key, time, point)
-    for one in stored_findings(db, "machine_key = ? AND opened < ?", machine_key, time):
-        if one["state"] in ACTIVE and point in ("", key_of(one["point"])):
-            update(db, one, ended=time)
-            decide(db, one, CLOSED, "closed by a repair")
+def _close_by_repair(db: sqlite3.Connection, machine_key: str, time: int, point: str) -> None:
+    """Record a repair, and close the findings of that point. An empty point means all points."""
+    repairs.store_repair(db, machine_key, time, point)
+    for finding in stored_findings(db, "machine_key = ? AND opened < ?", machine_key, time):
+        if finding["state"] in ACTIVE and point in ("", key_of(finding["point"])):
+            update(db, finding, ended=time)
+            record_decision(db, finding, CLOSED, "closed by a repair")
 
 
-def _of_misdated(names: Sequence[str]) -> str:
+def _misdated_warning(names: Sequence[str]) -> str:
     which = printable(names[0]) + f" and {len(names) - 1} more" * (len(names) > 1)
     return (
         f"{which}: dated after now, or years before the point's other readings, so it can raise a "
@@ -269,7 +285,7 @@ def _of_misdated(names: Sequence[str]) -> str:
 
 def _readings_frame(rows: Sequence[tuple]) -> pd.DataFrame:
     values = zip(*rows, strict=True) if rows else repeat(())
-    columns = dict(zip(_READINGS, values, strict=False))
+    columns = dict(zip(_READING_COLUMNS, values, strict=False))
     facts = {text: json.loads(text or "{}") for text in set(columns["facts"])}
     columns["facts"] = tuple(dict(facts[text]) for text in columns["facts"])
     findings = {text: tuple(findings_in(text)) for text in set(columns["findings"])}
@@ -278,7 +294,7 @@ def _readings_frame(rows: Sequence[tuple]) -> pd.DataFrame:
 
 
 def as_of_for(given: When) -> AsOf:
-    """What a user's `as_of` means."""
+    """Interpret a user's `as_of`."""
     if given is None:
         return AsOf(clock.now())
     if isinstance(given, str) and given.strip().casefold() == NEWEST:

@@ -1,4 +1,4 @@
-"""The job that diagnoses a run of recordings and notes what a history keeps, in one read."""
+"""Diagnoses recordings and collects what a history stores of each, reading every file once."""
 
 import json
 import sqlite3
@@ -26,11 +26,11 @@ from cfdiag.symptoms import SYMPTOMS, changes_of, lines_of, pole_pass_of
 from cfdiag.units import ACCELERATION, GRAVITY
 
 _FACTS = "rate", "duration", "teeth", *REGISTERED
-_FOR_THE_MEAN = 4096  # samples
+_GRAVITY_SAMPLES = 4096
 
 
-class Kept(NamedTuple):
-    """What is kept of a recording beside its result. An unreadable file has none of it."""
+class Attachments(NamedTuple):
+    """The data that is stored beside a recording's result. An unreadable file has none."""
 
     digest: str | None = None
     facts: str | None = None
@@ -41,47 +41,51 @@ class Kept(NamedTuple):
     waveform: waveforms.Packed | None = None
 
     @property
-    def of_its_own(self) -> dict[str, Any]:
-        """All but the baseline, which many readings share."""
+    def per_reading(self) -> dict[str, Any]:
+        """Return every field except the baseline, which many readings share."""
         return {name: value for name, value in self._asdict().items() if name != "baseline"}
 
 
 def diagnosed_and_kept(
     knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
-) -> tuple[dict, list[Kept]]:
-    table, readings, groups, kept = diagnosed(knowledge, recordings, _kept, Purpose.PLOTS)
+) -> tuple[dict, list[Attachments]]:
+    table, readings, groups, kept = diagnosed(knowledge, recordings, _attachments_of, Purpose.PLOTS)
     for group in groups:
         for row, examined in group.examined.items():
             if table["verdict"][at := int(group.positions[row])] != BAD_DATA:
                 symptoms = [
-                    _symptoms_of(one, knowledge) for one in findings_in(table["findings"][at])
+                    _symptoms_of(finding, knowledge)
+                    for finding in findings_in(table["findings"][at])
                 ]
-                seen = readings.measured[at], readings.machines[at], examined
-                kept[at] = _with_plots(kept[at], *seen, symptoms)
-    is_wanted = (priority not in (None, OK) for priority in table["priority"])
-    pairs = zip(kept, is_wanted, strict=True)
-    return table, [one if wanted else one._replace(waveform=None) for one, wanted in pairs]
+                measurement, machine = readings.measured[at], readings.machines[at]
+                kept[at] = _with_plot_data(kept[at], measurement, machine, examined, symptoms)
+    for at, priority in enumerate(table["priority"]):
+        if priority in (None, OK):  # only a finding can need its waveform later
+            kept[at] = kept[at]._replace(waveform=None)
+    return table, kept
 
 
-def keep_baselines(db: sqlite3.Connection, kept: Iterable[Kept], cases: Mapping[str, Case]) -> None:
-    """Store the spectra of those that the history lacks. `cases` are the model's, by their ids."""
-    for baseline in (one.baseline for one in kept if one.baseline):
+def store_baselines(
+    db: sqlite3.Connection, kept: Iterable[Attachments], cases: Mapping[str, Case]
+) -> None:
+    """Store the spectra of any baseline that is new. `cases` holds the model's cases by id."""
+    for baseline in (attachments.baseline for attachments in kept if attachments.baseline):
         if not db.execute("SELECT 1 FROM baselines WHERE key = ?", (baseline.key,)).fetchone():
             spectra = spectra_of(cases[baseline.case].measurement, baseline.orders)
-            rows = [(baseline.key, *map(storable, one.packed())) for one in spectra]
+            rows = [(baseline.key, *map(storable, spectrum.packed())) for spectrum in spectra]
             db.executemany("INSERT INTO baselines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def _with_plots(
-    kept: Kept,
+def _with_plot_data(
+    kept: Attachments,
     measurement: Measurement,
     machine: Machine,
     examined: Examination,
     symptoms: list[Sequence[str]],
-) -> Kept:
+) -> Attachments:
     forcing, comparison = machine.forcing(measurement.rpm), examined.comparison
     orders, channels = orders_kept(measurement.rpm, forcing), np.flatnonzero(measurement.alive)
-    found = [one for one in examined.impacts if one.chance >= FAINT_IMPACTS]
+    found = [candidate for candidate in examined.impacts if candidate.chance >= FAINT_IMPACTS]
     impacts = [
         Impacts(
             source, comb.hz, channel_name(measurement, channels[comb.channel]), comb.low_hz,
@@ -95,15 +99,15 @@ def _with_plots(
         changes_of(measurement, examined.lines, comparison),
         examined.lines is not (comparison and comparison.lines),
         symptoms,
-        _baseline(examined, measurement.rpm, orders),
+        _baseline_case(examined, measurement.rpm, orders),
     )
     if examined.lines:
         lines = examined.lines.lines
     else:
         lines = lines_of(measurement, machine, pole_pass_of(measurement, machine))
-    spectra = spectra_of(measurement, orders, [one.comb for one in found])
+    spectra = spectra_of(measurement, orders, [candidate.comb for candidate in found])
     return kept._replace(
-        spectra=tuple(one.packed() for one in spectra),
+        spectra=tuple(spectrum.packed() for spectrum in spectra),
         symptoms=trended.packed(trended.symptom_levels(measurement, forcing, lines, found)),
         evidence=evidence.packed(),
         baseline=evidence.baseline,
@@ -111,45 +115,50 @@ def _with_plots(
 
 
 def _symptoms_of(finding: Finding, knowledge: Knowledge) -> Sequence[str]:
-    """Where a taught case named it, they are those that the fault's signature has."""
+    """List a finding's symptoms, or those of its fault's signature if a taught case named it."""
     signatures, condition = knowledge.signatures, condition_key(finding.condition)
     if finding.symptoms or condition not in signatures.conditions:
         return finding.symptoms
     at = signatures.conditions.index(condition)
     columns = signatures.main[at], *np.flatnonzero(symptoms_given(signatures, at))
-    return [SYMPTOMS[one] for one in dict.fromkeys(columns)]
+    return [SYMPTOMS[column] for column in dict.fromkeys(columns)]
 
 
-def _baseline(examined: Examination, rpm: float, orders: int) -> Baseline | None:
-    """One real case, since a mean would smear the lines: the middling one at the nearest speed.
-    The spectrum of a case from an older model file is too coarse to show."""
+def _baseline_case(examined: Examination, rpm: float, orders: int) -> Baseline | None:
+    """Choose the case of median level at the nearest speed, since a mean would smear the lines.
+
+    Cases from older model files are left out, because their spectra are too coarse to show.
+    """
     if (reference := examined.reference) is None:
         return None
     running = reference.baseline.cases
-    cases = [c for c in reference.cases if c.measurement in running]
+    cases = [case for case in reference.cases if case.measurement in running]
     if not (cases := [case for case in cases if not case.measurement.is_rebuilt]):
         return None
-    apart = np.nan_to_num(abs(np.log([case.rpm / rpm for case in cases])))
-    near = [cases[at] for at in np.flatnonzero(apart <= apart.min() + SPEED_STEP)]
+    speed_gaps = np.nan_to_num(abs(np.log([case.rpm / rpm for case in cases])))
+    near = [cases[at] for at in np.flatnonzero(speed_gaps <= speed_gaps.min() + SPEED_STEP)]
     levels = [np.nansum(case.measurement.bands) for case in near]
     case = near[np.argsort(levels, kind="stable")[(len(near) - 1) // 2]]
     return Baseline(case.id, orders, case.time, case.rpm)
 
 
-def _kept(recording: Recording | Unreadable) -> Kept:
+def _attachments_of(recording: Recording | Unreadable) -> Attachments:
     if isinstance(recording, Unreadable):
-        return Kept()
+        return Attachments()
     facts = {name: getattr(recording, name) for name in _FACTS}
     facts["bearings"] = [{name: getattr(b, name) for name in ORDERS} for b in recording.bearings]
     facts["unit_shown"] = scale_of(recording).as_shown.unit
     facts["gravity"] = _gravity(recording)
     text = json.dumps({name: value for name, value in facts.items() if value})
-    return Kept(Identity.of(recording).id, text, waveform=waveforms.packed(recording))
+    return Attachments(Identity.of(recording).id, text, waveform=waveforms.packed(recording))
 
 
 def _gravity(recording: Recording) -> list[float] | None:
-    """In g on each channel, where the sensor feels it. Three channels need no unit for that."""
-    unit, opening = recording.physical_unit, recording.signal[:_FOR_THE_MEAN]
+    """Measure gravity in g on each channel, if the sensor responds to it.
+
+    A triaxial sensor needs no unit, because its three means together make 1 g.
+    """
+    unit, opening = recording.physical_unit, recording.signal[:_GRAVITY_SAMPLES]
     with np.errstate(all="ignore"):
         means = opening.sum(axis=0, dtype=float) / len(opening)
         size = float(np.linalg.norm(means))

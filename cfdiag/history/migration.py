@@ -1,7 +1,7 @@
-"""Histories of format 1, whose findings were kept only as sentences.
+"""Reads and upgrades histories of format 1, which kept findings only as sentences.
 
-This is the one place that parses a note or an action. The sentences are those of the releases that
-wrote format 1, so nothing here may follow today's wording.
+This is the only module that parses a note or an action. Its patterns match the releases that wrote
+format 1, so they must not follow changes to today's wording.
 """
 
 import math
@@ -14,7 +14,7 @@ from cfdiag.finding import Finding, findings_text
 _SUMMARY = re.compile(r"(.*?)(?:, \d+ dB over its baseline)?(?:, [\d.]+ mm/s in zone [CD])?", re.S)
 _WHEN = re.compile(r" (?:at the next stop|now)\.$")
 _ORDER = re.compile(r"impacts repeat ([\d.]+) times a turn")
-_ADDED = {
+_ADDED_COLUMNS = {
     "direction TEXT": "NULL",
     "part TEXT": "NULL",
     "stopped INTEGER": "(priority IS NULL AND ifnull(note, '') GLOB 'stopped machine:*')",
@@ -31,23 +31,23 @@ _RATE = re.compile(r'"rate": ([^,}]+)')
 
 
 def view_as_current(db: sqlite3.Connection) -> None:
-    """For this connection only, and without a change to the file, which may be read-only."""
+    """Show this connection the current format, without changing a file that may be read-only."""
     _add_functions(db)
-    added = ", ".join(f"{value} AS {column.split()[0]}" for column, value in _ADDED.items())
+    added = ", ".join(f"{value} AS {column.split()[0]}" for column, value in _ADDED_COLUMNS.items())
     db.execute(f"CREATE TEMP VIEW readings AS SELECT *, {added} FROM main.readings")
     db.execute("CREATE TEMP VIEW points AS SELECT *, NULL AS criticality FROM main.points")
     db.execute("CREATE TEMP VIEW spectra AS SELECT *, NULL AS peaks FROM main.spectra")
 
 
 def add_columns(db: sqlite3.Connection) -> None:
-    """It also drops the index that format 2 widens."""
+    """Add and fill the columns of format 2, and drop the index that format 2 widens."""
     _add_functions(db)
     db.execute("DROP INDEX readings_by_time")
     db.execute("ALTER TABLE points ADD COLUMN criticality INTEGER")
     db.execute("ALTER TABLE spectra ADD COLUMN peaks BLOB")
-    for column in _ADDED:
+    for column in _ADDED_COLUMNS:
         db.execute(f"ALTER TABLE readings ADD COLUMN {column}")
-    values = ", ".join(f"{column.split()[0]} = {value}" for column, value in _ADDED.items())
+    values = ", ".join(f"{column.split()[0]} = {value}" for column, value in _ADDED_COLUMNS.items())
     db.execute(f"UPDATE readings SET {values}")
 
 
@@ -78,8 +78,10 @@ def _findings(condition: str | float, action: str | None, note: str | None) -> s
     if len(parts) == 1 or not all(parts):
         return findings_text([Finding(condition, wording, remedy, order=order)])
 
-    def each(text: str, joint: str) -> list[str]:
+    def split_by_fault(text: str, joint: str) -> list[str]:
         pieces = text.split(joint)
         return pieces if len(pieces) == len(parts) else [text] * len(parts)
 
-    return findings_text(map(Finding, parts, each(wording, " and "), each(remedy, ", and ")))
+    return findings_text(
+        map(Finding, parts, split_by_fault(wording, " and "), split_by_fault(remedy, ", and "))
+    )

@@ -1,4 +1,4 @@
-"""Repairs, at which a machine's trend starts again. A model shows one by its retired baseline."""
+"""Records repairs, which restart a machine's trend. A reset baseline also counts as a repair."""
 
 import sqlite3
 from collections import defaultdict
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 def time_of_repair(given: datetime | str | None) -> int | None:
-    """One in the future would hide every reading until then."""
+    """Convert a user's time to ticks. Refuse a future one, which would hide readings until then."""
     when = stated_facts({"time": given}).get("time")
     if when is not None and ticks(when) > max(ticks(datetime.now(zone)) for zone in (None, UTC)):
         raise InputError(f"the repair is dated {when:%Y-%m-%d %H:%M}, in the future; correct that")
     return None if when is None else ticks(when)
 
 
-def after_the_newest(db: sqlite3.Connection, machine_key: str) -> int:
+def time_after_newest(db: sqlite3.Connection, machine_key: str) -> int:
     (newest,) = db.execute(
         "SELECT max((SELECT max(time) FROM readings WHERE place = points.id AND time <= ?)) "
         "FROM points WHERE machine_key = ?",
@@ -35,7 +35,7 @@ def after_the_newest(db: sqlite3.Connection, machine_key: str) -> int:
 
 
 def after_that_days_alarms(db: sqlite3.Connection, machine_key: str, midnight: int) -> int:
-    """A repair with a date alone follows the readings of that day that showed the fault."""
+    """Place a repair that has no time of day after that day's readings of the fault."""
     (last,) = db.execute(
         "SELECT max(time) FROM readings JOIN points ON points.id = place "
         "WHERE machine_key = ? AND priority != 'ok' AND time >= ? AND time < ?",
@@ -44,24 +44,26 @@ def after_that_days_alarms(db: sqlite3.Connection, machine_key: str, midnight: i
     return midnight if last is None else last + 1
 
 
-def note_repair(db: sqlite3.Connection, machine_key: str, time: int, point: str = "") -> None:
-    """With no point, it is of all."""
+def store_repair(db: sqlite3.Connection, machine_key: str, time: int, point: str = "") -> None:
+    """Record a repair of one point, or of the whole machine if `point` is empty."""
     if time != EARLIEST:
         db.execute("INSERT OR IGNORE INTO repairs VALUES (?, ?, ?)", (machine_key, point, time))
         unsettle(db, machine_key)
 
 
 def mark_retired(db: sqlite3.Connection, cases: Iterable["Case"], machine_key: str) -> None:
-    """For a new baseline whose repair is known already."""
-    ids = ((one.id,) for one in cases if one.retired and key_of(one.machine) == machine_key)
+    """Record a machine's retired cases, so that its new baseline is not counted as a repair."""
+    ids = ((case.id,) for case in cases if case.retired and key_of(case.machine) == machine_key)
     db.executemany("INSERT OR IGNORE INTO retired VALUES (?)", ids)
 
 
 def new_baselines(
     db: sqlite3.Connection, cases: Iterable["Case"], healthy: object
 ) -> Iterator[tuple[str, int, str]]:
-    """A baseline that was reset since the history last met it is a repair, at its first case.
-    Each comes as its machine's key, its time and its point's key."""
+    """Yield (machine key, time, point key) for each baseline that was reset since the last call.
+
+    The time is that of the new baseline's first case.
+    """
     retired, current = defaultdict(list), defaultdict(list)
     for case in cases:
         if case.machine and case.retired:
@@ -72,9 +74,14 @@ def new_baselines(
         ids = [(case.id,) for case in old]
         if db.executemany("INSERT OR IGNORE INTO retired VALUES (?)", ids).rowcount:
             before = max(_times(db, old), default=EARLIEST)
-            own = (cases for (m, p), cases in current.items() if m == machine and point in ("", p))
-            after = [time for cases in own for time in _times(db, cases) if time > before]
-            yield machine, min(after) if after else after_the_newest(db, machine), point
+            after = [
+                time
+                for (new_machine, new_point), new in current.items()
+                if new_machine == machine and point in ("", new_point)
+                for time in _times(db, new)
+                if time > before
+            ]
+            yield machine, min(after) if after else time_after_newest(db, machine), point
 
 
 def _times(db: sqlite3.Connection, cases: Iterable["Case"]) -> list[int]:

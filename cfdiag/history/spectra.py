@@ -1,4 +1,4 @@
-"""The spectra that a history keeps of a measurement, as an analyser would show them."""
+"""Computes the spectra that a history stores of a measurement, as an analyser would show them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,43 +19,45 @@ from cfdiag.signals import (
 )
 
 _WHOLE_LINES, _ENVELOPE_LINES = 1024, 800
-_LINES_AN_ORDER, _MOST_LINES = 40, 4000  # of a velocity spectrum
-_ORDERS, _USUAL_TOP_HZ = 40, 1000.0  # how far velocity and envelope go, with a speed and without
-_MESH_HARMONICS = 2.25  # the second, with its sidebands
-_LOWEST_LINES = 2  # of a velocity: integration blows up what the taper leaks there of the mean
-_MOST_CHANNELS, _FEWEST_CELLS, _MOST_PEAKS = 4, 8, 100
+_LINES_PER_ORDER, _MAX_VELOCITY_LINES = 40, 4000
+# Velocity and envelope spectra cover this many orders, or this many Hz if the speed is unknown.
+_ORDERS, _DEFAULT_TOP_HZ = 40, 1000.0
+_MESH_HARMONICS = 2.25  # reaches the second harmonic and its sidebands
+_LOWEST_LINES = 2  # the mean leaks into these, and integration to velocity blows it up
+_MAX_CHANNELS, _MIN_CELLS, _MAX_PEAKS = 4, 8, 100
 _PERCENT = 100.0
 _ANY_HZ = np.ones(1)
 
 
 def orders_kept(rpm: float, forcing: Sequence[Forcing]) -> int:
-    """How far a velocity spectrum goes: past every gear mesh and vane pass of the train."""
-    passing = (one.hz for one in forcing if one.source in ("mesh", "vanes"))
+    """Count the orders that a velocity spectrum needs to show every gear mesh and vane pass."""
+    passing = (frequency.hz for frequency in forcing if frequency.source in ("mesh", "vanes"))
     return max([_ORDERS, *(math.ceil(_MESH_HARMONICS * 60 * hz / rpm) for hz in passing)])
 
 
 def spectra_of(
     measurement: Measurement, orders: int = _ORDERS, combs: Sequence[Comb] = ()
 ) -> Iterator[Spectrum]:
-    """Of its loudest channels, and of the envelopes that these of its `combs` were found in."""
-    if len(measurement.spectrum.edges_hz) <= _FEWEST_CELLS:
+    """Yield the spectra of the loudest channels, and the envelopes in which `combs` were found."""
+    if len(measurement.spectrum.edges_hz) <= _MIN_CELLS:
         return
-    scale, turn = measurement.scale, measurement.rpm / 60
-    top = min(orders * turn if turn > 0 else _USUAL_TOP_HZ, measurement.rate / 2)
-    lines = min(_LINES_AN_ORDER * orders, _MOST_LINES)
-    # With no unit it cannot be integrated, but its low orders still need the finer lines.
-    kind, slow = (VELOCITY, MM_A_SECOND) if scale.physical else (LOW_ORDERS, scale)
+    scale, shaft_hz = measurement.scale, measurement.rpm / 60
+    top = min(orders * shaft_hz if shaft_hz > 0 else _DEFAULT_TOP_HZ, measurement.rate / 2)
+    lines = min(_LINES_PER_ORDER * orders, _MAX_VELOCITY_LINES)
+    # A signal with no unit cannot be integrated, but its low orders still need the finer lines.
+    kind, low_order_scale = (VELOCITY, MM_A_SECOND) if scale.physical else (LOW_ORDERS, scale)
     channels, shown = np.flatnonzero(measurement.alive).tolist(), scale.as_shown
-    loudest = np.argsort(-np.nansum(measurement.bands, axis=1), kind="stable")[:_MOST_CHANNELS]
+    loudest = np.argsort(-np.nansum(measurement.bands, axis=1), kind="stable")[:_MAX_CHANNELS]
     for row in sorted({*loudest.tolist(), *(comb.channel for comb in combs)}):
         name = channel_name(measurement, channels[row])
         cells = _Cells(measurement, measurement.spectrum, row)
         yield cells.spectrum(WHOLE, name, shown, measurement.rate / 2, _WHOLE_LINES)
-        yield cells.spectrum(kind, name, slow, top, lines)
+        yield cells.spectrum(kind, name, low_order_scale, top, lines)
         if measurement.envelopes:
             gain = float(np.mean(scale.to(shown, _ANY_HZ))) ** 0.5  # type: ignore[arg-type]
             yield _envelope(measurement, measurement.envelopes[row], ENVELOPE, name, gain)
-    for comb in {comb[1:4]: comb for comb in combs}.values():  # one for each channel and band
+    by_band = {(comb.channel, comb.low_hz, comb.high_hz): comb for comb in combs}
+    for comb in by_band.values():
         envelope = measurement.comb_envelopes[(measurement.combs or ()).index(comb)]
         name = channel_name(measurement, channels[comb.channel])
         yield _envelope(measurement, envelope, IMPACTS, name, _PERCENT)
@@ -66,7 +68,7 @@ def channel_name(measurement: Measurement, channel: int) -> str:
 
 
 def whole_band(measurement: Measurement, channel: int, scale: Scale) -> Spectrum | None:
-    """None where `power_in` is."""
+    """Compute a channel's full spectrum, or return None if `power_in` does."""
     if power_in(measurement, channel, scale) is None:
         return None
     cells = _Cells(measurement, measurement.spectrum, sum(measurement.alive[:channel]))
@@ -75,13 +77,12 @@ def whole_band(measurement: Measurement, channel: int, scale: Scale) -> Spectrum
 
 
 def power_in(measurement: Measurement, channel: int, scale: Scale) -> np.ndarray | None:
-    """In each cell of a channel's spectrum, in a scale's numbers. It is None if the channel is
-    missing, dead or too short, or if nothing turns its numbers into those."""
+    """Return the power in each cell of a channel's spectrum, converted to `scale`.
+
+    The result is None if the channel is missing, dead or too short, or cannot be converted.
+    """
     alive, spectrum = measurement.alive, measurement.spectrum
-    if (
-        not (0 <= channel < len(alive) and alive[channel])
-        or len(spectrum.edges_hz) <= _FEWEST_CELLS
-    ):
+    if not (0 <= channel < len(alive) and alive[channel]) or len(spectrum.edges_hz) <= _MIN_CELLS:
         return None
     gain = measurement.scale.to(scale, _centres(spectrum.edges_hz))
     return None if gain is None else spectrum.power[sum(alive[:channel])].astype(float) * gain
@@ -90,9 +91,9 @@ def power_in(measurement: Measurement, channel: int, scale: Scale) -> np.ndarray
 def _envelope(
     measurement: Measurement, envelope: Envelope, kind: str, channel: str, gain: float
 ) -> Spectrum:
-    turn, scale = measurement.rpm / 60, measurement.scale
+    shaft_hz, scale = measurement.rpm / 60, measurement.scale
     cells = _Cells(measurement, envelope.spectrum, 0)
-    top = _ORDERS * turn if turn > 0 else _USUAL_TOP_HZ
+    top = _ORDERS * shaft_hz if shaft_hz > 0 else _DEFAULT_TOP_HZ
     raw = cells.spectrum(kind, channel, scale, top, _ENVELOPE_LINES)
     assert raw.peaks is not None
     return raw._replace(
@@ -104,7 +105,7 @@ def _envelope(
 
 
 class _Cells:
-    """One row of a line spectrum, and its tones, in the signal's own numbers."""
+    """One channel of a measured spectrum and its tones, before any conversion of units."""
 
     def __init__(self, measurement: Measurement, spectrum: LineSpectrum, row: int) -> None:
         self._scale, self._step, self._edges = (
@@ -117,8 +118,8 @@ class _Cells:
         self._tones = tones_of(self._power, self._edges)
 
     def spectrum(self, kind: str, channel: str, scale: Scale, top: float, lines: int) -> Spectrum:
-        """About so many lines, up to `top` Hz."""
-        top = max(top, _FEWEST_CELLS * self._step)
+        """Resample to about `lines` lines, up to `top` Hz."""
+        top = max(top, _MIN_CELLS * self._step)
         step, width = max(top / lines, 2 * self._step), HANN_BINS
         if self._are_bins and top / lines < 2**0.5 * self._step:
             step, width = self._step, 1  # the window's own bins overlap already
@@ -129,16 +130,16 @@ class _Cells:
         hz, tones = self._tones.T
         peaks = np.column_stack([hz, np.sqrt(tones * self._scale.to(scale, hz))])
         spectrum = Spectrum(kind, channel, scale.unit, step, None, amplitudes)
-        return spectrum.with_peaks(_resolved(peaks, amplitudes, step))
+        return spectrum.with_peaks(_dominant_peaks(peaks, amplitudes, step))
 
 
-def _resolved(peaks: np.ndarray, amplitudes: np.ndarray, step: float) -> np.ndarray:
-    """The tallest of the peaks that are most of what their line holds."""
+def _dominant_peaks(peaks: np.ndarray, amplitudes: np.ndarray, step: float) -> np.ndarray:
+    """Pick the tallest of the peaks that hold over half the power of their line."""
     peaks = peaks.astype(np.float32).astype(float)  # as they are stored
     at = np.rint(peaks[:, 0] / step).astype(int)
     inside = (at >= _LOWEST_LINES) & (at < len(amplitudes))
     peaks = peaks[inside][2 * peaks[inside, 1] ** 2 > amplitudes[at[inside]] ** 2]
-    return peaks[np.sort(np.argsort(-peaks[:, 1], kind="stable")[:_MOST_PEAKS])]
+    return peaks[np.sort(np.argsort(-peaks[:, 1], kind="stable")[:_MAX_PEAKS])]
 
 
 def _centres(edges: np.ndarray) -> np.ndarray:
@@ -148,9 +149,9 @@ def _centres(edges: np.ndarray) -> np.ndarray:
 def _pooled(
     power: np.ndarray, edges: np.ndarray, step: float, width: float, top: float
 ) -> np.ndarray:
-    """The power in a span of `width` steps about each line. Overlap keeps a tone whole in one."""
+    """Sum the power over `width` steps around each line. The overlap keeps a tone in one line."""
     centres = step * np.arange(int(min(top, edges[-1]) / step) + 1)
-    # Summed from the top, or the huge lowest cells of a velocity would swamp the digits.
+    # Sum from the top, or the huge lowest cells of a velocity would swamp the digits.
     above = np.append(np.cumsum(power[::-1])[::-1], 0)
     lower, upper = (np.interp(centres + side * width * step, edges, above) for side in (-0.5, 0.5))
     return (lower - upper).clip(min=0)

@@ -1,4 +1,4 @@
-"""The state of each measuring point, worst first."""
+"""Builds each measuring point's row of the status, with its priority, action and time left."""
 
 import math
 import sqlite3
@@ -14,8 +14,8 @@ from cfdiag.fitted import FITTED
 from cfdiag.history import sensors, wording
 from cfdiag.history.clock import latest_possible
 from cfdiag.history.database import DAY, LATEST, LEVELS, moment
-from cfdiag.history.faults import Fault, condition_of, faults_at, of_machine
-from cfdiag.history.points import MISSED, OLDER, RECENT, Point, point_of
+from cfdiag.history.faults import Fault, condition_of, faults_at, final_faults
+from cfdiag.history.points import OLDER_VISITS, RECENT_VISITS, STALE_INTERVALS, Point, point_of
 from cfdiag.history.trend import trends
 
 Row = dict[str, Any]
@@ -32,49 +32,56 @@ PRIORITIES = list(LEVELS)
 
 NO_CRITICALITY = 3  # a machine with none ranks as one of medium criticality
 
-_OF_THE_WITNESS = "condition", "summary", "action", "direction"
-_OF_THE_NEWEST = "rise", "velocity", "zone"
-_OLD = 120 * DAY  # where no usual interval is known: longer than a quarterly round
-_OLD_AT_ANY_INTERVAL = 330 * DAY  # three yearly rounds are too long to wait
-_ROUTE = 7 * DAY  # from this interval up, a round is walked, and its date wanders
+_FROM_DECIDING_READING = "condition", "summary", "action", "direction"
+_FROM_NEWEST_READING = "rise", "velocity", "zone"
+_DEFAULT_STALE_AGE = 120 * DAY  # with no known interval, allow for a quarterly round
+_MAX_STALE_AGE = 330 * DAY  # three yearly rounds are too long to wait
+_ROUTE_INTERVAL = 7 * DAY  # rounds this far apart are walked, so their dates wander
 
 
 class AsOf(NamedTuple):
-    """Staleness counts to `now`, or else to the newest reading. Nothing after `until` is read.
-    The machines that are `ageless` are single recordings, which cannot be overdue."""
+    """The time for which a status is worked out.
+
+    Attributes:
+        now: staleness is counted up to this time, or with None, up to the newest reading.
+        until: later readings are left out.
+        ageless: the machines that are single recordings, and so cannot be overdue.
+    """
 
     now: int | None = None
     until: int = LATEST
     ageless: Container[str] = ()
 
 
-class State(NamedTuple):
-    """A point's row, and its faults as they are before the other points are heard.
+class PointState(NamedTuple):
+    """A point's row of the status, and its faults before they are merged with other points'.
 
     Attributes:
-        advice: makes the action from the summary, where the newest visit disagrees with its level.
-        has_jumped: whether that visit is worse.
-        lack: the sentence that says why it has no data, if it has none.
-        clock: the note on readings whose dates are not believed.
-        point: what its readings showed.
+        advice: turns a summary into the action, if the newest visit disagrees with the level.
+        has_jumped: whether the newest visit is worse than the level.
+        no_data_action: says why the point has no valid data, and what to do about it.
+        clock_note: names any readings that are blamed on a wrong clock.
     """
 
     row: Row
     faults: list[Fault]
     level: int = 0
-    before: int = 0
+    previous_level: int = 0
     visits: int = 0
     advice: Callable[[str | None], str] | None = None
     has_jumped: bool = False
-    lack: str | None = None
-    clock: str | None = None
+    no_data_action: str | None = None
+    clock_note: str | None = None
     point: Point | None = None
 
 
 def point_states(
     db: sqlite3.Connection, as_of: AsOf, machine_keys: Collection[str] | None = None
-) -> list[State]:
-    """With `machine_keys`, only those machines, and as if the history held no others."""
+) -> list[PointState]:
+    """Work out each point's state, worst first.
+
+    With `machine_keys`, the history is treated as if it held only those machines.
+    """
     until = min(as_of.until, latest_possible())  # an older file may hold times after now
     places = db.execute(
         "SELECT machine_key, id, machine, point, "
@@ -86,35 +93,34 @@ def point_states(
     points = [point for place in wanted if (point := point_of(db, until, *place))]
     if not points:
         return []
-    clocks = [one.clock for one in points if one.clock is not None]
-    newest = max(clocks or [one.last.time for one in points])
+    clocks = [point.clock for point in points if point.clock is not None]
+    newest = max(clocks or [point.last.time for point in points])
     now = newest if as_of.now is None else as_of.now
-    intervals = [one.interval for one in points if one.interval]
-    usual = median_low(intervals) if intervals else None
+    intervals = [point.interval for point in points if point.interval]
+    usual_interval = median_low(intervals) if intervals else None
     by_machine, wrong_clocks, states = defaultdict(list), _wrong_clocks(db, until), []
     for point in points:
         by_machine[point.machine].append(point)
     for point in points:
-        interval = point.interval or usual
-        is_ageless = point.machine in as_of.ageless
-        state = _state(
-            db, point, by_machine[point.machine], point.first if is_ageless else now, interval
-        )
+        interval = point.interval or usual_interval
+        aged_to = point.first if point.machine in as_of.ageless else now
+        state = _state(db, point, by_machine[point.machine], aged_to, interval)
         state.row["as_of"] = now
-        state.row["change"] = change_of(
-            state.before, state.level, _is_missed(point, newest, interval)
-        )
-        if (wrong := wrong_clocks.get(point.place)) and wrong[0] >= point.first:
-            state = state._replace(clock=wrong[1])
-            point.notes.append(wrong[1])
+        is_missed = _is_missed(point, newest, interval)
+        state.row["change"] = change_of(state.previous_level, state.level, is_missed)
+        if point.place in wrong_clocks:
+            time, note = wrong_clocks[point.place]
+            if time >= point.first:
+                state = state._replace(clock_note=note)
+                point.notes.append(note)
         state.row["note"] = "; ".join(point.notes)
         states.append(state._replace(point=point))
-    _add_trends(db, points, [one.row for one in states])
-    return sorted(states, key=lambda one: worst_first(one.row))
+    _add_trends(db, points, [state.row for state in states])
+    return sorted(states, key=lambda state: worst_first(state.row))
 
 
 def worst_first(row: Row) -> tuple:
-    """What nobody knows the state of comes before what is known to be well."""
+    """Sort by priority and criticality, with points of unknown state before those that are `ok`."""
     level = LEVELS.get(row["priority"], 0)
     is_unknown = row["stale"] or row["priority"] is None
     rise = -math.inf if row["rise"] is None else row["rise"]
@@ -123,156 +129,170 @@ def worst_first(row: Row) -> tuple:
     return *urgency, -rise, -(row["velocity"] or 0), *names
 
 
-def change_of(before: int, level: int, is_missed: bool) -> str | None:
-    """Since the round before."""
-    if is_missed or before == level:
-        return "missed" if is_missed else None
-    if level > before:
-        return "worse" if before else "new"
-    return "better" if level else "cleared"
+def change_of(previous_level: int, level: int, is_missed: bool) -> str | None:
+    """Name the change since the round before."""
+    if is_missed:
+        return "missed"
+    if level > previous_level:
+        return "worse" if previous_level else "new"
+    if level < previous_level:
+        return "better" if level else "cleared"
+    return None
 
 
 def _is_missed(point: Point, newest: int, interval: int | None) -> bool:
-    """Whether the rest of the plant has had a round that gave it no valid reading."""
+    """Whether the plant's latest round gave this point no valid reading."""
     if point.failed or not (interval and point.measured):
         return bool(point.failed)
-    return newest - point.measured >= interval * (0.75 if interval >= _ROUTE else 0.95)
+    return newest - point.measured >= interval * (0.75 if interval >= _ROUTE_INTERVAL else 0.95)
 
 
 def _wrong_clocks(db: sqlite3.Connection, until: int) -> dict[int, tuple[int, str]]:
-    """By point: where the last such reading was put, and the note that names it."""
-    put_aside = db.execute(
+    """Map each point that has misdated readings to the last one's stored time and a note."""
+    misdated = db.execute(
         "SELECT place, max(time), count(*), name, misdated FROM readings "
         "WHERE misdated IS NOT NULL AND time <= ? GROUP BY place",
         (until,),
     ).fetchall()
-    after_now = db.execute(
+    in_future = db.execute(
         "SELECT place, max(time), count(*), name, time FROM points CROSS JOIN readings "
         "ON place = points.id AND time > ? GROUP BY points.id",
         (latest_possible(),),
     ).fetchall()
     return {
-        place: (time, wording.of_a_wrong_clock(*about))
-        for place, time, *about in (*put_aside, *after_now)
+        place: (time, wording.wrong_clock_note(*about))
+        for place, time, *about in (*misdated, *in_future)
     }
 
 
 def _state(
-    db: sqlite3.Connection, point: Point, sisters: Sequence[Point], now: int, interval: int | None
-) -> State:
-    """This is the one rule for what has no data: it is overdue, or its last visit gave bad data."""
+    db: sqlite3.Connection,
+    point: Point,
+    machine_points: Sequence[Point],
+    now: int,
+    interval: int | None,
+) -> PointState:
+    """Work out a point's state. A point has no data if it is overdue, or last gave bad data."""
 
     def is_overdue(time: int) -> bool:
         if interval is None:
-            return point.clock is not None and now - time >= _OLD
-        return now - time >= min(MISSED * interval, _OLD_AT_ANY_INTERVAL)
+            return point.clock is not None and now - time >= _DEFAULT_STALE_AGE
+        return now - time >= min(STALE_INTERVALS * interval, _MAX_STALE_AGE)
 
     row: Row = dict.fromkeys(COLUMNS)
     row |= {"machine": point.machine, "point": point.point, "stopped": False}
     row |= {name: getattr(point, name) for name in ("since", "measured", "repaired", "criticality")}
     row["interval"] = interval and interval / DAY
-    heard = max((t for t in (point.measured, point.repaired) if t is not None), default=None)
-    row["stale"] = heard is None or is_overdue(heard)
+    last_event = max(
+        (time for time in (point.measured, point.repaired) if time is not None), default=None
+    )
+    row["stale"] = last_event is None or is_overdue(last_event)
     row["action"] = "Repaired, and not measured since: measure it."
-    state = _with_finding(db, point, row) if point.standing else State(row, [])
+    state = _voted_state(db, point, row) if point.vote else PointState(row, [])
     step = "measure it again."
     if point.failed:
-        row["stopped"], step = _why_unheard(db, point, sisters, interval)
+        row["stopped"], step = _explain_failure(db, point, machine_points, interval)
         row["stopped"] &= not is_overdue(point.failed.time)
         row["stale"] |= not row["stopped"]
     if not (row["stale"] or point.failed):
         return state
-    lack = f"{wording.lack_since(point.measured)}: {step}"
+    no_data = f"{wording.no_data_since(point.measured)}: {step}"
     if state.level:
-        row["action"] = f"{row['action']} {lack}"
+        row["action"] = f"{row['action']} {no_data}"
     else:
-        row |= {"priority": None, "condition": None, "summary": None, "action": lack}
-    return state._replace(lack=lack)
+        row |= {"priority": None, "condition": None, "summary": None, "action": no_data}
+    return state._replace(no_data_action=no_data)
 
 
-def _why_unheard(
-    db: sqlite3.Connection, point: Point, sisters: Sequence[Point], interval: int | None
+def _explain_failure(
+    db: sqlite3.Connection, point: Point, machine_points: Sequence[Point], interval: int | None
 ) -> tuple[bool, str]:
-    """Whether its machine is taken to be at rest, and what to do."""
+    """Return whether bad data means that the machine is stopped, and the step to take."""
     assert point.failed
-    why = "SELECT note, stopped FROM readings WHERE id = ?"
-    note, stopped = db.execute(why, (point.failed.id,)).fetchone()
+    query = "SELECT note, stopped FROM readings WHERE id = ?"
+    note, stopped = db.execute(query, (point.failed.id,)).fetchone()
     if not stopped:
-        point.notes.append(f"its last reading is bad data: {note}")
+        point.notes.append(f"the last reading is bad data: {note}")
         return False, wording.CHECK_THE_DATA
-    if sign := sensors.sign_of_a_lost_sensor(db, point, sisters, interval):
-        return False, f"check the sensor. It hears no machine, and {sign}."
+    if sign := sensors.sign_of_a_lost_sensor(db, point, machine_points, interval):
+        return False, f"check the sensor. It picks up no vibration, and {sign}."
     if sensors.has_rested_too_long(point, interval):
         return False, wording.LONG_AT_REST
     return True, wording.AT_REST
 
 
-def _with_finding(db: sqlite3.Connection, point: Point, row: Row) -> State:
-    """The priority and the names are those that stand. The values are the newest visit's."""
-    assert point.standing
-    level, witness, doubted, _, newest = point.standing
-    shown = _cells_of(db, witness.id)
-    latest = shown if newest == witness else _cells_of(db, newest.id)
-    row |= {name: shown[name] for name in _OF_THE_WITNESS}
-    row |= {name: latest[name] for name in _OF_THE_NEWEST}
-    row |= {"priority": PRIORITIES[level], "reading": witness.id}
+def _voted_state(db: sqlite3.Connection, point: Point, row: Row) -> PointState:
+    """Fill in the priority and faults from the vote, and the values from the newest visit."""
+    assert point.vote
+    level, deciding, unconfirmed, _visits, newest = point.vote
+    decided = _reading_columns(db, deciding.id)
+    latest = decided if newest == deciding else _reading_columns(db, newest.id)
+    row |= {name: decided[name] for name in _FROM_DECIDING_READING}
+    row |= {name: latest[name] for name in _FROM_NEWEST_READING}
+    row |= {"priority": PRIORITIES[level], "reading": deciding.id}
     faults = faults_at(db, point)
-    named = of_machine(faults)
-    findings = [one.finding for one in named]
-    # Where the witness says it all, its label stands as it was taught.
-    is_other = bool(faults) and _as_worded(findings) != _as_worded(findings_in(shown["findings"]))
-    if is_other:
+    named = final_faults(faults)
+    findings = [fault.finding for fault in named]
+    # If the deciding reading shows exactly these faults, keep its label as it was taught.
+    is_renamed = bool(faults) and _as_worded(findings) != _as_worded(
+        findings_in(decided["findings"])
+    )
+    if is_renamed:
         row["condition"] = condition_of(named)
-    elif not faults and (level or shown["verdict"] != "normal"):
+    elif not faults and (level or decided["verdict"] != "normal"):
         row["condition"] = None
-    if level and (is_other or newest != witness):
-        row["summary"], row["action"] = wording.of_findings(findings, level, row)
-    row["part"] = next((one.part for one in findings if one.part), None)
-    if any(one.is_kept for one in faults):
-        point.notes.append("it is named from earlier visits")
-    if doubted:
-        point.notes.append(f"one reading says {doubted.priority}, and no other bears it out")
+    if level and (is_renamed or newest != deciding):
+        row["summary"], row["action"] = wording.describe_findings(findings, level, row)
+    row["part"] = next((finding.part for finding in findings if finding.part), None)
+    if any(fault.is_from_earlier_visits for fault in faults):
+        point.notes.append("the fault is named from earlier visits")
+    if unconfirmed:
+        point.notes.append(f"one reading says {unconfirmed.priority}, and no other confirms it")
     if point.measured and point.interval and point.measured - newest.time > point.interval / 2:
-        point.notes.append(f"its values are of {moment(newest.time):%Y-%m-%d %H:%M}")
+        point.notes.append(f"the values are from {moment(newest.time):%Y-%m-%d %H:%M}")
 
     has_jumped = LEVELS[newest.priority] > level
     advice: Callable[[str | None], str] | None = None
-    if doubted is witness:
-        advice = wording.in_doubt
+    if unconfirmed is deciding:
+        advice = wording.unconfirmed_action
     elif has_jumped:
-        said_now = (
-            wording.after_a_jump(latest["action"])
+        action = (
+            wording.worsened_action(latest["action"])
             if level > LEVELS["watch"]
-            else wording.in_doubt(latest["summary"])
+            else wording.unconfirmed_action(latest["summary"])
         )
-        advice = lambda _: said_now  # noqa: E731
+        advice = lambda _: action  # noqa: E731
     elif LEVELS[newest.nearly or newest.priority] < level:
-        advice = wording.after_a_fall
+        advice = wording.improved_action
     row["action"] = advice(row["summary"]) if advice else row["action"]
-    return State(row, faults, level, point.before, point.visits, advice, has_jumped)
+    return PointState(row, faults, level, point.previous_level, point.visits, advice, has_jumped)
 
 
-def _cells_of(db: sqlite3.Connection, reading: int) -> Row:
-    names = "verdict", "findings", *_OF_THE_WITNESS, *_OF_THE_NEWEST
+def _reading_columns(db: sqlite3.Connection, reading: int) -> Row:
+    names = "verdict", "findings", *_FROM_DECIDING_READING, *_FROM_NEWEST_READING
     cells = db.execute(f"SELECT {', '.join(names)} FROM readings WHERE id = ?", (reading,))
     return dict(zip(names, cells.fetchone(), strict=True))
 
 
 def _as_worded(findings: Sequence[Finding]) -> set[tuple]:
-    return {(one.condition, one.wording, one.remedy, one.part) for one in findings}
+    return {
+        (finding.condition, finding.wording, finding.remedy, finding.part) for finding in findings
+    }
 
 
 def _add_trends(db: sqlite3.Connection, points: Sequence[Point], rows: Sequence[Row]) -> None:
     chosen = [(point.series, row) for point, row in zip(points, rows, strict=True) if point.series]
-    padded = np.full((len(chosen), RECENT + OLDER, 2), np.nan)
+    padded = np.full((len(chosen), RECENT_VISITS + OLDER_VISITS, 2), np.nan)
     for at, (series, _) in enumerate(chosen):
         padded[at, : len(series)] = series
-    own = (sensors.facts_of(db, row["reading"]).get("act_rise") for _, row in chosen)
-    found = trends(
-        padded[..., 0], padded[..., 1], np.array([one or FITTED.act_rise for one in own])
-    )
-    for (_, row), rate, *left in zip(chosen, *(one.tolist() for one in found), strict=True):
+    facts = (sensors.facts_of(db, row["reading"]) for _, row in chosen)
+    act_rises = np.array([stated.get("act_rise") or FITTED.act_rise for stated in facts])
+    days, rises = np.moveaxis(padded, -1, 0)
+    found = trends(days, rises, act_rises)
+    for (_, row), rate, *days_left in zip(
+        chosen, *(values.tolist() for values in found), strict=True
+    ):
         if not math.isnan(rate):
             row["rate"] = rate
             if row["priority"] != "act":
-                row |= dict(zip(TIME_LEFT, left, strict=True))
+                row |= dict(zip(TIME_LEFT, days_left, strict=True))

@@ -1,4 +1,4 @@
-"""The recordings that findings rest on, kept so that one can be taught once its file has gone."""
+"""Stores the waveforms behind findings, so that they can be taught after their files have gone."""
 
 import json
 import sqlite3
@@ -9,24 +9,26 @@ from cfdiag.priors import SAME_RATE
 from cfdiag.recording import Recording
 from cfdiag.register import FACTS, facts_from_state, facts_state
 
-MOST_VALUES = 2**19  # of a longer recording, the opening is kept
-_KEPT = 3  # of each setting of a point, beside those that a finding's log names
-_PLAIN = "rate", "name", "machine", "point", "direction", "channels", "bits"
-_OF_ITS_SETTING = f"""
-    SELECT kept.id FROM readings AS own
-    JOIN waveforms ON waveforms.place = own.place JOIN readings AS kept ON kept.id = reading
-    WHERE own.id = ? AND kept.direction IS own.direction
-    AND abs(kept.sample_rate / own.sample_rate - 1) <= {SAME_RATE}"""
+_MAX_VALUES = 2**19  # a longer recording is cut short
+_KEPT_PER_SETTING = 3  # at each point, beside the waveforms that findings refer to
+_JSON_FIELDS = "rate", "name", "machine", "point", "direction", "channels", "bits"
+_SAME_SETTING = f"""
+    SELECT kept.id FROM readings AS given
+    JOIN waveforms ON waveforms.place = given.place JOIN readings AS kept ON kept.id = reading
+    WHERE given.id = ? AND kept.direction IS given.direction
+    AND abs(kept.sample_rate / given.sample_rate - 1) <= {SAME_RATE}"""
 
 Packed = tuple[str, bytes]
 
 
 def packed(recording: Recording) -> Packed:
-    """Its facts as JSON, and its channels and any tachometer side by side as float32."""
-    count = MOST_VALUES // recording.signal.shape[1]
-    columns = [one[:count] for one in (recording.signal, recording.tacho) if one is not None]
+    """Pack the facts as JSON, and the channels and any tachometer as columns of float32."""
+    count = _MAX_VALUES // recording.signal.shape[1]
+    columns = [
+        values[:count] for values in (recording.signal, recording.tacho) if values is not None
+    ]
     facts = facts_state({name: value for name in FACTS if (value := getattr(recording, name))})
-    about = {name: getattr(recording, name) for name in _PLAIN} | {
+    about = {name: getattr(recording, name) for name in _JSON_FIELDS} | {
         "time": recording.time and recording.time.isoformat(),
         "gaps": [at for at in recording.gaps if at < count],
     }
@@ -38,8 +40,8 @@ def packed(recording: Recording) -> Packed:
 def keep(db: sqlite3.Connection, reading: int, place: int, waveform: Packed) -> None:
     db.execute("INSERT INTO waveforms VALUES (?, ?, ?, ?)", (reading, place, *waveform))
     db.execute(
-        f"DELETE FROM waveforms WHERE reading IN ({_OF_ITS_SETTING} ORDER BY kept.time DESC "
-        f"LIMIT -1 OFFSET {_KEPT}) AND NOT EXISTS "
+        f"DELETE FROM waveforms WHERE reading IN ({_SAME_SETTING} ORDER BY kept.time DESC "
+        f"LIMIT -1 OFFSET {_KEPT_PER_SETTING}) AND NOT EXISTS "
         "(SELECT 1 FROM log WHERE log.reading = waveforms.reading) AND NOT EXISTS "
         "(SELECT 1 FROM findings WHERE findings.reading = waveforms.reading)",
         (reading,),
@@ -47,10 +49,10 @@ def keep(db: sqlite3.Connection, reading: int, place: int, waveform: Packed) -> 
 
 
 def recordings_of(db: sqlite3.Connection, reading: int | None, most: int) -> list[Recording]:
-    """That of a reading, and then the latest earlier ones of its setting that are kept."""
+    """Load up to `most` recordings: a reading's, then earlier ones of its direction and rate."""
     rows = db.execute(
-        f"SELECT about, samples FROM waveforms WHERE reading IN ({_OF_ITS_SETTING} "
-        f"AND kept.time <= own.time ORDER BY kept.time DESC LIMIT {most})",
+        f"SELECT about, samples FROM waveforms WHERE reading IN ({_SAME_SETTING} "
+        f"AND kept.time <= given.time ORDER BY kept.time DESC LIMIT {most})",
         (reading,),
     )
     return [_unpacked(*row) for row in rows]

@@ -1,4 +1,4 @@
-"""Putting a reading in: when it was taken, and whether the history has it already."""
+"""Stores a reading, replacing any earlier result for the same recording."""
 
 import hashlib
 import json
@@ -17,22 +17,23 @@ RESULTS = (
     "rise", "velocity", "zone", "rpm", "acceleration", "peak", "crest", "direction", "part",
     "stopped", "summary", "findings",
 )  # fmt: skip
-UNREAD = "unread "  # how the digest of a file that could not be read begins
+UNREAD = "unread "  # the digest of an unreadable file starts with this
 
-_MOST_ALIKE = 64  # dead sensors fill a history with rows of one digest
-_ONCE_READ = (
+_MAX_SAME_DIGEST = 64  # dead sensors fill a history with rows of one digest
+_VALID_READING_OF_FILE = (
     "SELECT id FROM readings "
     "WHERE place = :place AND time = :time AND file = :file AND priority IS NOT NULL"
 )
 
 
 class Arrival(NamedTuple):
-    """A watched file as it was when it was read. It is stored with its reading, or not at all.
+    """A watched file at the time it was read, which is stored in its reading's transaction.
 
     Attributes:
-        stamp: differs once the file, or its row in a manifest, does.
-        size, tail: its length and a digest of its last bytes, which show if it merely grows.
-        replaces: the reading that was made of it before it was whole.
+        stamp: changes whenever the file or its row in a manifest changes.
+        size, tail: the file's length and a digest of its last bytes, to recognise a file that has
+            only grown.
+        replaces: the reading that was made from the file before it was complete.
     """
 
     key: str
@@ -42,7 +43,7 @@ class Arrival(NamedTuple):
     replaces: int | None = None
 
 
-class _Stored(NamedTuple):
+class _StoredReading(NamedTuple):
     id: int
     place: int
     time: int
@@ -76,109 +77,121 @@ def put(
     began: int | None = None,
     as_dated: bool = False,
 ) -> bool:
-    """Store a row of `diagnose`, in place of any earlier result for the same recording. It says
-    whether its date is not believed. `began` is when its batch did."""
+    """Store a row of `diagnose`, and return whether its date is blamed on a wrong clock.
+
+    `digest` is None for an unreadable file. `began` is the time at which the batch began.
+    """
     saved, arrived = clock.saved_at(file), ticks(datetime.now(UTC))
     if arrival and digest is None and saved is None:
-        return False  # it was moved away after it was listed, and will be met again
-    time, dated, remark = clock.time_of(result["time"], file)
-    row: dict[str, Any] = {name: storable(result[name]) for name in ("name", *RESULTS)}
-    row |= {"file": storable(file), "facts": facts, "time": time, "dated": dated}
-    row["symptoms"] = symptoms
-    row |= {"nearly": result.get("nearly"), "arrived": arrived, "saved": saved, "misdated": None}
-    row["note"] = "; ".join(filter(None, [row["note"], remark])) if remark else row["note"]
-    known = json.loads(facts or "{}")
-    row["sample_rate"] = known.get("rate")
-    row["place"] = _place(db, result["machine"], result["point"], known.get("criticality"))
+        return False  # the file was moved after the scan, and the next scan will find it
+    identity = f"{file or result['name']!a} {result['point']!a}"
+    unread = UNREAD + hashlib.sha256(identity.encode()).hexdigest()[:16]
+    row = _new_row(db, result, file, facts)
+    row |= {"digest": digest or unread, "symptoms": symptoms, "arrived": arrived, "saved": saved}
     unsettle(db, key_of(result["machine"]))
-    # A file that can be read at last takes the place of the row that said it could not.
-    lacking = f"{file or result['name']!a} {result['point']!a}"
-    unread = UNREAD + hashlib.sha256(lacking.encode()).hexdigest()[:16]
-    row["digest"] = digest or unread
-    if digest and file:
-        db.execute(
-            "DELETE FROM readings WHERE digest = ? AND (time = ? OR NOT dated)", (unread, time)
-        )
+    if digest and file:  # a file that is readable at last replaces its row of bad data
+        delete = "DELETE FROM readings WHERE digest = ? AND (time = ? OR NOT dated)"
+        db.execute(delete, (unread, row["time"]))
     if arrival and arrival.replaces:
         db.execute("DELETE FROM readings WHERE id = ?", (arrival.replaces,))
     is_unplaced = result["machine"] is None and result["point"] is None
-    old = _earlier(db, row, is_unplaced)
-    if digest is None and (sound := db.execute(_ONCE_READ, row).fetchone()):
-        reading = sound[0]  # the file has since been moved away, which says nothing of its sensor
-    elif old and is_unplaced and not old.is_unplaced:
-        reading = old.id  # without its machine it was held against no baseline
-    elif old and _is_better_informed(db, old.id, row):
-        reading = old.id
+    old = _same_recording(db, row, is_unplaced)
+    if digest is None and (valid := db.execute(_VALID_READING_OF_FILE, row).fetchone()):
+        (reading,) = valid  # the file has since been moved, which says nothing about its sensor
+    elif old and ((is_unplaced and not old.is_unplaced) or _would_lose_baseline(db, old.id, row)):
+        reading = old.id  # only the old result was compared with the machine's baseline
     else:
-        is_new_time = not old or old.time != time
         if old:
-            row |= _retained(old, row, as_dated)
+            row |= _inherited_columns(old, row, as_dated)
             db.execute("DELETE FROM readings WHERE id = ?", (old.id,))
             unsettle(db, old.machine_key)
-        is_checked = is_new_time and row["time"] == time
-        is_checked = is_checked and (not as_dated or time > clock.latest_possible())
-        if is_checked and clock.is_misdated(db, row["place"], time, began or arrived):
-            row |= {
-                "time": clock.after_the_rest(db, row["place"]),
-                "dated": False,
-                "misdated": time,
-            }
+        if not old or row["time"] != old.time:
+            _check_date(db, row, began or arrived, as_dated)
         reading = _insert(db, row, spectra)
         if evidence:
             db.execute("INSERT INTO evidence VALUES (?, ?, ?)", (reading, *evidence))
         if waveform:
             waveforms.keep(db, reading, row["place"], waveform)
     if arrival:
-        note_arrival(db, arrival, reading)
+        store_arrival(db, arrival, reading)
     return row["misdated"] is not None
 
 
-def note_arrival(db: sqlite3.Connection, arrival: Arrival, reading: int) -> None:
-    db.execute("REPLACE INTO arrivals VALUES (?, ?, ?, ?, ?)", (*arrival[:4], reading))
+def _new_row(
+    db: sqlite3.Connection, result: Mapping[str, Any], file: str | None, facts: str | None
+) -> dict[str, Any]:
+    dating, stated = clock.time_of(result["time"], file), json.loads(facts or "{}")
+    row: dict[str, Any] = {name: storable(result[name]) for name in ("name", *RESULTS)}
+    if dating.note:
+        row["note"] = "; ".join(filter(None, [row["note"], dating.note]))
+    place = _find_or_add_point(db, result["machine"], result["point"], stated.get("criticality"))
+    row |= {"place": place, "file": storable(file), "nearly": result.get("nearly")}
+    row |= {"time": dating.time, "dated": dating.dated, "misdated": None}
+    return row | {"facts": facts, "sample_rate": stated.get("rate")}
 
 
-def _is_better_informed(db: sqlite3.Connection, reading: int, row: dict[str, Any]) -> bool:
-    """Whether a reading was held against its baseline, and the new result for it was not."""
+def _check_date(db: sqlite3.Connection, row: dict[str, Any], began: int, as_dated: bool) -> None:
+    """If a row's date comes from a wrong clock, make the row undated and its point's last."""
+    time, place = row["time"], row["place"]
+    is_trusted = as_dated and time <= clock.latest_possible()
+    if not is_trusted and clock.is_misdated(db, place, time, began):
+        row |= {"time": clock.time_after_last(db, place), "dated": False, "misdated": time}
+
+
+def store_arrival(db: sqlite3.Connection, arrival: Arrival, reading: int) -> None:
+    row = arrival.key, arrival.stamp, arrival.size, arrival.tail, reading
+    db.execute("REPLACE INTO arrivals VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _would_lose_baseline(db: sqlite3.Connection, reading: int, row: dict[str, Any]) -> bool:
+    """Whether a stored reading was compared with a baseline, and its new result was not."""
     place, rise = db.execute("SELECT place, rise FROM readings WHERE id = ?", (reading,)).fetchone()
-    has_none = row["rise"] is None or math.isnan(row["rise"])
-    return has_none and rise is not None and place == row["place"]
+    has_no_rise = row["rise"] is None or math.isnan(row["rise"])
+    return has_no_rise and rise is not None and place == row["place"]
 
 
 def _insert(db: sqlite3.Connection, row: dict[str, Any], spectra: Sequence[tuple]) -> int:
-    marks = ", ".join("?" * len(row))
-    insert = f"INSERT INTO readings ({', '.join(row)}) VALUES ({marks})"
+    placeholders = ", ".join("?" * len(row))
+    insert = f"INSERT INTO readings ({', '.join(row)}) VALUES ({placeholders})"
     reading = db.execute(insert, [*row.values()]).lastrowid
     db.executemany(
         "INSERT INTO spectra VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [(reading, *map(storable, one)) for one in spectra],
+        [(reading, *map(storable, spectrum)) for spectrum in spectra],
     )
     return reading or 0
 
 
-def _place(
+def _find_or_add_point(
     db: sqlite3.Connection, machine: str | None, point: str | None, criticality: int | None
 ) -> int:
     keys = key_of(machine), key_of(point)
     known = "SELECT id, criticality FROM points WHERE machine_key = ? AND point_key = ?"
     if found := db.execute(known, keys).fetchone():
-        if criticality not in (None, found[1]):
-            db.execute("UPDATE points SET criticality = ? WHERE id = ?", (criticality, found[0]))
-        return found[0]
+        place, old_criticality = found
+        if criticality not in (None, old_criticality):
+            db.execute("UPDATE points SET criticality = ? WHERE id = ?", (criticality, place))
+        return place
     spelt = db.execute("SELECT machine FROM points WHERE machine_key = ?", keys[:1]).fetchone()
     values = *keys, spelt[0] if spelt else storable(machine), storable(point), criticality
     return db.execute("INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid or 0
 
 
-def _earlier(db: sqlite3.Connection, row: dict[str, Any], is_unplaced: bool) -> _Stored | None:
-    """Vibration never repeats itself. A dead sensor does, so its rows differ by their time."""
+def _same_recording(
+    db: sqlite3.Connection, row: dict[str, Any], is_unplaced: bool
+) -> _StoredReading | None:
+    """Find the stored reading of the same recording.
+
+    Real vibration never repeats exactly, so its digest identifies it. A dead sensor's signal does
+    repeat, so bad data must also match in time or name.
+    """
     select = (
         "SELECT readings.id, place, time, dated, name, file, priority, "
         "machine_key || point_key = '', saved, arrived, misdated, machine_key FROM readings "
         "JOIN points ON points.id = place WHERE digest = :digest"
     )
     alike = db.execute(f"{select} AND time = :time", row).fetchall()
-    alike += db.execute(f"{select} ORDER BY time DESC LIMIT {_MOST_ALIKE}", row)
-    for old in map(_Stored._make, alike):
+    alike += db.execute(f"{select} ORDER BY time DESC LIMIT {_MAX_SAME_DIGEST}", row)
+    for old in map(_StoredReading._make, alike):
         same_file = row["file"] is not None and old.file == row["file"]
         if not (old.place == row["place"] or same_file or old.is_unplaced or is_unplaced):
             continue
@@ -193,17 +206,21 @@ def _earlier(db: sqlite3.Connection, row: dict[str, Any], is_unplaced: bool) -> 
     return None
 
 
-def _retained(old: _Stored, row: dict[str, Any], as_dated: bool) -> dict[str, Any]:
-    """A copy under another name cannot pass for a fresh reading. Its own time can be corrected,
-    and so can its name: a file that was renamed has gone, and has kept its modification time."""
-    kept: dict[str, Any] = {"id": old.id, "arrived": old.arrived}
+def _inherited_columns(old: _StoredReading, row: dict[str, Any], as_dated: bool) -> dict[str, Any]:
+    """Choose the columns that a new result inherits from the old reading of its recording.
+
+    A copy under another name keeps the old name and time, so that it cannot pass for a fresh
+    reading. The original file may correct its time, and so may a renamed file, which is recognised
+    because the old path has gone and the modification time is the same.
+    """
+    inherited: dict[str, Any] = {"id": old.id, "arrived": old.arrived}
     is_renamed = bool(old.file and row["file"]) and old.saved in (None, row["saved"])
     is_renamed = is_renamed and clock.saved_at(old.file) is None
     if not is_renamed:
-        kept |= {"name": old.name or row["name"], "file": old.file or row["file"]}
-        kept |= {"saved": old.saved} if old.file not in (None, row["file"]) else {}
-    is_itself = old.file == row["file"] if old.file and row["file"] else old.name == row["name"]
-    is_as_before = old.misdated == row["time"] and not as_dated
-    if not row["dated"] or is_as_before or (old.dated and not (is_itself or is_renamed)):
-        kept |= {"time": old.time, "dated": old.dated, "misdated": old.misdated}
-    return kept
+        inherited |= {"name": old.name or row["name"], "file": old.file or row["file"]}
+        inherited |= {"saved": old.saved} if old.file not in (None, row["file"]) else {}
+    is_original = old.file == row["file"] if old.file and row["file"] else old.name == row["name"]
+    is_still_misdated = old.misdated == row["time"] and not as_dated
+    if not row["dated"] or is_still_misdated or (old.dated and not (is_original or is_renamed)):
+        inherited |= {"time": old.time, "dated": old.dated, "misdated": old.misdated}
+    return inherited

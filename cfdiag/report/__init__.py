@@ -1,4 +1,4 @@
-"""The report page, and its plots as functions that take and return Matplotlib axes."""
+"""Writes the report page, and draws plots on Matplotlib axes."""
 
 from cfdiag.report.mailed import write_report
 from cfdiag.report.plots.models import plot_confusion, plot_factor_map, plot_joint_matrix, plot_loss

@@ -1,4 +1,4 @@
-"""What the page shows of one measuring point: its trends, and its readings."""
+"""Gathers what the page shows of one measuring point: its trends and its readings."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -10,22 +10,22 @@ from cfdiag.report.fleet import Point
 from cfdiag.report.packing import packed
 from cfdiag.report.panel import Panel
 from cfdiag.report.readings import Reading, last_visit, readings_at, settings_of
-from cfdiag.report.reasons import deciding
+from cfdiag.report.reasons import supporting_changes
 from cfdiag.report.trends import at_most, trends_of
 
 
 @dataclass
 class Card:
-    """A point, for its template.
+    """The values for one point's template.
 
     Attributes:
-        trends: packed for the script, if it has any.
-        count: of its readings.
-        is_shortened: whether its trends leave some out.
-        rows: its latest readings, newest first.
-        last_visit: one reading of each setting.
+        trends: the trends packed for the page's script, or None if there are none.
+        count: how many readings the point has.
+        is_shortened: whether the trends leave some readings out.
+        rows: the latest readings, newest first.
+        last_visit: the last reading in each direction and sample rate.
         choices: the readings whose spectra can be opened, newest first.
-        panels: those that are on the page already. The first is the one shown.
+        panels: the readings that are already on the page. The first is shown.
     """
 
     point: Point
@@ -39,18 +39,18 @@ class Card:
 
     @property
     def choices_by_setting(self) -> list[tuple[int, str, int]]:
-        """Each one's number, its label and the position of its setting."""
+        """List each choice's id, its label and the index of its direction and sample rate."""
         settings = enumerate(settings_of(self.choices))
-        setting_of = {one.id: at for at, setting in settings for one in setting}
-        return [(one.id, one.label, setting_of[one.id]) for one in self.choices]
+        setting_of = {reading.id: at for at, setting in settings for reading in setting}
+        return [(reading.id, reading.label, setting_of[reading.id]) for reading in self.choices]
 
 
 def card_of(
-    db: sqlite3.Connection, point: Point, until: int, most_rows: int, most_in_a_trend: int
+    db: sqlite3.Connection, point: Point, until: int, max_rows: int, max_in_trend: int
 ) -> Card:
     readings = readings_at(db, point.place, until)
-    valid = [one for one in readings if one.priority]
-    trended = at_most(valid, most_in_a_trend)
+    valid = [reading for reading in readings if reading.priority]
+    trended = at_most(valid, max_in_trend)
     trends = trends_of(point, trended, _main_symptom(db, point.shown))
     interval = point.state["interval"] and round(point.state["interval"] * DAY)
     return Card(
@@ -58,15 +58,17 @@ def card_of(
         packed(trends) if trends else None,
         len(readings),
         len(trended) < len(valid),
-        readings[: -most_rows - 1 : -1],
+        readings[: -max_rows - 1 : -1],
         last_visit(valid, interval),
-        [one for one in reversed(valid) if one.has_spectra],
+        [reading for reading in reversed(valid) if reading.has_spectra],
     )
 
 
 def _main_symptom(db: sqlite3.Connection, reading: Reading | None) -> str | None:
-    """That of its first fault, or else the one that rose most."""
+    """Return the first fault's main symptom, or else the symptom that rose most."""
     if not (reading and (evidence := evidence_of(db, reading.id))):
         return None
-    mains = [own[0] for own in evidence.symptoms if own]
-    return next(iter(mains + [one.symptom for one in deciding(reading, evidence)]), None)
+    mains = [symptoms[0] for symptoms in evidence.symptoms if symptoms]
+    return next(
+        iter(mains + [change.symptom for change in supporting_changes(reading, evidence)]), None
+    )

@@ -1,4 +1,4 @@
-"""The colours of the page and of the plots."""
+"""Defines the colours of the page and of the plots."""
 
 from cfdiag.diagnosis import ACT, BAD_DATA, FAULT, NORMAL, OK, PLAN, UNKNOWN, WATCH
 

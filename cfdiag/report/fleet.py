@@ -1,4 +1,4 @@
-"""A history's machines, points and findings, as the page lists them."""
+"""Loads a history's machines, points and findings in the form that the page lists them."""
 
 import sqlite3
 from collections import defaultdict
@@ -11,17 +11,17 @@ import pandas as pd
 
 from cfdiag.diagnosis import ACT, BAD_DATA, FAULT, OK, PRIORITIES
 from cfdiag.history import points
-from cfdiag.history.board import board, findings_as_of
+from cfdiag.history.board import findings_as_of, status_board
 from cfdiag.history.clock import latest_possible
 from cfdiag.history.database import LEVELS, moment
 from cfdiag.history.status import AsOf, Row
-from cfdiag.history.tracking import ACTIVE, Stored
+from cfdiag.history.tracking import ACTIVE, FindingRow
 from cfdiag.history.writing import key_of
 from cfdiag.report.readings import Reading, last_valid, reading_of
 from cfdiag.report.wording import day, when, without_folders
 
 NO_DATA = "no data"
-_SPANS = ("days", 1), ("hours", 24), ("minutes", 1440)
+_UNITS_PER_DAY = ("days", 1), ("hours", 24), ("minutes", 1440)
 _WORST_UNDATED = """
     SELECT place, priority FROM readings WHERE NOT dated AND priority != 'ok' AND time <= ?
     GROUP BY place, priority"""
@@ -29,15 +29,16 @@ _WORST_UNDATED = """
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """A measuring point.
+    """A measuring point, as the page shows it.
 
     Attributes:
-        state: its row of `History.points`, with times in ticks.
-        place: its number in the table `points`.
-        shown: the reading whose priority stands, or else the last valid one.
-        failed: the reading of bad data at its last visit, if no valid one made up for it.
-        measured: the date of its last valid reading.
-        worst_undated: the highest level among its readings that have no date.
+        state: the point's row of `History.points`, with times in ticks.
+        place: the point's id in the table `points`.
+        shown: the reading that decided the priority, or else the last valid reading.
+        failed: a reading of bad data at the last visit, unless a valid reading replaced it.
+        measured: the date of the last valid reading.
+        worst_undated: the highest level among the readings that have no date.
+        has_unconfirmed: whether the row's note already reports a worse, unconfirmed reading.
     """
 
     state: Row
@@ -48,14 +49,15 @@ class Point:
     measured: str | None
     has_dated_onset: bool
     worst_undated: int
+    has_unconfirmed: bool
 
     @property
     def name(self) -> str:
         return self.state["point"] or ""
 
     @property
-    def is_unheard(self) -> bool:
-        """Whether what is known of it is out of date."""
+    def lacks_data(self) -> bool:
+        """Whether the point is stale, last gave bad data, or has no reading since a repair."""
         return bool(self.failed or not self.state["priority"] or self.state["stale"])
 
     @property
@@ -63,17 +65,17 @@ class Point:
         return LEVELS.get(self.state["priority"], 0)
 
     @property
-    def standing(self) -> str:
-        """Its priority. What cannot be heard is never shown as ok."""
-        return NO_DATA if self.is_unheard and not self.level else self.state["priority"]
+    def shown_priority(self) -> str:
+        """Return the priority to show. A point that lacks data is never shown as `ok`."""
+        return NO_DATA if self.lacks_data and not self.level else self.state["priority"]
 
     @property
-    def lack(self) -> str:
-        return "No valid data" + f" since {self.measured}" * bool(self.measured)
+    def no_data_note(self) -> str:
+        return f"no valid data since {self.measured}" if self.measured else "no valid data"
 
     @property
     def cause(self) -> str:
-        """Why it must be measured again."""
+        """Say why the point must be measured again."""
         if self.failed:
             name = without_folders(self.failed.name) or "its last recording"
             return f"{name}: {without_folders(self.failed.note)}"
@@ -83,22 +85,25 @@ class Point:
     def note(self) -> str:
         notes = [without_folders(self.state["note"])]
         # The order of undated recordings is a guess, so one that is worse must not go unseen.
-        if self.worst_undated > self.level and "one reading says" not in notes[0]:
+        if self.worst_undated > self.level and not self.has_unconfirmed:
             notes.append(f"a recording with no date says {PRIORITIES[self.worst_undated]}")
         return "; ".join(filter(None, notes))
 
     @property
     def trend(self) -> list[str]:
-        """How fast it is rising, how long that leaves, and since when it has not been ok."""
+        """Say how fast the point is rising, how long that leaves, and when the change began."""
         state, words = self.state, []
         if (rate := state["rate"] or 0) > 0:
-            per, days = ("an hour", 1 / 24) if rate >= 24 else ("a day", 1)
-            per, days = ("a month", 30) if rate < 0.5 else (per, days)
+            if rate >= 24:
+                per, days = "an hour", 1 / 24
+            else:
+                per, days = ("a day", 1) if rate >= 0.5 else ("a month", 30)
             words.append(f"rising {rate * days:.1f} dB {per}")
-        if (most := state["days_left_max"] or 0) > 0 and not self.is_unheard:
-            unit, n = next((one for one in _SPANS if most * one[1] >= 3), _SPANS[-1])
-            least = int(state["days_left_min"] * n)
-            words.append(f"{ACT} level in {least:,} to {int(most * n) + 1:,} {unit}")
+        if (most := state["days_left_max"] or 0) > 0 and not self.lacks_data:
+            suitable = ((unit, per_day) for unit, per_day in _UNITS_PER_DAY if most * per_day >= 3)
+            unit, per_day = next(suitable, _UNITS_PER_DAY[-1])
+            least = int(state["days_left_min"] * per_day)
+            words.append(f"{ACT} level in {least:,} to {int(most * per_day) + 1:,} {unit}")
         if self.visits > 1 and self.has_dated_onset:
             words.append(f"changed since {day(state['since'])}")
         return words or ["one visit"] * (self.visits == 1)
@@ -106,17 +111,17 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """A machine.
+    """A machine, as the page shows it.
 
     Attributes:
-        state: its row of `History.status`, with times in ticks.
-        points: the one which that row names, and then the worst.
-        findings: all that it has had, those on the work list first.
+        state: the machine's row of `History.status`, with times in ticks.
+        points: the point that the row names, followed by the others, worst first.
+        findings: every finding that the machine has had, with the active ones first.
     """
 
     state: Row
     points: Sequence[Point]
-    findings: Sequence[Stored]
+    findings: Sequence[FindingRow]
 
     @property
     def name(self) -> str:
@@ -132,32 +137,36 @@ class Machine:
 
     @cached_property
     def level(self) -> int:
-        return max(one.level for one in self.points)
+        return max(point.level for point in self.points)
 
     @property
-    def standing(self) -> str:
-        return PRIORITIES[self.level] if self.level else self.lead.standing
+    def shown_priority(self) -> str:
+        return PRIORITIES[self.level] if self.level else self.lead.shown_priority
 
     @property
-    def is_unheard(self) -> bool:
-        return self.lead.is_unheard
+    def lacks_data(self) -> bool:
+        return self.lead.lacks_data
 
     @property
-    def active(self) -> list[Stored]:
-        return [one for one in self.findings if one["state"] in ACTIVE]
+    def active(self) -> list[FindingRow]:
+        return [finding for finding in self.findings if finding["state"] in ACTIVE]
 
     @property
     def note(self) -> str:
-        """The leading point's, and what it would hide of the others."""
+        """Give the leading point's note, and mention the other points that need attention."""
         notes = [self.lead.note]
-        for one in self.points[1:]:
-            said = [one.standing] * bool(one.level) + [one.lack.lower()] * one.is_unheard
-            said += [one.note] * ("no date" in one.note)
-            notes += [f"{one.name or 'unnamed point'}: {', '.join(said)}"] * bool(said)
+        for point in self.points[1:]:
+            remarks = [point.shown_priority] if point.level else []
+            if point.lacks_data:
+                remarks.append(point.no_data_note)
+            if "no date" in point.note:
+                remarks.append(point.note)
+            if remarks:
+                notes.append(f"{point.name or 'unnamed point'}: {', '.join(remarks)}")
         return "; ".join(filter(None, notes))
 
     def point(self, name: str | None) -> Point | None:
-        return next((one for one in self.points if key_of(one.name) == key_of(name)), None)
+        return next((point for point in self.points if key_of(point.name) == key_of(name)), None)
 
 
 def latest_shown(as_of: AsOf) -> int:
@@ -165,22 +174,24 @@ def latest_shown(as_of: AsOf) -> int:
 
 
 def machines_of(db: sqlite3.Connection, as_of: AsOf) -> list[Machine]:
-    """Worst first."""
-    found, until = board(db, as_of), latest_shown(as_of)
-    states = (one for own in found.states.values() for one in own)
-    sources = {(one.row["machine"], one.row["point"]): one.point for one in states}
+    """Load every machine, worst first."""
+    board, until = status_board(db, as_of), latest_shown(as_of)
+    states = (state for machine_states in board.states.values() for state in machine_states)
+    sources = {(state.row["machine"], state.row["point"]): state.point for state in states}
     undated, by_machine = defaultdict[int, int](int), defaultdict(list)
     for place, priority in db.execute(_WORST_UNDATED, (until,)):
         undated[place] = max(undated[place], LEVELS[priority])
-    for row in found.points:
+    for row in board.points:
         if source := sources.get((row["machine"], row["point"])):
             by_machine[row["machine"]].append(_point(db, row, source, until, undated[source.place]))
-    findings, machines = findings_as_of(db, as_of, found.states), []
-    for row in found.machines:
-        own = sorted(by_machine[row["machine"]], key=lambda one: (-one.level, one.standing == OK))
-        own.sort(key=lambda one: not (one.level and one.state["point"] == row["point"]))
-        machines.append(Machine(row, own, findings[row["machine"]]))
-    return sorted(machines, key=lambda one: (-one.level, one.standing == OK))
+    findings, machines = findings_as_of(db, as_of, board.states), []
+    for row in board.machines:
+        members = sorted(
+            by_machine[row["machine"]], key=lambda point: (-point.level, point.shown_priority == OK)
+        )
+        members.sort(key=lambda point: not (point.level and point.state["point"] == row["point"]))
+        machines.append(Machine(row, members, findings[row["machine"]]))
+    return sorted(machines, key=lambda machine: (-machine.level, machine.shown_priority == OK))
 
 
 def _point(
@@ -199,27 +210,28 @@ def _point(
         None if row["measured"] is None else when(row["measured"], is_dated(row["measured"])),
         is_dated(row["since"]),
         worst_undated,
+        has_unconfirmed=bool(source.vote and source.vote.unconfirmed),
     )
 
 
 def summary(machines: Sequence[Machine]) -> pd.DataFrame:
-    """One row a machine, with the diagnosis of the reading that decided its priority."""
+    """List the machines, each with the diagnosis of the reading that decided its priority."""
     rows = []
     for machine in machines:
         point = machine.lead
-        is_bad = point.standing == NO_DATA and point.failed
-        one: Any = point.failed if is_bad else point.shown or point.failed
-        row = {"machine": machine.name, "name": one.name}
-        row |= {"verdict": BAD_DATA if is_bad else one.verdict}
-        row |= {name: getattr(one, name) for name in ("condition", "confidence", "severity")}
+        is_bad = point.shown_priority == NO_DATA and point.failed
+        reading: Any = point.failed if is_bad else point.shown or point.failed
+        row = {"machine": machine.name, "name": reading.name}
+        row |= {"verdict": BAD_DATA if is_bad else reading.verdict}
+        row |= {name: getattr(reading, name) for name in ("condition", "confidence", "severity")}
         if machine.level and machine.state["condition"] is not None:
             row |= {"verdict": FAULT, "condition": machine.state["condition"]}
-        row |= {"time": moment(one.time) if one.dated else None}
-        row |= {"note": "; ".join(filter(None, [None if is_bad else one.note, machine.note]))}
-        row |= {"priority": None if machine.standing == NO_DATA else machine.standing}
+        row |= {"time": moment(reading.time) if reading.dated else None}
+        row |= {"note": "; ".join(filter(None, [None if is_bad else reading.note, machine.note]))}
+        row |= {"priority": None if machine.shown_priority == NO_DATA else machine.shown_priority}
         row |= {"action": machine.state["action"]}
-        row |= {name: getattr(one, name) for name in ("rise", "velocity", "zone")}
+        row |= {name: getattr(reading, name) for name in ("rise", "velocity", "zone")}
         row |= {"point": point.state["point"]}
-        rows.append(row | {"stale": any(other.is_unheard for other in machine.points)})
+        rows.append(row | {"stale": any(other.lacks_data for other in machine.points)})
     numbers = dict.fromkeys(["confidence", "severity", "rise", "velocity"], float)
     return pd.DataFrame(rows, dtype=object).astype(numbers | {"stale": bool})

@@ -1,4 +1,4 @@
-"""Recordings on their way into a history, which is all that a page is built from."""
+"""Checks recordings and prepares a history for them, since a page is always built from one."""
 
 import os
 from collections import Counter
@@ -21,7 +21,7 @@ from cfdiag.report.wording import without_folders
 
 
 def gathered(paths: Iterable[str | os.PathLike[str]], **options: Any) -> Manifest:
-    """`gather`, but a mistyped path is an error, where a batch would make it a row of bad data."""
+    """Call `gather`, but raise on a mistyped path instead of making it a row of bad data."""
     paths = list(paths)
     for path in paths:
         with blaming(path):
@@ -43,7 +43,7 @@ def as_recordings(model: Diagnoser, given: Any) -> Sequence[Recording]:
 
 
 def _require_one_readable(recordings: LazyRecordings) -> None:
-    """A manifest with a misspelt heading passes for one signal file that cannot be read."""
+    """Catch a manifest with a misspelt heading, which looks like an unreadable signal file."""
     first = None
     for source in recordings.sources:
         try:
@@ -59,24 +59,24 @@ def _require_one_readable(recordings: LazyRecordings) -> None:
 
 
 @contextmanager
-def passing_history() -> Iterator[History]:
+def temporary_history() -> Iterator[History]:
     with TemporaryDirectory(prefix="cfdiag-") as folder:
         yield History(Path(folder, "report.db"))
 
 
-def set_apart(history: History) -> set[str]:
-    """Make each recording that names no machine a machine of its own, and return their names.
+def separate_unnamed(history: History) -> set[str]:
+    """Turn each recording that names no machine into a separate machine, and return their names.
 
-    It is done after the diagnosis, in which a recording with no machine may be of any taught one.
+    This must follow the diagnosis, which may match such a recording with any taught machine.
     """
     with history.transaction(write=True) as db:
         taken = {key for (key,) in db.execute("SELECT machine_key FROM points")}
-        loose = db.execute(
+        unnamed = db.execute(
             "SELECT readings.id, name, point_key, point FROM readings "
             "JOIN points ON points.id = place WHERE machine_key = '' ORDER BY readings.id"
         ).fetchall()
-        names, counts = set(), Counter(without_folders(name) for _, name, *_ in loose)
-        for reading, given, *point in loose:
+        names, counts = set(), Counter(without_folders(name) for _, name, *_ in unnamed)
+        for reading, given, *point in unnamed:
             name = without_folders(given) or f"recording {reading - 1}"
             if counts[name] > 1 and name != given:  # only their folders tell them apart
                 name = f"{PureWindowsPath(given).parent.name}/{name}"

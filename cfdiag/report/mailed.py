@@ -1,4 +1,4 @@
-"""The mailed form of the page: one file that fetches nothing, and is small enough to send."""
+"""Writes the report as one file that fetches nothing and is small enough to email."""
 
 import base64
 import os
@@ -18,7 +18,7 @@ from cfdiag.history import NEWEST, History, When
 from cfdiag.history.history import as_of_for
 from cfdiag.report.cards import Card, card_of
 from cfdiag.report.fleet import Machine, latest_shown, machines_of, summary
-from cfdiag.report.intake import as_recordings, passing_history, set_apart
+from cfdiag.report.intake import as_recordings, separate_unnamed, temporary_history
 from cfdiag.report.page import TITLE, Page, hash_of, plotting_script, policy, script
 from cfdiag.report.panel import panel_of
 from cfdiag.report.wording import many
@@ -27,11 +27,11 @@ from cfdiag.report.worklist import work_csv
 FilePath = str | os.PathLike[str]
 
 MOST_BYTES = 15_000_000
-MOST_EXPLAINED = 50  # readings that the model is asked about, which analyses each again
-_FOR_TRENDS = 0.8  # of the room that the lists leave, so that the worst machines have spectra
-_BYTES_A_CARD, _BYTES_A_READING = 3000, 70  # about; they set how many readings a trend shows
-_BYTES_A_LINK = 600  # that a point adds to the lists, beside its names
-_FEWEST_IN_A_TREND, _ROWS = 12, 6
+MOST_EXPLAINED = 50  # explaining a reading analyses it again, which takes time
+_TRENDS_SHARE = 0.8  # the rest of the room is kept for the worst machines' spectra
+_BYTES_PER_CARD, _BYTES_PER_READING = 3000, 70  # estimates that set a trend's length
+_BYTES_PER_LINK = 600  # what a point adds to the lists, apart from its names
+_MIN_IN_TREND, _ROWS = 12, 6
 
 
 def write_report(
@@ -71,10 +71,10 @@ def write_report(
     history = history if history is None or isinstance(history, History) else History(history)
     if history and Path(path).resolve() == history.path.resolve():
         raise FileError(f"{path}: is the history, and is not replaced; give another name")
-    report, count, answering = progress or (lambda done, total: None), 0, None
+    report, count, diagnoser = progress or (lambda done, total: None), 0, None
     if recordings is not None or not history:
-        answering = pretrained() if model is None else model
-        recordings = as_recordings(answering, recordings)
+        diagnoser = pretrained() if model is None else model
+        recordings = as_recordings(diagnoser, recordings)
         count = len(recordings)
 
     def report_machines(done: int, total: int) -> None:
@@ -83,25 +83,25 @@ def write_report(
     # The file is opened first, so that a bad path fails before the work.
     with (
         atomic.replacing(path) as file,
-        nullcontext(history) if history else passing_history() as kept,
+        nullcontext(history) if history else temporary_history() as store,
     ):
-        if answering is not None:
-            kept.diagnose(answering, recordings, progress=lambda n, _: report(n, 2 * count))
-        loose = set() if history else set_apart(kept)
-        asked = as_of_for(as_of if history else as_of or NEWEST)._replace(ageless=loose)
-        with kept.transaction() as db:
-            machines = machines_of(db, asked)
+        if diagnoser is not None:
+            store.diagnose(diagnoser, recordings, progress=lambda n, _: report(n, 2 * count))
+        unnamed = set() if history else separate_unnamed(store)
+        when = as_of_for(as_of if history else as_of or NEWEST)._replace(ageless=unnamed)
+        with store.transaction() as db:
+            machines = machines_of(db, when)
         if not machines:
-            raise _nothing_in(kept, as_of)
-        subject = "recording" if len(loose) == len(machines) else "machine"
+            raise _no_readings_error(store, as_of)
+        subject = "recording" if len(unnamed) == len(machines) else "machine"
         page = Page(title, subject, has_history=bool(history))
-        letter = _Letter(page, kept, machines, latest_shown(asked), answering)
-        file.write(letter.written(report_machines))
+        builder = _PageBuilder(page, store, machines, latest_shown(when), diagnoser)
+        file.write(builder.build(report_machines))
     return summary(machines)
 
 
-class _Letter:
-    """It fills the room that there is: with the lists, then trends, and then spectra."""
+class _PageBuilder:
+    """Fills the page up to its size limit: first with the lists, then trends, and then spectra."""
 
     def __init__(
         self,
@@ -118,50 +118,54 @@ class _Letter:
         self._with_panels: set[int] = set()
         page.with_cards, page.with_panels = self._cards, self._with_panels
 
-    def written(self, progress: Progress) -> bytes:
-        points = sum(len(one.points) for one in self._machines)
+    def build(self, progress: Progress) -> bytes:
+        points = sum(len(machine.points) for machine in self._machines)
         links = sum(
-            _BYTES_A_LINK + 6 * len(self._page.anchor(machine, point))
+            _BYTES_PER_LINK + 6 * len(self._page.anchor(machine, point))
             for machine in self._machines
             for point in machine.points
         )
-        room = MOST_BYTES - len(self._whole([])) - links
-        most = int((_FOR_TRENDS * room / points - _BYTES_A_CARD) / _BYTES_A_READING)
-        most, total = max(most, _FEWEST_IN_A_TREND), 2 * len(self._machines)
+        room = MOST_BYTES - len(self._render([])) - links
+        max_in_trend = int((_TRENDS_SHARE * room / points - _BYTES_PER_CARD) / _BYTES_PER_READING)
+        max_in_trend, total = max(max_in_trend, _MIN_IN_TREND), 2 * len(self._machines)
         for done, machine in enumerate(self._machines, 1):
-            if not self._fits(machine, self._add_cards, _FOR_TRENDS * room, most):
+            if not self._add_if_it_fits(
+                machine, self._add_cards, _TRENDS_SHARE * room, max_in_trend
+            ):
                 break
             progress(done, total)
         with_spectra = 0
         for machine in self._machines[: len(self._cards)]:
-            if not self._fits(machine, self._add_panels, room):
+            if not self._add_if_it_fits(machine, self._add_panels, room):
                 break
             with_spectra += 1
             progress(total // 2 + with_spectra, total)
         progress(total, total)
-        return self._whole(self._left_out(with_spectra, most))
+        return self._render(self._left_out(with_spectra, max_in_trend))
 
-    def _add_cards(self, db: sqlite3.Connection, machine: Machine, most: int) -> None:
-        cards = [card_of(db, point, self._until, _ROWS, most) for point in machine.points]
+    def _add_cards(self, db: sqlite3.Connection, machine: Machine, max_in_trend: int) -> None:
+        cards = [card_of(db, point, self._until, _ROWS, max_in_trend) for point in machine.points]
         self._cards[machine.key] = cards
 
     def _add_panels(self, db: sqlite3.Connection, machine: Machine) -> None:
-        """Those of its last visit, and of the readings that its priority and findings rest on."""
-        decided = {one["reading"] for one in machine.active}
+        """Add the spectra of the last visit, and those behind the priority and the findings."""
+        decided = {finding["reading"] for finding in machine.active}
         for card in self._cards[machine.key]:
             shown = card.point.shown
-            wanted = {one.id for one in (shown, *card.last_visit) if one} | decided
-            for one in sorted(card.choices, key=lambda one: one != shown):
-                if one.id in wanted:
-                    is_explained = one == shown and self._explained < MOST_EXPLAINED
+            wanted = {reading.id for reading in (shown, *card.last_visit) if reading} | decided
+            for reading in sorted(card.choices, key=lambda choice: choice != shown):
+                if reading.id in wanted:
+                    is_explained = reading == shown and self._explained < MOST_EXPLAINED
                     model = self._model if is_explained else None
-                    card.panels.append(panel_of(db, one, model, is_full=one == shown))
+                    card.panels.append(panel_of(db, reading, model, is_full=reading == shown))
                     self._explained += bool(card.panels[-1].bars)
-                    self._with_panels.add(one.id)
+                    self._with_panels.add(reading.id)
 
-    def _fits(self, machine: Machine, add: Callable[..., None], room: float, *more: Any) -> bool:
-        """Add to a machine's part of the page, unless all the parts would then pass `room`."""
-        # A transaction for each, so that a long report does not keep writers waiting.
+    def _add_if_it_fits(
+        self, machine: Machine, add: Callable[..., None], room: float, *more: Any
+    ) -> bool:
+        """Add to a machine's part of the page, unless the page would then exceed `room`."""
+        # Each machine gets a transaction, so that a long report does not keep writers waiting.
         with self._history.transaction() as db:
             add(db, machine, *more)
         cards, before = self._cards[machine.key], self._articles.get(machine.key, "")
@@ -175,39 +179,39 @@ class _Letter:
             del self._cards[machine.key]
         return False
 
-    def _left_out(self, with_spectra: int, most: int) -> list[str]:
-        count, subject, said = len(self._machines), self._page.subject, []
+    def _left_out(self, with_spectra: int, max_in_trend: int) -> list[str]:
+        count, subject, omissions = len(self._machines), self._page.subject, []
         if len(self._cards) < count:
-            said.append(f"the trends of the last {many(count - len(self._cards), subject)}")
+            omissions.append(f"the trends of the last {many(count - len(self._cards), subject)}")
         if any(card.is_shortened for cards in self._cards.values() for card in cards):
-            said.append(
-                f"all but the worst {most:,} or so readings of each trend, spread over time"
+            omissions.append(
+                f"all but the worst {max_in_trend:,} or so readings of each trend, spread over time"
             )
         if with_spectra < count:
-            said.append(f"the spectra of the last {many(count - with_spectra, subject)}")
-        return said
+            omissions.append(f"the spectra of the last {many(count - with_spectra, subject)}")
+        return omissions
 
-    def _whole(self, left_out: Sequence[str]) -> bytes:
+    def _render(self, left_out: Sequence[str]) -> bytes:
         csv = base64.b64encode(work_csv(self._machines)).decode()
         overview = self._page.overview(self._machines, f"data:text/csv;base64,{csv}")
         return self._page.whole(
             [overview, *self._articles.values()],
             machines=self._machines,
             left_out=left_out,
-            source=_source(self._model),
+            source=_describe_model(self._model),
             policy=policy(f"{hash_of(script())} {hash_of(plotting_script())}"),
             script=Markup(script()),
             plotting_script=Markup(plotting_script()),
         ).encode()
 
 
-def _nothing_in(history: History, as_of: When) -> InputError:
+def _no_readings_error(history: History, as_of: When) -> InputError:
     if len(history):
         return InputError(f"as_of is {as_of!r}, before the first reading; give a later time")
     return InputError(f"{history.path}: has no readings; diagnose some into it first")
 
 
-def _source(model: Diagnoser | None) -> str:
+def _describe_model(model: Diagnoser | None) -> str:
     if model is None:
         return "The results are those kept in the history."
     knowledge, cases = model.snapshot()

@@ -1,4 +1,4 @@
-"""The page's templates, which the mailed and the served form share."""
+"""Renders the templates that the mailed and the served page share."""
 
 import base64
 import hashlib
@@ -33,14 +33,14 @@ _CHANGES = "new", "worse", "better", "cleared"
 
 @dataclass
 class Page:
-    """What every part of one page knows.
+    """The settings that every template of a page needs.
 
     Attributes:
-        subject: `machine`, or `recording` where none names a machine.
-        is_live: whether it is served. Each machine then has a page of its own.
-        has_history: whether its findings are kept, and so have lasting numbers.
-        with_cards: the keys of the machines that a mailed page has room for.
-        with_panels: the numbers of the readings whose spectra it has room for.
+        subject: `machine`, or `recording` if no recording names a machine.
+        is_live: whether the page is served, in which case each machine has a separate address.
+        has_history: whether the findings are stored, and so have lasting numbers.
+        with_cards: the keys of the machines that fit on a mailed page.
+        with_panels: the ids of the readings whose spectra fit on a mailed page.
     """
 
     title: str
@@ -51,19 +51,21 @@ class Page:
     with_panels: Container[int] = field(default_factory=set)
 
     def anchor(self, machine: Machine, point: Point | None = None) -> str:
-        """It is made of names, so that a link holds when the machines change their order."""
+        """Build an anchor from names, so that links survive a change in the machines' order."""
         names = [machine.key, *([key_of(point.name)] if point else [])]
         return "m-" + "/".join(quote(name, safe="") for name in names)
 
     def link(
         self, machine: Machine, point: Point | None = None, reading: int | None = None
     ) -> str | None:
-        """None if a mailed page had no room for it. A served page's links are relative, so that
-        a proxy may give it any address."""
+        """Return the address of a machine, point or reading, or None if it did not fit on the page.
+
+        A served page's links are relative, so that a proxy may put the page at any address.
+        """
         if self.is_live:
-            asked = {"name": machine.state["machine"] or ""}
-            asked |= {"point": point.name} if point and len(machine.points) > 1 else {}
-            return "machine?" + urlencode(asked | ({"reading": reading} if reading else {}))
+            query = {"name": machine.state["machine"] or ""}
+            query |= {"point": point.name} if point and len(machine.points) > 1 else {}
+            return "machine?" + urlencode(query | ({"reading": reading} if reading else {}))
         if reading is not None:
             return f"#r{reading}" if reading in self.with_panels else None
         return f"#{self.anchor(machine, point)}" if machine.key in self.with_cards else None
@@ -72,18 +74,25 @@ class Page:
         return Markup(_environment().get_template(template).render(page=self, **values))
 
     def overview(self, machines: Sequence[Machine], download: str) -> Markup:
-        """The planner's lists. `download` is the address of the work list as CSV."""
+        """Render the planner's lists. `download` is the address of the work list as CSV."""
         findings, again = worklist.findings_of(machines), worklist.to_measure_again(machines)
-        standings = Counter(one.standing for one in machines)
+        counts = Counter(machine.shown_priority for machine in machines)
         return self.render(
             "overview.html",
             machines=machines,
-            totals={one: standings[one] for one in (ACT, PLAN, WATCH, NO_DATA, OK)},
-            changed=[one for how in _CHANGES for one in machines if one.state["change"] == how],
-            missed=[one for one in machines if one.state["change"] == "missed"],
+            totals={priority: counts[priority] for priority in (ACT, PLAN, WATCH, NO_DATA, OK)},
+            changed=[
+                machine
+                for change in _CHANGES
+                for machine in machines
+                if machine.state["change"] == change
+            ],
+            missed=[machine for machine in machines if machine.state["change"] == "missed"],
             findings=findings,
             again=again,
-            faults=sorted({_fault(one.finding["condition"]) for one in findings if one.finding}),
+            faults=sorted(
+                {_filter_value(task.finding["condition"]) for task in findings if task.finding}
+            ),
             states=(*ACTIVE, REJECTED, CLOSED, CLEARED),
             download=download,
             heading=csv_lines([worklist.COLUMNS]),
@@ -107,7 +116,7 @@ def plotting_script() -> str:
 
 
 def policy(scripts: str) -> str:
-    """A content security policy, under which only these scripts run and nothing else is fetched."""
+    """Write a content security policy that allows these scripts and no other requests."""
     return f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {scripts}"
 
 
@@ -135,18 +144,17 @@ def _environment() -> Environment:
     }
     numbers = wording.percent, wording.digits, wording.hertz, wording.decibels, wording.velocity
     words = wording.many, wording.day, wording.when, wording.without_folders
-    environment.filters |= {one.__name__: one for one in (*numbers, *words)}
-    environment.filters |= {"call": _call, "fault": _fault}
+    environment.filters |= {function.__name__: function for function in (*numbers, *words)}
+    environment.filters |= {"call": _diagnosis_label, "fault": _filter_value}
     return environment
 
 
-def _call(reading: Reading) -> str:
-    """The best guess of an unknown one is left out: a guess of health would read as comfort."""
+def _diagnosis_label(reading: Reading) -> str:
+    """Leave out the best guess for an unknown reading, since a guess of `normal` would reassure."""
     if reading.verdict == UNKNOWN:
         return "nothing found" if reading.priority == OK else "unexplained"
     return str(reading.condition) if reading.verdict == FAULT else reading.verdict
 
 
-def _fault(condition: object) -> str:
-    """As the filter spells it."""
+def _filter_value(condition: object) -> str:
     return wording.plain(key_of(condition)).replace("|", " ")

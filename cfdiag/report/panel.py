@@ -1,4 +1,4 @@
-"""What the page shows of one reading: its reasons, and its spectra over its baseline's."""
+"""Builds what the page shows of one reading: its reasons, and its spectra over the baseline."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -29,11 +29,11 @@ from cfdiag.report import frequencies
 from cfdiag.report.frequencies import UNMARKED
 from cfdiag.report.older import evidence_from_row
 from cfdiag.report.packing import packed, rounded
-from cfdiag.report.peaks import Earlier, Peak, peak_table, peaks_of
+from cfdiag.report.peaks import LabelledSpectrum, Peak, peak_table, peaks_of
 from cfdiag.report.plots.chart import Bar, rating_bars
 from cfdiag.report.plots.signals import waveform
 from cfdiag.report.readings import Reading, first_ok
-from cfdiag.report.reasons import deciding, reasons_of
+from cfdiag.report.reasons import reasons_of, supporting_changes
 from cfdiag.report.wording import symptom_name, when, with_unit
 from cfdiag.symptoms import Change
 
@@ -44,10 +44,10 @@ _TITLES = {
     ENVELOPE: ("Envelope spectrum", "Envelope RMS"),
     WHOLE: ("Whole spectrum", "Level RMS"),
 }
-"""And the quantity of each, in the order in which they are shown."""
-_CLOSE_UP = 0.25  # of a plot's width: lines of one symptom within less get a plot of their own
-_MOST_SAMPLES, _SAMPLE_STEPS = 8192, 127
-_MOST_BARS, _MOST_NEAREST = 4, 4
+"""Each kind of spectrum has a title and a quantity, and the page shows them in this order."""
+_CLOSE_UP = 0.25  # a symptom's lines get a close-up if they span less of the plot than this
+_MAX_SAMPLES, _SAMPLE_STEPS = 8192, 127
+_MAX_BARS, _MAX_NEAREST = 4, 4
 
 
 class Figure(NamedTuple):
@@ -65,7 +65,7 @@ class Figure(NamedTuple):
 
 @dataclass
 class Panel:
-    """`channels` begin with the one that shows the most. `bars` and `nearest` need a model."""
+    """One reading's plots, with the clearest channel first. `bars` and `nearest` need a model."""
 
     reading: Reading
     evidence: Evidence
@@ -77,21 +77,25 @@ class Panel:
 
     @property
     def frequencies(self) -> list[tuple[str, str, float]]:
-        """The train's, each with its name and its part."""
-        return [(frequencies.NAMES[one.source], one.part, one.hz) for one in self.evidence.forcing]
+        """List the machine's forcing frequencies as (name, part, Hz)."""
+        return [
+            (frequencies.NAMES[line.source], line.part, line.hz) for line in self.evidence.forcing
+        ]
 
 
 def panel_of(
     db: sqlite3.Connection, reading: Reading, model: Diagnoser | None = None, is_full: bool = True
 ) -> Panel:
-    """One that `is_full` has its waveform, if the history has kept that, and the model's cases."""
+    """Build a reading's panel. `is_full` adds any stored waveform, and the nearest cases."""
     spectra = stored_spectra(db, reading.id)
     evidence = evidence_of(db, reading.id) or evidence_from_row(reading, spectra)
-    decided, channels = deciding(reading, evidence), _channels(spectra, evidence)
+    decided, channels = supporting_changes(reading, evidence), _channels(spectra, evidence)
     baselines, figures = _baselines(db, reading, evidence), []
-    for one in sorted(spectra, key=lambda one: list(_TITLES).index(one.kind)):
-        baseline = next((old for old in baselines if _is_alike(old.spectrum, one, channels)), None)
-        figures += _figures(one, reading, evidence, decided, baseline)
+    for spectrum in sorted(spectra, key=lambda spectrum: list(_TITLES).index(spectrum.kind)):
+        baseline = next(
+            (old for old in baselines if _is_comparable(old.spectrum, spectrum, channels)), None
+        )
+        figures += _figures(spectrum, reading, evidence, decided, baseline)
     reasons = reasons_of(reading, evidence, len(channels))
     panel = Panel(reading, evidence, reasons, channels, figures)
     if is_full and channels and (recording := _recording(db, reading)):
@@ -106,7 +110,7 @@ def _figures(
     reading: Reading,
     evidence: Evidence,
     decided: Sequence[Change],
-    baseline: Earlier | None,
+    baseline: LabelledSpectrum | None,
 ) -> list[Figure]:
     (title, quantity), detail = _TITLES[spectrum.kind], ""
     if spectrum.band:
@@ -116,26 +120,32 @@ def _figures(
     else:
         known = frequencies.in_the_spectrum(evidence, decided)
         detail = "a velocity needs the signal's unit" * (spectrum.kind == LOW_ORDERS)
-    bands = [(one.low_hz, one.high_hz) for one in decided if one.high_hz > 0]
-    about = {
+    bands = [(change.low_hz, change.high_hz) for change in decided if change.high_hz > 0]
+    common = {
         "axis": with_unit(quantity, spectrum.unit),
         "isInDecibels": spectrum.kind == WHOLE,
-        "own": _lines(Earlier(spectrum, reading.shaft_hz, reading.label)),
-        "baseline": baseline and _lines(baseline),
-        "markers": [(round(one.hz, 3), *one[1:4]) for one in known if one.rank < UNMARKED],
+        "current": _plot_data(LabelledSpectrum(spectrum, reading.shaft_hz, reading.label)),
+        "baseline": baseline and _plot_data(baseline),
+        "markers": [
+            (round(line.hz, 3), line.name, line.part, line.rank)
+            for line in known
+            if line.rank < UNMARKED
+        ],
         "bands": bands[:1] * (spectrum.kind == WHOLE),
     }
 
     def figure(title: str, span: tuple[float, float]) -> Figure:
         peaks = peak_table(spectrum, reading.shaft_hz, span, known, baseline)
-        data, label = packed(about | {"span": span}), baseline.label if baseline else None
+        data, label = packed(common | {"span": span}), baseline.label if baseline else None
         return Figure(
             spectrum.kind, spectrum.channel, title, detail, data, spectrum.unit, peaks, label
         )
 
     top = frequencies.first_span(spectrum, reading.shaft_hz, known)
     figures = [figure(title, (0, top))]
-    lines = [one.hz for one in decided if one.hz > 0 and one.symptom == decided[0].symptom]
+    lines = [
+        change.hz for change in decided if change.hz > 0 and change.symptom == decided[0].symptom
+    ]
     if (
         spectrum.kind in (VELOCITY, LOW_ORDERS)
         and 0 < (width := np.ptp(lines or [0])) < _CLOSE_UP * top
@@ -146,12 +156,12 @@ def _figures(
     return figures
 
 
-def _lines(one: Earlier) -> dict[str, Any]:
-    spectrum, (largest, steps) = one.spectrum, one.spectrum.steps_down()
+def _plot_data(labelled: LabelledSpectrum) -> dict[str, Any]:
+    spectrum, (largest, steps) = labelled.spectrum, labelled.spectrum.steps_down()
     hz, amplitudes = peaks_of(spectrum).T
     return {
-        "label": one.label,
-        "shaftHz": one.shaft_hz,
+        "label": labelled.label,
+        "shaftHz": labelled.shaft_hz,
         "unit": spectrum.unit,
         "lowHz": spectrum.band and spectrum.band[0],
         "stepHz": spectrum.step_hz,
@@ -162,34 +172,43 @@ def _lines(one: Earlier) -> dict[str, Any]:
     }
 
 
-def _baselines(db: sqlite3.Connection, reading: Reading, evidence: Evidence) -> list[Earlier]:
-    """The model's first. It keeps no envelope, and may have no baseline, so the point's first
-    reading that was ok stands in."""
+def _baselines(
+    db: sqlite3.Connection, reading: Reading, evidence: Evidence
+) -> list[LabelledSpectrum]:
+    """List the spectra to compare with: the model's baseline, then the first `ok` reading.
+
+    That reading is needed because the model keeps no envelope, and may have no baseline.
+    """
     found = []
     if taught := evidence.baseline:
         date = taught.time and when(ticks(datetime.fromisoformat(taught.time)))
         label = f"baseline, {date}" if date else "baseline"
         shaft_hz = taught.rpm / 60 if taught.rpm > 0 else 0
-        found += [Earlier(one, shaft_hz, label) for one in baseline_spectra(db, taught)]
+        found += [
+            LabelledSpectrum(spectrum, shaft_hz, label) for spectrum in baseline_spectra(db, taught)
+        ]
     if first := first_ok(db, reading):
         label = f"first ok reading, {first.date}"
-        found += [Earlier(one, first.shaft_hz, label) for one in stored_spectra(db, first.id)]
+        found += [
+            LabelledSpectrum(spectrum, first.shaft_hz, label)
+            for spectrum in stored_spectra(db, first.id)
+        ]
     return found
 
 
-def _is_alike(old: Spectrum, new: Spectrum, channels: Sequence[str]) -> bool:
-    """A baseline's channel may be named where the reading's only one is not."""
-    is_its_channel = label_key(old.channel) == label_key(new.channel)
-    is_its_channel |= len(channels) == 1 and "1" in (old.channel, new.channel)
-    is_its_band = (old.band or [0])[0] == (new.band or [0])[0] and old.kind != IMPACTS
-    return old.kind == new.kind and old.unit == new.unit and is_its_channel and is_its_band
+def _is_comparable(old: Spectrum, new: Spectrum, channels: Sequence[str]) -> bool:
+    """Match two spectra. A single channel may have a name in one and only a number in the other."""
+    is_same_channel = label_key(old.channel) == label_key(new.channel)
+    is_same_channel |= len(channels) == 1 and "1" in (old.channel, new.channel)
+    is_same_band = (old.band or [0])[0] == (new.band or [0])[0] and old.kind != IMPACTS
+    return old.kind == new.kind and old.unit == new.unit and is_same_channel and is_same_band
 
 
 def _channels(spectra: Sequence[Spectrum], evidence: Evidence) -> list[str]:
-    """That of the impacts, and then by their power at low orders."""
-    slow = [one for one in spectra if one.kind in (VELOCITY, LOW_ORDERS)]
-    slow.sort(key=lambda one: -(one.amplitudes @ one.amplitudes))
-    return list(dict.fromkeys(one.channel for one in (*evidence.impacts, *slow, *spectra)))  # type: ignore[attr-defined]
+    """Order the channels: those with impacts first, and then by their power at low orders."""
+    low_orders = [spectrum for spectrum in spectra if spectrum.kind in (VELOCITY, LOW_ORDERS)]
+    low_orders.sort(key=lambda spectrum: -(spectrum.amplitudes @ spectrum.amplitudes))
+    return list(dict.fromkeys(item.channel for item in (*evidence.impacts, *low_orders, *spectra)))  # type: ignore[attr-defined]
 
 
 def _recording(db: sqlite3.Connection, reading: Reading) -> Recording | None:
@@ -199,7 +218,7 @@ def _recording(db: sqlite3.Connection, reading: Reading) -> Recording | None:
 
 def _waveform(recording: Recording, channel: str) -> Figure:
     names = recording.channels or [str(n + 1) for n in range(recording.signal.shape[1])]
-    chart = waveform(recording, names.index(channel), most_samples=_MOST_SAMPLES)
+    chart = waveform(recording, names.index(channel), most_samples=_MAX_SAMPLES)
     [(_, times, values, *_)], step = chart.series, chart.y.high / _SAMPLE_STEPS
     data = {"axis": chart.y.label, "start": times[0], "rate": recording.rate, "step": step}
     data["steps"] = np.nan_to_num(values / step).round().astype(int).tolist()
@@ -207,10 +226,12 @@ def _waveform(recording: Recording, channel: str) -> Figure:
 
 
 def _add_past_cases(panel: Panel, model: Diagnoser, recording: Recording) -> None:
-    """A model that has since learnt to call it something else would contradict the reasons."""
+    """Add the model's ratings and nearest cases, unless it now gives another diagnosis."""
     explanation = model.explain(recording)
     if condition_key(explanation.condition or "") == condition_key(panel.reading.condition):
-        panel.bars = rating_bars(explanation, _MOST_BARS)
-        cases = explanation.nearest.head(_MOST_NEAREST).itertuples()
-        # Where only health was taught, it is nearest to every fault.
-        panel.nearest = [c for c in cases if condition_key(c.label) != condition_key(model.healthy)]
+        panel.bars = rating_bars(explanation, _MAX_BARS)
+        cases = explanation.nearest.head(_MAX_NEAREST).itertuples()
+        # Leave out healthy cases: if nothing else was taught, they are nearest to every fault.
+        panel.nearest = [
+            case for case in cases if condition_key(case.label) != condition_key(model.healthy)
+        ]

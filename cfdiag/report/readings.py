@@ -1,4 +1,4 @@
-"""A history's readings, as the page needs them."""
+"""Loads a history's readings with the columns that the page needs."""
 
 import json
 import sqlite3
@@ -12,11 +12,11 @@ from cfdiag.history.visits import by_setting, visits_of
 from cfdiag.priors import SAME_RATE
 from cfdiag.report.wording import when, without_folders
 
-_MOST_A_VISIT = 64
+_MAX_READINGS_PER_VISIT = 64
 
 
 class Reading(NamedTuple):
-    """A row of the table `readings`. Its `priority` is None if it is bad data."""
+    """A row of the table `readings`. Bad data has no `priority`."""
 
     id: int
     place: int
@@ -49,13 +49,13 @@ class Reading(NamedTuple):
 
     @property
     def label(self) -> str:
-        """What tells it from its point's other readings."""
+        """Describe the reading so that it can be told from the point's other readings."""
         name = None if self.dated else without_folders(self.name)
         return ", ".join(filter(None, [self.date, name, self.direction, self.priority]))
 
     @property
     def shaft_hz(self) -> float:
-        """0 if it is not known."""
+        """Return the shaft's frequency, or 0 if the speed is not known."""
         return (self.rpm or 0) / 60
 
     @property
@@ -79,7 +79,7 @@ def reading_of(db: sqlite3.Connection, number: int | None) -> Reading | None:
 
 
 def readings_at(db: sqlite3.Connection, place: int, until: int) -> list[Reading]:
-    """Oldest first."""
+    """Load a point's readings, oldest first."""
     rows = db.execute(
         f"{_SELECT} WHERE place = ? AND time <= ? ORDER BY time, digest", (place, until)
     )
@@ -93,7 +93,7 @@ def last_valid(db: sqlite3.Connection, place: int, until: int) -> Reading | None
 
 
 def first_ok(db: sqlite3.Connection, later: Reading) -> Reading | None:
-    """The earliest that was ok in the same setting, since the repair before this one."""
+    """Find the first `ok` reading since the last repair, with the same direction and rate."""
     (repaired,) = db.execute(
         "SELECT max(time) FROM repairs JOIN points USING (machine_key) "
         "WHERE id = ? AND repairs.point_key IN ('', points.point_key) AND time <= ?",
@@ -108,13 +108,13 @@ def first_ok(db: sqlite3.Connection, later: Reading) -> Reading | None:
 
 
 def settings_of(readings: Sequence[Reading]) -> list[list[Reading]]:
-    """Those of each direction and sampling rate, in the order given."""
+    """Group readings by direction and sample rate, keeping their order."""
     return by_setting(readings) if readings else []  # type: ignore[arg-type, return-value]
 
 
 def last_visit(valid: Sequence[Reading], interval: int | None) -> list[Reading]:
-    """Its last reading in each setting."""
-    visits: Any = visits_of(valid[: -_MOST_A_VISIT - 1 : -1], interval)  # type: ignore[arg-type]
+    """Pick the last visit's final reading in each direction and sample rate."""
+    visits: Any = visits_of(valid[: -_MAX_READINGS_PER_VISIT - 1 : -1], interval)  # type: ignore[arg-type]
     return [setting[-1] for setting in settings_of(visits[0])] if valid else []
 
 

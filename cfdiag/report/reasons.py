@@ -1,4 +1,4 @@
-"""Why a reading got its call, in sentences that can be checked against its plots."""
+"""Explains a reading's diagnosis in sentences that can be checked against its plots."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,84 +19,90 @@ from cfdiag.report.wording import (
 )
 from cfdiag.symptoms import IMPACTS, Change
 
-_MOST_SYMPTOMS, _MOST_OTHERS, _MOST_LINES = 4, 2, 4
+_MAX_SYMPTOMS, _MAX_OTHERS, _MAX_LINES = 4, 2, 4
 
 
-def deciding(reading: Reading, evidence: Evidence) -> list[Change]:
-    """The changes that speak for its call: those of its faults' symptoms, each fault's main one
-    first. Where no fault was named, it is all of them."""
+def supporting_changes(reading: Reading, evidence: Evidence) -> list[Change]:
+    """Pick the changes that support the diagnosis, with each fault's main symptom first.
+
+    If no change or impact belongs to a named fault, every change counts.
+    """
     if reading.priority == OK:
         return []
-    mains = [own[0] for own in evidence.symptoms if own]
-    wanted = [*mains, *(name for own in evidence.symptoms for name in own)]
-    own = [one for one in evidence.changes if one.symptom in wanted]
-    if not (own or evidence.impacts):
+    mains = [symptoms[0] for symptoms in evidence.symptoms if symptoms]
+    wanted = [*mains, *(name for symptoms in evidence.symptoms for name in symptoms)]
+    supporting = [change for change in evidence.changes if change.symptom in wanted]
+    if not (supporting or evidence.impacts):
         return list(evidence.changes)
-    return sorted(own, key=lambda one: (one.symptom not in mains, -one.rise))
+    return sorted(supporting, key=lambda change: (change.symptom not in mains, -change.rise))
 
 
 def reasons_of(reading: Reading, evidence: Evidence, channels: int) -> list[str]:
-    decided = deciding(reading, evidence)
-    others = [one for one in evidence.changes if one not in decided and reading.priority != OK]
-    found = [_of_impacts(one, reading, channels) for one in evidence.impacts]
-    found += _of_changes(decided, evidence)[:_MOST_SYMPTOMS]
-    if reading.verdict == FAULT and not all(one.symptoms or one.order > 0 for one in reading.found):
-        found.append(
+    decided = supporting_changes(reading, evidence)
+    others = [
+        change for change in evidence.changes if change not in decided and reading.priority != OK
+    ]
+    reasons = [_describe_impacts(impacts, reading, channels) for impacts in evidence.impacts]
+    reasons += _describe_changes(decided, evidence)[:_MAX_SYMPTOMS]
+    if reading.verdict == FAULT and not all(
+        finding.symptoms or finding.order > 0 for finding in reading.found
+    ):
+        reasons.append(
             f"Of the conditions that the model knows, it is most like {reading.condition}."
         )
-    found += [f"Also: {one[0].lower()}{one[1:]}" for one in _of_changes(others, evidence)][
-        :_MOST_OTHERS
-    ]
-    if channels > 1 and any(one.hz > 0 for one in decided):
-        found.append(f"A line's amplitude here is that of all {channels} channels together.")
-    if reading.priority != OK and (reading.rise or 0) >= (1 if found else FITTED.watch_rise / 2):
-        found.append(f"Its rise is {reading.rise:.0f} dB over this point's own baseline.")
+    for sentence in _describe_changes(others, evidence)[:_MAX_OTHERS]:
+        reasons.append(f"Also: {sentence[0].lower()}{sentence[1:]}")
+    if channels > 1 and any(change.hz > 0 for change in decided):
+        reasons.append(f"A line's amplitude here is that of all {channels} channels together.")
+    if reading.priority != OK and (reading.rise or 0) >= (1 if reasons else FITTED.watch_rise / 2):
+        reasons.append(f"Its rise is {reading.rise:.0f} dB over this point's own baseline.")
     if reading.zone in ("C", "D"):
-        found.append(f"Its RMS velocity is {velocity(reading.velocity, reading.zone)}.")
+        reasons.append(f"Its RMS velocity is {velocity(reading.velocity, reading.zone)}.")
     if reading.verdict == NORMAL:
-        found.append("Nothing has risen over its healthy baseline.")
+        reasons.append("Nothing has risen over its healthy baseline.")
     if reading.note:
-        found.append(f"{sentence_case(without_folders(reading.note))}.")
-    return found or ["No fault's symptom was found."]
+        reasons.append(f"{sentence_case(without_folders(reading.note))}.")
+    return reasons or ["No fault's symptom was found."]
 
 
-def _of_impacts(impacts: Impacts, reading: Reading, channels: int) -> str:
-    how = "Plain" if impacts.chance >= SURE_OF_FAULT else "Faint"
+def _describe_impacts(impacts: Impacts, reading: Reading, channels: int) -> str:
+    clarity = "Plain" if impacts.chance >= SURE_OF_FAULT else "Faint"
     what = IMPACTS[impacts.source] if impacts.source else "impacts"
     where = f"in the band from {impacts.low_hz:,.0f} to {impacts.high_hz:,.0f} Hz"
     where += f" of channel {impacts.channel}" * (channels > 1)
-    pace = f"{hertz(impacts.hz)} Hz ({impacts.hz / reading.shaft_hz:.2f}×)"
-    return f"{how} {what} at {pace}, {where}." + " The baseline had none." * impacts.is_new
+    frequency = f"{hertz(impacts.hz)} Hz ({impacts.hz / reading.shaft_hz:.2f}×)"
+    return f"{clarity} {what} at {frequency}, {where}." + " The baseline had none." * impacts.is_new
 
 
-def _of_changes(changes: Sequence[Change], evidence: Evidence) -> list[str]:
-    """One sentence for each symptom, in the order given."""
+def _describe_changes(changes: Sequence[Change], evidence: Evidence) -> list[str]:
+    """Write one sentence for each symptom, in the order given."""
     groups = defaultdict(list)
-    for one in changes:
-        groups[one.symptom, one.part].append(one)
+    for change in changes:
+        groups[change.symptom, change.part].append(change)
     return [
-        _of_lines(own, evidence) if own[0].hz > 0 else _of_band(own[0]) for own in groups.values()
+        _describe_lines(group, evidence) if group[0].hz > 0 else _describe_band(group[0])
+        for group in groups.values()
     ]
 
 
-def _of_band(change: Change) -> str:
+def _describe_band(change: Change) -> str:
     amounts = f"from {digits(change.before)} to {digits(change.after)} {change.unit or ''}"
     return f"{sentence_case(change.name)} rose {amounts.rstrip()}."
 
 
-def _of_lines(lines: Sequence[Change], evidence: Evidence) -> str:
-    first, told = lines[0], sorted(lines[:_MOST_LINES], key=lambda one: one.hz)
+def _describe_lines(lines: Sequence[Change], evidence: Evidence) -> str:
+    first, listed = lines[0], sorted(lines[:_MAX_LINES], key=lambda line: line.hz)
     what = symptom_name(first.symptom)
-    for gear in (one for one in evidence.forcing if one.source == "mesh"):
+    for gear in (forcing for forcing in evidence.forcing if forcing.source == "mesh"):
         if first.symptom == "mesh sidebands" and gear.part == first.part:
             what += f" of {gear.part}, {hertz(gear.shaft_hz)} Hz apart around {hertz(gear.hz)} Hz"
-    each = []
-    for one in told:
-        now, usual = f"{digits(one.after)} {one.unit or ''}".rstrip(), digits(one.before)
+    clauses = []
+    for line in listed:
+        now, usual = f"{digits(line.after)} {line.unit or ''}".rstrip(), digits(line.before)
         amounts = f"rose from {usual} to {now}"
         if evidence.is_over_typical:
             amounts = f"is {now} (a sound machine has about {usual})"
-        name = line_name(one.name.removeprefix("gear mesh ")) + " at " if len(lines) > 1 else ""
-        each.append(f"{name or 'the line at '}{hertz(one.hz)} Hz {amounts}")
-    more = f"; and {len(lines) - len(told)} more" * (len(lines) > len(told))
-    return f"{what}: {'; '.join(each)}{more}."
+        name = line_name(line.name.removeprefix("gear mesh ")) + " at " if len(lines) > 1 else ""
+        clauses.append(f"{name or 'the line at '}{hertz(line.hz)} Hz {amounts}")
+    more = f"; and {len(lines) - len(listed)} more" * (len(lines) > len(listed))
+    return f"{what}: {'; '.join(clauses)}{more}."

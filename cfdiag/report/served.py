@@ -1,4 +1,4 @@
-"""The served form of the page, as a WSGI application. It is live, and takes decisions."""
+"""Serves the report as a WSGI application, which shows live data and takes decisions."""
 
 import secrets
 import time
@@ -13,7 +13,7 @@ from cfdiag.diagnosis import Diagnoser
 from cfdiag.errors import Error, FileError
 from cfdiag.history import History, When
 from cfdiag.history.history import as_of_for
-from cfdiag.history.tracking import Stored
+from cfdiag.history.tracking import FindingRow
 from cfdiag.history.writing import key_of
 from cfdiag.report.cards import card_of
 from cfdiag.report.fleet import Machine, latest_shown, machines_of
@@ -23,10 +23,10 @@ from cfdiag.report.readings import reading_of
 from cfdiag.report.wording import without_folders
 from cfdiag.report.worklist import work_csv
 
-_OWN_HOSTS = ["127.0.0.1", "localhost"]
-_MOST_FORM_BYTES = 100_000
-_KEPT_SECONDS = 60  # at most, since points also turn stale as time passes
-_ROWS, _MOST_IN_A_TREND = 30, 10_000
+_LOCAL_HOSTS = ["127.0.0.1", "localhost"]
+_MAX_FORM_BYTES = 100_000
+_CACHE_SECONDS = 60  # points turn stale as time passes, even if the file does not change
+_ROWS, _MAX_IN_TREND = 30, 10_000
 _HEADERS = {
     "Content-Security-Policy": policy("'self'")
     + "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -38,7 +38,7 @@ _HEADERS = {
 
 
 class ModelFile(NamedTuple):
-    """`current` gives the model as its file has it. `editing` lends it, and then saves it."""
+    """`current` loads the model from its file. `editing` lends the model out and then saves it."""
 
     current: Callable[[], Diagnoser]
     editing: Callable[[], AbstractContextManager[Diagnoser]]
@@ -48,7 +48,7 @@ def application(
     history: History, model: ModelFile | None = None, title: str = TITLE, as_of: When = None
 ) -> Flask:
     app, site = Flask(__name__, static_folder=None), _Site(history, model, title, as_of)
-    app.config.update(TRUSTED_HOSTS=_OWN_HOSTS, MAX_CONTENT_LENGTH=_MOST_FORM_BYTES)
+    app.config.update(TRUSTED_HOSTS=_LOCAL_HOSTS, MAX_CONTENT_LENGTH=_MAX_FORM_BYTES)
     app.get("/")(site.overview)
     app.get("/work.csv")(site.work_list)
     app.get("/machine")(site.machine)
@@ -66,7 +66,7 @@ class _Site:
     def __init__(self, history: History, model: ModelFile | None, title: str, as_of: When) -> None:
         self._history, self._model, self._as_of = history, model, as_of
         self._page = Page(title, is_live=True)
-        self._kept: tuple[tuple, list[Machine]] | None = None
+        self._cache: tuple[tuple, list[Machine]] | None = None
         # Another site can make a browser post here, but cannot read this from the page.
         self._token = secrets.token_urlsafe()
 
@@ -79,27 +79,29 @@ class _Site:
         return Response(work_csv(self._machines()), mimetype="text/csv", headers=headers)
 
     def machine(self, problem: str | None = None) -> str:
-        """One of its points in full. After a `problem`, the form still holds what was typed."""
+        """Show one point of a machine in full. After a `problem`, the form keeps what was typed."""
         model, as_of = self._model and self._model.current(), as_of_for(self._as_of)
-        machine = self._asked_for()
+        machine = self._requested_machine()
         point = machine.point(request.args.get("point")) or machine.lead
         with self._history.transaction() as db:
-            card = card_of(db, point, latest_shown(as_of), _ROWS, _MOST_IN_A_TREND)
-            asked = request.args.get("reading", type=int)
-            wanted = [*(one for one in card.choices if one.id == asked), point.shown]
-            if shown := next(
-                (one for one in wanted + card.choices[:1] if one in card.choices), None
-            ):
+            card = card_of(db, point, latest_shown(as_of), _ROWS, _MAX_IN_TREND)
+            reading_id = request.args.get("reading", type=int)
+            wanted = [
+                *(reading for reading in card.choices if reading.id == reading_id),
+                point.shown,
+            ]
+            wanted += card.choices[:1]
+            if shown := next((reading for reading in wanted if reading in card.choices), None):
                 card.panels.append(panel_of(db, shown, model))
         form = {"token": self._token, "teaches": bool(model), "typed": request.form}
-        form |= {"problem": problem, "user": _proxys_user(), "seen": _as_seen}
+        form |= {"problem": problem, "user": _proxy_user(), "seen": _finding_version}
         form["labels"] = _labels(model) if model else []
         article = self._page.render("machine.html", machine=machine, cards=[card], form=form)
         return self._page.whole([article], machines=[machine], of_one=True)
 
     def reading(self) -> str:
         with self._history.transaction() as db:
-            reading = reading_of(db, request.args.get("id", type=_number))
+            reading = reading_of(db, request.args.get("id", type=_sqlite_integer))
             if not (reading and reading.has_spectra):
                 abort(404, "That reading has no spectra any more: it was thinned or forgotten.")
             return self._page.render("reading.html", panel=panel_of(db, reading))
@@ -113,11 +115,11 @@ class _Site:
                 "Nothing was changed, because that page was not from this server as it runs now."
             )
             return self.machine(f"{problem} Check the finding, and try again."), 403
-        self._kept = None  # some file systems keep the time of a change only to two seconds
-        findings = {str(one["id"]): one for one in self._asked_for().findings}
+        self._cache = None  # some file systems keep the time of a change only to two seconds
+        findings = {str(finding["id"]): finding for finding in self._requested_machine().findings}
         if (finding := findings.get(request.form.get("id", ""))) is None:
             abort(404, "This machine has no such finding.")
-        if request.form.get("seen") != _as_seen(finding):
+        if request.form.get("seen") != _finding_version(finding):
             problem = "Nothing was changed, because this finding has changed since you opened it."
             return self.machine(f"{problem} Check it, and try again."), 409
         try:
@@ -125,7 +127,7 @@ class _Site:
         except Error as error:
             problem = without_folders(str(error))
             return self.machine(f"That could not be done: {problem}."), _status_of(error)
-        self._kept = None
+        self._cache = None
         return redirect(f"machine?{request.query_string.decode('latin-1')}", 303)
 
     def refuse(self, error: Exception) -> tuple[str, int]:
@@ -142,7 +144,7 @@ class _Site:
 
         history, decision = self._history, form.get("decision")
         about = {"note": typed("note"), "work_order": typed("work_order")}
-        about["by"] = _proxys_user() or typed("by")
+        about["by"] = _proxy_user() or typed("by")
         teaching = self._model.editing if self._model and typed("teach") else nullcontext
         if decision == "acknowledge":
             history.acknowledge(number, **about)
@@ -160,43 +162,42 @@ class _Site:
             abort(400, "Choose acknowledge, reject, confirm, close or annotate.")
 
     def _machines(self) -> list[Machine]:
-        """Going from point to point must be quick, so they are kept until the file changes."""
-        with self._history.transaction() as db:  # in which no writer can change it
+        """Cache the machines until the file changes, so that moving between points is quick."""
+        with self._history.transaction() as db:  # holds off writers while the file is checked
             file = self._history.path.stat()
-            stamp = file.st_ino, file.st_size, file.st_mtime_ns, time.monotonic() // _KEPT_SECONDS
-            if (kept := self._kept) is None or kept[0] != stamp:
-                kept = self._kept = stamp, machines_of(db, as_of_for(self._as_of))
-        return kept[1]
+            stamp = file.st_ino, file.st_size, file.st_mtime_ns, time.monotonic() // _CACHE_SECONDS
+            if (cache := self._cache) is None or cache[0] != stamp:
+                cache = self._cache = stamp, machines_of(db, as_of_for(self._as_of))
+        return cache[1]
 
-    def _asked_for(self) -> Machine:
+    def _requested_machine(self) -> Machine:
         key = key_of(request.args.get("name"))
-        found = (one for one in self._machines() if one.key == key)
+        found = (machine for machine in self._machines() if machine.key == key)
         return next(found, None) or abort(404, "This history has no machine of that name.")
 
 
-def _as_seen(finding: Stored) -> str:
-    """A decision silences a finding as it then is, which must be how its maker saw it."""
+def _finding_version(finding: FindingRow) -> str:
+    """Identify a finding's state, so that nobody silences a change that they have not seen."""
     return ascii([finding[name] for name in ("state", "priority", "condition")]).replace(" ", "")
 
 
 def _is_from_another_site() -> bool:
-    """Behind a proxy the origin is the proxy's, so the browser's own word comes first."""
+    """Prefer the browser's Sec-Fetch-Site header, since a proxy changes the origin."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site != "same-origin"
     return request.headers.get("Origin") not in (None, request.host_url.rstrip("/"))
 
 
-def _proxys_user() -> str | None:
+def _proxy_user() -> str | None:
     return request.headers.get("Remote-User")
 
 
 def _labels(model: Diagnoser) -> list[str]:
     knowledge = model.knowledge_
-    return sorted(str(one) for one in knowledge.labels if one != knowledge.healthy_label)
+    return sorted(str(label) for label in knowledge.labels if label != knowledge.healthy_label)
 
 
-def _number(text: str) -> int:
-    """One that SQLite can hold."""
+def _sqlite_integer(text: str) -> int:
     return int(text) % 2**63
 
 

@@ -1,5 +1,6 @@
-"""Each quantity of one point over time, with its alarm levels, its onset and its repair."""
+"""Prepares a point's trends for the page, with their alarm levels, onset and last repair."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -36,24 +37,29 @@ class Alarm(NamedTuple):
 
 
 def trends_of(point: Point, valid: Sequence[Reading], symptom: str | None) -> dict[str, Any] | None:
-    """For the page's script, from these readings. `symptom` is that of the point's fault. It is
-    None unless some setting has two readings."""
+    """Prepare the trends for the page's script, or return None if there is nothing to trend.
+
+    A trend needs two readings in one direction and sample rate. `symptom` is the main symptom of
+    the point's fault, and is shown first.
+    """
     # A few undated readings are left out, since they have no place among dates.
-    dated = [one for one in valid if one.dated]
+    dated = [reading for reading in valid if reading.dated]
     is_dated = len(dated) >= max(len(valid) / 2, 2)
     kept = dated if is_dated else valid
     settings = settings_of(kept)
     if max(map(len, settings), default=0) < 2:
         return None
-    setting_of = {one.id: at for at, setting in enumerate(settings) for one in setting}
+    setting_of = {reading.id: at for at, setting in enumerate(settings) for reading in setting}
     series = _series(kept)
     first, *others = [name for name in _FIRST_SHOWN if name in series]
     return {
         "isDated": is_dated,
-        "x": [one.time // SECOND for one in kept] if is_dated else list(range(1, len(kept) + 1)),
-        "ids": [one.id for one in kept],
-        "levels": [LEVELS[one.priority or ""] for one in kept],
-        "settingOf": [setting_of[one.id] for one in kept],
+        "x": [reading.time // SECOND for reading in kept]
+        if is_dated
+        else list(range(1, len(kept) + 1)),
+        "ids": [reading.id for reading in kept],
+        "levels": [LEVELS[reading.priority or ""] for reading in kept],
+        "settingOf": [setting_of[reading.id] for reading in kept],
         "settings": _setting_names([setting[-1] for setting in settings]),
         "series": series,
         "shown": [first, *([symptom] if symptom in series else others[:1])],
@@ -64,7 +70,7 @@ def trends_of(point: Point, valid: Sequence[Reading], symptom: str | None) -> di
 
 
 def at_most(valid: Sequence[Reading], most: int) -> Sequence[Reading]:
-    """The worst of each stretch of time in each setting, and always the first and the last."""
+    """Shorten a trend to the worst reading of each stretch, plus the first and the last."""
     if len(valid) <= most:
         return valid
     kept = set()
@@ -73,11 +79,11 @@ def at_most(valid: Sequence[Reading], most: int) -> Sequence[Reading]:
         edges = np.linspace(0, len(setting), stretches + 1).astype(int)
         kept |= {setting[0].id, setting[-1].id}
         kept |= {max(setting[a:b], key=_badness).id for a, b in pairwise(edges)}
-    return [one for one in valid if one.id in kept]
+    return [reading for reading in valid if reading.id in kept]
 
 
 def rise_alarms(facts: Mapping[str, Any]) -> list[Alarm]:
-    """A plant's own, where these facts of a point have them."""
+    """Return the alarm levels for the rise: the plant's, if a point's facts have them."""
     usual = (PLAN, FITTED.plan_rise), (ACT, FITTED.act_rise)
     rises = ((priority, facts.get(f"{priority}_rise", rise)) for priority, rise in usual)
     return [Alarm(rise, f"{name} at {rise:.1f} dB", PRIORITY_COLOURS[name]) for name, rise in rises]
@@ -92,7 +98,7 @@ def _velocity_alarms(facts: Mapping[str, Any]) -> list[Alarm]:
 
 
 def _series(readings: Sequence[Reading]) -> dict[str, dict[str, Any]]:
-    """Those with a value. A symptom is shown only of readings in the newest one's unit."""
+    """Collect each quantity that has values. Symptoms appear only in the newest reading's unit."""
     facts, series = readings[-1].stated, {}
     alarms = {"rise": rise_alarms(facts), "velocity": _velocity_alarms(facts)}
 
@@ -102,25 +108,26 @@ def _series(readings: Sequence[Reading]) -> dict[str, dict[str, Any]]:
             series[name] = about | {"values": rounded(values, 4 if name == "rpm" else 3)}
 
     for name, (title, unit) in _OVERALL.items():
-        add(name, title, unit, np.array([getattr(one, name) for one in readings], float))
+        add(name, title, unit, np.array([getattr(reading, name) for reading in readings], float))
     shown = facts.get("unit_shown")
-    rows = [one.symptoms if one.stated.get("unit_shown") == shown else None for one in readings]
+    rows = [
+        reading.symptoms if reading.stated.get("unit_shown") == shown else None
+        for reading in readings
+    ]
     for name, values in zip(trended.TRENDED, trended.unpacked(rows).T, strict=True):
-        own = trended.unit_of(name, shown, is_physical=unit_named(shown) is not None)
-        add(name, symptom_name(name), own if own == "" else f"{own or ''} RMS".strip(), values)
+        base = trended.unit_of(name, shown, is_physical=unit_named(shown) is not None)
+        add(name, symptom_name(name), "" if base == "" else f"{base or ''} RMS".strip(), values)
     return series
 
 
 def _setting_names(readings: Sequence[Reading]) -> list[str]:
-    """Each by its direction, and by its rate where that alone would not tell it."""
-    directions = [one.direction for one in readings]
-    return [
-        " ".join(
-            [one.direction or ""] * bool(one.direction)
-            + [f"{one.sample_rate or 0:,.0f} Hz"] * (directions.count(one.direction) > 1)
-        )
-        for one in readings
-    ]
+    """Name each setting by its direction, adding the sample rate if the direction is shared."""
+    directions = Counter(reading.direction for reading in readings)
+    names = []
+    for reading in readings:
+        rate = f"{reading.sample_rate or 0:,.0f} Hz" if directions[reading.direction] > 1 else None
+        names.append(" ".join(filter(None, [reading.direction, rate])))
+    return names
 
 
 def _events(point: Point) -> list[tuple[int, str]]:
@@ -134,5 +141,5 @@ def _events(point: Point) -> list[tuple[int, str]]:
     return [(time // SECOND, label) for time, label in events]
 
 
-def _badness(one: Reading) -> tuple[int, float, float]:
-    return LEVELS[one.priority or ""], one.rise or 0, one.velocity or 0
+def _badness(reading: Reading) -> tuple[int, float, float]:
+    return LEVELS[reading.priority or ""], reading.rise or 0, reading.velocity or 0

@@ -1,4 +1,4 @@
-"""Numbers, dates and names as the page writes them."""
+"""Formats numbers, dates and names for the page."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Sized
 from cfdiag.history.database import moment
 from cfdiag.labels import printable
 
-# From a root, a drive, a share or a parent folder, to the last separator before a message's ": ".
+# Matches from a root, drive, share or parent folder to the last separator before a message's ": ".
 _FOLDERS = re.compile(r"""(?<![^\s("'])(?:[A-Za-z]:|~|\.\.)?[/\\](?!\s)(?:(?:(?!: ).)*[/\\])?""")
 _SYMPTOMS = {
     "1x": "1× shaft speed",
@@ -28,12 +28,12 @@ _SYMPTOMS = {
 
 
 def plain(text: object) -> str:
-    """Users' text on one line, with nothing in it that cannot be seen."""
+    """Put users' text on one line, and make invisible characters visible."""
     return printable(" ".join(str(text).split()))
 
 
 def without_folders(text: str | None) -> str:
-    """A page is passed around, and must not show where a server keeps its files."""
+    """Strip folders from paths, since a page is passed around and must not reveal them."""
     return _FOLDERS.sub("", text or "")
 
 
@@ -46,7 +46,7 @@ def symptom_name(symptom: str) -> str:
 
 
 def line_name(name: str) -> str:
-    """With a times sign in its orders."""
+    """Write orders with a times sign, as in 2×."""
     return re.sub(r"(?<=\d)x\b", "×", name)
 
 
@@ -55,7 +55,7 @@ def with_unit(quantity: str, unit: str | None) -> str:
 
 
 def digits(value: float | None) -> str:
-    """To three digits, or to the whole number where that is longer."""
+    """Round to three digits, but never beyond whole numbers."""
     if value is None or math.isnan(value):
         return "–"
     return f"{value:.3g}" if abs(value) < 100 else f"{value:,.0f}"
@@ -70,14 +70,14 @@ def decibels(rise: float | None) -> str:
 
 
 def velocity(mm_s: float | None, zone: str | None = None) -> str:
-    """Rounded as an action rounds it, so that the two agree."""
+    """Round a velocity as an action does, so that the two agree."""
     if mm_s is None:
         return ""
     return (f"{mm_s:.1f}" if mm_s >= 1 else f"{mm_s:.2g}") + " mm/s" + f", zone {zone}" * bool(zone)
 
 
 def percent(share: float | None) -> str:
-    """Never 100%, which no diagnosis is."""
+    """Never write 100%, because no diagnosis is certain."""
     if share is None or math.isnan(share):
         return "–"
     return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
@@ -93,7 +93,7 @@ def day(ticks: int | None) -> str:
 
 
 def when(ticks: int, is_dated: bool = True) -> str:
-    """The time that stands in for a missing one is not passed off as a date."""
+    """Write a reading's time, and say so if it is only the time at which the file was saved."""
     if not is_dated:
         return f"undated (saved {day(ticks)})"
     return f"{moment(ticks):%Y-%m-%d %H:%M}".removesuffix(" 00:00")

@@ -1,10 +1,10 @@
-"""The planner's work list: the findings, and the points that must be measured again."""
+"""Builds the planner's work list from the findings and the points to measure again."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cfdiag.history.decisions import worst_finding_first
-from cfdiag.history.tracking import ACTIVE, Stored
+from cfdiag.history.tracking import ACTIVE, FindingRow
 from cfdiag.report.fleet import NO_DATA, Machine, Point
 from cfdiag.report.wording import day
 from cfdiag.spreadsheet import csv_lines
@@ -14,16 +14,16 @@ COLUMNS = (
     "measured", "rise", "velocity", "days_left_min", "days_left_max", "criticality", "work_order",
     "notes",
 )  # fmt: skip
-MOST_ENDED = 500  # findings that are off the list, and that the filter by state can still show
+_MAX_ENDED = 500  # the filter by state can still show this many ended findings
 _DECIMALS = {"rise": 1, "velocity": 2, "days_left_min": 1, "days_left_max": 1}
 
 
 class Task(NamedTuple):
-    """With no `finding`, it is to measure its point again."""
+    """A row of the work list. With no `finding`, the task is to measure the point again."""
 
     machine: Machine
     point: Point
-    finding: Stored | None
+    finding: FindingRow | None
 
     @property
     def is_due(self) -> bool:
@@ -31,14 +31,14 @@ class Task(NamedTuple):
 
     @property
     def change(self) -> str | None:
-        """Since the round before."""
+        """Name the change since the round before."""
         state = self.point.state
         is_new = self.finding and self.finding["opened"] == state["measured"]
         return ("new" if is_new else state["change"]) if self.is_due else None
 
     @property
     def csv(self) -> str:
-        """Its line of the file."""
+        """Write the task's line of the CSV file."""
         point, state = self.point, self.point.state
         cells: dict[str, Any] = {"priority": NO_DATA, "action": f"Measure again: {point.cause}"}
         if self.finding:
@@ -50,17 +50,16 @@ class Task(NamedTuple):
 
 
 def findings_of(machines: Sequence[Machine]) -> list[Task]:
-    """The worst first, and then the latest of those that have ended."""
-    tasks = [
-        (one, Task(machine, machine.point(one["point"]) or machine.lead, one))
-        for machine in machines
-        for one in machine.findings
+    """List the active findings, worst first, and then the latest ones that have ended."""
+    findings = [(finding, machine) for machine in machines for finding in machine.findings]
+    active = [pair for pair in findings if pair[0]["state"] in ACTIVE]
+    ended = [pair for pair in findings if pair[0]["state"] not in ACTIVE]
+    active.sort(key=lambda pair: worst_finding_first(pair[0]))
+    ended.sort(key=lambda pair: -pair[0]["id"])
+    return [
+        Task(machine, machine.point(finding["point"]) or machine.lead, finding)
+        for finding, machine in active + ended[:_MAX_ENDED]
     ]
-    due = sorted(
-        (one for one in tasks if one[1].is_due), key=lambda one: worst_finding_first(one[0])
-    )
-    ended = sorted((one for one in tasks if not one[1].is_due), key=lambda one: -one[0]["id"])
-    return [task for _, task in due + ended[:MOST_ENDED]]
 
 
 def to_measure_again(machines: Sequence[Machine]) -> list[Task]:
@@ -68,12 +67,12 @@ def to_measure_again(machines: Sequence[Machine]) -> list[Task]:
         Task(machine, point, None)
         for machine in machines
         for point in machine.points
-        if point.is_unheard
+        if point.lacks_data
     ]
 
 
 def work_csv(machines: Sequence[Machine]) -> bytes:
-    """With a byte-order mark, or Excel would take UTF-8 for the local code page."""
+    """Write the list with a byte-order mark, or Excel would read it in the local code page."""
     tasks = findings_of(machines) + to_measure_again(machines)
-    lines = [csv_lines([COLUMNS]), *(one.csv for one in tasks if one.is_due)]
+    lines = [csv_lines([COLUMNS]), *(task.csv for task in tasks if task.is_due)]
     return "".join(lines).encode("utf-8-sig")

@@ -25,7 +25,7 @@ def _as_diagnosed(findings):
     found, remedy = in_words(findings) if findings else ("an unexplained change", "inspect it")
     return {
         "verdict": "fault" if findings else "unknown",
-        "condition": "+".join(sorted(one.condition for one in findings)) or "unexplained",
+        "condition": "+".join(sorted(finding.condition for finding in findings)) or "unexplained",
         "findings": findings_text(findings) if findings else None,
         "summary": found.capitalize(),
         "action": f"{found.capitalize()}: {remedy} at the next stop.",
@@ -76,7 +76,10 @@ def pump():
             conditions=condition, per_condition=count, machines="pump", random_state=start
         )
         days = (START + timedelta(days=start + at) for at in range(count))
-        return [replace(one, time=day, unit="g") for one, day in zip(made, days, strict=True)]
+        return [
+            replace(recording, time=day, unit="g")
+            for recording, day in zip(made, days, strict=True)
+        ]
 
     return pump
 

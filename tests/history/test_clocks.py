@@ -62,7 +62,9 @@ def test_future_times_in_a_released_history_hide_nothing(tmp_path):
 
 def test_an_archive_is_imported_as_it_is_dated(history, model, pump):
     history.diagnose(model, pump("normal", 3, 20))
-    archive = [replace(one, time=one.time.replace(2016)) for one in pump("outer", 3, 30)]
+    archive = [
+        replace(recording, time=recording.time.replace(2016)) for recording in pump("outer", 3, 30)
+    ]
     with pytest.warns(InputWarning, match="--as-dated"):
         history.diagnose(model, archive)
     assert history.status(as_of="newest")["condition"].tolist() == ["outer"]
@@ -74,7 +76,9 @@ def test_an_archive_is_imported_as_it_is_dated(history, model, pump):
 
 def test_one_batch_may_go_back_through_the_years(history, model, pump):
     years = zip(pump("normal", 6, 20), range(2024, 2018, -1), strict=True)
-    history.diagnose(model, [replace(one, time=one.time.replace(year)) for one, year in years])
+    history.diagnose(
+        model, [replace(recording, time=recording.time.replace(year)) for recording, year in years]
+    )
     assert history.readings()["dated"].all()
 
 

@@ -159,7 +159,7 @@ def test_confirming_teaches_the_model_with_no_file(history, model, pump, has_bas
     history.diagnose(model, faulty)
     history.confirm(1, "spalled race", model=model)
     from_the_file = cfdiag.pretrained().partial_fit(faulty[-1], "spalled race")
-    taught, expected = (one.snapshot()[1][-1] for one in (model, from_the_file))
+    taught, expected = (fitted.snapshot()[1][-1] for fitted in (model, from_the_file))
     assert (taught.id, taught.label, taught.facts) == (expected.id, "spalled race", expected.facts)
     history.diagnose(model, pump("outer", 2, 20))
     assert listed(history, "id", "condition", "state") == [[1, "spalled race", "confirmed"]]
@@ -169,12 +169,12 @@ def test_confirming_teaches_the_model_with_no_file(history, model, pump, has_bas
 def test_rejecting_can_teach_a_new_load_as_health(history, model, pump):
     def loaded(start):
         return [
-            replace(one, signal=2.6 * one.signal, kind="reciprocating")
-            for one in pump("normal", 3, start)
+            replace(recording, signal=2.6 * recording.signal, kind="reciprocating")
+            for recording in pump("normal", 3, start)
         ]
 
     history.diagnose(model, loaded(10))
-    history.reject(1, model=model)
+    history.reject(history.findings()["id"][0], model=model)  # a NumPy integer
     assert set(model.diagnose(loaded(20))["priority"]) == {"ok"}
 
 

@@ -1,4 +1,4 @@
-"""What `History.diagnose` keeps, and when two recordings are one."""
+"""Tests what `History.diagnose` stores, and when two recordings count as the same."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -38,20 +38,26 @@ def test_a_label_that_is_a_number_stays_one(history, pump):
 
 
 def test_the_same_recording_twice_is_one_row_with_the_newer_result(history, model, pump):
-    [one] = pump("normal", 1, 10)
-    history.diagnose(cfdiag.pretrained(), [one, one])
-    copies = [replace(one, name="copy", time=time) for time in (None, datetime(2025, 1, 1))]
-    history.diagnose(model, [*copies, replace(one, machine=None)])
+    [recording] = pump("normal", 1, 10)
+    history.diagnose(cfdiag.pretrained(), [recording, recording])
+    copies = [replace(recording, name="copy", time=time) for time in (None, datetime(2025, 1, 1))]
+    history.diagnose(model, [*copies, replace(recording, machine=None)])
     kept = history.readings()[["name", "time", "machine", "verdict"]]
-    assert kept.to_numpy().tolist() == [[one.name, one.time, "pump", "normal"]]
+    assert kept.to_numpy().tolist() == [[recording.name, recording.time, "pump", "normal"]]
     assert len(history.spectra(history.readings()["reading"][0])) == 3
 
 
 def test_a_machine_or_a_time_can_be_given_later(history, model, pump):
-    [one] = pump("normal", 1, 10)
-    for given in replace(one, machine=None, time=None), replace(one, time="2042-01-11"), one:
+    [recording] = pump("normal", 1, 10)
+    for given in (
+        replace(recording, machine=None, time=None),
+        replace(recording, time="2042-01-11"),
+        recording,
+    ):
         history.diagnose(model, given)
-    assert history.status()[["machine", "measured"]].to_numpy().tolist() == [["pump", one.time]]
+    assert history.status()[["machine", "measured"]].to_numpy().tolist() == [
+        ["pump", recording.time]
+    ]
     assert len(history) == 1
 
 
@@ -101,7 +107,10 @@ def test_times_with_a_zone_are_kept_in_utc(history, model, pump):
 @pytest.mark.parametrize("dated", [True, False])
 def test_a_reset_baseline_is_a_repair(history, model, pump, dated):
     history.diagnose(model, pump("outer", 3, 10))
-    fresh = [replace(one, time=one.time if dated else None) for one in pump("normal", 4, 13)]
+    fresh = [
+        replace(recording, time=recording.time if dated else None)
+        for recording in pump("normal", 4, 13)
+    ]
     model.reset_baseline("pump", fresh)
     for start in 17, 18:  # the second call must not find the same repair again
         history.diagnose(model, pump("normal", 1, start))
@@ -126,8 +135,8 @@ def test_forgetting_takes_a_point_and_its_spectra(history, model, pump):
 @pytest.fixture
 def files(pump, tmp_path):
     (tmp_path / "in").mkdir()
-    for at, one in enumerate(pump("outer", 6)):
-        np.save(tmp_path / "in" / f"{at}.npy", one.signal)
+    for at, recording in enumerate(pump("outer", 6)):
+        np.save(tmp_path / "in" / f"{at}.npy", recording.signal)
     return gather(tmp_path / "in", rate=12000, machine="pump").recordings
 
 
@@ -145,7 +154,7 @@ def test_a_dask_client_keeps_the_same(history, model, files, tmp_path):
         other.diagnose(model, files, client=client)
     history.diagnose(model, files)
     pd.testing.assert_frame_equal(
-        *(one.readings().drop(columns="arrived") for one in (other, history))
+        *(kept.readings().drop(columns="arrived") for kept in (other, history))
     )
     assert np.array_equal(other.spectra(6)[2].amplitudes, history.spectra(6)[2].amplitudes)
 
@@ -153,5 +162,7 @@ def test_a_dask_client_keeps_the_same(history, model, files, tmp_path):
 def test_writers_at_once_lose_nothing_and_repeat_nothing(history, model, pump):
     new = pump("normal", 12, 10)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda one: history.diagnose(model, one), sorted(new * 2, key=id)))
-    assert history.readings()["name"].tolist() == [one.name for one in new]
+        list(
+            pool.map(lambda recording: history.diagnose(model, recording), sorted(new * 2, key=id))
+        )
+    assert history.readings()["name"].tolist() == [recording.name for recording in new]

@@ -69,7 +69,7 @@ def test_its_sentences_become_records(old):
     run_sql(old.path, change, None, "", "stopped machine: its speed is 0", 11)
     readings = old.readings().set_index("reading")
     assert readings["summary"][5] == summary
-    assert [one[:3] for one in readings["findings"][5]] == [
+    assert [finding[:3] for finding in readings["findings"][5]] == [
         ("imbalance", "imbalance", "clean and balance the rotor"),
         ("bearing", "bearing defect", "replace the bearing"),
     ]

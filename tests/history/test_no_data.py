@@ -10,17 +10,23 @@ import cfdiag
 
 
 def deaf(recordings, hiss=0.01, hum=0.0, offset=0):
-    """What a sensor that hears no machine gives, in shares of the running level."""
+    """Simulate a sensor on no running machine, with levels relative to the running level."""
     made = []
-    for one in recordings:
-        noise = np.random.default_rng(one.time.toordinal()).standard_normal(one.signal.shape)
-        mains = np.sin(2 * np.pi * 50 * np.arange(len(noise)) / one.rate)[:, None]
-        made.append(replace(one, signal=one.signal.std() * (hiss * noise + hum * mains) + offset))
+    for recording in recordings:
+        noise = np.random.default_rng(recording.time.toordinal()).standard_normal(
+            recording.signal.shape
+        )
+        mains = np.sin(2 * np.pi * 50 * np.arange(len(noise)) / recording.rate)[:, None]
+        made.append(
+            replace(
+                recording, signal=recording.signal.std() * (hiss * noise + hum * mains) + offset
+            )
+        )
     return made
 
 
 def at(point, recordings, **facts):
-    return [replace(one, point=point, **facts) for one in recordings]
+    return [replace(recording, point=point, **facts) for recording in recordings]
 
 
 def last(history):
@@ -33,7 +39,10 @@ def test_a_quiet_point_beside_running_ones_has_lost_its_sensor(history, pump, hi
         at("DE", pump("normal", 4)) + at("NDE", pump("normal", 4, 4)), ["normal"] * 8
     )
     history.diagnose(model, at("DE", pump("normal", 5, 10)))
-    others = [replace(one, time=one.time - timedelta(10)) for one in pump("normal", 5, 20)]
+    others = [
+        replace(recording, time=recording.time - timedelta(10))
+        for recording in pump("normal", 5, 20)
+    ]
     history.diagnose(model, at("NDE", others[:4] + deaf(others[4:], hiss, hum)))
     row = last(history)
     assert row["priority"] is None and row["alarm"] and not row["stopped"]
@@ -43,7 +52,8 @@ def test_a_quiet_point_beside_running_ones_has_lost_its_sensor(history, pump, hi
 @pytest.mark.parametrize(("after", "is_lost"), [(1, False), (0.1, True)])
 def test_gravity_tells_a_fallen_sensor_from_a_stop(history, model, pump, after, is_lost):
     running = [
-        replace(one, signal=one.signal - one.signal.mean() + 1) for one in pump("normal", 3, 10)
+        replace(recording, signal=recording.signal - recording.signal.mean() + 1)
+        for recording in pump("normal", 3, 10)
     ]
     history.diagnose(model, running + deaf(pump("normal", 1, 13), offset=after))
     row = last(history)
@@ -64,7 +74,7 @@ def test_a_lone_quiet_point_gets_both_causes_and_after_a_while_a_check(history, 
 
 
 def test_the_table_and_the_page_agree_that_flat_zero_is_no_data(history, model, pump, tmp_path):
-    flat = [replace(one, signal=0 * one.signal) for one in pump("normal", 2, 13)]
+    flat = [replace(recording, signal=0 * recording.signal) for recording in pump("normal", 2, 13)]
     history.diagnose(model, pump("normal", 3, 10) + flat)
     row = last(history)
     assert (row["priority"], row["condition"], row["stale"], row["alarm"]) == (
@@ -141,7 +151,10 @@ def test_sensors_that_wake_at_different_times(history, pump, early, late, is_los
         heard = [b if s == "s" else a for s, a, b in zip(states, made, deaf(made), strict=True)]
         history.diagnose(
             model,
-            [replace(one, point=point, time=one.time + timedelta(hours=hours)) for one in heard],
+            [
+                replace(recording, point=point, time=recording.time + timedelta(hours=hours))
+                for recording in heard
+            ],
         )
     assert last(history)["alarm"] == is_lost
 
@@ -150,4 +163,4 @@ def test_sensors_that_wake_at_different_times(history, pump, early, late, is_los
 def test_a_fault_does_not_clear_because_its_direction_is_no_longer_measured(note, later):
     note("plan plan plan", direction="V")
     row = note("ok " * later, direction="H")
-    assert row["priority"] == "plan" and "its values are of 2024-01-03" in row["note"]
+    assert row["priority"] == "plan" and "the values are from 2024-01-03" in row["note"]

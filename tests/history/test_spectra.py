@@ -22,7 +22,9 @@ def spectra(recording):
 
 def stored(signal, **facts):
     made = spectra(cfdiag.Recording(signal, RATE, **facts))
-    return {(one.kind, one.channel): Spectrum.unpacked(one.packed()) for one in made}
+    return {
+        (spectrum.kind, spectrum.channel): Spectrum.unpacked(spectrum.packed()) for spectrum in made
+    }
 
 
 def peak(spectrum):
@@ -43,19 +45,19 @@ def test_a_tone_has_its_rms_in_each_unit(unit, shown, level, velocity):
 @pytest.mark.parametrize("seconds", [0.5, 1, 4])
 def test_a_tone_between_two_lines_is_true_to_a_hundredth(seconds):
     for hz in np.arange(100, 101 + 1 / seconds, 0.17) * [[1], [9]]:
-        for one in hz[::2]:
-            signal = (2**0.5 * np.sin(2 * np.pi * one * SECONDS) + NOISE)[: int(seconds * RATE)]
+        for tone_hz in hz[::2]:
+            signal = (2**0.5 * np.sin(2 * np.pi * tone_hz * SECONDS) + NOISE)[: int(seconds * RATE)]
             for spectrum in list(stored(signal, rpm=1440).values())[:2]:
                 assert spectrum.amplitudes.max() == pytest.approx(1, rel=0.01)
                 assert spectrum.peaks[spectrum.peaks[:, 1].argmax(), 0] == pytest.approx(
-                    one, rel=1e-3
+                    tone_hz, rel=1e-3
                 )
 
 
 def test_with_no_unit_nothing_is_called_a_velocity():
     found = stored(NOISE)
     assert [kind for kind, _ in found] == ["spectrum", "low orders", "envelope"]
-    assert [one.unit for one in found.values()] == [None] * 3
+    assert [spectrum.unit for spectrum in found.values()] == [None] * 3
 
 
 def test_the_envelope_has_the_pace_of_a_modulation():
@@ -64,9 +66,9 @@ def test_the_envelope_has_the_pace_of_a_modulation():
 
 
 def test_the_envelope_of_a_bearing_shows_its_defect(pump):
-    [one] = pump("outer", 1)
-    envelope = spectra(one)[-1]
-    assert peak(envelope)[0] == pytest.approx(one.bearing.bpfo * one.rpm / 60, rel=0.03)
+    [recording] = pump("outer", 1)
+    envelope = spectra(recording)[-1]
+    assert peak(envelope)[0] == pytest.approx(recording.bearing.bpfo * recording.rpm / 60, rel=0.03)
 
 
 def test_packing_costs_a_quarter_of_a_decibel_at_most():
@@ -85,4 +87,6 @@ def test_only_the_four_loudest_live_channels_are_kept():
 @pytest.mark.parametrize("rpm", [None, 1, 100_000])
 def test_odd_lengths_and_speeds_give_finite_lines(samples, rpm):
     found = stored(NOISE[:samples], rpm=rpm, unit="g")
-    assert len(found) == 3 and all(np.isfinite(one.amplitudes).all() for one in found.values())
+    assert len(found) == 3 and all(
+        np.isfinite(spectrum.amplitudes).all() for spectrum in found.values()
+    )

@@ -7,8 +7,12 @@ from cfdiag.datasets import simulate
 
 
 def readings(condition, point, month, seed):
-    own, _ = simulate(conditions=condition, machines=["pump"], per_condition=3, random_state=seed)
-    return [replace(r, point=point, time=f"2024-{month:02}-0{n}") for n, r in enumerate(own, 1)]
+    recordings, _ = simulate(
+        conditions=condition, machines=["pump"], per_condition=3, random_state=seed
+    )
+    return [
+        replace(r, point=point, time=f"2024-{month:02}-0{n}") for n, r in enumerate(recordings, 1)
+    ]
 
 
 def surveyed():

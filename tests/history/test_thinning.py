@@ -14,7 +14,7 @@ from cfdiag.errors import FileError
 def test_thinning_keeps_every_result_and_what_a_finding_rests_on(history, model, pump, tmp_path):
     made = pump("normal", 30, 10) + pump("outer", 30, 40) + pump("normal", 40, 70)
     times = (datetime(2024, 1, 1) + timedelta(hours=12 * at) for at in range(100))
-    made = [replace(one, time=time) for one, time in zip(made, times, strict=True)]
+    made = [replace(recording, time=time) for recording, time in zip(made, times, strict=True)]
     history.diagnose(model, made[:45])
     history.acknowledge(1)
     history.diagnose(model, made[45:])
@@ -23,8 +23,8 @@ def test_thinning_keeps_every_result_and_what_a_finding_rests_on(history, model,
 
     assert history.thin() > 70 and history.path.stat().st_size < 0.55 * size and not history.thin()
     after = history.readings(), history.status(as_of="newest"), history.findings()
-    for one, other in zip(before, after, strict=True):
-        pd.testing.assert_frame_equal(one, other)
+    for frame, other in zip(before, after, strict=True):
+        pd.testing.assert_frame_equal(frame, other)
     assert all(history.spectra(at) for at in [1, *history.log()["reading"], *range(87, 101)])
     history.confirm(1, model=model)
     cfdiag.report.write_report(history, tmp_path / "page.html", as_of="newest")
@@ -49,6 +49,14 @@ def test_damaged_bytes_are_called_damage(history, model, pump):
             refused += 1
             assert "is damaged" in str(error), error
     assert refused > 30
+
+
+def test_a_damaged_peak_is_called_damage(history, model, pump):
+    history.diagnose(model, pump("normal", 1, 10))
+    with history.transaction(write=True) as db:
+        db.execute("UPDATE spectra SET peaks = ?", (np.array([1e9, 1], "<f4").tobytes(),))
+    with pytest.raises(FileError, match="is damaged"):
+        history.spectra(1)
 
 
 def test_nothing_is_saved_over_a_history(history, model, pump):

@@ -16,7 +16,9 @@ def model():
     recordings, labels = simulate(
         conditions=conditions, machines=["pump", "fan"], per_condition=8, rpm=1500, random_state=0
     )
-    return cfdiag.Diagnoser().fit(recordings, labels, [float(one != "normal") for one in labels])
+    return cfdiag.Diagnoser().fit(
+        recordings, labels, [float(label != "normal") for label in labels]
+    )
 
 
 @pytest.fixture(scope="session")
@@ -25,9 +27,9 @@ def measured():
         options = {"conditions": condition, "machines": [on], "per_condition": 1, "rpm": 1500}
         # A history takes the same signal twice for one recording.
         seed = 1 + round(100 * (day or 0)) if seed is None else seed
-        [one], _ = simulate(**options, random_state=seed)
+        [recording], _ = simulate(**options, random_state=seed)
         time = None if day is None else datetime(2025, 1, 1) + timedelta(days=day)
-        return replace(one, **{"time": time, "name": f"{on} {condition} {day}"} | changes)
+        return replace(recording, **{"time": time, "name": f"{on} {condition} {day}"} | changes)
 
     return measure
 
@@ -61,11 +63,15 @@ def saved_plant(tmp_path_factory):
             made, _ = simulate_train(
                 kind, machine=name, faults=placed if week > 4 else {}, **options
             )
-            for one in (one for one in made if one.point in points and one.direction != "A"):
+            for recording in (
+                recording
+                for recording in made
+                if recording.point in points and recording.direction != "A"
+            ):
                 is_dead = name == "mill" and week == 6
-                yield replace(one, signal=0 * one.signal) if is_dead else one
+                yield replace(recording, signal=0 * recording.signal) if is_dead else recording
 
-    healthy = [one for week in range(3) for one in visit(week)]
+    healthy = [recording for week in range(3) for recording in visit(week)]
     model = cfdiag.Diagnoser().fit(healthy, ["normal"] * len(healthy))
     model.save(folder / "plant.cfdiag")
     history = cfdiag.History(folder / "plant.db")

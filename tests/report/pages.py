@@ -41,13 +41,13 @@ class Parsed(HTMLParser):
 
     def unpacked(self, attribute):
         packed = map(base64.b64decode, self.values(attribute))
-        return [json.loads(zlib.decompress(one)) for one in packed]
+        return [json.loads(zlib.decompress(data)) for data in packed]
 
     @property
     def reasons(self):
         """Those of its first reading."""
         found = re.search(r"<h4>Why</h4><ul>(.*?)</ul>", self.html)[1]
-        return [Parsed(one).text for one in found.split("<li>")[1:]]
+        return [Parsed(item).text for item in found.split("<li>")[1:]]
 
     def peaks(self, title):
         """The cells of each row, in the table under the first plot with this title."""

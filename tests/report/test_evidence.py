@@ -124,8 +124,8 @@ def test_the_ims_defect_grows_in_one_band(data, tmp_path):
     run = [replace(recordings[at], bearing=bearing) for at in (10, 60, 100, 115, 150)]
     history.diagnose(cfdiag.pretrained(), run)
     envelopes = [next(s for s in history.spectra(n + 1) if s.kind == "envelope") for n in range(5)]
-    heights = [one.amplitudes[abs(one.hz - 231) < 4].max() for one in envelopes]
-    assert len({one.band for one in envelopes}) == 1
+    heights = [envelope.amplitudes[abs(envelope.hz - 231) < 4].max() for envelope in envelopes]
+    assert len({envelope.band for envelope in envelopes}) == 1
     assert all(a < b for a, b in pairwise(heights[1:])) and heights[-1] > 10 * heights[0]
     write_report(history, tmp_path / "page.html", as_of="newest")
     [trends] = Parsed((tmp_path / "page.html").read_text("utf-8")).unpacked("data-trends")

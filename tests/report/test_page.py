@@ -31,7 +31,7 @@ def test_machines_come_worst_first_with_every_part(report, measured):
     assert table.loc[0, ["condition", "severity"]].tolist() == ["outer", pytest.approx(1)]
     parts = "Waveform", "Envelope spectrum", "2nd BPFO", "Velocity spectrum", "Whole spectrum"
     parts += "The values of its 3 readings", "Condition ratings", "Nearest past cases"
-    assert [one for one in parts if one not in parsed.part("m-pump").text] == []
+    assert [part for part in parts if part not in parsed.part("m-pump").text] == []
     [trends] = parsed.part("m-pump").unpacked("data-trends")
     assert trends["events"][0][1] == "onset 2025-01-21"
     assert trends["series"]["rise"]["alarms"][1][1] == f"act at {FITTED.act_rise:.1f} dB"
@@ -137,7 +137,9 @@ def test_of_one_priority_the_larger_rise_comes_first(report, measured):
     quiet = [measured(on=name) for name in ("pump", "fan")]
     for gains in (1, 2), (2, 1):
         pairs = zip(quiet, gains, strict=True)
-        table, parsed = report([replace(one, signal=20 * n * one.signal) for one, n in pairs])
+        table, parsed = report(
+            [replace(recording, signal=20 * n * recording.signal) for recording, n in pairs]
+        )
         assert table["priority"].tolist() == ["act", "act"]
         assert table["machine"][0] == quiet[gains.index(2)].machine
         assert f"{table['rise'][0]:+.0f} dB" in parsed.text
@@ -157,15 +159,15 @@ def test_a_missing_file_is_listed_under_its_machine(report, measured, tmp_path):
 
 
 def test_bare_signals_and_odd_recordings_each_get_their_plots(report, measured):
-    one = measured("outer", machine=None)
+    recording = measured("outer", machine=None)
     odd = [
-        cfdiag.Recording(one.signal, 12000),
-        replace(one, signal=one.signal[::4], rate=3000),
-        replace(one, signal=one.signal[:800]),
-        replace(one, signal=one.signal.astype(float) * 1e-9 + 1e-3, gaps=(5000,)),
-        replace(one, rpm=30),
-        replace(one, rpm=90000),
-        replace(one, bearing=cfdiag.Bearing(bpfo=3.1), time=datetime(2025, 1, 1, tzinfo=UTC)),
+        cfdiag.Recording(recording.signal, 12000),
+        replace(recording, signal=recording.signal[::4], rate=3000),
+        replace(recording, signal=recording.signal[:800]),
+        replace(recording, signal=recording.signal.astype(float) * 1e-9 + 1e-3, gaps=(5000,)),
+        replace(recording, rpm=30),
+        replace(recording, rpm=90000),
+        replace(recording, bearing=cfdiag.Bearing(bpfo=3.1), time=datetime(2025, 1, 1, tzinfo=UTC)),
     ]
     table, parsed = report([replace(x, signal=x.signal[at:]) for at, x in enumerate(odd)])
     assert len(table) == len(odd) and "All recordings, worst first" in parsed.text
@@ -176,11 +178,13 @@ def test_bare_signals_and_odd_recordings_each_get_their_plots(report, measured):
 def test_a_model_of_health_alone_does_not_guess_normal(report, measured):
     healthy = simulate(conditions="normal", machines=["pump"], rpm=1500, random_state=0)
     model = cfdiag.Diagnoser(columns=["wavelet", "floor"]).fit(*healthy)
-    one = measured()
+    recording = measured()
     whistle = (
-        5 * one.signal.std() * np.sin(2 * np.pi * 1234 * np.arange(len(one.signal)) / one.rate)
+        5
+        * recording.signal.std()
+        * np.sin(2 * np.pi * 1234 * np.arange(len(recording.signal)) / recording.rate)
     )
-    table, parsed = report([replace(one, signal=one.signal + whistle[:, None])], model)
+    table, parsed = report([replace(recording, signal=recording.signal + whistle[:, None])], model)
     assert table[["verdict", "condition"]].to_numpy().tolist() == [["unknown", "unexplained"]]
     assert "best guess" not in parsed.text and ">99%" not in parsed.text
 
@@ -201,9 +205,9 @@ def test_a_large_plant_gives_up_spectra_and_then_trends_and_says_so(
         write_report(history, path, as_of="newest")
         assert path.stat().st_size <= room
         page = Parsed(path.read_text("utf-8"))
-        assert {one[1:] for one in page.values("href") if one[0] == "#"} <= {*page.values("id")}
+        assert {link[1:] for link in page.values("href") if link[0] == "#"} <= {*page.values("id")}
         return page, [
-            n for n in range(6) if (one := page.part(f"m-m{n}")) and one.values("data-plot")
+            n for n in range(6) if (part := page.part(f"m-m{n}")) and part.values("data-plot")
         ]
 
     whole, plotted = written(15_000_000)
@@ -217,7 +221,7 @@ def test_a_large_plant_gives_up_spectra_and_then_trends_and_says_so(
     page, _ = written(bare + 20_000)
     assert "readings of each trend" in page.text and "the trends of the last" in page.text
     assert page.part("summary").tags.count("tr") == 7
-    [full], [short] = (one.part("m-m5").unpacked("data-trends") for one in (whole, page))
+    [full], [short] = (form.part("m-m5").unpacked("data-trends") for form in (whole, page))
     assert len(short["x"]) <= 12 and short["x"][-1] == full["x"][-1]
     assert max(short["series"]["velocity"]["values"]) == max(full["series"]["velocity"]["values"])
 
@@ -234,7 +238,7 @@ def test_an_earlier_date_has_the_work_list_of_that_date(plant, report):
     plant.close(plant.findings()["id"][0])
     assert "No finding is on the list" in report(plant, None, as_of="2025-01-30")[1].text
     work = report(plant, None, as_of="2025-02-05")[1].part("work")
-    assert [one.split("|")[::2] for one in work.values("data-tags")] == [["watch", "open"]] * 3
+    assert [tags.split("|")[::2] for tags in work.values("data-tags")] == [["watch", "open"]] * 3
 
 
 def test_no_folder_of_the_server_is_shown(report, measured, tmp_path):
@@ -245,7 +249,7 @@ def test_no_folder_of_the_server_is_shown(report, measured, tmp_path):
     (manifest := folder / "list.csv").write_text(f"file,machine,rate\n{folder}/gone.npy,fan,9000\n")
     files = [*folder.parent.glob("*/x.npy"), folder / "cut.wav", manifest]
     _, page = report(gather(files, rate=12000, rpm=1500))
-    [download] = [one for one in page.values("href") if one.startswith("data:text")]
+    [download] = [link for link in page.values("href") if link.startswith("data:text")]
     shown = page.html + base64.b64decode(download.split(",")[1]).decode()
     assert all(name in page.text for name in ("a/x.npy", "b/x.npy", "cut.wav", "gone.npy"))
     assert "plant data" not in shown and tmp_path.name not in shown
@@ -272,9 +276,12 @@ def test_text_stays_text_and_nothing_is_fetched(tmp_path):
     recordings, labels = simulate(conditions=["normal", "outer"], machines=1, channels=2)
     text = {"machine": HOSTILE, "name": HOSTILE, "unit": HOSTILE, "notes": ["\x1b\udc80" + HOSTILE]}
     recordings = [
-        replace(one, **text, point=HOSTILE, channels=(HOSTILE, "b")) for one in recordings
+        replace(recording, **text, point=HOSTILE, channels=(HOSTILE, "b"))
+        for recording in recordings
     ]
-    model = cfdiag.Diagnoser().fit(recordings, [one.replace("outer", HOSTILE) for one in labels])
+    model = cfdiag.Diagnoser().fit(
+        recordings, [label.replace("outer", HOSTILE) for label in labels]
+    )
     recordings += [cfdiag.Recording(DEAD, 12000, **text)]
     write_report(model, recordings, tmp_path / "report.html", title=HOSTILE)
     parsed = Parsed((tmp_path / "report.html").read_text("utf-8"))

@@ -98,7 +98,7 @@ def test_it_works_behind_a_proxy(client, plant):
     for page in "/", address:
         parsed = Parsed(client.get(page).text)
         assert not any(
-            one.startswith(("/", "http")) for one in parsed.values("href") + parsed.values("src")
+            link.startswith(("/", "http")) for link in parsed.values("href") + parsed.values("src")
         )
 
 

@@ -1,1 +1,1 @@
-"""Plots for Matplotlib: of recordings, of a model, and of an evaluation."""
+"""Draws Matplotlib plots of recordings, models and evaluations."""

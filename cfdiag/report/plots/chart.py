@@ -1,4 +1,4 @@
-"""What a plot shows, apart from how it is drawn."""
+"""Describes what a plot shows, separately from how it is drawn."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -33,7 +33,7 @@ class Series(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """A vertical line. Each label has a row of its own, so that none meet at any width."""
+    """A vertical line. Each label gets a separate row, so that labels never overlap."""
 
     x: float
     label: str
@@ -56,7 +56,7 @@ class Bar(NamedTuple):
 
 
 def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
-    """The best-rated conditions. Those of the diagnosis have its verdict's colour."""
+    """List the best-rated conditions, giving the diagnosed ones the verdict's colour."""
     named = parts_of(condition_key(explanation.condition))
     colour = VERDICT_COLOURS[explanation.verdict]
     return [
@@ -66,7 +66,7 @@ def rating_bars(explanation: Explanation, most: int) -> list[Bar]:
 
 
 def days_of(time: datetime | None) -> float:
-    """Days since 1970, in UTC if the time has a zone. NaN without a time."""
+    """Count days since 1970, in UTC if the time has a zone. A missing time gives NaN."""
     if time is None:
         return np.nan
     naive = time.replace(tzinfo=None) - (time.utcoffset() or timedelta())

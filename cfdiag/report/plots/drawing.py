@@ -1,4 +1,4 @@
-"""A chart on Matplotlib axes. Matplotlib itself loads only when something is drawn."""
+"""Draws a chart on Matplotlib axes. Matplotlib is imported only when something is drawn."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -27,7 +27,7 @@ def axes_for(ax: "Axes | None", size: tuple[float, float] = (7, 3.2)) -> "Axes":
 
 
 def literal(text: object) -> str:
-    """Users' text, which Matplotlib would otherwise read as mathematics between two `$`."""
+    """Escape users' text, which Matplotlib would read as mathematics between two `$` signs."""
     return plain(text).replace("$", r"\$")
 
 
@@ -45,13 +45,15 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
     ax = axes_for(ax)
     shift = dates.date2num(EPOCH) if chart.x.kind == "dates" else 0
     entries = []
-    for one in chart.series:
-        if one.kind == "area":
-            style: dict[str, Any] = {"color": one.colour, "alpha": 0.3, "linewidth": 0}
-            handle: Any = ax.fill_between(one.x, chart.y.low, one.y, **style)
+    for series in chart.series:
+        if series.kind == "area":
+            style: dict[str, Any] = {"color": series.colour, "alpha": 0.3, "linewidth": 0}
+            handle: Any = ax.fill_between(series.x, chart.y.low, series.y, **style)
         else:
-            [handle] = ax.plot(one.x + shift, one.y, color=one.colour, **_STYLES[one.kind])
-        entries += [(handle, one.label)] if one.label else []
+            [handle] = ax.plot(
+                series.x + shift, series.y, color=series.colour, **_STYLES[series.kind]
+            )
+        entries += [(handle, series.label)] if series.label else []
     for row, (x, label, colour) in enumerate(chart.markers):
         x += shift
         ax.axvline(x, color=colour, linestyle="--", linewidth=0.8, zorder=1)

@@ -1,4 +1,4 @@
-"""The trend of recordings that are at hand, after the model's own cases."""
+"""Charts the trend of some recordings, following on from the model's past cases."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -21,35 +21,37 @@ from cfdiag.report.wording import with_unit
 from cfdiag.signals import Measurement
 
 QUANTITIES = "level", "rise", "velocity", "severity", "novelty"
-_MOST_PAST = 40
+_MAX_PAST_CASES = 40
 
 
 class Result(NamedTuple):
-    """A row of `diagnose`, and its measurement unless it is bad data."""
+    """A row of `diagnose`, with its measurement unless the recording is bad data."""
 
     row: dict[str, Any]
     measurement: Measurement | None
 
 
 def results_of(model: Diagnoser, recordings: Sequence[Recording]) -> list[Result]:
-    """Oldest first, and then those without a time."""
+    """Diagnose recordings, and sort the results oldest first, with undated ones last."""
     parts = in_runs(partial(_results, model.knowledge_), recordings, model.n_jobs)
-    results = [one for part in parts for one in part]
-    return sorted(results, key=lambda one: np.nan_to_num(days_of(one.row["time"]), nan=np.inf))
+    results = [result for part in parts for result in part]
+    return sorted(
+        results, key=lambda result: np.nan_to_num(days_of(result.row["time"]), nan=np.inf)
+    )
 
 
 def trend_in_model(results: Sequence[Result], past: Past, channel: int, quantity: str) -> Chart:
     if quantity not in QUANTITIES:
         raise InputError(f"quantity is {quantity!r}; choose from {', '.join(QUANTITIES)}")
-    sound = [(row, measurement) for row, measurement in results if measurement]
+    valid = [(row, measurement) for row, measurement in results if measurement]
     values = [
-        rms(measurement, channel, sound[-1][1].scale.as_shown)
+        rms(measurement, channel, valid[-1][1].scale.as_shown)
         if quantity == "level"
         else row[quantity]
-        for row, measurement in sound
+        for row, measurement in valid
     ]
     shown = [
-        (row, value) for (row, _), value in zip(sound, values, strict=True) if not np.isnan(value)
+        (row, value) for (row, _), value in zip(valid, values, strict=True) if not np.isnan(value)
     ]
     if not shown:
         raise InputError(f"none of these recordings has a {quantity}, so there is no trend to draw")
@@ -59,13 +61,13 @@ def trend_in_model(results: Sequence[Result], past: Past, channel: int, quantity
         alarms = rise_alarms({}) if quantity == "rise" else []
         return trend(*dots, AXES.get(quantity, quantity.capitalize()), alarms)
 
-    row, last = sound[-1]
+    row, last = valid[-1]
     scale, given = last.scale.as_shown, (last.channels, len(last.alive), channel)
     cases = past.of(place_key(row["machine"], row["point"]), row["direction"])
     pairs = [(case, rms(case.measurement, channel_in(case, *given), scale)) for case in cases]
     pairs = [(case, level) for case, level in pairs if level > 0]
     timed = [(days_of(datetime.fromisoformat(case.time)), y) for case, y in pairs if case.time]
-    earlier = np.array(sorted(pair for pair in timed if pair[0] < days[0])[-_MOST_PAST:])
+    earlier = np.array(sorted(pair for pair in timed if pair[0] < days[0])[-_MAX_PAST_CASES:])
     rings = Series("rings", *earlier.T, QUIET, "past cases") if len(earlier) else None  # type: ignore[call-arg]
     healthy = [level for case, level in pairs if past.is_healthy(case)]
     usual = [(float(np.median(healthy)), "healthy level", HEALTHY)] if healthy else []

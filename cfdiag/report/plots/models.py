@@ -1,4 +1,4 @@
-"""Plots of a model and of its evaluation. Each draws on `ax`, or on new axes, and returns them."""
+"""Plots a model and its evaluation. Each plot draws on `ax` or on new axes, and returns them."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
@@ -16,17 +16,17 @@ from cfdiag.symptoms import SYMPTOMS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_WINDOWS = 3000
-_SPREADS_SHOWN = 2.5
-_CONDITIONS_SHARE = 0.15  # of the width: as single columns they would be too thin to see
-_LEAST_LABELLED = 0.02  # of the width, for a family to have room for its name
+_MAX_WINDOWS = 3000
+_DEVIATIONS_SHOWN = 2.5
+_CONDITIONS_SHARE = 0.15  # at their true width the conditions would be too thin to see
+_MIN_LABELLED_SHARE = 0.02  # a narrower family of columns has no room for its name
 _SHAPES = "o^sDv"
 
 
 def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
-    """The taught windows, by condition, against rating columns, symptoms and then conditions.
+    """Plot the taught windows, by condition, against the ratings, symptoms and conditions.
 
-    Each rating column is standardised. What is not rated is grey.
+    Each rating column is standardised. Cells with no rating are grey.
     """
     from matplotlib import colormaps
 
@@ -41,7 +41,7 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     ax = axes_for(ax, (9, 4.5))
     style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
     ax.set_facecolor("#c8cdd4")
-    limits: dict[str, Any] = {"vmin": -_SPREADS_SHOWN, "vmax": _SPREADS_SHOWN}
+    limits: dict[str, Any] = {"vmin": -_DEVIATIONS_SHOWN, "vmax": _DEVIATIONS_SHOWN}
     ax.imshow(scaled, colormaps["RdBu_r"], extent=(0, width, rows, 0), **limits, **style)
     ax.imshow(conditions, "Greens", vmin=0, vmax=1, extent=(width, end, rows, 0), **style)
 
@@ -52,7 +52,7 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
     blocks = np.array([*blocks, *["symptoms"] * len(SYMPTOMS)])
     starts = np.flatnonzero(np.r_[True, blocks[1:] != blocks[:-1]])
     edges, names = np.r_[starts, width, end], [*blocks[starts], "conditions"]
-    roomy = np.flatnonzero(np.diff(edges) > _LEAST_LABELLED * end)
+    roomy = np.flatnonzero(np.diff(edges) > _MIN_LABELLED_SHARE * end)
     ax.set_xticks(_middles(edges)[roomy], [literal(names[at]) for at in roomy], rotation=90)
     bounds = np.cumsum([0, *(sum(len(c.ratings) for c in cases) for cases in groups.values())])
     ax.set_yticks(_middles(bounds), list(map(literal, groups)))
@@ -66,9 +66,11 @@ def plot_joint_matrix(model: Diagnoser, *, ax: "Axes | None" = None) -> "Axes":
 def plot_factor_map(
     model: Diagnoser, *, factors: tuple[int, int] = (1, 2), ax: "Axes | None" = None
 ) -> "Axes":
-    """The taught windows along two factors, numbered from 1 with the largest first."""
+    """Plot the taught windows along two factors, which are numbered from 1, largest first."""
     knowledge, groups = _by_condition(model)
-    if np.shape(factors) != (2,) or not all(one in range(1, model.rank_ + 1) for one in factors):
+    if np.shape(factors) != (2,) or not all(
+        factor in range(1, model.rank_ + 1) for factor in factors
+    ):
         raise InputError(f"factors is {factors!r}; give two numbers from 1 to {model.rank_}")
     block = knowledge.blocks[knowledge.main]
     ax, entries = axes_for(ax, (7, 5)), []
@@ -84,9 +86,9 @@ def plot_factor_map(
 
 
 def plot_confusion(evaluation: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Counts by true and named condition, shaded by each row's shares.
+    """Plot the counts by true and diagnosed condition, shaded by their share of each row.
 
-    It takes an evaluation, its `baseline`, or a DataFrame of counts.
+    Pass an evaluation, its `baseline`, or a DataFrame of counts.
     """
     counts = evaluation if isinstance(evaluation, pd.DataFrame) else None
     counts = getattr(evaluation, "confusion", None) if counts is None else counts
@@ -108,7 +110,7 @@ def plot_confusion(evaluation: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_loss(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """The error in each epoch of SGD, for a fitted `Diagnoser` or `Factorization`."""
+    """Plot the error in each epoch of SGD, for a fitted `Diagnoser` or `Factorization`."""
     if not hasattr(model, "loss_history_"):
         raise InputError(f"{model!r} has no loss history; give a fitted Diagnoser or Factorization")
     ax = axes_for(ax)
@@ -130,14 +132,14 @@ def plot_loss(model: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def _by_condition(model: Diagnoser) -> tuple[Knowledge, dict[object, list[Case]]]:
-    """An even sample of the main layout's cases by label, with the unlabelled ones last."""
+    """Group a balanced sample of the main layout's cases by label, with unlabelled ones last."""
     knowledge, cases = fitted_model(model).snapshot()
     cases = [case for case in cases if case.layout == knowledge.main]
     if not cases:
         raise InputError("the model has no cases to draw; fit or ingest some first")
     groups: dict[object, list[Case]] = defaultdict(list)
-    sample = balanced_sample(cases, _MOST_WINDOWS, 0)
-    for case in sorted(sample, key=lambda one: (one.label is None, condition_key(one.label))):
+    sample = balanced_sample(cases, _MAX_WINDOWS, 0)
+    for case in sorted(sample, key=lambda case: (case.label is None, condition_key(case.label))):
         known = case.label is not None
         groups[knowledge.spellings[condition_key(case.label)] if known else "no label"].append(case)
     return knowledge, groups

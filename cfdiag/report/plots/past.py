@@ -1,4 +1,4 @@
-"""A model's confirmed cases, as spectra and levels to draw a new recording against."""
+"""Turns a model's confirmed cases into spectra and levels to plot a new recording against."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -16,28 +16,28 @@ from cfdiag.recording import Recording
 from cfdiag.signals import HANN_BINS, Measurement, Scale, scale_of
 
 _NEAR_SPEED = 0.03  # in log rpm
-_MOST_ALIKE = 8
+_MAX_SIMILAR_CASES = 8
 
 
 def decibels(spectrum: Spectrum) -> np.ndarray:
-    """Its power spectral density."""
+    """Convert a spectrum to power spectral density in dB."""
     amplitudes = np.maximum(spectrum.amplitudes, 1e-6 * spectrum.amplitudes.max() or 1e-30)
     return 20 * np.log10(amplitudes) - 10 * np.log10(HANN_BINS * spectrum.step_hz)
 
 
 def rms(measurement: Measurement, channel: int, scale: Scale) -> float:
-    """Over its whole band. It is NaN if the channel is dead, or is in numbers of another kind."""
+    """Return a channel's overall RMS, or NaN if it is dead or cannot be converted to `scale`."""
     power = power_in(measurement, channel, scale)
     return np.nan if power is None else float(power.sum()) ** 0.5
 
 
 def as_known(knowledge: Knowledge, recording: Recording) -> Recording:
-    """With the speed, bearings and unit that the model remembers, as it is diagnosed."""
+    """Add the speed, bearings and unit that the model remembers, as a diagnosis does."""
     return cast(Recording, knowledge.filled(recording))
 
 
 def channel_in(case: Case, names: tuple[str, ...] | None, count: int, channel: int) -> int:
-    """The position in a case of a recording's channel, or -1."""
+    """Find a recording's channel among a case's channels, or return -1."""
     taught = case.measurement.channels, len(case.measurement.alive)
     try:
         picks = match_channels(*taught, names, count)[0] or range(taught[1])
@@ -52,7 +52,7 @@ class Baseline(NamedTuple):
 
 
 class Past:
-    """A model's confirmed cases, by their measuring point."""
+    """A model's confirmed cases, grouped by measuring point."""
 
     def __init__(self, knowledge: Knowledge, cases: Sequence[Case]) -> None:
         self._healthy_key = condition_key(knowledge.healthy_label)
@@ -66,34 +66,35 @@ class Past:
         return case.condition == self._healthy_key
 
     def of(self, place: str, direction: str | None) -> list[Case]:
-        """Those in this direction, or else all of the point's."""
+        """Return a point's cases in this direction, or all its cases if none is."""
         cases = self._by_place.get(place, [])
         return [case for case in cases if (case.direction or None) == direction] or cases
 
-    def own_baseline(self, recording: Recording) -> list[Case]:
-        cases = self.of(place_key(recording.machine, recording.point), recording.direction)
-        return list(filter(self.is_healthy, cases))
-
     def baseline(self, recording: Recording, channel: int, spectrum: Spectrum) -> Baseline | None:
-        """At the lines of the recording's `spectrum`: its point's own healthy one at the nearest
-        speed, or else the likest other."""
-        own = self.own_baseline(recording)
+        """Average the point's healthy spectra at the nearest speed, on the lines of `spectrum`.
+
+        A point with no healthy cases borrows those of the most similar point.
+        """
+        at_point = self.of(place_key(recording.machine, recording.point), recording.direction)
+        local = list(filter(self.is_healthy, at_point))
         pairs = (
-            (case, _density(case, recording, channel, spectrum)) for case in own or self._healthy
+            (case, _density(case, recording, channel, spectrum)) for case in local or self._healthy
         )
         found = [(case, levels) for case, levels in pairs if levels is not None]
         if not found:
             return None
         speeds = np.log([case.rpm for case, _ in found])
-        apart = np.nan_to_num(abs(speeds - np.log(recording.rpm or np.nan)))
-        found = [found[at] for at in np.flatnonzero(apart <= apart.min() + _NEAR_SPEED)]
+        speed_gaps = np.nan_to_num(abs(speeds - np.log(recording.rpm or np.nan)))
+        found = [found[at] for at in np.flatnonzero(speed_gaps <= speed_gaps.min() + _NEAR_SPEED)]
         label = "healthy baseline"
-        if not own:
+        if not local:
             now = decibels(spectrum)
-            found.sort(key=lambda one: np.nanvar(one[1] - now))
-            found = [one for one in found if one[0].place == found[0][0].place][:_MOST_ALIKE]
-            label = _whose(found[0][0], recording)
-        if apart.min() > _NEAR_SPEED:
+            found.sort(key=lambda pair: np.nanvar(pair[1] - now))
+            found = [pair for pair in found if pair[0].place == found[0][0].place][
+                :_MAX_SIMILAR_CASES
+            ]
+            label = _borrowed_label(found[0][0], recording)
+        if speed_gaps.min() > _NEAR_SPEED:
             label += f", at {np.mean([case.rpm for case, _ in found]):,.0f} rpm"
         powers = 10 ** (np.array([levels for _, levels in found]) / 10)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -102,14 +103,14 @@ class Past:
 
 
 def _density(case: Case, recording: Recording, channel: int, like: Spectrum) -> np.ndarray | None:
-    """NaN above the band that the case holds."""
+    """Resample a case's density onto the lines of `like`, with NaN above the case's band."""
     at = channel_in(case, recording.channels, recording.signal.shape[1], channel)
     if (spectrum := whole_band(case.measurement, at, scale_of(recording).as_shown)) is None:
         return None
     return np.interp(like.hz, spectrum.hz, decibels(spectrum), right=np.nan)
 
 
-def _whose(case: Case, recording: Recording) -> str:
+def _borrowed_label(case: Case, recording: Recording) -> str:
     if not (other := ", ".join(filter(None, [case.machine, case.point]))):
         return "closest healthy cases"
     if not (recording.machine or recording.point):

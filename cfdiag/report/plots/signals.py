@@ -1,4 +1,4 @@
-"""The waveform and the spectra of one channel of one recording."""
+"""Charts the waveform and the spectra of one channel of a recording."""
 
 import numpy as np
 
@@ -17,20 +17,20 @@ from cfdiag.units import G
 _TURNS_SHOWN = 8
 _USUAL_SHAFT_HZ = 30.0  # sets only the spans shown when the speed is not known
 _DB_SHOWN = 90
-_LOWEST_LINES = 2  # of an envelope, which hold only the wander of its level
+_LOWEST_LINES = 2  # these lines of an envelope hold only the drift of its level
 
 
 def waveform(
     recording: Recording, channel: int, seconds: float | None = None, most_samples: float = np.inf
 ) -> Chart:
-    """A few turns of the shaft around the largest peak."""
+    """Chart a few turns of the shaft around the largest peak."""
     signal = recording.signal[:, channel]
     finite = np.isfinite(signal)
     if finite.sum() < 2:
         raise BadDataError(f"{recording.name or 'the recording'} has no signal to draw")
     signal = np.where(finite, signal - signal[finite].mean(dtype=float), np.nan)
     unit, physical = recording.unit, recording.physical_unit
-    if physical and physical.kind == G.kind:  # as the overall values are
+    if physical and physical.kind == G.kind:  # the overall values are in g too
         unit, signal = G.name, signal * (physical.size / G.size)
     seconds = seconds or _TURNS_SHOWN / (recording.rpm / 60 if recording.rpm else _USUAL_SHAFT_HZ)
     length = int(np.clip(seconds * recording.rate, 2, min(len(signal), most_samples)))
@@ -50,10 +50,10 @@ def waveform(
 
 
 def density(spectrum: Spectrum, healthy: Series | None = None) -> Chart:
-    """A power spectral density in dB, over a healthy one."""
+    """Chart a power spectral density in dB, over a healthy one if that is given."""
     series = [Series("line", spectrum.hz, decibels(spectrum), SIGNAL, "this recording")]
     series = [healthy, *series] if healthy else series
-    values = np.concatenate([one.y for one in series])
+    values = np.concatenate([drawn.y for drawn in series])
     high = float(np.nanmax(values)) + 4
     low = max(float(np.nanmin(values)) - 4, high - _DB_SHOWN)
     unit = spectrum.unit or "unit"
@@ -70,7 +70,7 @@ def over_baseline(spectrum: Spectrum, baseline: Baseline | None) -> Chart:
 
 
 def envelope(spectrum: Spectrum, shaft_hz: float, evidence: Evidence) -> Chart:
-    """In orders if the speed is known. The impacts that were found are in red."""
+    """Chart an envelope spectrum, in orders if the speed is known, with found impacts in red."""
     known = frequencies.in_the_envelope(evidence)
     top, unit_hz = frequencies.first_span(spectrum, shaft_hz, known), shaft_hz or 1
     shown = slice(_LOWEST_LINES, int(top / spectrum.step_hz) + 1)
@@ -79,18 +79,20 @@ def envelope(spectrum: Spectrum, shaft_hz: float, evidence: Evidence) -> Chart:
         Marker(
             hz / unit_hz, f"{name} {hertz(hz)} Hz, {hz / unit_hz:.2f}×", QUIET if rank else EVIDENCE
         )
-        for hz, name, _, rank, _ in sorted(known)
+        for hz, name, rank in ((line.hz, line.name, line.rank) for line in sorted(known))
         if rank <= frequencies.LOCAL and hz < top and name not in ("2×", "3×")
     ]
-    across = f"Shaft orders (1× is {shaft_hz:.1f} Hz)" if shaft_hz else "Frequency (Hz)"
-    up = with_unit(
+    x_label = f"Shaft orders (1× is {shaft_hz:.1f} Hz)" if shaft_hz else "Frequency (Hz)"
+    y_label = with_unit(
         "Envelope depth RMS" if spectrum.kind == IMPACTS else "Envelope RMS", spectrum.unit
     )
     return Chart(
         "Envelope spectrum",
         "band {:,.0f} to {:,.0f} Hz".format(*spectrum.band or (0, 0)),
-        Axis(across, 0, x[-1]),
-        Axis(up, 0, 1.1 * max(y.max(), 5 * np.median(y))),  # or noise alone would pass for peaks
+        Axis(x_label, 0, x[-1]),
+        Axis(
+            y_label, 0, 1.1 * max(y.max(), 5 * np.median(y))
+        ),  # or noise alone would pass for peaks
         [Series("line", x, y, SIGNAL)],
         markers,
     )

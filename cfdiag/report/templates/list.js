@@ -1,7 +1,7 @@
-// The planner's lists: their filters, and the work list as a file.
+// Filters the planner's lists, and downloads the work list as a file.
 
 const ON_THE_LIST = ["", "open", "acknowledged", "confirmed"];
-// Letters that Unicode does not take apart into a plain one and an accent.
+// Unicode does not split these letters into a plain letter and an accent.
 const PLAIN_LETTERS = {ł: "l", ø: "o", đ: "d", ð: "d", ı: "i", ħ: "h", ß: "ss", æ: "ae", œ: "oe", ς: "σ"};
 
 function folded(text) {
@@ -33,9 +33,9 @@ function filter(form) {
   history.replaceState(null, "", address);
 }
 
-// It holds the rows that are shown. The byte-order mark tells Excel that it is UTF-8.
+// The file holds the rows that are shown. Its byte-order mark tells Excel that it is UTF-8.
 function workListFile() {
-  const lines = [...document.querySelectorAll("[data-csv]:not([hidden])")].map(one => `${one.dataset.csv.trimEnd()}\n`);
+  const lines = [...document.querySelectorAll("[data-csv]:not([hidden])")].map(row => `${row.dataset.csv.trimEnd()}\n`);
   return URL.createObjectURL(new Blob(["\ufeff", ...lines], {type: "text/csv"}));
 }
 

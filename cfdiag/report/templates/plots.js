@@ -1,15 +1,15 @@
 "use strict";
-// The plots of one point, drawn by Plotly: trends, spectra and a waveform.
+// Draws one point's trends, spectra and waveform with Plotly.
 
 const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const PRIORITIES = ["ok", "watch", "plan", "act"];
 const SETTING_COLOURS = ["#566170", "#1f5fa8", "#7b3fa0", "#00727a"];
 const CURSOR = "#7b3fa0", MARGIN = {l: 58, r: 12, t: 6, b: 40};
-const LABEL_PIXELS = 15, SNAP_PIXELS = 6, MOST_CURSOR_LINES = 60, SIDEBANDS = 5, DB_SHOWN = 80, LOWEST_ORDER = 0.3;
+const LABEL_PIXELS = 15, SNAP_PIXELS = 6, MAX_CURSOR_LINES = 60, SIDEBANDS = 5, DB_SHOWN = 80, LOWEST_ORDER = 0.3;
 
 const short = (value, digits = 3) => String(Number(value.toPrecision(Math.abs(value) < 1000 ? digits : 6)));
 // Plotly reads tags and %{...} in any text.
-const literal = text => String(text).replace(/[&<>%]/g, one => `&#${one.charCodeAt(0)};`);
+const literal = text => String(text).replace(/[&<>%]/g, char => `&#${char.charCodeAt(0)};`);
 const largest = values => values.reduce((a, b) => b > a ? b : a, -Infinity);
 const median = values => Float64Array.from(values).sort()[values.length >> 1];
 
@@ -20,7 +20,7 @@ function element(tag, properties = {}, ...children) {
 }
 
 function unpacked(text) {
-  const bytes = Uint8Array.from(atob(text), one => one.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(text), char => char.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return new Response(stream).json();
 }
@@ -35,7 +35,7 @@ function label(x, text, color) {
 }
 
 // A plot whose x axis zooms and pans, and whose y axis follows what is in view.
-// A subclass gives its `scene()`, and may keep `span` in other numbers than its axis has.
+// A subclass provides `scene()`, and may keep `span` in a different unit from the axis.
 class Plot {
   constructor(figure, span, whole) {
     Object.assign(this, {span, whole});
@@ -67,10 +67,10 @@ class Plot {
     return this.draw();
   }
 
-  // Those of the markers that are in view, each with its label unless an earlier one is too near.
+  // Draws the markers that are in view, and labels each unless an earlier label is too near.
   marked(markers) {
     const shapes = [], annotations = [], taken = [];
-    for (const {x, text, color} of markers.filter(one => this.isInView(one.x))) {
+    for (const {x, text, color} of markers.filter(marker => this.isInView(marker.x))) {
       const gap = Math.min(...taken.map(other => Math.abs(this.pixels(x - other))));
       if (gap > 1) shapes.push(vertical(this.toAxis(x), color));
       if (gap < LABEL_PIXELS) continue;
@@ -91,14 +91,14 @@ class Plot {
     await Plotly.react(this.area, traces, {
       width: this.area.clientWidth, height: this.area.clientHeight, margin: {...MARGIN},
       font: {size: 12, color: colour("no"), family: getComputedStyle(document.body).fontFamily},
-      xaxis: axis({...x, exponentformat: "none", range: this.span.map(one => this.toAxis(one))}),
+      xaxis: axis({...x, exponentformat: "none", range: this.span.map(end => this.toAxis(end))}),
       yaxis: axis({...y, fixedrange: true}),
       // On a touch screen a drag must scroll the page, so there the buttons zoom.
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
       showlegend: false, hovermode: "closest", hoverdistance: -1, ...more,
     }, {displayModeBar: false, showTips: false, doubleClick: false, showAxisRangeEntryBoxes: false});
     if (!isNew) return;
-    this.area.on("plotly_relayout", () => this.show(this.area.layout.xaxis.range.map(one => this.fromAxis(one))));
+    this.area.on("plotly_relayout", () => this.show(this.area.layout.xaxis.range.map(end => this.fromAxis(end))));
     this.area.on("plotly_click", ({points: [point]}) => this.clicked(point));
   }
 }
@@ -124,12 +124,12 @@ class Trend extends Plot {
     const known = [...values.keys()].filter(at => values[at] !== null), dots = PRIORITIES.map(colour);
     const lineColour = setting => SETTING_COLOURS[setting % SETTING_COLOURS.length];
     const traces = data.settings.map((name, setting) => {
-      const own = known.filter(at => data.settingOf[at] === setting);
+      const rows = known.filter(at => data.settingOf[at] === setting);
       return {
-        x: own.map(at => this.toAxis(data.x[at])), y: own.map(at => values[at]),
-        customdata: own.map(at => data.ids[at]), text: own.map(at => PRIORITIES[data.levels[at]]),
+        x: rows.map(at => this.toAxis(data.x[at])), y: rows.map(at => values[at]),
+        customdata: rows.map(at => data.ids[at]), text: rows.map(at => PRIORITIES[data.levels[at]]),
         mode: "lines+markers", line: {color: lineColour(setting), width: 1},
-        marker: {color: own.map(at => dots[data.levels[at]]), size: own.length > 120 ? 4 : 7},
+        marker: {color: rows.map(at => dots[data.levels[at]]), size: rows.length > 120 ? 4 : 7},
         hovertemplate: `%{x${data.isDated ? "|%Y-%m-%d %H:%M" : ""}} ${literal(name)}<br>%{y} ${literal(unit)}, %{text}<extra></extra>`,
       };
     });
@@ -158,41 +158,41 @@ class Waveform extends Plot {
   scene() {
     const {start, rate, step, steps, axis} = this.data;
     const trace = {
-      x0: start, dx: 1 / rate, y: steps.map(one => one * step), mode: "lines",
+      x0: start, dx: 1 / rate, y: steps.map(count => count * step), mode: "lines",
       line: {color: colour("signal"), width: 1}, hovertemplate: "%{x:.5f} s, %{y:.2g}<extra></extra>",
     };
     return {traces: [trace], x: {title: "Time (s)"}, y: {title: axis}};
   }
 }
 
-// A stored spectrum's lines. The one nearest to each peak has that peak's own Hz and amplitude.
+// Unpacks a stored spectrum. The line nearest each peak takes the peak's exact Hz and amplitude.
 function linesOf(stored) {
   const {steps, stepHz, stepDb, peaks} = stored;
   const hz = steps.map((_, at) => at * stepHz), rms = steps.map(down => stored.largest * 10 ** (-down * stepDb / 20));
   for (const [place, height] of peaks) {
     const at = Math.round(place / stepHz);
-    for (const beside of [at - 1, at + 1].filter(one => one in rms)) rms[beside] = Math.min(rms[beside], height);
+    for (const beside of [at - 1, at + 1].filter(index => index in rms)) rms[beside] = Math.min(rms[beside], height);
   }
   for (const [place, height] of peaks) [hz[Math.round(place / stepHz)], rms[Math.round(place / stepHz)]] = [place, height];
   return {...stored, hz, rms};
 }
 
-// `view` has the settings that a reading's spectra share. `others` are the lines to lay it over.
+// `view` has the settings that a reading's spectra share. `others` are the spectra to compare with.
 class SpectrumPlot extends Plot {
   constructor(figure, data, view) {
-    const own = linesOf(data.own);
-    super(figure, data.span, [0, own.hz.at(-1)]);
-    Object.assign(this, {data, own, view, others: [], narrowest: 8 * own.stepHz});
+    const current = linesOf(data.current);
+    super(figure, data.span, [0, current.hz.at(-1)]);
+    Object.assign(this, {data, current, view, others: [], narrowest: 8 * current.stepHz});
   }
 
-  get perUnit() { return this.view.axis === "orders" && this.own.shaftHz || 1; }
-  get isInOrders() { return this.view.axis === "orders" && this.own.shaftHz > 0; }
+  get perUnit() { return this.view.axis === "orders" && this.current.shaftHz || 1; }
+  get isInOrders() { return this.view.axis === "orders" && this.current.shaftHz > 0; }
   toAxis(hz) { return hz / this.perUnit; }
   fromAxis(x) { return x * this.perUnit; }
   focus() { return this.view.at && this.isInView(this.view.at) ? this.view.at : null; }
 
-  // In orders, each spectrum goes by its own speed, so that the same lines meet.
-  stretch(lines) { return this.isInOrders && lines.shaftHz ? this.own.shaftHz / lines.shaftHz : 1; }
+  // In orders, each spectrum is scaled by its shaft speed, so that equal orders line up.
+  stretch(lines) { return this.isInOrders && lines.shaftHz ? this.current.shaftHz / lines.shaftHz : 1; }
 
   tallest(lines, hz, reach) {
     const near = [...lines.hz.keys()].filter(at => Math.abs(lines.hz[at] - hz) <= Math.max(reach, lines.stepHz));
@@ -200,53 +200,53 @@ class SpectrumPlot extends Plot {
   }
 
   clicked(point) {
-    const at = this.tallest(this.own, this.fromAxis(point.x), SNAP_PIXELS / this.pixels(1));
-    if (at !== null) this.view.point(this.own.hz[at]);
+    const at = this.tallest(this.current, this.fromAxis(point.x), SNAP_PIXELS / this.pixels(1));
+    if (at !== null) this.view.point(this.current.hz[at]);
   }
 
   cursorLines() {
-    const {cursor, at} = this.view, spacing = this.view.spacing || this.own.shaftHz;
+    const {cursor, at} = this.view, spacing = this.view.spacing || this.current.shaftHz;
     if (!at) return [];
     if (cursor === "sidebands") return Array.from({length: 2 * SIDEBANDS + 1}, (_, k) => at + (k - SIDEBANDS) * spacing);
     const first = cursor === "harmonics" ? Math.max(Math.ceil(this.span[0] / at), 1) : 1;
-    return Array.from({length: cursor === "harmonics" ? MOST_CURSOR_LINES : 1}, (_, n) => (first + n) * at);
+    return Array.from({length: cursor === "harmonics" ? MAX_CURSOR_LINES : 1}, (_, n) => (first + n) * at);
   }
 
   cursorText() {
-    const {own, view} = this, inOrders = hz => own.shaftHz ? ` (${(hz / own.shaftHz).toFixed(2)}×)` : "";
+    const {current, view} = this, inOrders = hz => current.shaftHz ? ` (${(hz / current.shaftHz).toFixed(2)}×)` : "";
     const amplitude = lines => {
-      const hz = view.at / this.stretch(lines), at = this.tallest(lines, hz, lines === own ? 0 : 0.004 * hz);
+      const hz = view.at / this.stretch(lines), at = this.tallest(lines, hz, lines === current ? 0 : 0.004 * hz);
       return at === null ? null : `${short(lines.rms[at])} ${lines.unit ?? ""}`.trim();
     };
-    if (!view.at || amplitude(own) === null) return "";
-    const spacing = view.spacing || own.shaftHz, [other, second] = this.others;
-    return `Cursor at ${short(view.at, 5)} Hz${inOrders(view.at)}: ${amplitude(own)}`
-      + this.data.markers.filter(([hz]) => Math.abs(hz - view.at) < Math.max(0.004 * hz, own.stepHz)).slice(0, 2)
+    if (!view.at || amplitude(current) === null) return "";
+    const spacing = view.spacing || current.shaftHz, [other, second] = this.others;
+    return `Cursor at ${short(view.at, 5)} Hz${inOrders(view.at)}: ${amplitude(current)}`
+      + this.data.markers.filter(([hz]) => Math.abs(hz - view.at) < Math.max(0.004 * hz, current.stepHz)).slice(0, 2)
         .map(([, name, part]) => `; at ${name}${part && ` of ${part}`}`).join("")
       + (other && !second ? `; ${other.label}: ${amplitude(other) ?? "–"}` : "")
       + (view.cursor === "sidebands" && spacing ? `; sidebands ${short(spacing, 4)} Hz${inOrders(spacing)} apart` : "");
   }
 
   scene() {
-    const {own, view, data} = this, isWaterfall = view.over === "waterfall" && this.others.length > 0;
-    const isDb = view.scale ? view.scale === "db" : data.isInDecibels, all = [...this.others, own];
+    const {current, view, data} = this, isWaterfall = view.over === "waterfall" && this.others.length > 0;
+    const isDb = view.scale ? view.scale === "db" : data.isInDecibels, all = [...this.others, current];
     const height = rms => isDb ? 20 * Math.log10(rms) : rms;
     // Integration lifts the noise at the lowest frequencies, which must not set the scale.
-    const lowest = Math.min(LOWEST_ORDER * own.shaftHz || 4 * own.stepHz, this.span[1] / 4);
+    const lowest = Math.min(LOWEST_ORDER * current.shaftHz || 4 * current.stepHz, this.span[1] / 4);
     const counts = hz => hz >= lowest && this.isInView(hz);
-    const inView = all.flatMap(one => one.rms.filter((_, at) => counts(one.hz[at] * this.stretch(one))));
+    const inView = all.flatMap(lines => lines.rms.filter((_, at) => counts(lines.hz[at] * this.stretch(lines))));
     const [tallest, floor] = [largest(inView), median(inView)];
     // Noise alone must not fill the plot, and pass for peaks.
     let range = isDb ? [Math.max(height(floor) - 20, height(tallest) - DB_SHOWN), height(tallest) + 8] : [0, 1.15 * Math.max(tallest, 5 * floor)];
     const rows = isWaterfall ? all.toSorted((a, b) => a.age - b.age) : [], perRow = (range[1] - range[0]) / 3;
-    const traces = all.map(one => ({
-      x: one.hz.map(hz => this.toAxis(hz * this.stretch(one))),
-      y: one.rms.map(rms => isWaterfall ? rows.indexOf(one) + Math.max(height(rms) - range[0], 0) / perRow : height(rms)),
-      customdata: one.hz.map((hz, at) => [hz, hz / one.shaftHz, one.rms[at], 20 * Math.log10(one.rms[at])]),
-      mode: "lines", line: {color: colour(one === own ? "signal" : isWaterfall ? "no" : "healthy"), width: 1},
-      hovertemplate: `%{customdata[0]:.2f} Hz${one.shaftHz ? ", %{customdata[1]:.2f}×" : ""}<br>`
-        + `%{customdata[2]:.3g} ${literal(one.unit ?? "")}${isDb ? " (%{customdata[3]:.1f} dB)" : ""}`
-        + `${one === own ? "" : `<br>${literal(one.label)}`}<extra></extra>`,
+    const traces = all.map(lines => ({
+      x: lines.hz.map(hz => this.toAxis(hz * this.stretch(lines))),
+      y: lines.rms.map(rms => isWaterfall ? rows.indexOf(lines) + Math.max(height(rms) - range[0], 0) / perRow : height(rms)),
+      customdata: lines.hz.map((hz, at) => [hz, hz / lines.shaftHz, lines.rms[at], 20 * Math.log10(lines.rms[at])]),
+      mode: "lines", line: {color: colour(lines === current ? "signal" : isWaterfall ? "no" : "healthy"), width: 1},
+      hovertemplate: `%{customdata[0]:.2f} Hz${lines.shaftHz ? ", %{customdata[1]:.2f}×" : ""}<br>`
+        + `%{customdata[2]:.3g} ${literal(lines.unit ?? "")}${isDb ? " (%{customdata[3]:.1f} dB)" : ""}`
+        + `${lines === current ? "" : `<br>${literal(lines.label)}`}<extra></extra>`,
     }));
     const markers = data.markers.filter(([, , , rank]) => rank <= view.markers).sort((a, b) => a[3] - b[3]);
     const {shapes, annotations} = this.marked(markers.map(([x, text, , rank]) =>
@@ -258,16 +258,16 @@ class SpectrumPlot extends Plot {
     const cursors = this.cursorLines().filter(hz => this.isInView(hz));
     shapes.push(...cursors.map(hz => ({...vertical(this.toAxis(hz), CURSOR, "solid"), name: "cursor", opacity: 0.6})));
     this.readout.textContent = this.cursorText();
-    let y = {title: isDb ? `dB re 1 ${own.unit ?? "unit"} RMS` : data.axis, range};
+    let y = {title: isDb ? `dB re 1 ${current.unit ?? "unit"} RMS` : data.axis, range};
     if (isWaterfall) {
-      y = {title: "", range: [-0.2, rows.length + 2], tickvals: [...rows.keys()], ticktext: rows.map(one => literal(one.label.split(",")[0]))};
+      y = {title: "", range: [-0.2, rows.length + 2], tickvals: [...rows.keys()], ticktext: rows.map(lines => literal(lines.label.split(",")[0]))};
     }
-    const over = isWaterfall ? [[`a row is ${short(perRow, 2)} ${isDb ? "dB" : own.unit ?? ""}`, colour("no")]]
-      : this.others.map(one => [one.label, colour("healthy")]);
+    const over = isWaterfall ? [[`a row is ${short(perRow, 2)} ${isDb ? "dB" : current.unit ?? ""}`, colour("no")]]
+      : this.others.map(lines => [lines.label, colour("healthy")]);
     const lack = view.over && !this.others.length ? [[`(${view.over === "baseline" ? "no baseline" : "no other reading"} has this plot)`]] : [];
     return {
-      traces, shapes, annotations, y, legend: [[own.label, colour("signal")], ...over, ...lack],
-      x: {title: this.isInOrders ? `Orders (1× is ${short(own.shaftHz, 4)} Hz)` : "Frequency (Hz)"},
+      traces, shapes, annotations, y, legend: [[current.label, colour("signal")], ...over, ...lack],
+      x: {title: this.isInOrders ? `Orders (1× is ${short(current.shaftHz, 4)} Hz)` : "Frequency (Hz)"},
     };
   }
 }

@@ -1,6 +1,6 @@
-// One point's view: its trends, the reading that is open, and the controls that its spectra share.
+// Shows one point: its trends, the reading that is open, and the controls that its spectra share.
 
-const IS_LIVE = "live" in document.documentElement.dataset, IN_A_WATERFALL = 10;
+const IS_LIVE = "live" in document.documentElement.dataset, WATERFALL_ROWS = 10;
 
 class PointView {
   constructor(card) {
@@ -18,7 +18,7 @@ class PointView {
     this.drawing = Promise.resolve();
   }
 
-  // The settings, as a spectrum's plot reads them.
+  // The spectrum plots read their settings through these.
   get axis() { return this.form.axis.value; }
   get scale() { return this.form.scale.value; }
   get over() { return this.form.over.value; }
@@ -38,7 +38,7 @@ class PointView {
   }
 
   open(id) {
-    if (!this.choices.some(([one]) => one === Number(id))) {
+    if (!this.choices.some(([choice]) => choice === Number(id))) {
       const cause = IS_LIVE ? "were thinned" : "are not in this file, but cfdiag serve shows them";
       this.form.problem.value = `The spectra of that reading ${cause}.`;
       return;
@@ -68,13 +68,13 @@ class PointView {
       const data = await unpacked(holder.dataset.trends);
       this.trends = data.shown.map(name => new Trend(holder, data, name, id => this.open(id)));
     }
-    for (const one of this.trends) if (one.area.layout?.width !== one.area.clientWidth) await one.draw();
+    for (const trend of this.trends) if (trend.area.layout?.width !== trend.area.clientWidth) await trend.draw();
   }
 
   async drawReading(panel) {
     const figures = [...panel.querySelectorAll("figure")], {channel, spacing} = this.form;
     if (!panel.classList.contains("shown")) {
-      const names = [...new Set(figures.map(one => one.dataset.channel))];
+      const names = [...new Set(figures.map(({dataset}) => dataset.channel))];
       const chosen = names.includes(channel.value) ? channel.value : panel.querySelector(".figures").dataset.channel;
       channel.replaceChildren(...names.map(name => new Option(name, name, false, name === chosen)));
       channel.parentNode.hidden = names.length < 2;
@@ -84,37 +84,37 @@ class PointView {
     spacing.parentNode.hidden = this.cursor !== "sidebands";
     for (const figure of figures) figure.hidden = figure.dataset.channel !== channel.value;
     const others = await Promise.all(this.laidOver().map(id => this.panel(id)));
-    for (const figure of figures.filter(one => !one.hidden)) {
+    for (const figure of figures.filter(({hidden}) => !hidden)) {
       if (!this.plots.has(figure)) {
         const Kind = figure.dataset.kind === "waveform" ? Waveform : SpectrumPlot;
         this.plots.set(figure, new Kind(figure, await unpacked(figure.dataset.plot), this));
       }
       const plot = this.plots.get(figure);
-      if (plot.own) plot.others = await this.linesLike(plot, figure, others);
+      if (plot.current) plot.others = await this.linesLike(plot, figure, others);
       await plot.draw();
     }
   }
 
-  // The readings to lay this one over. A waterfall's are of its setting, spread from first to last.
+  // Picks the readings to compare with. A waterfall spreads them over one direction and sample rate.
   laidOver() {
-    const [id, , setting] = this.choices.find(([one]) => one === Number(this.form.reading.value));
+    const [id, , setting] = this.choices.find(([choice]) => choice === Number(this.form.reading.value));
     if (this.over !== "waterfall") return Number(this.over) ? [this.over] : [];
-    const alike = this.choices.filter(one => one[2] === setting).map(([one]) => one);
-    const count = Math.min(alike.length, IN_A_WATERFALL);
+    const alike = this.choices.filter(([, , other]) => other === setting).map(([choice]) => choice);
+    const count = Math.min(alike.length, WATERFALL_ROWS);
     const spread = Array.from({length: count}, (_, n) => n + Math.round((alike.length - count) * (n / (count - 1 || 1)) ** 2));
-    return spread.map(at => alike[at]).filter(one => one !== id);
+    return spread.map(at => alike[at]).filter(other => other !== id);
   }
 
   async linesLike(plot, figure, panels) {
     if (this.over === "baseline") return plot.data.baseline ? [linesOf(plot.data.baseline)] : [];
     const age = panel => -this.choices.findIndex(([id]) => id === Number(panel.dataset.id)), found = [];
-    plot.own.age = age(figure.closest(".reading"));
+    plot.current.age = age(figure.closest(".reading"));
     for (const panel of panels) {
       const alike = [...panel.querySelectorAll(`figure[data-kind="${figure.dataset.kind}"]`)];
-      const isOfOneChannel = new Set(alike.map(one => one.dataset.channel)).size === 1 && this.form.channel.length === 1;
-      const other = alike.find(one => isOfOneChannel || one.dataset.channel === figure.dataset.channel);
-      const stored = other && (await unpacked(other.dataset.plot)).own;
-      if (stored && stored.unit === plot.own.unit && stored.lowHz === plot.own.lowHz) found.push({...linesOf(stored), age: age(panel)});
+      const isOfOneChannel = new Set(alike.map(({dataset}) => dataset.channel)).size === 1 && this.form.channel.length === 1;
+      const other = alike.find(({dataset}) => isOfOneChannel || dataset.channel === figure.dataset.channel);
+      const stored = other && (await unpacked(other.dataset.plot)).current;
+      if (stored && stored.unit === plot.current.unit && stored.lowHz === plot.current.lowHz) found.push({...linesOf(stored), age: age(panel)});
     }
     return found;
   }
@@ -131,7 +131,7 @@ class PointView {
 }
 
 function showOnly(wanted, all) {
-  for (const one of all) one.classList.toggle("shown", one === wanted);
+  for (const node of all) node.classList.toggle("shown", node === wanted);
 }
 
 // The address says what is shown: the lists, or a machine, one of its points or one reading.
@@ -152,8 +152,8 @@ function showWhatIsAddressed() {
   view.draw();
 }
 
-// It takes a second to start. So the served list fetches it once it is shown, and stays open while
-// one machine's page takes the place of another.
+// Plotly takes a second to start. So a served page fetches it after loading, and then swaps each
+// machine's content in without a reload.
 let plotting;
 const plottingScript = () => plotting ??= window.Plotly ?? new Promise((onload, onerror) =>
   document.head.append(element("script", {src: "plotly.js", onload, onerror})));
@@ -179,7 +179,7 @@ let shownPath = location.pathname;
 if (IS_LIVE) {
   addEventListener("click", follow);
   addEventListener("load", () => setTimeout(plottingScript, 200));
-  addEventListener("popstate", () => [shownPath, location.pathname].some(one => one.endsWith("/machine")) && location.reload());
+  addEventListener("popstate", () => [shownPath, location.pathname].some(path => path.endsWith("/machine")) && location.reload());
 }
 
 let drawnWidth = innerWidth;

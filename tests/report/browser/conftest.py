@@ -37,14 +37,16 @@ def tab(browser):
         page = contexts[-1].new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", problems.append)
-        page.on("console", lambda one: "Content Security" in one.text and problems.append(one.text))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and problems.append(line.text)
+        )
         page.on("request", note_request)
         page.goto(address)
         return page
 
     yield open_page
-    for one in contexts:
-        one.close()
+    for context in contexts:
+        context.close()
     assert problems == []
 
 

@@ -14,7 +14,7 @@ def test_zoom_axes_markers_and_cursors(tab, addresses, form, screen):
     page = open_machine(tab(addresses[form], screen), GEARBOX)
     plot = Plot(page, "Velocity spectrum")
     top, markers = plot.span[1], len(plot.shapes)
-    assert any("gear mesh" in one for one in plot.labels) and len(plot.data) == 2
+    assert any("gear mesh" in label for label in plot.labels) and len(plot.data) == 2
     plot.press("Zoom in")
     assert plot.span == pytest.approx([top / 4, 3 * top / 4])
     plot.press("Pan left")
@@ -36,9 +36,9 @@ def test_zoom_axes_markers_and_cursors(tab, addresses, form, screen):
     assert (
         f": {height:.3g} mm/s; at gear mesh of the" in plot.figure.locator(".readout").inner_text()
     )
-    own = plot.data[-1]
+    current = plot.data[-1]
     second = max(
-        y for x, y in zip(own["x"], own["y"], strict=True) if abs(x - hz - 2 * spacing) < 1
+        y for x, y in zip(current["x"], current["y"], strict=True) if abs(x - hz - 2 * spacing) < 1
     )
     plot.point_at(hz + 2 * spacing, second)
     assert np.diff(plot.cursors) == pytest.approx(2 * spacing, rel=0.01)
@@ -72,7 +72,7 @@ def test_any_reading_opens_and_lies_over_any_other(tab, addresses, screen):
     loose, trend = Plot(page, "Velocity spectrum").data[-1]["y"], Plot(page, "Trend", 1)
     [latest] = page.locator("select[name=reading] option:checked").all_text_contents()
     trend.figure.locator("select").select_option(label="Half orders")
-    x, y = max(((one["x"][0], one["y"][0]) for one in trend.data), key=lambda one: one[1])
+    x, y = max(((trace["x"][0], trace["y"][0]) for trace in trend.data), key=lambda dot: dot[1])
     assert trend.data[0]["y"][-1] > 10 * y and trend.area.locator("path.point:visible").count() == 8
     trend.point_at(x, y)
     assert "Reading of 2025-01-22 ok" in page.inner_text(".reading.shown")

@@ -16,21 +16,22 @@ MARKUP = '<a href="x">%{x}</a><img src=x onerror="document.title=1">' + "W" * 40
 
 # Each piece of text that is shown: whether it is inside the window, its size and its contrast.
 TEXTS = """() => {
-  for (const one of document.querySelectorAll("details")) one.open = true;
+  for (const node of document.querySelectorAll("details")) node.open = true;
   const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(v => v / 255)
     .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
     .reduce((sum, v, at) => sum + v * [0.2126, 0.7152, 0.0722][at], 0.05);
-  const ground = one => !one ? "rgb(255, 255, 255)"
-    : getComputedStyle(one).backgroundColor.replace("rgba(0, 0, 0, 0)", "")
-      || ground(one.parentElement);
+  const ground = node => !node ? "rgb(255, 255, 255)"
+    : getComputedStyle(node).backgroundColor.replace("rgba(0, 0, 0, 0)", "")
+      || ground(node.parentElement);
   const found = [], range = new Range();
   const nodes = document.createTreeWalker(document.querySelector("main"), 4);
   while (nodes.nextNode()) {
-    const one = nodes.currentNode.parentElement, style = getComputedStyle(one);
+    const node = nodes.currentNode.parentElement, style = getComputedStyle(node);
     range.selectNode(nodes.currentNode);
     const {left, right, width} = range.getBoundingClientRect();
     if (!width || !nodes.currentNode.data.trim()) continue;
-    const ratio = light(one instanceof SVGElement ? style.fill : style.color) / light(ground(one));
+    const ratio = light(node instanceof SVGElement ? style.fill : style.color)
+      / light(ground(node));
     found.push({
       text: nodes.currentNode.data, inside: left >= 0 && right <= innerWidth,
       size: parseFloat(style.fontSize), contrast: Math.max(ratio, 1 / ratio),
@@ -44,7 +45,7 @@ def assert_readable(page, width):
     texts = page.evaluate(TEXTS)
     assert len(texts) > 50 and page.evaluate("document.documentElement.scrollWidth") <= width
     assert [
-        one for one in texts if not one["inside"] or one["size"] < 11 or one["contrast"] < 4.5
+        text for text in texts if not text["inside"] or text["size"] < 11 or text["contrast"] < 4.5
     ] == []
 
 

@@ -58,12 +58,14 @@ def test_the_list_is_searched_filtered_and_taken_away(tab, addresses, form, scre
 def test_a_link_or_a_reload_lands_on_its_point(tab, addresses, form, screen):
     page = open_machine(tab(addresses[form], screen), PUMP, "pump-DE")
     page.reload()
-    for one in page, tab(page.url, screen):
-        assert drawn(one).locator("h2:visible, h3:visible").locator("bdi").all_text_contents() == [
+    for opened in page, tab(page.url, screen):
+        assert drawn(opened).locator("h2:visible, h3:visible").locator(
+            "bdi"
+        ).all_text_contents() == [
             PUMP,
             "pump-DE",
         ]
-        assert one.locator(".finding:visible").count() == 2 and one.evaluate("scrollY") == 0
+        assert opened.locator(".finding:visible").count() == 2 and opened.evaluate("scrollY") == 0
     page.go_back()
     page.locator("h3:visible", has_text="motor-NDE").wait_for()
     page.get_by_role("link", name="Back to the list").click()

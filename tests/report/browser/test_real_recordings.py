@@ -18,13 +18,17 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("screen", ["desktop", "p
 def address(data, tmp_path_factory):
     def of(name, label, count=None, machine=None):
         manifest = cfdiag.read_manifest(data / name / "manifest.csv")
-        own = [
-            one
-            for one, its in zip(manifest.recordings, manifest.labels, strict=True)
+        chosen = [
+            recording
+            for recording, its in zip(manifest.recordings, manifest.labels, strict=True)
             if its == label
         ]
-        own = [one for one in own if machine is None or one.machine.endswith(machine)]
-        return [replace(one, machine=name) for one in own[:count]]
+        chosen = [
+            recording
+            for recording in chosen
+            if machine is None or recording.machine.endswith(machine)
+        ]
+        return [replace(recording, machine=name) for recording in chosen[:count]]
 
     ims = cfdiag.read_manifest(data / "ims" / "manifest.csv").recordings
     ims = [replace(ims[at], machine="ims") for at in (0, 10, 20, 30, 100, 115, 150)]
@@ -36,14 +40,16 @@ def address(data, tmp_path_factory):
         + of("looseness", "normal", machine="PTA5611"),
         "looseness": loose[2:6],
     }
-    labels = [label for label, own in taught.items() for _ in own]
-    model = cfdiag.Diagnoser().fit([one for own in taught.values() for one in own], labels)
+    labels = [label for label, chosen in taught.items() for _ in chosen]
+    model = cfdiag.Diagnoser().fit(
+        [recording for chosen in taught.values() for recording in chosen], labels
+    )
     history = cfdiag.History(tmp_path_factory.mktemp("real") / "plant.db")
     gears = of("gearbox", "fault2") + of("gearbox", "fault1")
     for run in of("mfpt", "inner", 2), ims[3:], loose[:2], gears:
         days = (datetime(2025, 1, 9) - timedelta(days=n) for n in range(len(run), 0, -1))
         history.diagnose(
-            model, [replace(one, time=day) for one, day in zip(run, days, strict=True)]
+            model, [replace(recording, time=day) for recording, day in zip(run, days, strict=True)]
         )
     with serving(application(history, as_of="newest")) as address:
         yield address
@@ -67,8 +73,8 @@ def test_the_ims_defect_grows_from_row_to_row_of_the_waterfall(tab, address, scr
     page = open_machine(tab(address, screen), "ims")
     choose(page, over="a waterfall of dates")
     heights = {
-        min(one["y"]): max(rms for hz, _, rms, _ in one["customdata"] if abs(hz - 231) < 4)
-        for one in Plot(page, "Envelope spectrum").data
+        min(trace["y"]): max(rms for hz, _, rms, _ in trace["customdata"] if abs(hz - 231) < 4)
+        for trace in Plot(page, "Envelope spectrum").data
     }
     assert len(heights) == 4 and [heights[row] for row in sorted(heights)] == sorted(
         heights.values()
@@ -94,7 +100,7 @@ def test_each_channel_of_the_gearbox_lies_over_another_date(tab, address, screen
     for channel in "a1", "a3":
         choose(page, channel=channel, over=earlier)
         plot = Plot(page, "Whole spectrum")
-        seen += [tuple(one["y"]) for one in plot.data]
+        seen += [tuple(trace["y"]) for trace in plot.data]
         assert (
             plot.span[1] == pytest.approx(3200, rel=0.01)
             and f"channel {channel}" in plot.figure.inner_text()

@@ -6,15 +6,15 @@ EACH_FORM_AND_SCREEN = pytest.mark.parametrize(
     ("form", "screen"),
     [("served", "desktop"), ("mailed", "phone")]
     + [
-        pytest.param(*one, marks=pytest.mark.slow)
-        for one in [("served", "phone"), ("mailed", "desktop")]
+        pytest.param(*pair, marks=pytest.mark.slow)
+        for pair in [("served", "phone"), ("mailed", "desktop")]
     ],
 )
 _PLACE = """(area, [x, y]) => {
   area.scrollIntoView({block: "center"});
   const box = area.querySelector(".nsewdrag").getBoundingClientRect(), {xaxis, yaxis} = area.layout;
   const share = (value, range) => {
-    const [at, low, high] = [value, ...range].map(one => one.split ? Date.parse(`${one}Z`) : one);
+    const [at, low, high] = [value, ...range].map(x => x.split ? Date.parse(`${x}Z`) : x);
     return (at - low) / (high - low);
   };
   const [across, up] = [share(x, xaxis.range), share(y, yaxis.range)];
@@ -65,16 +65,18 @@ class Plot:
 
     @property
     def cursors(self):
-        return [one["x0"] for one in self.shapes if one.get("name") == "cursor"]
+        return [shape["x0"] for shape in self.shapes if shape.get("name") == "cursor"]
 
     @property
     def tallest(self):
         """The x and the y of the reading's own tallest line in view."""
-        own, (low, high) = self.data[-1], self.span
+        current, (low, high) = self.data[-1], self.span
         lines = [
-            one for one in zip(own["x"], own["y"], strict=True) if low + high / 20 < one[0] < high
+            line
+            for line in zip(current["x"], current["y"], strict=True)
+            if low + high / 20 < line[0] < high
         ]
-        return max(lines, key=lambda one: one[1])
+        return max(lines, key=lambda line: line[1])
 
     def place(self, x, y):
         return self.area.evaluate(_PLACE, [x, y])

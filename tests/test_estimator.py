@@ -151,7 +151,7 @@ def test_the_joint_matrix_comes_sparse_and_samples_have_factors(plant):
     factors = model.transform(plant[0])
     assert factors.shape == (24, 5)
     np.testing.assert_allclose(model.transform(plant[0][3]), factors[3:4], atol=1e-4)
-    block = model.knowledge_.blocks[0]
+    block = model.knowledge_.layout_models[0]
     row = dense.iloc[:, : len(block.centre)].loc[[rows[0]]].mean() - block.centre
     loadings = block.factors.loadings
     gram = loadings.T @ loadings + model.regularization_ * np.eye(5)

@@ -168,10 +168,12 @@ def test_two_layouts_and_unlabelled_cases_match_as_they_did():
     unlabelled, _ = pump(["normal", "outer"], 2)
     model = cfdiag.Diagnoser().fit(taught + slow + unlabelled, labels * 2 + [None] * 4)
     older = through_format_2(model)
-    guides = [one.knowledge_.blocks[0].guide.tallies for one in (model, older)]
-    assert len(older.layouts_) == 2 and guides[0].keys() == guides[1].keys()
-    for place, tally in guides[0].items():
-        assert_array_equal(guides[1][place].totals, tally.totals)
+    guessed = [
+        one.knowledge_.layout_models[0].pseudo_labels.sums_by_speed for one in (model, older)
+    ]
+    assert len(older.layouts_) == 2 and guessed[0].keys() == guessed[1].keys()
+    for place, sums in guessed[0].items():
+        assert_array_equal(guessed[1][place].totals, sums.totals)
     before, after = (one.diagnose(tried + slow) for one in (model, older))
     assert_allclose(after["novelty"], before["novelty"])
     assert after["condition"].equals(before["condition"])

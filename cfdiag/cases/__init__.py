@@ -1,4 +1,4 @@
-"""Labels, and the cases that a model keeps."""
+"""Cleans up labels, and stores the cases that a model was taught."""
 
 from cfdiag.cases.case import Case, Identity, case_table, cases_of, spread_rows
 from cfdiag.cases.casebook import Casebook, balanced_sample, merged, spellings_of

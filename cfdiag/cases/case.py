@@ -1,4 +1,4 @@
-"""A case: enough of a taught recording to refit without its signal."""
+"""Defines a case, which keeps enough of a taught recording to refit without its signal."""
 
 import hashlib
 import math
@@ -23,15 +23,15 @@ class Case:
     """One taught recording.
 
     Attributes:
-        id: a digest of its samples and rate, so that the same recording is one case.
-        rpm: as measured, or else as stated.
-        rig: as stated: its bearing's four orders, two tooth counts and rpm, NaN where not known.
-        layout: the index of the layout that its `ratings` are in.
-        ratings: float16 (windows, columns), of a few windows spread over the recording.
-        measurement: what its symptoms derive from.
-        fitted: whether the factors were fitted with it, or it was ingested later.
-        retired: whether it was a baseline before a repair. It then teaches nothing.
-        facts: what its recording said of its point, for the model's register.
+        id: a hash of the samples and the rate, so that the same recording is always the same case.
+        rpm: the measured speed, or else the stated one.
+        rig: the stated four bearing orders, two tooth counts and rpm, with NaN where not known.
+        layout: the index of the layout that `ratings` are in.
+        ratings: float16 (windows, columns), for a few windows spread over the recording.
+        measurement: the spectra and impacts from which symptoms are computed.
+        fitted: True if the factors were fitted with this case, and False if it came later.
+        retired: whether the case was a baseline before a repair, and so no longer teaches anything.
+        facts: what the recording stated about its point, for the model's register.
     """
 
     id: str
@@ -62,22 +62,24 @@ class Case:
 
     @property
     def stated_rpm(self) -> float:
-        """Or else the measured one."""
-        return self.rig[-1] if self.rig[-1] > 0 else self.rpm
+        """The stated speed, or the measured speed if none was stated."""
+        *_, stated = self.rig
+        return stated if stated > 0 else self.rpm
 
     @property
     def parts(self) -> Machine:
-        """Its machine, as its own facts describe it."""
+        """The machine, as this case's facts describe it."""
         return Machine.of(self.facts | {"point": self.point})
 
     @property
     def bearing(self) -> float:
-        """What tells one bearing from another: its first known race order, or else 0."""
-        return next((order for order in self.rig[:2] if order > 0), 0.0)
+        """A number that tells bearings apart: the BPFO, or else the BPFI, or else 0."""
+        bpfo, bpfi, *_ = self.rig
+        return next((order for order in (bpfo, bpfi) if order > 0), 0.0)
 
 
 class Identity(NamedTuple):
-    """What a case keeps of a recording, beside what its `Readings` hold."""
+    """The fields of a case that come straight from the recording, and not from its ratings."""
 
     id: str
     machine: str | None
@@ -105,7 +107,7 @@ class Identity(NamedTuple):
 def cases_of(
     readings: Readings, identities: Sequence[Identity | None], most_windows: int
 ) -> list[Case | Unreadable | None]:
-    """An unlabelled case for each recording, the reason why there is none, or None if not rated."""
+    """Return for each recording an unlabelled case, `Unreadable` if bad, or None if not rated."""
     cases: list[Case | Unreadable | None] = []
     for at, (identity, home) in enumerate(zip(identities, readings.homes, strict=True)):
         if at in readings.problems:
@@ -123,7 +125,7 @@ def cases_of(
 
 
 def spread_rows(rows: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` rows, from the first to the last."""
+    """Return up to `most` rows, evenly spaced from the first to the last."""
     return (
         rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).round().astype(int)]
     )

@@ -1,4 +1,4 @@
-"""The cases of one model, and what it means when a recording comes a second time."""
+"""Keeps a model's cases, and merges a recording that is taught a second time."""
 
 import math
 from collections import defaultdict
@@ -16,7 +16,7 @@ from cfdiag.labels import label_key
 
 
 class Casebook:
-    """Cases in the order in which they came, to be found by id, name or place."""
+    """Holds cases in order of arrival, and finds them by id, name or place."""
 
     def __init__(self, cases: Iterable[Case] = ()) -> None:
         self.by_id: dict[str, Case] = {}
@@ -30,24 +30,25 @@ class Casebook:
         return self._by_place.get(key, {}).values()
 
     def find(self, wanted: str) -> Case:
-        """The case with this id, or the only one with this name."""
+        """Return the case with this id, or the only case with this name."""
         if not isinstance(wanted, str):
             raise InputError(f"{wanted!r} is not one case; give an id or a name, as text")
         if wanted in self.by_id:
             return self.by_id[wanted]
         named = [case for case in self if case.name == wanted]
-        if len(named) != 1:
+        if not named:
+            raise InputError(f"{wanted!r}: no case has that id or name")
+        if len(named) > 1:
             ids = ", ".join(case.id for case in named[:10])
-            found = f"{len(named)} cases have that name; give an id: {ids}" if named else "no case"
-            raise InputError(f"{wanted!r}: {found}" + ("" if named else " has that id or name"))
+            raise InputError(f"{wanted!r}: {len(named)} cases have that name; give an id: {ids}")
         return named[0]
 
     def change(self, new: Iterable[Case] = (), dropped: Iterable[Case] = ()) -> None:
-        """Put cases in, in place of any with the same id, and drop others."""
+        """Remove the `dropped` cases, and add the `new` ones in place of any with the same id."""
         for case in dropped:
             del self.by_id[case.id], self._by_place[case.place][case.id]
         for case in new:
-            # One that moves comes last, here as at its new place, so that the two orders agree.
+            # A case that changes place goes last in both indexes, so that their orders agree.
             if (old := self.by_id.get(case.id)) and old.place != case.place:
                 del self.by_id[case.id], self._by_place[old.place][case.id]
             self.by_id[case.id] = self._by_place[case.place][case.id] = case
@@ -58,19 +59,19 @@ def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
 
 
 def merged(cases: Iterable[Case], known: Mapping[str, Case] | None = None) -> list[Case]:
-    """The cases that bring something new: a recording, or a fact that fills in or corrects one."""
-    fresh: dict[str, Case] = {}
+    """Return the cases that are new, or that fill in or correct a known case."""
+    changed: dict[str, Case] = {}
     for case in cases:
-        old = fresh.get(case.id) or (known or {}).get(case.id)
+        old = changed.get(case.id) or (known or {}).get(case.id)
         if old is None:
-            fresh[case.id] = case
-        elif news := _blanks_filled(old, case) | _corrections(old, case):
-            fresh[case.id] = replace(old, **news)
-    return list(fresh.values())
+            changed[case.id] = case
+        elif updates := _blanks_filled(old, case) | _corrections(old, case):
+            changed[case.id] = replace(old, **updates)
+    return list(changed.values())
 
 
 def balanced_sample(cases: Sequence[Case], most_windows: int, seed: int | None) -> list[Case]:
-    """Cases with about `most_windows` in all, shared evenly so that rare conditions stay whole."""
+    """Sample about `most_windows` windows of cases evenly, so that rare conditions stay whole."""
     if sum(len(case.ratings) for case in cases) <= most_windows:
         return list(cases)
     by_condition: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -78,7 +79,7 @@ def balanced_sample(cases: Sequence[Case], most_windows: int, seed: int | None) 
         by_condition[cases[at].label][cases[at].place].append(at)
     turn = np.empty(len(cases))
     for machines in by_condition.values():
-        # A machine's cases come four at a time, since one alone says nothing of their spread.
+        # Take a machine's cases four at a time, since one case says nothing about their spread.
         queue = sorted(
             (rank // 4, number, at)
             for number, members in enumerate(machines.values())
@@ -92,7 +93,7 @@ def balanced_sample(cases: Sequence[Case], most_windows: int, seed: int | None) 
 
 def _blanks_filled(old: Case, new: Case) -> dict[str, Any]:
     filled = {}
-    # The list that taught a baseline outlives the repair that retired it.
+    # The manifest that taught a baseline may be read again after a repair has retired it.
     for field in ("name", "time") if old.retired else ("label", "severity", "name", "time"):
         kept, given = getattr(old, field), getattr(new, field)
         if pd.isna(given):
@@ -111,28 +112,28 @@ def _blanks_filled(old: Case, new: Case) -> dict[str, Any]:
 
 
 def _corrections(old: Case, new: Case) -> dict[str, Any]:
-    """A machine, point, speed, bearing or other fact given anew replaces the old one."""
-    news: dict[str, Any] = {}
+    """Return the fields to replace because a machine, point, speed or other fact has changed."""
+    updates: dict[str, Any] = {}
     for name in "machine", "point", "direction":
         if (given := getattr(new, name)) and label_key(given) != label_key(getattr(old, name)):
-            news[name] = given
+            updates[name] = given
     changed = {name for name, given in new.facts.items() if given != old.facts.get(name)}
     if changed:
-        news["facts"] = old.facts | new.facts
-    facts = list(zip(old.rig, new.rig, strict=True))
+        updates["facts"] = old.facts | new.facts
+    rig_values = list(zip(old.rig, new.rig, strict=True))
     if (
         changed
         or old.measurement.is_rebuilt
-        or any(not math.isnan(given) and given != kept for kept, given in facts)
+        or any(not math.isnan(given) and given != kept for kept, given in rig_values)
     ):
-        if any(math.isnan(given) and not math.isnan(kept) for kept, given in facts):
+        if any(math.isnan(given) and not math.isnan(kept) for kept, given in rig_values):
             raise InputError(
                 f"{new.name or 'a recording'} corrects a fact of case "
                 f"{old.id}, but lacks the speed, bearing or teeth that it has; give them all, "
                 "or forget the case first"
             )
-        news |= {
+        updates |= {
             name: getattr(new, name) for name in ("rpm", "rig", "layout", "ratings", "measurement")
         }
-        news["fitted"] = False
-    return news
+        updates["fitted"] = False
+    return updates

@@ -1,4 +1,4 @@
-"""Labels, and the conditions that they name."""
+"""Checks labels and severity grades, and maps each label to the condition that it names."""
 
 import math
 import re
@@ -14,18 +14,18 @@ from cfdiag.errors import InputError, InputWarning
 from cfdiag.labels import label_key
 
 Label = str | int | float | bool
-_LONG_WORD = 5  # letters
+_MIN_LETTERS_FOR_TYPO = 5
 
 
 def parts_of(label: object) -> list[str]:
-    """The parts of `inner+outer`, as written. A label such as `A+` has one part."""
+    """Split a compound label such as `inner+outer`. A label such as `A+` has one part."""
     parts = [part.strip() for part in str(label).split("+")]
     return parts if all(parts) else [str(label).strip()]
 
 
 @lru_cache(maxsize=2**14, typed=True)
 def condition_key(label: object) -> str:
-    """What all spellings of a label, and all orders of a compound's parts, have in common."""
+    """Return a key that ignores how a label is spelt, and the order of a compound's parts."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)  # pandas turns whole numbers into floats beside a missing one
     return "+".join(sorted({label_key(part) for part in parts_of(label)}))
@@ -38,9 +38,9 @@ def conditions_of(labels: Iterable[Label | None]) -> list[str | None]:
 def tidy_labels(
     labels: Iterable[Any] | None, count: int, healthy: object, sample: str = "recording"
 ) -> list[Label | None]:
-    """One plain value a recording: text without outer spaces, a number, or None."""
+    """Return one label for each sample: text without outer spaces, a number, or None."""
     tidy: list[Label | None] = []
-    for label in _one_each("labels", labels, count, sample):
+    for label in _one_per_sample("labels", labels, count, sample):
         label = label.item() if isinstance(label, np.generic) else label
         label = (label.strip() or None) if isinstance(label, str) else label
         if not pd.api.types.is_scalar(label) or not (pd.isna(label) or isinstance(label, Label)):
@@ -56,7 +56,7 @@ def tidy_labels(
 
 
 def spelt_first(labels: Iterable[Label | None]) -> dict[str, Label]:
-    """Each condition under the first spelling seen."""
+    """Map each condition to the first spelling of it among the labels."""
     distinct = dict.fromkeys(label for label in labels if label is not None)
     return {condition_key(label): label for label in reversed(distinct)}
 
@@ -64,7 +64,7 @@ def spelt_first(labels: Iterable[Label | None]) -> dict[str, Label]:
 def share_right(
     predicted: np.ndarray, labels: Any, healthy: object, sample: str = "recording"
 ) -> float:
-    """Of the samples that have a label."""
+    """Return the accuracy over the samples that have a label."""
     named = conditions_of(predicted.tolist())
     truth = conditions_of(tidy_labels(labels, len(named), healthy, sample))
     if not any(truth):
@@ -73,11 +73,11 @@ def share_right(
 
 
 def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
-    """One severity a recording, NaN where none was given."""
+    """Return one severity for each recording, with NaN where none was given."""
     if grades is None:
         return [math.nan] * count
     tidy = []
-    for grade in _one_each("severity grades", grades, count):
+    for grade in _one_per_sample("severity grades", grades, count):
         try:
             tidy.append(math.nan if pd.isna(grade) else float(grade))
         except (TypeError, ValueError):
@@ -87,7 +87,7 @@ def tidy_grades(grades: Iterable[Any] | None, count: int) -> list[float]:
     return tidy
 
 
-def _one_each(what: str, values: Any, count: int, sample: str = "recording") -> list[Any]:
+def _one_per_sample(what: str, values: Any, count: int, sample: str = "recording") -> list[Any]:
     if hasattr(values, "__array__") and not isinstance(values, pd.Series):
         values = np.atleast_1d(np.asarray(values))
         values = values[:, 0] if values.shape[1:] == (1,) else values
@@ -102,34 +102,40 @@ def _one_each(what: str, values: Any, count: int, sample: str = "recording") -> 
 
 
 def bare_key(label: object) -> str:
-    """What is left of a label without its punctuation and its spaces."""
+    """Return a label's key without punctuation or spaces."""
     return re.sub(r"[^\w+]|_", "", condition_key(label))
 
 
 def warn_of_slips(new: Iterable[Label | None], known: Iterable[Label]) -> None:
-    """Warn of a new label that is nearly another one, and so probably not a condition."""
+    """Warn about each new label that looks like a misspelling of another."""
     others = spelt_first(known)
     for condition, label in reversed(spelt_first(new).items()):
         if condition in others or not isinstance(label, str):
             continue
         if meant := next(
-            (one for one in others.values() if _are_nearly_one(label, str(one))), None
+            (other for other in others.values() if _is_likely_typo(label, str(other))), None
         ):
             message = f"the labels {label!r} and {meant!r} are taught as two conditions"
-            warnings.warn(f"{message}; if they are one, correct that", InputWarning, stacklevel=3)
+            warnings.warn(f"{message}; if one is a typo, correct it", InputWarning, stacklevel=3)
         others[condition] = label
 
 
-def _are_nearly_one(label: str, other: str) -> bool:
-    """But for punctuation, or for one slip in a long word. `ball 007` is not `ball 014`."""
-    words = [re.findall(r"[^\W\d_]+|\d+|\+", condition_key(one)) for one in (label, other)]
-    if "".join(words[0]) == "".join(words[1]) or len(words[0]) != len(words[1]):
-        return "".join(words[0]) == "".join(words[1])
-    differing = [pair for pair in zip(*words, strict=True) if pair[0] != pair[1]]
-    (one, two), *more = differing
-    is_word = one.isalpha() and max(len(one), len(two)) >= _LONG_WORD
-    return not more and is_word and bool(_but_one_letter(one) & _but_one_letter(two))
+def _is_likely_typo(label: str, other: str) -> bool:
+    """Say whether two labels differ only in punctuation, or by one letter of a long word.
+
+    Numbers must agree: `ball 007` is not a typo for `ball 014`.
+    """
+    words, other_words = (
+        re.findall(r"[^\W\d_]+|\d+|\+", condition_key(text)) for text in (label, other)
+    )
+    if "".join(words) == "".join(other_words):
+        return True
+    if len(words) != len(other_words):
+        return False
+    (first, second), *more = [(a, b) for a, b in zip(words, other_words, strict=True) if a != b]
+    is_word = first.isalpha() and max(len(first), len(second)) >= _MIN_LETTERS_FOR_TYPO
+    return not more and is_word and bool(_single_deletions(first) & _single_deletions(second))
 
 
-def _but_one_letter(word: str) -> set[str]:
+def _single_deletions(word: str) -> set[str]:
     return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}

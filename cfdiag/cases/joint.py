@@ -1,4 +1,4 @@
-"""The conditions' half of a joint matrix, and the sparse form in which users get the whole."""
+"""Builds the condition columns of a joint matrix, and the sparse form of the whole matrix."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ _OTHER_CONDITION = 0.01  # the paper's small rating, for a condition that a samp
 
 
 class SparseJoint(NamedTuple):
-    """A scipy.sparse `matrix` that stores exactly the rated cells, zeros too, with its names."""
+    """A scipy.sparse `matrix` of exactly the rated cells, zeros included, with its labels."""
 
     matrix: Any
     rows: pd.Index
@@ -30,24 +30,26 @@ class SparseJoint(NamedTuple):
 
 
 def single_conditions(labels: Mapping[str, Label]) -> dict[str, Label]:
-    """Those that these conditions' labels name, alone or in a compound, as written."""
+    """Return the single conditions that the labels name, alone or in a compound, as written."""
     written = {label_key(part): part for label in labels.values() for part in parts_of(label)}
     return {key: labels.get(key, written[key]) for key in sorted(written)}
 
 
 def has_part(conditions: Sequence[str], parts: Sequence[str]) -> np.ndarray:
-    """(conditions, single conditions)."""
-    return np.array([[part in own for part in parts] for own in map(parts_of, conditions)])
+    """Return (conditions, parts): whether each condition includes each single condition."""
+    return np.array(
+        [[part in included for part in parts] for included in map(parts_of, conditions)]
+    )
 
 
 def condition_ratings(conditions: Collection[str | None], parts: Sequence[str]) -> np.ndarray:
-    """(samples, single conditions), with a row of NaN where a sample has no label."""
-    known = [one for one in dict.fromkeys(conditions) if one is not None]
+    """Return (samples, parts) ratings, with a row of NaN for a sample that has no label."""
+    known = [condition for condition in dict.fromkeys(conditions) if condition is not None]
     rated = np.full((len(known) + 1, len(parts)), np.nan, np.float32)
     if known:
         rated[:-1] = np.where(has_part(known, parts), 1, _OTHER_CONDITION)
-    place = {condition: at for at, condition in enumerate([*known, None])}
-    return rated[[place[one] for one in conditions]]
+    row_of = {condition: at for at, condition in enumerate([*known, None])}
+    return rated[[row_of[condition] for condition in conditions]]
 
 
 def condition_headings(parts: Mapping[str, Label]) -> list[str]:
@@ -55,8 +57,8 @@ def condition_headings(parts: Mapping[str, Label]) -> list[str]:
 
 
 def sorted_classes(labels: Mapping[str, Label]) -> tuple[np.ndarray, list[str]]:
-    """The labels as scikit-learn sorts them, and the condition that each is."""
-    spelt = sorted(labels.items(), key=lambda one: (isinstance(one[1], str), one[1]))
+    """Return the labels in scikit-learn's order, and the condition of each."""
+    spelt = sorted(labels.items(), key=lambda item: (isinstance(item[1], str), item[1]))
     has_text = any(isinstance(label, str) for _, label in spelt)
     classes = np.array([label for _, label in spelt], object if has_text else None)
     return classes, [condition for condition, _ in spelt]

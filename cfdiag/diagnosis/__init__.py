@@ -1,4 +1,4 @@
-"""From recordings to verdicts: `Diagnoser` and `Stream`. docs/how-it-works.md follows the path."""
+"""Turns recordings into verdicts, through `Diagnoser` and `Stream`. See docs/how-it-works.md."""
 
 from cfdiag.diagnosis.day_one import pretrained
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model

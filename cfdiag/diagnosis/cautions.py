@@ -1,4 +1,4 @@
-"""Warnings about cases that were taught as healthy and may not be."""
+"""Warns about cases that were taught as healthy but do not look healthy."""
 
 import warnings
 from collections import defaultdict
@@ -11,85 +11,95 @@ from cfdiag.errors import BaselineWarning
 from cfdiag.priors import SURE_OF_FAULT
 from cfdiag.symptoms import IMPACTS, impacts_of
 
-_MOST_LISTED = 10
+_MAX_LISTED = 10
+# Each kind of warning is a heading, and the advice that follows the list of recordings.
 _RESET = "After the repair, reset the baseline"
-_KNOCKING = (
-    "labelled healthy, but a bearing's impacts are plain:",
-    "Each is kept. Impacts at a defect's order stay a fault for as long as they show, and others "
-    f"become one if they grow. {_RESET}",
+_IMPACTS = (
+    "labelled healthy, but it shows clear bearing impacts:",
+    "These recordings are kept. Impacts at a defect frequency are reported as a fault for as long "
+    f"as they last, and other impacts if they grow. {_RESET}",
 )
-_ROUGH = (
-    "labelled healthy, but its vibration is past the limit for any running:",
-    f"Each is kept, and such vibration still raises a work order. {_RESET}",
+_ZONE_D = (
+    "labelled healthy, but its velocity is high enough to cause damage:",
+    f"These recordings are kept, but such vibration still raises a work order. {_RESET}",
 )
-_AT_REST = "labelled healthy, but the machine was at rest:", "Each is kept, but is no baseline"
-_ODD = (
-    "labelled healthy, but it contradicts its machine's baseline:",
-    "Each is kept, but one case alone does not widen a baseline. If it is another load, add a "
-    "second recording of it; if it is a fault, relabel it; after a repair, reset the baseline",
+_AT_REST = (
+    "labelled healthy, but the machine was at rest:",
+    "These recordings are kept, but are left out of the baseline",
 )
-_RESET_AT_REST = _AT_REST[0], "Reset the baseline again, with recordings of it running"
-_LOUDER = _ODD[0], "Each is in the new baseline. If it shows a fault, relabel it"
+_OUTLIER = (
+    "labelled healthy, but it is well above its machine's baseline:",
+    "These recordings are kept, but one recording alone does not raise a baseline. If the load "
+    "was different, add a second recording at that load; if it is a fault, relabel it; after a "
+    "repair, reset the baseline",
+)
+_RESET_AT_REST = _AT_REST[0], "Reset the baseline again, with the machine running"
+_RESET_LOUDER = (
+    _OUTLIER[0],
+    "These recordings are in the new baseline. Relabel any that shows a fault",
+)
 
 Cautions = dict[tuple[str, str], dict[Case, str]]
-"""For each heading and its advice: the cases, with why."""
+"""Maps each kind of warning to the cases that it concerns, each with its reason."""
 
 
 def cautions_of(points: Mapping[str, Point], cases: Sequence[Case], healthy: str) -> Cautions:
-    found: Cautions = defaultdict(dict)
+    cautions: Cautions = defaultdict(dict)
     for case in cases:
         if case.condition == healthy:
-            for kind, why in _cautions(points[point_key(case.place, case.bearing)], case):
-                found[kind][case] = why
-    return found
+            for kind, reason in _cautions_of_case(
+                points[point_key(case.place, case.bearing)], case
+            ):
+                cautions[kind][case] = reason
+    return cautions
 
 
 def cautions_of_reset(
     before: Mapping[str, Point], after: Mapping[str, Point], cases: Sequence[Case], healthy: str
 ) -> Cautions:
-    """A new baseline is also held to the one that it replaces: no repair makes a machine louder."""
-    found = cautions_of(after, cases, healthy)
+    """Also compare a new baseline with the old one, since no repair makes a machine louder."""
+    cautions = cautions_of(after, cases, healthy)
     for case in cases:
         old = before.get(point_key(case.place, case.bearing), Point())
-        for kind, why in _against(old, case):
-            found[_LOUDER if kind == _ODD else _RESET_AT_REST][case] = why
-    return found
+        for kind, reason in _against_baseline(old, case):
+            cautions[_RESET_LOUDER if kind == _OUTLIER else _RESET_AT_REST][case] = reason
+    return cautions
 
 
-def misfits(cautions: Cautions) -> set[str]:
-    """The ids of the cases that do not show how health varies."""
-    return {case.id for kind in (_AT_REST, _ODD) for case in cautions.get(kind, ())}
+def outlier_ids(cautions: Cautions) -> set[str]:
+    """Return the ids of the cases that must not teach how a healthy machine varies."""
+    return {case.id for kind in (_AT_REST, _OUTLIER) for case in cautions.get(kind, ())}
 
 
 def warn_of(cautions: Cautions) -> None:
     for (heading, advice), cases in cautions.items():
-        lines = [f"{_called(case)}: {why}" for case, why in cases.items()]
-        more = [f"and {len(lines) - _MOST_LISTED} more"] * (len(lines) > _MOST_LISTED)
-        message = "\n  ".join([heading, *lines[:_MOST_LISTED], *more, advice])
+        lines = [f"{_description(case)}: {why}" for case, why in cases.items()]
+        more = [f"and {len(lines) - _MAX_LISTED} more"] * (len(lines) > _MAX_LISTED)
+        message = "\n  ".join([heading, *lines[:_MAX_LISTED], *more, advice])
         warnings.warn(message, BaselineWarning, stacklevel=3)
 
 
-def _cautions(point: Point, case: Case) -> Iterator[tuple[tuple[str, str], str]]:
+def _cautions_of_case(point: Point, case: Case) -> Iterator[tuple[tuple[str, str], str]]:
     measurement, overall = case.measurement, case.measurement.overall
     impacts = impacts_of(measurement, case.parts)
-    if plain := [IMPACTS[one.source] for one in impacts if one.chance >= SURE_OF_FAULT]:
-        yield _KNOCKING, ", ".join(plain)
+    if clear := [IMPACTS[found.source] for found in impacts if found.chance >= SURE_OF_FAULT]:
+        yield _IMPACTS, ", ".join(clear)
     if overall.zone == "D":
-        yield _ROUGH, f"{overall.velocity:.1f} mm/s is in zone D"
+        yield _ZONE_D, f"{overall.velocity:.1f} mm/s is in zone D"
     if len(point.healthy) > 1:
-        yield from _against(point, case)
+        yield from _against_baseline(point, case)
 
 
-def _against(point: Point, case: Case) -> Iterator[tuple[tuple[str, str], str]]:
+def _against_baseline(point: Point, case: Case) -> Iterator[tuple[tuple[str, str], str]]:
     if (reference := point.reference(case.measurement, case.direction)) is None:
         return
     examined = examine(case.measurement, case.parts, reference)
     if examined.fall_to_rest is not None:
-        yield _AT_REST, f"{examined.fall_to_rest:.0f} dB below the others"
+        yield _AT_REST, f"{examined.fall_to_rest:.0f} dB below the other healthy recordings"
     elif examined.has_risen:
-        yield _ODD, f"{examined.what_rose} is {examined.rise:.0f} dB above the healthy baseline"
+        yield _OUTLIER, f"{examined.what_rose} is {examined.rise:.0f} dB above the healthy baseline"
 
 
-def _called(case: Case) -> str:
+def _description(case: Case) -> str:
     place = ", ".join(filter(None, [case.machine, case.point, case.direction]))
     return (case.name or f"case {case.id}") + f" ({place})" * bool(place)

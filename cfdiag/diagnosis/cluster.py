@@ -1,4 +1,4 @@
-"""`map` on a Dask cluster."""
+"""Maps a function over values on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +11,14 @@ from cfdiag.threads import serial_blas
 
 Result = TypeVar("Result")
 
-_MOST_A_TASK = 4  # values, so that the scheduler's own work stays small beside a task's
-_TASKS_A_THREAD = 8  # at the least, if there are values enough, so that all finish together
+_MAX_VALUES_PER_TASK = 4  # enough to keep the scheduler's overhead small
+_MIN_TASKS_PER_THREAD = 8  # so that all threads finish at about the same time
 
 
 def on_cluster(
     function: Callable[[Any], Result], values: Sequence[Any], client: Any
 ) -> Iterator[Result]:
-    """The scheduler runs a lost worker's tasks again, and each result is taken once, in order."""
+    """Yield each result once, in order. The scheduler reruns the tasks of a lost worker."""
     if not hasattr(client, "nthreads"):
         raise InputError(f"client is {client!r}; give a distributed.Client")
     from distributed import KilledWorker
@@ -29,7 +29,7 @@ def on_cluster(
         raise Error(
             "Dask workers died again and again on the same recordings; give each more memory"
         ) from error
-    except Exception as error:  # a client without its scheduler raises every kind
+    except Exception as error:  # a client that has lost its scheduler can raise anything
         if client.status == "running" and not isinstance(error, CancelledError):
             raise
         raise Error("the Dask scheduler was lost, or cancelled the work; run it again") from error
@@ -39,11 +39,11 @@ def _results(
     function: Callable[[Any], Result], values: Sequence[Any], client: Any
 ) -> Iterator[Result]:
     threads = max(sum(client.nthreads().values()), 1)
-    size = min(max(len(values) // (threads * _TASKS_A_THREAD), 1), _MOST_A_TASK)
+    size = min(max(len(values) // (threads * _MIN_TASKS_PER_THREAD), 1), _MAX_VALUES_PER_TASK)
     tasks = [_Opaque(values[at : at + size]) for at in range(0, len(values), size)]
-    # Submitted, not scattered: scattered data is gone for good when its worker dies.
+    # Submit the function, because scattered data is lost for good when its worker dies.
     shared = client.submit(_unwrap, _Opaque(function), pure=False)
-    futures = deque(client.map(_work_through, tasks, function=shared, pure=False))
+    futures = deque(client.map(_run_task, tasks, function=shared, pure=False))
     try:
         while futures:
             yield from futures[0].result()
@@ -64,6 +64,6 @@ def _unwrap(wrapped: _Opaque) -> Any:
     return wrapped.content
 
 
-def _work_through(values: _Opaque, function: Callable[[Any], Result]) -> list[Result]:
+def _run_task(values: _Opaque, function: Callable[[Any], Result]) -> list[Result]:
     with serial_blas():
         return list(map(function, values.content))

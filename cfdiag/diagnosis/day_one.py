@@ -1,4 +1,4 @@
-"""The model of a plant's first day, which knows the fault table and no case."""
+"""Builds the model for a plant's first day, which has the fault table but no cases."""
 
 from dataclasses import replace
 from functools import cache
@@ -12,8 +12,10 @@ from cfdiag.diagnosis.learning import Learner
 
 
 def pretrained(faults: Any = None) -> Diagnoser:
-    """A `Diagnoser` with the built-in conditions, any `faults` of the user's own, and no cases.
-    It can ingest, and be saved."""
+    """Return a `Diagnoser` with the built-in conditions, any further `faults`, and no cases.
+
+    The model can ingest cases and be saved like any other.
+    """
     model = Diagnoser(faults=faults)
     knowledge = _built_in() if faults is None else _without_cases(model)
     model._learner = Learner(knowledge, [], windows_kept(1))
@@ -26,6 +28,6 @@ def _built_in() -> Knowledge:
 
 
 def _without_cases(model: Diagnoser) -> Knowledge:
-    """Its one layout holds no case. It says what columns the first cases are to be rated in."""
+    """Return knowledge with one empty layout, which sets the columns of the first cases."""
     layout = Layout(12000.0, 6000.0, 1.0, 1, None, "g", tuple(model.intake().families))
     return replace(model.learn([layout], []), pretrained=True)

@@ -1,4 +1,4 @@
-"""The estimator. It checks what users pass, and composes the parts beside it."""
+"""Defines the `Diagnoser` estimator, which checks its input and calls the modules beside it."""
 
 import os
 from collections.abc import Sequence
@@ -11,17 +11,9 @@ import pandas as pd
 
 from cfdiag import modelfile, sharing
 from cfdiag.cases import (
-    Case,
-    Label,
-    SparseJoint,
-    case_table,
-    conditions_of,
-    merged,
-    share_right,
-    tidy_grades,
-    tidy_labels,
+    Case, Label, SparseJoint, case_table, merged, share_right, tidy_grades, tidy_labels,
     warn_of_slips,
-)
+)  # fmt: skip
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.cautions import Cautions, cautions_of, cautions_of_reset, warn_of
@@ -40,26 +32,27 @@ from cfdiag.register import Register
 from cfdiag.threads import serial_blas
 
 _DRIFT_LIMIT = 2.0
+_Batch = tuple[Sequence[Any], Sequence[Label | None], Sequence[float]]  # recordings, labels, grades
 
 
 class Diagnoser(Estimator):
     """Learns conditions from labelled recordings, and diagnoses new ones.
 
     Every method that takes recordings also takes one `Recording`, a manifest's `.recordings`
-    (read as they are needed), or an array with one signal a row if `rate` is set. Those with a
-    `client` run on that `distributed.Client`, and call `progress(done, total)` as they go.
+    (read as they are needed), or an array with one signal a row if `rate` is set. A method that
+    is given a `distributed.Client` runs on it, and `progress(done, total)` is called as it goes.
 
     Args:
-        rate: the sampling rate of plain arrays, in Hz. A `Recording` has its own.
+        rate: the sampling rate of plain arrays, in Hz. A `Recording` carries its rate.
         healthy: the label of a healthy machine.
         columns: families of rating columns, as names or `cfdiag.columns.Family` objects.
         faults: a table of the user's own faults, as a file, a DataFrame or a list of rows.
         vsf: whether to add the features of a VSF-BP network as further columns.
         window: seconds in a window.
-        rank: the most factors of harmless variation.
+        rank: the largest number of factors for nuisance variation, such as load and mounting.
         regularization: the ridge penalty of the fold-in.
-        noise_regimes: whether to fall back on added noise for a recording that matches nothing.
-        n_jobs: threads. None is every core. It changes no result.
+        noise_regimes: whether to allow for broadband noise when a recording matches nothing.
+        n_jobs: the number of threads, or None for every core. Results do not depend on it.
         random_state: the seed, or None for a fresh one.
 
     The `window` follows each machine's recordings unless it is given. Shorter recordings that all
@@ -116,11 +109,12 @@ class Diagnoser(Estimator):
         if all(label is None for label in labels):
             raise InputError(f"no recording has a label; label healthy ones {self.healthy!r}")
         warn_of_slips(labels, [self.healthy])
-        self._settings(), self._signatures()  # a bad one fails before the long part
+        self._settings(), self._signatures()  # check the settings before the slow part
         intake, kept = self.intake(), windows_kept(len(recordings))
-        cases = merged(self._cases(intake, kept, recordings, labels, grades, client, progress))
+        run = partial(work.in_runs, n_jobs=self.n_jobs, client=client)
+        cases = merged(intake.cases(recordings, labels, grades, kept, run, progress))
         cases = [replace(case, fitted=True) for case in cases]
-        knowledge, cautions = self._learnt(intake.layouts, cases)
+        knowledge, cautions = self._learn_with_cautions(intake.layouts, cases)
         self._learner = Learner(knowledge, cases, kept)
         warn_of(cautions)
         return self
@@ -138,8 +132,8 @@ class Diagnoser(Estimator):
         """Take in cases, labelled or not, of new conditions and machines too, without retraining.
 
         A recording that the model already has counts once. A batch that fails changes nothing.
-        A new kind of recording gets a layout of its own, which has no factors until a `refit`.
-        `classes` is scikit-learn's, and is not needed.
+        A new kind of recording gets a new layout, which has no factors until a `refit`.
+        `classes` is accepted for scikit-learn's sake, and is ignored.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(recordings, labels, severity, client=client, progress=progress)
@@ -149,8 +143,9 @@ class Diagnoser(Estimator):
         grades = tidy_grades(severity, len(recordings))
         warn_of_slips(labels, [self.healthy, *learner.knowledge.spellings.values()])
         with learner.lock:
-            fresh = learner.add(*self._ingested(recordings, labels, grades, client, progress))
-            cautions = self._cautions(fresh)
+            changed = learner.add(*self._rate_batch((recordings, labels, grades), client, progress))
+            with serial_blas():
+                cautions = cautions_of(learner.knowledge.points, changed, learner.knowledge.healthy)
         warn_of(cautions)
         return self
 
@@ -158,10 +153,12 @@ class Diagnoser(Estimator):
         """Fit the factors again by SGD, from the ratings of every stored case."""
         learner = self._fitted()
         with learner.lock:
-            known, cases = learner.snapshot()
+            knowledge, cases = learner.snapshot()
             cases = [case if case.fitted else replace(case, fitted=True) for case in cases]
-            known = replace(known, noise=bool(self.noise_regimes), signatures=self._signatures())
-            learner.knowledge, _ = known.fit(cases, self._settings())
+            knowledge = replace(
+                knowledge, allow_noise=bool(self.noise_regimes), signatures=self._signatures()
+            )
+            learner.knowledge, _ = knowledge.fit(cases, self._settings())
             learner.book.change(cases)
         return self
 
@@ -177,7 +174,7 @@ class Diagnoser(Estimator):
         return self
 
     def forget(self, case: str) -> Self:
-        """Drop a case, given its id or name. What it gave the factors goes at the next `refit`."""
+        """Drop a case, given its id or name. The factors forget it at the next `refit`."""
         learner = self._fitted()
         with learner.lock:
             learner.change(dropped=[learner.book.find(case)])
@@ -189,9 +186,9 @@ class Diagnoser(Estimator):
         Its earlier healthy cases are kept as retired, without a label. Its faults stay taught.
         """
         learner, recordings = self._fitted(), work.as_recordings(recordings, self.rate)
-        blanks = [None] * len(recordings), tidy_grades(None, len(recordings))
+        unlabelled = recordings, [None] * len(recordings), tidy_grades(None, len(recordings))
         with learner.lock:
-            knowledge, cases = self._ingested(recordings, *blanks)
+            knowledge, cases = self._rate_batch(unlabelled)
             cases = learner.reset_baseline(knowledge, str(machine).strip(), cases)
             after = learner.knowledge
             cautions = cautions_of_reset(knowledge.points, after.points, cases, after.healthy)
@@ -201,30 +198,32 @@ class Diagnoser(Estimator):
     def diagnose(
         self, recordings: Any, *, client: Any = None, progress: Progress | None = None
     ) -> pd.DataFrame:
-        """One row a recording: its verdict and condition, priority and action, and overall values.
+        """Return a row for each recording: verdict, condition, priority, action and overall values.
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
         """
-        return results.verdict_frame(self._scored(diagnosis_table, recordings, client, progress)[1])
+        return results.verdict_frame(
+            self._tabulate(diagnosis_table, recordings, client, progress)[1]
+        )
 
     def predict(self, recordings: Any, *, client: Any = None) -> np.ndarray:
-        """The best of the taught labels for each recording. It raises on bad data."""
-        return results.best_labels(*self._scored(chances, recordings, client))
+        """Return the likeliest taught label for each recording. Bad data raises an error."""
+        return results.best_labels(*self._tabulate(chances, recordings, client))
 
     def predict_proba(self, recordings: Any, *, client: Any = None) -> np.ndarray:
-        """(recordings, classes): the probability of each taught label, given that one is right."""
-        return results.class_probabilities(*self._scored(chances, recordings, client))
+        """Return (recordings, classes) probabilities, given that one taught label is right."""
+        return results.class_probabilities(*self._tabulate(chances, recordings, client))
 
     def predict_ratings(self, recordings: Any, *, client: Any = None) -> pd.DataFrame:
-        """Recordings by single conditions, from 0 to 1. A compound rates each of its parts."""
-        return results.part_ratings(*self._scored(chances, recordings, client))
+        """Rate each single condition from 0 to 1 for each recording, also within a compound."""
+        return results.part_ratings(*self._tabulate(chances, recordings, client))
 
     def score(self, recordings: Any, labels: Any) -> float:
-        """The share of labelled recordings that `predict` gets right."""
+        """Return the share of labelled recordings that `predict` gets right."""
         return share_right(self.predict(recordings), labels, self.healthy)
 
     def explain(self, recording: Any) -> Explanation:
-        """Why one recording gets its verdict."""
+        """Explain why one recording gets its verdict."""
         learner = self._fitted()
         single = isinstance(recording, np.ndarray) and (recording.ndim == 1 or len(recording) > 1)
         recordings = work.as_recordings([recording] if single else recording, self.rate)
@@ -234,23 +233,28 @@ class Diagnoser(Estimator):
             return explain(*learner.snapshot(), next(work.opened(recordings)))
 
     def transform(self, recordings: Any, *, client: Any = None) -> np.ndarray:
-        """(recordings, `rank_`): each one's factors, largest first. It raises on bad data."""
-        return results.sound(self._scored(results.factor_table, recordings, client)[1], "factors")
+        """Return (recordings, `rank_`) factor scores, largest first. Bad data raises an error."""
+        return results.valid_column(
+            self._tabulate(results.factor_table, recordings, client)[1], "factors"
+        )
 
     def fit_transform(self, recordings: Any, y: Any = None) -> np.ndarray:
         return self.fit(recordings, y).transform(recordings)
 
     def joint_matrix(self, *, sparse: bool = False) -> pd.DataFrame | SparseJoint:
-        """The stored windows by rating columns and then conditions, with NaN where not rated.
+        """Return the stored windows by rating columns and conditions, with NaN where not rated.
 
-        With `sparse`, it is the three of a scipy.sparse matrix, its rows' and its columns' names.
+        With `sparse`, return a scipy.sparse matrix, its row names and its column names.
         """
         frame = results.joint_frame(*self._fitted().snapshot())
         return SparseJoint.of(frame) if sparse else frame
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the model atomically. `cfdiag.load` reads it. Unless `force`, it raises if another
-        program has changed the file since this model was loaded from it or saved to it."""
+        """Write the model atomically, for `cfdiag.load` to read.
+
+        If another program has changed the file since this model was loaded from it or saved to it,
+        this raises an error, unless `force` is set.
+        """
         sharing.save(self, "Diagnoser", path, force)
 
     def state(self) -> modelfile.State:
@@ -267,20 +271,20 @@ class Diagnoser(Estimator):
         return model
 
     def intake(self) -> Intake:
-        """What `fit` lays recordings out with. With `learn`, it lets folds share their ratings."""
+        """Return the `Intake` that `fit` would use. With `learn`, it lets folds share ratings."""
         return Intake(families_of(self.columns, self.vsf, self.random_state), self.window)
 
     def learn(self, layouts: Sequence[Layout], cases: Sequence[Case]) -> Knowledge:
-        """What `fit` would learn from these cases. The model is unchanged."""
-        return self._learnt(layouts, cases)[0]
+        """Return what `fit` would learn from these cases, without changing the model."""
+        return self._learn_with_cautions(layouts, cases)[0]
 
     def snapshot(self) -> tuple[Knowledge, list[Case]]:
-        """What the model knows, and the cases that it knows it from, at one moment."""
+        """Return the model's knowledge and its cases, both from the same moment."""
         return self._fitted().snapshot()
 
     @property
     def knowledge_(self) -> Knowledge:
-        """Its layouts, profiles, baselines and signatures. Learning replaces it with a new one."""
+        """The layouts, centroids, baselines and signatures. Learning replaces this object."""
         return self._fitted().knowledge
 
     @property
@@ -295,7 +299,7 @@ class Diagnoser(Estimator):
 
     @property
     def register_(self) -> Register:
-        """The facts that it remembers of each machine and point, for recordings that lack them."""
+        """The facts remembered about each machine and point, for recordings that lack them."""
         return self.knowledge_.register
 
     @property
@@ -305,7 +309,7 @@ class Diagnoser(Estimator):
 
     @property
     def layout_(self) -> Layout:
-        """The layout of the most machines. `rank_` and `loss_history_` are those of its block."""
+        """The layout with the most points. `rank_` and `loss_history_` describe its factors."""
         return self.knowledge_.layouts[self.knowledge_.main]
 
     @property
@@ -323,7 +327,7 @@ class Diagnoser(Estimator):
 
     @property
     def drift_(self) -> float:
-        """What the factors leave unexplained of recent ingested cases, over what is usual.
+        """The mean loss of recently ingested cases, as a multiple of the typical loss.
 
         It is NaN until five cases have been ingested.
         """
@@ -331,7 +335,7 @@ class Diagnoser(Estimator):
 
     @property
     def refit_due_(self) -> bool:
-        """Whether the factors no longer explain what arrives."""
+        """Whether new cases have drifted so far that the factors should be fitted again."""
         return self.drift_ > _DRIFT_LIMIT
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -343,7 +347,7 @@ class Diagnoser(Estimator):
 
     @property
     def _factors(self) -> Factors:
-        return self.knowledge_.blocks[self.knowledge_.main].factors
+        return self.knowledge_.layout_models[self.knowledge_.main].factors
 
     def _settings(self) -> Settings:
         rank = RANK if self.rank is None else whole("rank", self.rank, 1)
@@ -354,44 +358,25 @@ class Diagnoser(Estimator):
     def _signatures(self) -> Signatures:
         return Signatures(table_with(self.faults), {}, {})
 
-    def _learnt(
+    def _learn_with_cautions(
         self, layouts: Sequence[Layout], cases: Sequence[Case]
     ) -> tuple[Knowledge, Cautions]:
         blank = Knowledge(tuple(layouts), (), {}, self.healthy, bool(self.noise_regimes))
         blank = replace(blank, signatures=self._signatures())
         knowledge, cautions = blank.fit(cases, self._settings())
-        return knowledge.noting(cases), cautions
+        return knowledge.with_facts_of(cases), cautions
 
-    def _cautions(self, cases: Sequence[Case]) -> Cautions:
-        with serial_blas():
-            return cautions_of(self.knowledge_.points, cases, self.knowledge_.healthy)
-
-    def _cases(
-        self,
-        intake: Intake,
-        most_windows: int,
-        recordings: Sequence[Any],
-        labels: Sequence[Label | None],
-        grades: Sequence[float],
-        client: Any = None,
-        progress: Progress | None = None,
-    ) -> list[Case]:
+    def _rate_batch(
+        self, batch: _Batch, client: Any = None, progress: Progress | None = None
+    ) -> tuple[Knowledge, list[Case]]:
+        """Return the knowledge with any new layouts that a batch needs, and the batch's cases."""
+        knowledge = self._learner.knowledge
+        intake = Intake.continuing(knowledge, self.window)
         run = partial(work.in_runs, n_jobs=self.n_jobs, client=client)
-        cases = intake.cases(recordings, conditions_of(labels), most_windows, run, progress)
-        triples = zip(cases, labels, grades, strict=True)
-        return [replace(case, label=label, severity=grade) for case, label, grade in triples]
+        cases = intake.cases(*batch, self._learner.windows_kept, run, progress)
+        return knowledge.with_layouts(intake.layouts, self._settings()), cases
 
-    def _ingested(self, *batch: Any) -> tuple[Knowledge, list[Case]]:
-        """The cases of a batch, and the knowledge with any layouts that they need."""
-        known = self._learner.knowledge
-        # A family that learns would make the result depend on which cases came first.
-        families = [family for family in known.layouts[0].families if not family.learns]
-        residents: list[Any] = [block.machines for block in known.blocks]
-        intake = Intake(families, self.window, list(known.layouts), residents)
-        cases = self._cases(intake, self._learner.windows_kept, *batch)
-        return known.with_layouts(intake.layouts, self._settings()), cases
-
-    def _scored(
+    def _tabulate(
         self,
         tabulate: results.Tabulate,
         recordings: Any,
@@ -406,7 +391,7 @@ class Diagnoser(Estimator):
 
 
 def fitted_model(model: Any) -> Diagnoser:
-    """The model, once it is known to be a fitted `Diagnoser`."""
+    """Return the model, or raise an error if it is not a fitted `Diagnoser`."""
     if not isinstance(model, Diagnoser):
         raise InputError(f"model is a {type(model).__name__}; give a fitted cfdiag.Diagnoser")
     model._fitted()

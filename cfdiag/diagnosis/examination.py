@@ -1,4 +1,4 @@
-"""The first question of a diagnosis: has anything risen?"""
+"""Compares a recording with its baseline, to find what has risen and what is in doubt."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from cfdiag.priors import DB, FEATURELESS_FALL, OTHER_DIRECTION_ALLOWANCE, SPEED
 from cfdiag.signals import MM_A_SECOND, Measurement
 from cfdiag.symptoms import (
     COLUMN,
+    IMPACTS,
     IS_IMPACT,
     KURTOSIS,
     LINES,
@@ -28,17 +29,22 @@ from cfdiag.symptoms import (
     impacts_of,
 )
 
-_OF_LINES = [COLUMN[name] for name in LINES]
+AT_DEFECT_ORDER = np.array([source is not None for source in IMPACTS])
+"""Selects, among the kinds of impact, those that repeat at a bearing's defect order."""
+
+_LINE_COLUMNS = [COLUMN[name] for name in LINES]
 _KURTOSIS_OF_NOISE = 2.0
-_MOSTLY = 0.5**0.5  # of an RMS, which is half of its power
-_FAR_SPEED = 0.5  # log rpm: what is allowed for so large a change would cover a plain fault
-_LEAST_BAND = 0.75  # of a baseline's, for a recording to count as covering it
-_ENOUGH_HZ = 4000.0  # housings ring, and cavitation hisses, below this
+_HALF_POWER_RMS = 0.5**0.5
+_FAR_SPEED_LOG_RPM = 0.5  # the allowance for a change this large could hide a clear fault
+_MIN_BANDWIDTH_SHARE = 0.75  # a recording with less of its baseline's band does not cover it
+_ENOUGH_BANDWIDTH_HZ = 4000.0  # housings ring, and cavitation hisses, below this
 
 
 class Reference(NamedTuple):
-    """The baseline that a recording is held to, the cases that it was made from, and its direction
-    if that is another."""
+    """The baseline that a recording is compared with, and the cases that it was made from.
+
+    `other_direction` is the baseline's direction, if that differs from the recording's.
+    """
 
     baseline: Baseline
     cases: Sequence[Case]
@@ -47,25 +53,25 @@ class Reference(NamedTuple):
 
 @dataclass
 class Examination:
-    """What one recording shows, against its baseline if it has one.
+    """What one recording shows, compared with its baseline if it has one.
 
     Attributes:
-        symptoms: those of `SYMPTOMS`, less what another speed or direction may add.
-        knocking: dB, of its kurtosis over that of noise. It needs no baseline.
-        lines: the rises that the line symptoms come from.
-        rise: dB over the baseline, of the wide band or the group of lines that rose most.
-        excess: the same, less what another speed or direction may add. It sets the priority.
-        limits: of the excess, for `watch`, `plan` and `act`.
-        concerns: other signs of a change, each of which is worth watching.
-        doubts: checks that were skipped, and changes of shape. With any, it cannot be `normal`.
-        notes: what else is worth saying.
-        may_be_hum: whether all that rose, or most of a high velocity, is a line at the mains' Hz.
-        fall_to_rest: how far it lies under its baseline, if the machine was at rest.
+        symptoms: a value for each of `SYMPTOMS`, less the allowance for another speed or direction.
+        kurtosis_db: how far the kurtosis is above that of noise. This needs no baseline.
+        lines: the rises of the spectral lines, from which the line symptoms come.
+        rise: dB above the baseline, for the wide band or group of lines that rose most.
+        excess: the rise less the allowance for another speed or direction. It sets the priority.
+        limits: the excess in dB at which the priority becomes `watch`, `plan` and `act`.
+        concerns: other signs of change. Any of them raises the priority to `watch`.
+        doubts: skipped checks and changes of shape. Any of them rules out the verdict `normal`.
+        notes: remarks that affect neither the verdict nor the priority.
+        may_be_hum: whether a line at mains frequency explains the rise or most of a high velocity.
+        fall_to_rest: dB below the baseline if the machine was stopped, or else None.
     """
 
     impacts: list[Impacts]
     symptoms: np.ndarray
-    knocking: float
+    kurtosis_db: float
     reference: Reference | None = None
     comparison: Comparison | None = None
     lines: LineRises | None = None
@@ -85,74 +91,85 @@ class Examination:
 
     @property
     def what_rose(self) -> str:
-        """The band or the line that sets `rise`."""
+        """The name of the band or line that sets `rise`."""
         assert self.comparison is not None
         bands, lines = self.comparison.bands, self.comparison.lines
         if self.rise > self.comparison.rise:
-            symptom = SYMPTOMS[_OF_LINES[np.nanargmax(self.comparison.symptoms[_OF_LINES])]]
-            of_it = np.where(
+            symptom = SYMPTOMS[_LINE_COLUMNS[np.nanargmax(self.comparison.symptoms[_LINE_COLUMNS])]]
+            rises = np.where(
                 [line.symptom == symptom for line in lines.lines.lines], lines.rises, -1
             )
-            return f"the line at {lines.lines.lines[np.nanargmax(of_it)].name}"
+            return f"the line at {lines.lines.lines[np.nanargmax(rises)].name}"
         at = np.nanargmax(self.comparison.band_rises)
         return f"the band from {bands.low_hz[at]:,.0f} to {bands.high_hz[at]:,.0f} Hz"
 
 
 def examine(measurement: Measurement, machine: Machine, reference: Reference | None) -> Examination:
     impacts = impacts_of(measurement, machine, reference.baseline.cases if reference else ())
-    knocking = DB * math.log(max(measurement.kurtosis.mean(axis=0).max() / _KURTOSIS_OF_NOISE, 1))
-    found = Examination(impacts, np.full(len(SYMPTOMS), np.nan), knocking)
-    found.symptoms[IS_IMPACT] = impact_chances(measurement, machine, impacts)
+    kurtosis_db = DB * math.log(
+        max(measurement.kurtosis.mean(axis=0).max() / _KURTOSIS_OF_NOISE, 1)
+    )
+    result = Examination(impacts, np.full(len(SYMPTOMS), np.nan), kurtosis_db)
+    result.symptoms[IS_IMPACT] = impact_chances(measurement, machine, impacts)
     if measurement.overall.zone in ("C", "D") and _is_mostly_mains(measurement):
-        found.may_be_hum = True
-        found.notes.append(f"its velocity may hold mains hum at {measurement.mains_hz:.0f} Hz")
+        result.may_be_hum = True
+        result.notes.append(f"its velocity may hold mains hum at {measurement.mains_hz:.0f} Hz")
     if reference is None:
-        return found
+        return result
     comparison = compare(measurement, machine, reference.baseline, measurement.mains_hz)
     if comparison is None:
-        found.concerns.append(_why_not_comparable(measurement, reference.baseline))
-        return found
+        result.concerns.append(_why_not_comparable(measurement, reference.baseline))
+        return result
 
     allowance = FITTED.allowance(comparison.speed_gap, len(reference.baseline.cases))
     allowance += OTHER_DIRECTION_ALLOWANCE * bool(reference.other_direction)
-    found.reference, found.comparison, found.lines = reference, comparison, comparison.lines
-    found.rise, found.baseline_cases = _rise(comparison), len(reference.baseline.cases)
-    found.excess = found.rise - allowance
-    found.limits = _limits(machine, found.baseline_cases)
-    found.symptoms = np.where(IS_IMPACT, found.symptoms, comparison.symptoms - allowance)
+    result.reference, result.comparison, result.lines = reference, comparison, comparison.lines
+    result.rise, result.baseline_cases = _rise(comparison), len(reference.baseline.cases)
+    result.excess = result.rise - allowance
+    result.limits = _alarm_limits(machine, result.baseline_cases)
+    result.symptoms = np.where(IS_IMPACT, result.symptoms, comparison.symptoms - allowance)
     kurtosis = comparison.symptoms[COLUMN[KURTOSIS]]
-    found.symptoms[COLUMN[KURTOSIS]] = kurtosis  # it follows neither speed nor direction
+    result.symptoms[COLUMN[KURTOSIS]] = kurtosis  # speed and direction do not change it
 
     if kurtosis >= FITTED.kurtosis_rise:
-        found.concerns.append(f"its kurtosis is {kurtosis:.0f} dB above the healthy baseline")
+        result.concerns.append(f"its kurtosis is {kurtosis:.0f} dB above the healthy baseline")
     usual_surge = max(case.surge for case in reference.baseline.cases)
     if measurement.surge - usual_surge >= FITTED.watch_rise:
-        found.concerns.append(f"part of it is {measurement.surge:.0f} dB louder than the rest")
+        result.concerns.append(
+            f"part of the recording is {measurement.surge:.0f} dB louder than the rest"
+        )
     if (louder := comparison.lopsidedness) - allowance >= FITTED.plan_rise:
-        found.concerns.append(f"one channel rose {louder:.0f} dB more than the mean of them")
-    if not math.isnan(measurement.mains_hz) and not found.has_risen:
+        result.concerns.append(f"one channel rose {louder:.0f} dB more than the channels' average")
+    if not math.isnan(measurement.mains_hz) and not result.has_risen:
         with_hum = compare(measurement, machine, reference.baseline)
-        if with_hum and _rise(with_hum) - allowance >= found.limits[0]:
-            found.may_be_hum = True
+        if with_hum and _rise(with_hum) - allowance >= result.limits[0]:
+            result.may_be_hum = True
             line = f"a line at {measurement.mains_hz:.0f} Hz rose"
-            found.concerns.append(f"{line}, which may be the shaft's or mains hum: check the cable")
+            result.concerns.append(
+                f"{line}, which may come from the shaft or be mains hum: check the cable"
+            )
     if comparison.fall - allowance > FEATURELESS_FALL:
-        found.concerns.append(f"it is {comparison.fall:.0f} dB below the healthy baseline")
-    if not (measurement.confirmed or found.excess >= FITTED.watch_rise):
-        found.fall_to_rest = fall_from_all(measurement, reference.baseline.cases)
-    _note_doubts(found, comparison, measurement, reference)
-    return found
+        result.concerns.append(f"it is {comparison.fall:.0f} dB below the healthy baseline")
+    if not (measurement.confirmed or result.excess >= FITTED.watch_rise):
+        result.fall_to_rest = fall_from_all(measurement, reference.baseline.cases)
+    _add_doubts(result, comparison, measurement, reference)
+    return result
 
 
-def _limits(machine: Machine, cases: int) -> tuple[float, ...]:
-    """A plant's own rise gets no allowance for few cases, and the fitted ones make way for it."""
-    fitted, own = (FITTED.watch_rise, FITTED.plan_rise, FITTED.act_rise), machine.own_rises
-    if not any(own):
-        return fitted
-    own = tuple(one and one - FITTED.allowance(0, cases) for one in own)
-    lowest = [max((one for one in own[: at + 1] if one is not None), default=0) for at in range(3)]
-    highest = [min((one for one in own[at:] if one is not None), default=99) for at in range(3)]
-    return tuple(np.clip(fitted, lowest, highest).tolist())
+def _alarm_limits(machine: Machine, baseline_cases: int) -> tuple[float, ...]:
+    """Return the excess in dB for `watch`, `plan` and `act`.
+
+    A limit that the plant has set applies as written, so the allowance for a small baseline is
+    taken back out of it. The default limits move as far as needed to stay in order with it.
+    """
+    defaults = FITTED.watch_rise, FITTED.plan_rise, FITTED.act_rise
+    if not any(machine.own_rises):
+        return defaults
+    stated = [rise and rise - FITTED.allowance(0, baseline_cases) for rise in machine.own_rises]
+    levels = range(len(defaults))
+    lowest = [max((db for db in stated[: at + 1] if db is not None), default=0) for at in levels]
+    highest = [min((db for db in stated[at:] if db is not None), default=99) for at in levels]
+    return tuple(np.clip(defaults, lowest, highest).tolist())
 
 
 def _is_mostly_mains(measurement: Measurement) -> bool:
@@ -161,43 +178,53 @@ def _is_mostly_mains(measurement: Measurement) -> bool:
         return False
     power = measurement.spectrum.between(hz - reach, hz + reach)[0].max()
     [velocity] = np.sqrt(power * measurement.scale.to(MM_A_SECOND, hz) * np.ones(1))
-    return bool(velocity > _MOSTLY * measurement.overall.velocity)
+    return bool(velocity > _HALF_POWER_RMS * measurement.overall.velocity)
 
 
 def _rise(comparison: Comparison) -> float:
-    lines = np.fmax.reduce(comparison.symptoms[_OF_LINES])
+    lines = np.fmax.reduce(comparison.symptoms[_LINE_COLUMNS])
     return float(np.fmax(comparison.rise, lines - FITTED.line_allowance if lines > 0 else np.nan))
 
 
-def _note_doubts(
-    found: Examination, comparison: Comparison, measurement: Measurement, reference: Reference
+def _add_doubts(
+    result: Examination, comparison: Comparison, measurement: Measurement, reference: Reference
 ) -> None:
     usual_shape = FITTED.usual_shape(comparison.speed_gap)
     if max(comparison.shape, comparison.high_shape) > usual_shape:
-        as_a_rise = FITTED.shape_weight * (comparison.high_shape - usual_shape)
-        remarks = found.concerns if found.excess + as_a_rise >= found.limits[0] else found.doubts
-        remarks.append("its spectrum has another shape than its baseline's")
+        equivalent_rise = FITTED.shape_weight * (comparison.high_shape - usual_shape)
+        remarks = (
+            result.concerns
+            if result.excess + equivalent_rise >= result.limits[0]
+            else result.doubts
+        )
+        remarks.append("its spectrum has changed shape since the baseline")
     if comparison.lacks_a_channel:
-        found.doubts.append("a fault could hide on the missing channel")
+        result.doubts.append("a channel is missing, so a fault there would not be seen")
     if reference.other_direction:
-        found.doubts.append(f"it is held to the baseline of direction {reference.other_direction}")
-    top, taught = comparison.bands.high_hz.max(), reference.baseline.first.rate
-    if min(measurement.rate, taught) < _LEAST_BAND * max(measurement.rate, taught):
-        remark = f"a fault could hide above {top:.0f} Hz, where it was not compared"
-        (found.notes if top >= _ENOUGH_HZ else found.doubts).append(remark)
-    if comparison.speed_gap > _FAR_SPEED:
-        found.doubts.append("its speed is outside those taught, so far that a fault could hide")
+        result.doubts.append(
+            f"it was compared with the baseline of direction {reference.other_direction}"
+        )
+    top, baseline_rate = comparison.bands.high_hz.max(), reference.baseline.first.rate
+    if min(measurement.rate, baseline_rate) < _MIN_BANDWIDTH_SHARE * max(
+        measurement.rate, baseline_rate
+    ):
+        remark = (
+            f"it was not compared with its baseline above {top:.0f} Hz, where a fault could hide"
+        )
+        (result.notes if top >= _ENOUGH_BANDWIDTH_HZ else result.doubts).append(remark)
+    if comparison.speed_gap > _FAR_SPEED_LOG_RPM:
+        result.doubts.append("its speed is so far from the baseline's that a fault could hide")
     elif comparison.speed_gap > 2 * SPEED_STEP:
-        found.notes.append("its speed is outside those taught")
+        result.notes.append("its speed differs from the baseline's")
     if measurement.combs is None:
-        found.notes.append("faint bearing faults need rpm and ten turns to show")
+        result.notes.append(
+            "early bearing faults were not checked: that needs the rpm and ten turns"
+        )
 
 
 def _why_not_comparable(measurement: Measurement, baseline: Baseline) -> str:
-    own, taught = measurement.scale, baseline.first.scale
-    if own.to(taught, np.ones(1)) is None:
-        remedy = "give the sensitivity, or reset the baseline"
-        return (
-            f"its unit, {own.unit}, cannot be compared with its baseline's, {taught.unit}: {remedy}"
-        )
+    scale, taught = measurement.scale, baseline.first.scale
+    if scale.to(taught, np.ones(1)) is None:
+        problem = f"its unit, {scale.unit}, cannot be compared with its baseline's, {taught.unit}"
+        return f"{problem}: give the sensitivity, or reset the baseline"
     return "it shares no channel or band with its baseline"

@@ -1,4 +1,4 @@
-"""Why a recording got its verdict, in mm/s, dB, Hz, shaft orders and channel names."""
+"""Explains a recording's verdict in mm/s, dB, Hz, shaft orders and channel names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,8 +12,8 @@ from cfdiag.columns import Unreadable
 from cfdiag.diagnosis.assessment import Assessment
 from cfdiag.diagnosis.evidence import CHANGES, evidence_of
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.likeness import Likeness
 from cfdiag.diagnosis.results import chances_of
+from cfdiag.diagnosis.similarity import Similarity
 from cfdiag.diagnosis.table import diagnosed
 from cfdiag.diagnosis.verdicts import UNEXPLAINED, UNKNOWN
 from cfdiag.faults import as_rises
@@ -23,11 +23,12 @@ from cfdiag.priors import SURE_OF_FAULT
 from cfdiag.recording import Recording
 from cfdiag.symptoms import IS_IMPACT, SYMPTOMS
 
-_SHOWN, _UNUSUAL = 5, 20
-_NO_CHANCE = 0.05
-_PLAIN_SPREADS = 3.0
-_PLACE = ["column", "channel", "family", "hz", "order", "change"]
-_NEAREST = ["name", "label", "machine", "time", "distance", "id"]
+_MAX_PRINTED = 5
+_MAX_UNUSUAL_COLUMNS = 20
+_NEGLIGIBLE_CHANCE = 0.05
+_UNUSUAL_SPREADS = 3.0
+_LOCATION_COLUMNS = ["column", "channel", "family", "hz", "order", "change"]
+_NEAREST_COLUMNS = ["name", "label", "machine", "time", "distance", "id"]
 
 
 def _empty(*columns: str) -> Callable[[], pd.DataFrame]:
@@ -39,7 +40,7 @@ class Explanation:
     """A row of `diagnose`, with its reasons. Print it to read it.
 
     In `contributions` and `unusual`, `hz` and `order` say where each column lies, and `change` how
-    many dB it rose over the baseline. That is NaN with no baseline, and where it is not a level.
+    many dB it rose over the baseline. `change` is NaN with no baseline, or if it is not a level.
 
     Attributes:
         findings: each fault, with its part and the symptoms that show it.
@@ -47,14 +48,15 @@ class Explanation:
         changes: every line and band that rose by more than noise does, the largest first, with
             its RMS `before` and `after`.
         ratings: the rating of each single condition.
-        rating: that of the best condition, which `contributions` add up to.
+        rating: the rating of the best condition, which `contributions` add up to.
         runner_up, runner_up_rating: the next best condition.
-        against: the runner-up or, if that stands no chance against a fault, the healthy condition.
-        contributions: one row a column, largest first. For a fault that its symptoms name, each
-            one's share of the rating. Otherwise each fingerprint column's share of how much better
-            the best condition fits than `against`, times `rating`.
+        against: the condition that `contributions` compare the best one with. This is the
+            runner-up, or the healthy condition if the runner-up is very unlikely.
+        contributions: each column's share of `rating`, largest first. If symptoms named the
+            fault, the columns are those symptoms. Otherwise they are the fingerprint's, weighted
+            by how much better the best condition fits each than `against` does.
         unusual: for `unknown`, the columns that are furthest from the baseline or, with none, from
-            the nearest profile, in `spreads`.
+            the nearest taught condition. `spreads` is that distance in standard deviations.
         nearest: the most similar labelled cases. A distance of 1 is usual within a condition.
     """
 
@@ -76,9 +78,9 @@ class Explanation:
     runner_up: Any = None
     runner_up_rating: float = np.nan
     against: Any = None
-    contributions: pd.DataFrame = field(default_factory=_empty(*_PLACE, "contribution"))
-    unusual: pd.DataFrame = field(default_factory=_empty(*_PLACE, "spreads"))
-    nearest: pd.DataFrame = field(default_factory=_empty(*_NEAREST))
+    contributions: pd.DataFrame = field(default_factory=_empty(*_LOCATION_COLUMNS, "contribution"))
+    unusual: pd.DataFrame = field(default_factory=_empty(*_LOCATION_COLUMNS, "spreads"))
+    nearest: pd.DataFrame = field(default_factory=_empty(*_NEAREST_COLUMNS))
 
     def __repr__(self) -> str:
         heading = f"{self.name}: {self.verdict}"
@@ -86,23 +88,29 @@ class Explanation:
             guess = "best guess " * (self.verdict == UNKNOWN)
             heading += f", {guess}{self.condition} (rating {self.rating:.2f})"
         lines = [heading, f"Action: {self.action}", *[f"Note: {self.note}"] * bool(self.note)]
-        if self.runner_up_rating > _NO_CHANCE:
+        if self.runner_up_rating > _NEGLIGIBLE_CHANCE:
             lines.append(f"Runner-up: {self.runner_up} (rating {self.runner_up_rating:.2f})")
-        lines += _listed("Evidence:", self.evidence)
+        lines += _section("Evidence:", self.evidence)
         if not self.evidence:
-            plain = self.unusual[self.unusual["spreads"].abs() > _PLAIN_SPREADS].head(_SHOWN)
-            unusual = [f"{row.column}: {row.spreads:+.1f}" for row in plain.itertuples()]
-            lines += _listed("Unusual, in spreads from what was taught:", unusual)
+            outlying = self.unusual[self.unusual["spreads"].abs() > _UNUSUAL_SPREADS].head(
+                _MAX_PRINTED
+            )
+            unusual = [f"{row.column}: {row.spreads:+.1f}" for row in outlying.itertuples()]
+            lines += _section(
+                "Unusual features, in standard deviations from the taught cases:", unusual
+            )
         cases = self.nearest.itertuples()
-        nearest = [f"{one.name}: {one.label} (distance {one.distance:.1f})" for one in cases]
-        return "\n".join(map(printable, lines + _listed("Nearest confirmed cases:", nearest)))
+        nearest = [f"{case.name}: {case.label} (distance {case.distance:.1f})" for case in cases]
+        return "\n".join(map(printable, lines + _section("Nearest confirmed cases:", nearest)))
 
 
 def explain(
     knowledge: Knowledge, cases: Sequence[Case], recording: Recording | Unreadable
 ) -> Explanation:
     table, readings, groups, _ = diagnosed(knowledge, [recording])
-    row = {one.name: table[one.name][0] for one in fields(Explanation) if one.name in table}
+    row = {
+        column.name: table[column.name][0] for column in fields(Explanation) if column.name in table
+    }
     row |= {"name": row["name"] or "recording 0", "findings": tuple(findings_in(row["findings"]))}
     if row["condition"] is None:
         return Explanation(**row)
@@ -113,21 +121,25 @@ def explain(
     best = knowledge.index.get(key, knowledge.index.get(first, int(chances.argmax())))
     row["rating"] = float(chances[best] if key == UNEXPLAINED else row["confidence"])
     row["ratings"] = _ratings(knowledge, group, key, row["rating"])
-    runner_up, against = _rivals(knowledge, chances, best)
+    runner_up, against = _runner_up_and_against(knowledge, chances, best)
     if runner_up is not None and against is not None:
         row |= {"runner_up": knowledge.labels[runner_up], "against": knowledge.labels[against]}
         row["runner_up_rating"] = float(chances[runner_up])
 
-    terms = _symptom_terms(knowledge, group)
-    if group.found.parts:
-        likeness = Likeness(knowledge, group, measurement.channels)
+    terms = _symptom_contributions(knowledge, group)
+    if group.match.by_layout:
+        similarity = Similarity(knowledge, group, measurement.channels)
         if terms.empty or group.scores.matched[0, best] >= np.log(SURE_OF_FAULT):
-            terms = likeness.places.assign(contribution=likeness.terms(best, against))
-        row["nearest"] = _nearest(likeness, cases)
+            terms = similarity.locations.assign(
+                contribution=similarity.contributions(best, against)
+            )
+        row["nearest"] = _nearest(similarity, cases)
         if row["verdict"] == UNKNOWN:
-            apart = likeness.places.assign(spreads=likeness.spreads).dropna(subset="spreads")
-            apart = apart.sort_values("spreads", key=abs, ascending=False, ignore_index=True)
-            row["unusual"] = apart.head(_UNUSUAL)
+            unusual = similarity.locations.assign(spreads=similarity.spreads).dropna(
+                subset="spreads"
+            )
+            unusual = unusual.sort_values("spreads", key=abs, ascending=False, ignore_index=True)
+            row["unusual"] = unusual.head(_MAX_UNUSUAL_COLUMNS)
     terms["contribution"] *= row["rating"] / (terms["contribution"].sum() or 1)
     terms = terms[terms["contribution"] != 0]
     row["contributions"] = terms.sort_values("contribution", ascending=False, ignore_index=True)
@@ -135,42 +147,53 @@ def explain(
 
 
 def _ratings(knowledge: Knowledge, group: Assessment, key: str, rating: float) -> pd.Series:
-    own = [] if key == UNEXPLAINED else parts_of(key)
-    parts = {**knowledge.parts, **{part: knowledge.label_of(part) for part in own}}
+    diagnosed_parts = [] if key == UNEXPLAINED else parts_of(key)
+    parts = {**knowledge.parts, **{part: knowledge.label_of(part) for part in diagnosed_parts}}
     ratings = chances_of(list(parts), knowledge, group.chances, np.zeros_like(group.chances))[0]
-    return pd.Series(np.maximum(ratings, rating * np.isin([*parts], own)), list(parts.values()))
+    return pd.Series(
+        np.maximum(ratings, rating * np.isin([*parts], diagnosed_parts)), list(parts.values())
+    )
 
 
-def _rivals(knowledge: Knowledge, chances: np.ndarray, best: int) -> tuple[int | None, int | None]:
-    """Why a fault is not another, hopeless one is no reason for it. Why it is not health is."""
+def _runner_up_and_against(
+    knowledge: Knowledge, chances: np.ndarray, best: int
+) -> tuple[int | None, int | None]:
+    """Return the second-best condition, and the condition to explain the best one against.
+
+    When no other fault comes close, the useful question is why the machine is not healthy.
+    """
     healthy = knowledge.index[knowledge.healthy]
     known = {knowledge.index[key] for key in knowledge.spellings} or {healthy}
     ranked = np.argsort(-chances, kind="stable").tolist()
-    others = [at for at in ranked if at != best and (at in known or chances[at] > _NO_CHANCE)]
+    others = [
+        at for at in ranked if at != best and (at in known or chances[at] > _NEGLIGIBLE_CHANCE)
+    ]
     if not others:
         return None, None
-    is_hopeless = chances[others[0]] < _NO_CHANCE and healthy in others
+    is_hopeless = chances[others[0]] < _NEGLIGIBLE_CHANCE and healthy in others
     return others[0], healthy if is_hopeless else others[0]
 
 
-def _symptom_terms(knowledge: Knowledge, group: Assessment) -> pd.DataFrame:
-    """What each symptom adds to the ratings of the faults that were named."""
+def _symptom_contributions(knowledge: Knowledge, group: Assessment) -> pd.DataFrame:
+    """Return what each symptom adds to the ratings of the faults that were named."""
     examined, signatures, terms = group.examined[0], knowledge.signatures, np.zeros(len(SYMPTOMS))
     for named in group.named[0]:
         signature = signatures.matrix[signatures.conditions.index(named.condition)]
         terms += named.symptoms * signature * np.nan_to_num(as_rises(examined.symptoms))
     change = np.where(IS_IMPACT, np.nan, examined.symptoms)
     known = {"column": SYMPTOMS, "family": "symptoms", "change": change, "contribution": terms}
-    return pd.DataFrame(known).reindex(columns=[*_PLACE, "contribution"])[terms > 0].copy()
+    return (
+        pd.DataFrame(known).reindex(columns=[*_LOCATION_COLUMNS, "contribution"])[terms > 0].copy()
+    )
 
 
-def _nearest(likeness: Likeness, cases: Sequence[Case]) -> pd.DataFrame:
+def _nearest(similarity: Similarity, cases: Sequence[Case]) -> pd.DataFrame:
     rows = [
         (case.name or case.id, case.label, case.machine, case.time, distance, case.id)
-        for distance, case in likeness.nearest(cases, _SHOWN)
+        for distance, case in similarity.nearest(cases, _MAX_PRINTED)
     ]
-    return pd.DataFrame(rows, columns=_NEAREST, dtype=object).astype({"distance": float})
+    return pd.DataFrame(rows, columns=_NEAREST_COLUMNS, dtype=object).astype({"distance": float})
 
 
-def _listed(heading: str, items: Sequence[str]) -> list[str]:
+def _section(heading: str, items: Sequence[str]) -> list[str]:
     return [heading, *(f"  {item}" for item in items)] if items else []

@@ -1,4 +1,4 @@
-"""From the faults that explain a recording to its findings, with their parts and their wording."""
+"""Turns the faults that explain a recording into findings, each with its part and wording."""
 
 import math
 import re
@@ -13,65 +13,74 @@ from cfdiag.finding import Finding
 from cfdiag.signals import CENTRES_HZ, MM_A_SECOND, Measurement
 from cfdiag.symptoms import IMPACTS, NOISE, SYMPTOMS
 
-_AXIAL = re.compile(r"(?i)a|ax|axial\b.*")  # as a channel's name
-_NO_NEWS = "the shaft", "the bearing", "the belt"
+_AXIAL_CHANNEL = re.compile(r"(?i)a|ax|axial\b.*")
+_GENERIC_PARTS = "the shaft", "the bearing", "the belt"
 
 
 def taught_findings(knowledge: Knowledge, label: Label, shown: list[Finding]) -> list[Finding]:
-    """One for each part of a taught label, with what the symptoms have `shown` of it."""
-    by_key = {condition_key(one.condition): one for one in shown}
+    """Return a finding for each part of a taught label, reusing any that symptoms have `shown`."""
+    by_key = {condition_key(finding.condition): finding for finding in shown}
     parts = parts_of(label) if len(parts_of(label)) > 1 else [label]
-    return [by_key.get(condition_key(part)) or _worded(knowledge, part) for part in parts]
+    return [
+        by_key.get(condition_key(part)) or _finding_for_label(knowledge, part) for part in parts
+    ]
 
 
 def finding_of(
     knowledge: Knowledge, named: Named, examined: Examination, measurement: Measurement
 ) -> Finding:
-    main, table = SYMPTOMS[named.main], knowledge.signatures.table
-    symptoms = main, *(SYMPTOMS[at] for at in np.flatnonzero(named.symptoms) if at != named.main)
-    finding = _worded(knowledge, knowledge.label_of(named.condition))._replace(symptoms=symptoms)
+    main_symptom, table = SYMPTOMS[named.main], knowledge.signatures.table
+    symptoms = (
+        main_symptom,
+        *(SYMPTOMS[at] for at in np.flatnonzero(named.symptoms) if at != named.main),
+    )
+    finding = _finding_for_label(knowledge, knowledge.label_of(named.condition))._replace(
+        symptoms=symptoms
+    )
     scale, rise = measurement.scale, float(examined.symptoms[named.main])
-    size = scale.physical.size if scale.physical else 1.0
-    if main in IMPACTS.values():
-        impacts = next(one for one in examined.impacts if IMPACTS[one.source] == main)
+    unit_size = scale.physical.size if scale.physical else 1.0
+    if main_symptom in IMPACTS.values():
+        impacts = next(found for found in examined.impacts if IMPACTS[found.source] == main_symptom)
         comb = impacts.comb
-        strength = math.exp(comb.depth) * size * _rms(measurement, comb.low_hz, comb.high_hz)
+        strength = math.exp(comb.depth) * unit_size * _rms(measurement, comb.low_hz, comb.high_hz)
         order = 60 * comb.hz / measurement.rpm
-        return finding._replace(part=_news(impacts.part), order=order, strength=strength)
-    if main in NOISE or examined.lines is None:
-        low, high = NOISE.get(main, (0, math.inf))
-        return finding._replace(rise=rise, strength=size * _rms(measurement, low, high))
+        return finding._replace(part=_specific_part(impacts.part), order=order, strength=strength)
+    if main_symptom in NOISE or examined.lines is None:
+        low, high = NOISE.get(main_symptom, (0, math.inf))
+        return finding._replace(rise=rise, strength=unit_size * _rms(measurement, low, high))
 
     lines, rises = examined.lines.lines, np.nan_to_num(examined.lines.rises, nan=-np.inf)
-    at = int(np.where([line.symptom == main for line in lines.lines], rises, -np.inf).argmax())
+    at = int(
+        np.where([line.symptom == main_symptom for line in lines.lines], rises, -np.inf).argmax()
+    )
     power = lines.power[:, at] * (scale.to(MM_A_SECOND, lines.hz[at]) if scale.physical else 1)
     finding = finding._replace(
-        part=_news(lines.lines[at].part), rise=rise, strength=float(power.max()) ** 0.5
+        part=_specific_part(lines.lines[at].part), rise=rise, strength=float(power.max()) ** 0.5
     )
     if not (fault := table.get(named.condition)) or not fault.if_axial:
         return finding
-    instead = _worded(knowledge, knowledge.label_of(fault.if_axial))
+    axial = _finding_for_label(knowledge, knowledge.label_of(fault.if_axial))
     names = [
         name
         for name, alive in zip(measurement.channels or (), measurement.alive, strict=False)
         if alive
     ]
-    if len(names) > 1 and _AXIAL.fullmatch(names[int(power.argmax())]):
+    if len(names) > 1 and _AXIAL_CHANNEL.fullmatch(names[int(power.argmax())]):
         return finding._replace(
-            condition=instead.condition, wording=instead.wording, remedy=instead.remedy
+            condition=axial.condition, wording=axial.wording, remedy=axial.remedy
         )
-    return finding._replace(if_axial=(str(instead.condition), instead.wording, instead.remedy))
+    return finding._replace(if_axial=(str(axial.condition), axial.wording, axial.remedy))
 
 
-def _worded(knowledge: Knowledge, label: Label) -> Finding:
-    """A user's own label stands as it was written."""
+def _finding_for_label(knowledge: Knowledge, label: Label) -> Finding:
+    """Return a finding with the fault table's wording, or with a user's label as written."""
     if fault := knowledge.signatures.table.get(condition_key(label)):
         return Finding(label, fault.wording, fault.remedy)
     return Finding(label, f"fault '{label}'", "repair it")
 
 
-def _news(part: str | None) -> str | None:
-    return None if part in _NO_NEWS else part
+def _specific_part(part: str | None) -> str | None:
+    return None if part in _GENERIC_PARTS else part
 
 
 def _rms(measurement: Measurement, low_hz: float, high_hz: float) -> float:

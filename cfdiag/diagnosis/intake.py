@@ -1,15 +1,15 @@
-"""Turning recordings into cases, all of them or none, each in a layout that suits it."""
+"""Turns a batch of recordings into cases, and creates the layouts that they need."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from cfdiag.cases import Case, Identity, cases_of
+from cfdiag.cases import Case, Identity, Label, cases_of, conditions_of
 from cfdiag.columns import (
     DEFAULT_FAMILIES,
     FEWEST_SAMPLES,
@@ -27,65 +27,87 @@ from cfdiag.columns import (
     sound_windows,
 )
 from cfdiag.diagnosis import work
+from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.recording import Recording
 
-_PROBED = 6  # recordings a condition that the first layouts are chosen from
-_LEARNING_SAMPLES = 2**24  # that a learning family is fitted on
-SYMPTOM_FAMILIES = "defects", "impacts", "shaft"
-"""These may be listed in `columns`, but are symptoms, which are always measured."""
+_PROBES_PER_CONDITION = 6  # the first layouts are chosen from this many recordings
+_MAX_TRAINING_SAMPLES = 2**24  # for a family of columns that is itself trained
+_SYMPTOM_FAMILIES = "defects", "impacts", "shaft"
+"""`columns` accepts these names and ignores them, because symptoms are always measured."""
 
 Runner = Callable[..., list[Any]]
 """`work.in_runs`, with its workers chosen."""
-Found = list[Case | Unreadable | Outline]
-"""For each recording a case, the reason why it cannot be one, or its need of a layout."""
+Outcomes = list[Case | Unreadable | Outline]
+"""Each recording gives a case, is bad data, or gives an `Outline` if it needs a new layout."""
 
 
 @dataclass
 class Intake:
-    """The layouts so far, with the machines of each, and what further ones are made from."""
+    """Rates recordings as cases, and adds a layout whenever no existing one suits a recording.
+
+    Attributes:
+        families, window: the settings from which new layouts are made.
+        layouts: the layouts so far.
+        places: for each layout, the machines and points that are rated in it.
+    """
 
     families: Sequence[Family]
     window: float | None
     layouts: list[Layout] = field(default_factory=list)
-    residents: list[Container[str]] = field(default_factory=list)
+    places: list[Container[str]] = field(default_factory=list)
+
+    @classmethod
+    def continuing(cls, knowledge: Knowledge, window: float | None) -> Self:
+        """Return an intake that starts from a fitted model's layouts."""
+        # A trained family would make the result depend on which cases came first.
+        families = [family for family in knowledge.layouts[0].families if not family.learns]
+        places: list[Any] = [model.places for model in knowledge.layout_models]
+        return cls(families, window, list(knowledge.layouts), places)
 
     def cases(
         self,
         recordings: Sequence[Recording],
-        conditions: Sequence[str | None],
+        labels: Sequence[Label | None],
+        grades: Sequence[float],
         most_windows: int,
         run: Runner,
         progress: work.Progress | None = None,
     ) -> list[Case]:
-        """An unlabelled case for each recording. If any is bad data, the error lists them all."""
-        found: dict[int, Any] = {}
-        pending = list(range(len(recordings)))
+        """Return a case for each recording, or raise an error that lists all the bad data."""
+        outcomes: dict[int, Any] = {}
+        conditions, pending = conditions_of(labels), list(range(len(recordings)))
         if not self.layouts:
             self.probe(recordings, conditions, run)
         while pending:
-            some = recordings if not found else work.select(recordings, pending)
+            batch = recordings if not outcomes else work.select(recordings, pending)
             job = partial(self._cases, most_windows)
-            parts = run(job, some, progress=None if found else progress)
-            found |= zip(pending, (one for part in parts for one in part), strict=True)
-            pending = [at for at in pending if isinstance(found[at], Outline)]
-            self.add_layouts({at: found[at] for at in pending}, recordings, conditions)
-        if any(isinstance(one, Unreadable) for one in found.values()):
-            causes = [one.cause if isinstance(one, Unreadable) else None for one in found.values()]
-            raise bad_data([one.name for one in found.values()], causes)
-        return list(found.values())
+            parts = run(job, batch, progress=None if outcomes else progress)
+            outcomes |= zip(pending, (outcome for part in parts for outcome in part), strict=True)
+            pending = [at for at in pending if isinstance(outcomes[at], Outline)]
+            self.add_layouts({at: outcomes[at] for at in pending}, recordings, conditions)
+        if any(isinstance(outcome, Unreadable) for outcome in outcomes.values()):
+            causes = [
+                outcome.cause if isinstance(outcome, Unreadable) else None
+                for outcome in outcomes.values()
+            ]
+            raise bad_data([outcome.name for outcome in outcomes.values()], causes)
+        triples = zip(outcomes.values(), labels, grades, strict=True)
+        return [replace(case, label=label, severity=grade) for case, label, grade in triples]
 
     def probe(
         self, recordings: Sequence[Recording], conditions: Sequence[str | None], run: Runner
     ) -> None:
         """Choose the first layouts from a few recordings, so that most files are read only once."""
-        probed = _spread_over(conditions, _PROBED)
-        found = [one for part in run(_outlines, work.select(recordings, probed)) for one in part]
-        outlines = {at: one for at, one in zip(probed, found, strict=True) if one}
+        probed = _sample_each_condition(conditions, _PROBES_PER_CONDITION)
+        found = [
+            outline for part in run(_outlines, work.select(recordings, probed)) for outline in part
+        ]
+        outlines = {at: outline for at, outline in zip(probed, found, strict=True) if outline}
         self.add_layouts(outlines, recordings, conditions)
 
     def home(self, outline: Outline) -> int | None:
-        return home_of(outline, self.layouts, self.residents, self.window)
+        return home_of(outline, self.layouts, self.places, self.window)
 
     def add_layouts(
         self,
@@ -93,15 +115,17 @@ class Intake:
         recordings: Sequence[Recording],
         conditions: Sequence[str | None],
     ) -> None:
-        theirs, known = [conditions[at] for at in outlines], len(self.layouts)
-        made = new_layouts([*outlines.values()], theirs, self.layouts, self.families, self.window)
-        for layout, machines in made:
+        their_conditions, known = [conditions[at] for at in outlines], len(self.layouts)
+        made = new_layouts(
+            [*outlines.values()], their_conditions, self.layouts, self.families, self.window
+        )
+        for layout, places in made:
             self.layouts.append(layout.with_families(deepcopy(self.families)))
-            self.residents.append(machines)
+            self.places.append(places)
         for index in range(known, len(self.layouts)):
-            self._teach_families(index, recordings, conditions, outlines)
+            self._train_families(index, recordings, conditions, outlines)
 
-    def _teach_families(
+    def _train_families(
         self,
         index: int,
         recordings: Sequence[Recording],
@@ -115,18 +139,29 @@ class Intake:
         def if_at_home(recording: Recording) -> Sequence[int]:
             return (0,) if self.home(Outline.of(recording)) == index else ()
 
-        most = max(_LEARNING_SAMPLES / (layout.seconds * layout.rate * layout.channel_count), 1)
-        own = [at for at, one in outlines.items() if self.home(one) == index][:_PROBED]
+        max_windows = max(
+            _MAX_TRAINING_SAMPLES / (layout.seconds * layout.rate * layout.channel_count), 1
+        )
+        at_home = [at for at, outline in outlines.items() if self.home(outline) == index][
+            :_PROBES_PER_CONDITION
+        ]
         chosen = sorted(
-            {*own, *_spread_over(conditions, int(np.ceil(most / len(set(conditions)))))}
+            {
+                *at_home,
+                *_sample_each_condition(
+                    conditions, int(np.ceil(max_windows / len(set(conditions))))
+                ),
+            }
         )
         opened = work.opened(work.select(recordings, chosen))
-        found = list(sound_windows(layout, opened, int(np.ceil(most / len(chosen))), if_at_home))
-        labels = [conditions[chosen[owner]] for _, owners in found for owner in owners]
-        for family in learners if found else ():
-            family.fit([windows for windows, _ in found], labels)
+        batches = list(
+            sound_windows(layout, opened, int(np.ceil(max_windows / len(chosen))), if_at_home)
+        )
+        labels = [conditions[chosen[owner]] for _, owners in batches for owner in owners]
+        for family in learners if batches else ():
+            family.fit([windows for windows, _ in batches], labels)
 
-    def _cases(self, most_windows: int, recordings: Iterable[Recording | Unreadable]) -> Found:
+    def _cases(self, most_windows: int, recordings: Iterable[Recording | Unreadable]) -> Outcomes:
         return self.read(self.layouts, recordings, most_windows, lambda _, home: (home,))[1]
 
     def read(
@@ -135,25 +170,29 @@ class Intake:
         recordings: Iterable[Recording | Unreadable],
         most_windows: int,
         rated_in: Callable[[Recording, int], Sequence[int]],
-    ) -> tuple[Readings, Found]:
-        """`rated_in` chooses among `layouts`, given a recording and its home."""
+    ) -> tuple[Readings, Outcomes]:
+        """Rate recordings. `rated_in` picks among `layouts`, given a recording and its home."""
 
         def choose(recording: Recording) -> Sequence[int]:
             home = self.home(Outline.of(recording))
             return () if home is None else rated_in(recording, home)
 
         seen: list[Any] = []
-        readings = rate(layouts, looked_at(recordings, _identified, seen), choose, Purpose.VERDICT)
+        readings = rate(
+            layouts, looked_at(recordings, _identity_and_fallback, seen), choose, Purpose.VERDICT
+        )
         cases = cases_of(readings, [identity for identity, _ in seen], most_windows)
-        return readings, [case or need for case, (_, need) in zip(cases, seen, strict=True)]
+        return readings, [case or fallback for case, (_, fallback) in zip(cases, seen, strict=True)]
 
 
 def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) -> list[Family]:
-    """The families for a `columns` setting."""
+    """Return the families of columns that a `columns` setting asks for."""
     given = DEFAULT_FAMILIES if columns is None else columns
     given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    given = [one for one in given if one not in SYMPTOM_FAMILIES]
-    families = [one if isinstance(one, Family) else Family.named(str(one))() for one in given]
+    given = [entry for entry in given if entry not in _SYMPTOM_FAMILIES]
+    families = [
+        entry if isinstance(entry, Family) else Family.named(str(entry))() for entry in given
+    ]
     if vsf and not any(isinstance(family, LearnedFeatures) for family in families):
         families.append(LearnedFeatures(random_state=seed))
     names = [family.name for family in families]
@@ -165,7 +204,7 @@ def families_of(columns: Iterable[str | Family] | None, vsf: bool, seed: Any) ->
 
 
 def windows_kept(recordings: int) -> int:
-    """Windows that a case keeps: more when there are few recordings to learn from."""
+    """Return how many windows a case keeps: more when there are few recordings to learn from."""
     return int(np.clip(1500 // recordings, 2, 16))
 
 
@@ -182,27 +221,31 @@ def bad_data(names: Iterable[str | None], causes: Iterable[str | None]) -> BadDa
     return BadDataError("\n  ".join([f"{len(lines)} recordings are bad data:", *lines]))
 
 
-def _identified(one: Recording | Unreadable) -> tuple[Identity | None, Outline | Unreadable]:
-    """What a case keeps of a recording, and what is left of it if no layout takes it."""
-    if isinstance(one, Unreadable):
-        return None, one
-    if (outline := Outline.of(one)).is_long_enough:
-        return Identity.of(one), outline
-    return Identity.of(one), Unreadable(one.name, f"too short: it needs {FEWEST_SAMPLES} samples")
+def _identity_and_fallback(
+    recording: Recording | Unreadable,
+) -> tuple[Identity | None, Outline | Unreadable]:
+    """Return a recording's identity, and the outcome to report if no layout takes it."""
+    if isinstance(recording, Unreadable):
+        return None, recording
+    if (outline := Outline.of(recording)).is_long_enough:
+        return Identity.of(recording), outline
+    return Identity.of(recording), Unreadable(
+        recording.name, f"too short: it needs {FEWEST_SAMPLES} samples"
+    )
 
 
 def _outlines(recordings: Iterable[Recording | Unreadable]) -> list[Outline | None]:
-    found = (Outline.of(one) if isinstance(one, Recording) else None for one in recordings)
-    return [one if one and one.is_long_enough else None for one in found]
+    outlines = (Outline.of(item) if isinstance(item, Recording) else None for item in recordings)
+    return [outline if outline and outline.is_long_enough else None for outline in outlines]
 
 
-def _spread_over(conditions: Sequence[str | None], count: int) -> list[int]:
-    """Up to `count` positions of each condition, from its first to its last."""
+def _sample_each_condition(conditions: Sequence[str | None], count: int) -> list[int]:
+    """Return up to `count` positions of each condition, evenly spaced from first to last."""
     positions = defaultdict(list)
     for at, condition in enumerate(conditions):
         positions[condition].append(at)
     return sorted(
-        own[int(pick)]
-        for own in positions.values()
-        for pick in np.linspace(0, len(own) - 1, min(count, len(own))).round()
+        members[int(pick)]
+        for members in positions.values()
+        for pick in np.linspace(0, len(members) - 1, min(count, len(members))).round()
     )

@@ -1,4 +1,4 @@
-"""All that a model knows at one moment. It never changes: learning makes a new one."""
+"""Holds everything that a model needs to diagnose. Learning returns a new `Knowledge`."""
 
 import difflib
 from collections import defaultdict
@@ -20,41 +20,42 @@ from cfdiag.columns import (
     ranked,
     rate,
 )
-from cfdiag.diagnosis.cautions import Cautions, cautions_of, misfits
-from cfdiag.diagnosis.points import Point, point_key
+from cfdiag.diagnosis.cautions import Cautions, cautions_of, outlier_ids
+from cfdiag.diagnosis.points import Point, place_of, point_key
 from cfdiag.faults import BUILT_IN, Row, Signatures
 from cfdiag.finding import Finding
 from cfdiag.labels import place_key
-from cfdiag.model import Block, Columns, Factors, Key, Settings, fitted
+from cfdiag.model import CentroidKey, Columns, Factors, LayoutModel, Settings, fit_layout_model
 from cfdiag.recording import Recording
 from cfdiag.register import Register
 from cfdiag.symptoms import IMPACTS, IS_IMPACT
 from cfdiag.threads import computed_once, serial_blas
 from cfdiag.units import G
 
-_UNRATED_VARIANCE = 0.1  # stands in for a column that mere noise gives no rating, such as a gear's
+_UNRATED_VARIANCE = 0.1  # for columns that pure noise cannot rate, such as a gear's
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """A model without its list of cases: all that scoring needs.
+    """A model without its list of cases.
 
     Attributes:
-        layouts, blocks: how each block of the joint matrix is rated, and what it has learnt.
+        layouts: how each kind of recording is rated.
+        layout_models: the factors and centroids that were learnt in each layout.
         spellings: each taught condition's label, as it was first written.
         healthy_label: the label of a healthy machine, whether or not it has been taught.
-        noise: whether to fall back on added noise.
-        pretrained: whether it began with no cases, and so has the built-in conditions as classes.
-        register: the facts that cases gave of their machines and points.
-        points: the baselines and the confirmed faults of each, by `point_key`.
-        signatures: the fault table, and what the joint matrix of symptoms has learnt.
+        allow_noise: whether to allow for broadband noise when a recording matches nothing.
+        pretrained: whether the model began with no cases, and so predicts the built-in conditions.
+        register: the facts that cases gave about their machines and points.
+        points: each measuring point's baselines and confirmed faults, by `point_key`.
+        signatures: the fault table, and the symptoms that confirmed faults have shown.
     """
 
     layouts: tuple[Layout, ...]
-    blocks: tuple[Block, ...]
+    layout_models: tuple[LayoutModel, ...]
     spellings: Mapping[str, Label]
     healthy_label: Label
-    noise: bool
+    allow_noise: bool
     pretrained: bool = False
     register: Register = field(default_factory=Register)
     points: Mapping[str, Point] = field(default_factory=dict)
@@ -64,30 +65,37 @@ class Knowledge:
         return type(self), tuple(getattr(self, name) for name in self.__dataclass_fields__)
 
     def fit(self, cases: Sequence[Case], settings: Settings) -> tuple[Self, Cautions]:
-        """Learnt afresh from these cases, in its layouts. The cautions are of the healthy ones."""
+        """Learn afresh from these cases. Also return warnings about doubtful healthy cases."""
         labelled = [case for case in cases if case.label is not None]
-        blank = replace(self, blocks=(), points={}).with_layouts(self.layouts, settings)
+        blank = replace(self, layout_models=(), points={}).with_layouts(self.layouts, settings)
         with serial_blas():
             points, rows, _ = blank._points_with(labelled, ())
             signatures = Signatures.fit(self.signatures.table, rows, settings.seed)
             cautions = cautions_of(points, labelled, self.healthy)
-            pairs = zip(blank.blocks, self._by_layout(cases), strict=True)
-            blocks = tuple(fitted(block, own, settings, misfits(cautions)) for block, own in pairs)
+            outliers = outlier_ids(cautions)
+            pairs = zip(blank.layout_models, self._by_layout(cases), strict=True)
+            layout_models = tuple(
+                fit_layout_model(model, its_cases, settings, outliers) for model, its_cases in pairs
+            )
         spellings = self.spellings or spellings_of(cases)
         learnt = replace(
-            blank, blocks=blocks, spellings=spellings, points=points, signatures=signatures
+            blank,
+            layout_models=layout_models,
+            spellings=spellings,
+            points=points,
+            signatures=signatures,
         )
         return learnt, cautions
 
     def with_layouts(self, layouts: Sequence[Layout], settings: Settings) -> Self:
-        """With a block for each further layout. It has no factors until the next fit."""
-        blocks = list(self.blocks)
-        for layout in layouts[len(blocks) :]:
+        """Return a copy with a model for each new layout. These have no factors until a refit."""
+        layout_models = list(self.layout_models)
+        for layout in layouts[len(layout_models) :]:
             columns = columns_of(layout)
-            hiss = np.nan_to_num(hiss_variances(layout), nan=_UNRATED_VARIANCE)
-            factors = Factors.fit([], columns, hiss, *settings)
-            blocks.append(Block(columns, condition_key(self.healthy_label), factors))
-        return replace(self, layouts=tuple(layouts), blocks=tuple(blocks))
+            noise_variance = np.nan_to_num(hiss_variances(layout), nan=_UNRATED_VARIANCE)
+            factors = Factors.fit([], columns, noise_variance, *settings)
+            layout_models.append(LayoutModel(columns, condition_key(self.healthy_label), factors))
+        return replace(self, layouts=tuple(layouts), layout_models=tuple(layout_models))
 
     def taught(
         self,
@@ -95,22 +103,28 @@ class Knowledge:
         forgotten: Iterable[str] = (),
         rows: Mapping[str, Sequence[Row]] | None = None,
     ) -> Self:
-        """With these cases added, once those places' are taken out. A model file has the `rows`."""
+        """Return a copy that drops the `forgotten` places and then adds these cases.
+
+        `rows` are each point's symptom rows as a model file stored them, to save computing them.
+        """
         labelled, forgotten = [case for case in cases if case.label is not None], list(forgotten)
-        blocks = [
-            block.taught(own, forgotten) if own or forgotten else block
-            for block, own in zip(self.blocks, self._by_layout(labelled), strict=True)
+        layout_models = [
+            model.taught(its_cases, forgotten) if its_cases or forgotten else model
+            for model, its_cases in zip(self.layout_models, self._by_layout(labelled), strict=True)
         ]
         spellings = spellings_of(labelled) | dict(self.spellings)
         if forgotten:
-            left = {
-                c for block in blocks for one in block.machines.values() for c in one.conditions
-            }
-            spellings = {key: label for key, label in spellings.items() if key in left}
+            all_sums = (sums for model in layout_models for sums in model.places.values())
+            remaining = {key.condition for sums in all_sums for key, _ in sums}
+            spellings = {key: label for key, label in spellings.items() if key in remaining}
         points, added, dropped = self._points_with(labelled, forgotten, rows)
         signatures = self.signatures.changed(added, dropped)
         return replace(
-            self, blocks=tuple(blocks), spellings=spellings, points=points, signatures=signatures
+            self,
+            layout_models=tuple(layout_models),
+            spellings=spellings,
+            points=points,
+            signatures=signatures,
         )
 
     def _points_with(
@@ -119,46 +133,55 @@ class Knowledge:
         forgotten: Sequence[str],
         rows: Mapping[str, Sequence[Row]] | None = None,
     ) -> tuple[dict[str, Point], list[Row], list[Row]]:
-        """The points, and the rows that the joint matrix gains and loses by them."""
-        points, arrivals, added, dropped = (
-            dict(self.points),
-            defaultdict(list),
-            list[Row](),
-            list[Row](),
-        )
-        for key in (
-            [key for key in points if key.partition("\n")[0] in forgotten] if forgotten else ()
-        ):
-            dropped += points.pop(key).rows
+        """Return the updated points, and the symptom rows that were added and dropped."""
+        points, new_cases = dict(self.points), defaultdict(list)
+        added: list[Row] = []
+        dropped: list[Row] = []
+        if forgotten:
+            for key in self.points:
+                if place_of(key) in forgotten:
+                    dropped += points.pop(key).rows
         for case in cases:
-            arrivals[point_key(case.place, case.bearing)].append(case)
-        for key, own in arrivals.items():
+            new_cases[point_key(case.place, case.bearing)].append(case)
+        for key, its_cases in new_cases.items():
             before = points.get(key) or Point()
-            points[key] = before.taught(own, self.healthy, rows and rows.get(key))  # type: ignore[arg-type]
+            points[key] = before.taught(its_cases, self.healthy, rows.get(key) if rows else None)
             dropped += before.rows
             added += points[key].rows
         return points, added, dropped
 
-    def noting(self, cases: Iterable[Case]) -> Self:
-        """With the facts of these cases in its register. A later fact replaces an earlier one."""
-        facts = [c.facts | {"machine": c.machine, "point": c.point} for c in cases if c.machine]
-        # Most cases of a point say the same, and its last ones decide.
-        distinct = {tuple(one.items()): one for one in reversed(facts)}
-        news = Register.noted(reversed(distinct.values()))
-        return replace(self, register=self.register | news) if news else self
+    def with_facts_of(self, cases: Iterable[Case]) -> Self:
+        """Return a copy whose register has these cases' facts. Later facts replace earlier ones."""
+        facts = [
+            case.facts | {"machine": case.machine, "point": case.point}
+            for case in cases
+            if case.machine
+        ]
+        # Most cases of a point repeat the same facts, so keep only the last of each.
+        distinct = {tuple(stated.items()): stated for stated in reversed(facts)}
+        noted = Register.noted(reversed(distinct.values()))
+        return replace(self, register=self.register | noted) if noted else self
 
     def filled(self, recording: Recording | Unreadable) -> Recording | Unreadable:
-        """With the facts that it lacks. A speed is filled in only where one alone was taught."""
+        """Fill in a recording's missing facts from the register.
+
+        The speed is filled in only if the point was taught at a single speed.
+        """
         if not (isinstance(recording, Recording) and recording.machine and self.register):
             return recording
         filled = self.register.filled(recording)
         if recording.rpm is None and filled.rpm:
             place = place_key(recording.machine, recording.point)
-            own = [block.machines[place] for block in self.blocks if place in block.machines]
-            steps = {step for machine in own for _, step in machine.tallies}
+            steps = {
+                step for model in self.layout_models for _, step in model.places.get(place, ())
+            }
             if not steps or max(steps) - min(steps) > 1:
                 return replace(filled, rpm=None)
         return filled
+
+    @property
+    def blocks(self) -> tuple[LayoutModel, ...]:
+        return self.layout_models
 
     @computed_once
     def healthy(self) -> str:
@@ -166,7 +189,7 @@ class Knowledge:
 
     @computed_once
     def conditions(self) -> list[str]:
-        """The taught ones, those of the fault table, and health, sorted."""
+        """The taught conditions, the fault table's and the healthy one, sorted."""
         return sorted({*self.spellings, *self.signatures.table, self.healthy})
 
     @computed_once
@@ -194,8 +217,8 @@ class Knowledge:
         return single_conditions(self.classes)
 
     def joined_label(self, findings: Sequence[Finding]) -> Label:
-        """Their conditions as one compound: as it was taught, if it was."""
-        labels = {condition_key(one.condition): one.condition for one in findings}
+        """Join the findings' conditions into one label, spelt as it was taught if it was."""
+        labels = {condition_key(finding.condition): finding.condition for finding in findings}
         if len(labels) == 1:
             return findings[0].condition
         label = "+".join(str(labels[key]) for key in sorted(labels))
@@ -204,9 +227,9 @@ class Knowledge:
     def has_baseline(self, place: str) -> bool:
         return place in self.points and bool(self.points[place].healthy)
 
-    def meant_for(self, place: str) -> str | None:
-        """The name of a point with a baseline, if this one may be that name mistyped."""
-        named = [key for key, point in self.points.items() if point.healthy and key[0] != "\n"]
+    def suggested_name(self, place: str) -> str | None:
+        """Return the name of a point with a baseline that `place` may be a misspelling of."""
+        named = [key for key, point in self.points.items() if point.healthy and place_of(key)]
         near = difflib.get_close_matches(place, named, 1, 0.8) if place else []
         if not near:
             return None
@@ -215,86 +238,91 @@ class Knowledge:
 
     @computed_once
     def impacts_by_condition(self) -> np.ndarray:
-        """(conditions, kinds of impact): how often each has them, by its signature."""
+        """How often each condition has each kind of impact, according to its signature."""
         usual, signatures = np.full((len(self.conditions), len(IMPACTS)), np.nan), self.signatures
         for condition, signature in zip(signatures.conditions, signatures.matrix, strict=True):
             usual[self.index[condition]] = signature[IS_IMPACT]
         usual[self.index[self.healthy]] = 0
         return usual
 
-    def usual_impacts(self, profile: Key) -> np.ndarray:
-        """How often a profile's cases had each kind or, where none was searched, what the table
-        says of its fault. The healthy label never excuses any."""
-        point = self.points[point_key(profile.machine, profile.bearing)]
-        if (cases := point.impacts.get(profile.condition)) is None:
+    def usual_impacts(self, centroid: CentroidKey) -> np.ndarray:
+        """Return how often a centroid's cases had each kind of impact.
+
+        If they were never searched for impacts, the fault table answers. A healthy centroid always
+        has none, so that a healthy label cannot excuse impacts.
+        """
+        point = self.points[point_key(centroid.place, centroid.bearing)]
+        if (cases := point.impacts.get(centroid.condition)) is None:
             return np.zeros(len(IMPACTS))
         counts = (~np.isnan(cases)).sum(axis=0)
-        if not counts.any() and (fault := self.signatures.table.get(profile.condition)):
+        if not counts.any() and (fault := self.signatures.table.get(centroid.condition)):
             return fault.row[IS_IMPACT]
         return np.nansum(cases, axis=0) / np.where(counts, counts, np.nan)
 
     def read(self, recordings: Iterable[Recording | Unreadable], purpose: Purpose) -> Readings:
-        """`filled` recordings, each rated in the layouts of the machines that it may come from.
+        """Rate each recording in the layouts of the machines that it may have come from.
 
-        A new machine that is like none of them is only measured, and screened for flaws.
+        The recordings must be `filled` already. A new machine that fits no layout gets a bare one
+        with no columns, so that it is still measured and checked for bad data.
         """
-        layouts, bare = list(self.layouts), dict[Layout, int]()
+        layouts, bare_index = list(self.layouts), dict[Layout, int]()
 
         def choose(recording: Recording) -> Sequence[int]:
-            chosen, own = self._choose(recording)
-            if own is None:
+            chosen, bare_layout = self._layouts_for(recording)
+            if bare_layout is None:
                 return chosen
-            if own not in bare:
-                bare[own] = len(layouts)
-                layouts.append(own)
-            return [bare[own], *chosen]
+            if bare_layout not in bare_index:
+                bare_index[bare_layout] = len(layouts)
+                layouts.append(bare_layout)
+            return [bare_index[bare_layout], *chosen]
 
         return rate(layouts, recordings, choose, purpose)
 
     def home(self, recording: Recording) -> int:
-        """The layout that suits a recording best."""
+        """Return the index of the layout that suits a recording best."""
         place = place_key(recording.machine, recording.point)
         return ranked(self.layouts, self.among(place) or [0], recording)[0]
 
-    def _choose(self, recording: Recording) -> tuple[Sequence[int], Layout | None]:
-        count, chosen = recording.signal.shape[1], self.in_use
+    def _layouts_for(self, recording: Recording) -> tuple[Sequence[int], Layout | None]:
+        """Return the layouts to rate a recording in, and a bare layout if none of them fits."""
+        channels, chosen = recording.signal.shape[1], self.in_use
         if len(chosen) > 1:
             among = self.among(place_key(recording.machine, recording.point))
             chosen = among if len(among) < 2 else ranked(self.layouts, among, recording)
         if chosen and (
-            self.layouts[chosen[0]].channel_count == count or not self._is_new(recording)
+            self.layouts[chosen[0]].channel_count == channels or not self._is_new_place(recording)
         ):
             return chosen, None
         unit = self.layouts[chosen[0]].physical_unit if chosen else G
         seconds = Outline.of(recording).window()
-        own = _bare_layout(recording.rate, seconds, count, unit.name)
-        return [index for index in chosen if self.layouts[index].channel_count >= count], own
+        bare = _bare_layout(recording.rate, seconds, channels, unit.name)
+        return [index for index in chosen if self.layouts[index].channel_count >= channels], bare
 
-    def _is_new(self, recording: Recording) -> bool:
+    def _is_new_place(self, recording: Recording) -> bool:
         place = place_key(recording.machine, recording.point)
-        return bool(place) and not any(place in block.machines for block in self.blocks)
+        return bool(place) and not any(place in model.places for model in self.layout_models)
 
-    def among(self, machine: str) -> list[int]:
-        """The layouts that a machine's recordings are tried in: its own, if it has a baseline."""
-        if not self.has_baseline(machine):
+    def among(self, place: str) -> list[int]:
+        """Return the layouts to try: a place's own if it has a baseline, or else all in use."""
+        if not self.has_baseline(place):
             return self.in_use
-        return [index for index in self.in_use if machine in self.blocks[index].machines]
+        return [index for index in self.in_use if place in self.layout_models[index].places]
 
     @computed_once
     def in_use(self) -> list[int]:
         """The layouts that hold a labelled case."""
-        return [index for index, block in enumerate(self.blocks) if block.machines]
+        return [index for index, model in enumerate(self.layout_models) if model.places]
 
     @computed_once
     def main(self) -> int:
-        """The layout of the most machines."""
-        return max(self.in_use, key=lambda index: len(self.blocks[index].machines), default=0)
+        """The index of the layout with the most points."""
+        return max(self.in_use, key=lambda index: len(self.layout_models[index].places), default=0)
 
     def _by_layout(self, cases: Iterable[Case]) -> list[list[Case]]:
-        found = defaultdict(list)
+        grouped = defaultdict(list)
         for case in cases:
-            found[case.layout].append(case)
-        return [found[index] for index in range(len(self.layouts))]
+            grouped[case.layout].append(case)
+        return [grouped[index] for index in range(len(self.layouts))]
 
 
 @lru_cache(maxsize=64)

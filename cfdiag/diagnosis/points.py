@@ -1,4 +1,4 @@
-"""What a model keeps of one measuring point: its baselines, and its rows of the joint matrix."""
+"""Keeps each measuring point's baselines, and the symptoms of its confirmed faults."""
 
 import heapq
 import math
@@ -18,22 +18,27 @@ from cfdiag.signals import Measurement
 from cfdiag.symptoms import COLUMN, IMPACTS, IS_IMPACT, SYMPTOMS, Baseline, while_running
 from cfdiag.threads import computed_once
 
-_TRACE = 0.25  # of a case's largest rise
-_MOST_HEALTHY, _MOST_FAULTY = 32, 8  # cases of one condition, direction, rate and speed
+_ABSENT_SYMPTOM_SHARE = 0.25  # a symptom under this share of a case's largest rise is absent
+_MAX_HEALTHY, _MAX_FAULTY = 32, 8  # cases kept for each condition, direction, rate and speed
 
 
 def point_key(place: str, bearing: float) -> str:
-    """Machines without a name are told apart by their bearings. No name holds a line break."""
-    return place or f"\n{bearing:.2f}"
+    """Return the place or, for a machine with no name, a key made from its bearing."""
+    return place or f"\n{bearing:.2f}"  # no name contains a line break
+
+
+def place_of(key: str) -> str:
+    """Return the place in a `point_key`, which is empty for a machine with no name."""
+    return key.partition("\n")[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """It never changes: learning makes a new one.
+    """One measuring point. Learning returns a new object.
 
     Attributes:
-        healthy, faulty: samples of its cases, which are the same in any order of arrival.
-        rows: the symptoms of the faulty ones.
+        healthy, faulty: samples of the point's cases, which do not depend on the order of arrival.
+        rows: the symptoms of the faulty cases.
     """
 
     healthy: tuple[Case, ...] = ()
@@ -47,10 +52,15 @@ class Point:
     def taught(
         self, cases: Sequence[Case], healthy: str, rows: Sequence[Row] | None = None
     ) -> Self:
-        """With these labelled cases too. Its `rows` are worked out, unless a file has them."""
+        """Return a copy with these labelled cases added. Symptom `rows` are computed if None."""
         point = type(self)(
-            _sampled([*self.healthy, *(c for c in cases if c.condition == healthy)], _MOST_HEALTHY),
-            _sampled([*self.faulty, *(c for c in cases if c.condition != healthy)], _MOST_FAULTY),
+            _sampled(
+                [*self.healthy, *(case for case in cases if case.condition == healthy)],
+                _MAX_HEALTHY,
+            ),
+            _sampled(
+                [*self.faulty, *(case for case in cases if case.condition != healthy)], _MAX_FAULTY
+            ),
         )
         if rows is None:
             rows = [Row.of(str(case.condition), point.symptoms_of(case)) for case in point.faulty]
@@ -61,59 +71,66 @@ class Point:
         return examine(case.measurement, case.parts, reference).symptoms
 
     def reference(self, measurement: Measurement, direction: str | None) -> Reference | None:
-        """The baseline of this direction and setting, or else the point's nearest one."""
-        count = len(measurement.alive)
+        """Return the baseline that is closest in direction, then channel count, then rate."""
+        channel_count = len(measurement.alive)
 
-        def unlikeness(case: Case) -> tuple[bool, int, float]:
+        def distance(case: Case) -> tuple[bool, int, float]:
             channels = len(case.measurement.alive)
             rates = abs(math.log(case.rate / measurement.rate))
-            return (case.direction or "") != (direction or ""), channels - count, rates
+            return (case.direction or "") != (direction or ""), channels - channel_count, rates
 
-        cases = [case for case in self.healthy if len(case.measurement.alive) >= count]
+        cases = [case for case in self.healthy if len(case.measurement.alive) >= channel_count]
         if not cases:
             return None
-        nearest = min(cases, key=unlikeness)
+        nearest = min(cases, key=distance)
         chosen = tuple(
             at
             for at, case in enumerate(self.healthy)
-            if _setting(case) == _setting(nearest)
+            if _sensor_setup(case) == _sensor_setup(nearest)
             and abs(case.rate / nearest.rate - 1) <= SAME_RATE
         )
         if (baseline := self._baselines.get(chosen)) is None:
-            fed = {self.healthy[at].measurement: self.healthy[at].parts.line_hz for at in chosen}
-            running = {one: fed[one] for one in while_running(list(fed))}
+            line_hz = {
+                self.healthy[at].measurement: self.healthy[at].parts.line_hz for at in chosen
+            }
+            running = {measured: line_hz[measured] for measured in while_running(list(line_hz))}
             baseline = self._baselines[chosen] = Baseline(running)
         is_other = bool(direction and nearest.direction) and direction != nearest.direction
         cases = [self.healthy[at] for at in chosen]
         return Reference(baseline, cases, nearest.direction if is_other else None)
 
-    def lacked(self, fault: str) -> set[str]:
-        """The symptoms that were looked for in its cases of a fault, and that none of them had."""
-        most = np.fmax.reduce([row.symptoms for row in self.rows if row.condition == fault])
-        most[COLUMN[IMPACTS[None]]] = np.fmax.reduce(most[IS_IMPACT])  # they may be any part's
+    def absent_symptoms(self, fault: str) -> set[str]:
+        """Return the symptoms that were looked for in a fault's cases here, and never found."""
+        strongest = np.fmax.reduce([row.symptoms for row in self.rows if row.condition == fault])
+        strongest[COLUMN[IMPACTS[None]]] = np.fmax.reduce(
+            strongest[IS_IMPACT]
+        )  # these could be any part's
         return {
-            SYMPTOMS[at] for at in np.flatnonzero(most < np.where(IS_IMPACT, FAINT_IMPACTS, _TRACE))
+            SYMPTOMS[at]
+            for at in np.flatnonzero(
+                strongest < np.where(IS_IMPACT, FAINT_IMPACTS, _ABSENT_SYMPTOM_SHARE)
+            )
         }
 
     @computed_once
     def impacts(self) -> dict[str, np.ndarray]:
-        """For each of its faults, (cases, kinds of impact): the chance that each case had each."""
+        """For each fault, the probability that each of its cases had each kind of impact."""
         by_condition = defaultdict(list)
         for condition, symptoms in self.rows:
             by_condition[condition].append(symptoms[IS_IMPACT])
         return {condition: np.array(rows) for condition, rows in by_condition.items()}
 
 
-def _setting(case: Case) -> tuple[str | None, int]:
+def _sensor_setup(case: Case) -> tuple[str | None, int]:
     return case.direction, len(case.measurement.alive)
 
 
 def _sampled(cases: Iterable[Case], most: int) -> tuple[Case, ...]:
-    """Those with the lowest ids, which are as good as random."""
+    """Keep the cases with the lowest ids in each group. Ids are hashes, so the choice is random."""
     groups = defaultdict(list)
     for case in cases:
         rate = round(math.log(case.rate) / SAME_RATE)
-        groups[case.condition, _setting(case), rate, speed_step(case.rpm)].append(case)
+        groups[case.condition, _sensor_setup(case), rate, speed_step(case.rpm)].append(case)
     kept = (case for group in groups.values() for case in heapq.nsmallest(most, group, key=_id))
     return tuple(sorted(kept, key=_id))
 

@@ -1,4 +1,4 @@
-"""The data quality of each channel of a recording, by the checks of a diagnosis but no model."""
+"""Checks the data quality of each channel of a recording, without a model."""
 
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,10 @@ from cfdiag.recording import Recording
 
 @dataclass(frozen=True)
 class Quality:
-    """`rms` and `peak` are about the mean, in the signal's unit. `quality` is good or bad data."""
+    """One channel's levels in the signal's unit, and whether it is good or bad data.
+
+    `rms` and `peak` are measured about the mean.
+    """
 
     mean: float | None = None
     rms: float | None = None
@@ -30,12 +33,16 @@ def channel_quality(recording: Recording) -> list[Quality]:
 def _quality(channel: Recording) -> Quality:
     with np.errstate(all="ignore"):
         mean = float(channel.signal.mean(dtype=np.float64))
-        swing = channel.signal - mean
-        peak = float(max(swing.max(), -swing.min()))
-        rms = float(np.sqrt(np.einsum("ij,ij->", swing, swing, dtype=np.float64) / len(swing)))
+        centred = channel.signal - mean
+        peak = float(max(centred.max(), -centred.min()))
+        rms = float(
+            np.sqrt(np.einsum("ij,ij->", centred, centred, dtype=np.float64) / len(centred))
+        )
     outline = Outline.of(channel)
     if not outline.is_long_enough:
         return Quality(mean, rms, peak, BAD_DATA, f"too short: under {FEWEST_SAMPLES} samples")
     rated = rate_in(outline.layout([]), channel)
-    note = "; ".join([*(one.cause for one in rated.problems.values()), *rated.notes.get(0, [])])
+    note = "; ".join(
+        [*(problem.cause for problem in rated.problems.values()), *rated.notes.get(0, [])]
+    )
     return Quality(mean, rms, peak, BAD_DATA if rated.problems else "good", note or None)

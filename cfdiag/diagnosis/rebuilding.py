@@ -1,7 +1,7 @@
-"""A coarse `Measurement`, worked out from the ratings of a case that an older model file holds.
+"""Rebuilds a coarse `Measurement` from the ratings of a case in an older model file.
 
-Ratings have the spectrum in a few hundred equal bands and, where the speed is known, in half
-orders up to 16x. That gives the third octaves, and the most that a line can have had.
+Ratings hold the spectrum in a few hundred equal bands and, if the speed is known, in half orders up
+to 16x. That gives the third octaves, and an upper bound on each spectral line.
 """
 
 import math
@@ -28,13 +28,13 @@ from cfdiag.signals import (
     scale_of,
 )
 
-_BIN_HZ, _BIN_ORDERS = 4.0, 0.25  # of the segments that third octaves are measured on
+_BIN_HZ, _BIN_ORDERS = 4.0, 0.25  # the resolution at which third octaves are measured
 _HANN_SPREAD, _TRIANGLE_SPREAD = 0.65, 0.4  # standard deviations, in bins and in bands
-_SOFTNESS = 0.08  # share of its Hz, to each side, that a third octave's edge is spread over
-_CELLS_A_BAND = 4
-_CELLS_A_LINE = 3  # that a line's power is read from
-_MOST_CELLS = 8192
-_SUREST = 0.95  # evidence went up to 1, which has no odds
+_EDGE_WIDTH = 0.08  # a third octave's edge is spread by this share of its frequency each way
+_CELLS_PER_BAND = 4
+_CELLS_PER_LINE = 3  # a line's power is summed over this many cells
+_MAX_CELLS = 8192
+_MAX_EVIDENCE = 0.95  # the old evidence could be 1, whose odds are infinite
 
 
 @lru_cache(maxsize=64)
@@ -45,11 +45,14 @@ def scale_stated(unit: str | None, sensitivity: Any) -> Scale:
 def rebuilt(
     layout: Layout, ratings: np.ndarray, rate: float, rpm: float, confirmed: bool, scale: Scale
 ) -> Measurement:
-    """In the recording's own `scale`. It has no kurtosis, which marks it, and no combs."""
+    """Return a measurement in the recording's `scale`, without combs.
+
+    Its kurtosis is NaN, which is how a rebuilt measurement is recognised.
+    """
     row = np.median(absolute(layout, ratings), axis=0).astype(float)
     alive = ~np.isnan(row[layout.levels])
     hz, widths, power = _finest_bands(layout, row, alive, rpm / 60)
-    if scale.physical:  # its ratings were converted to the layout's unit
+    if scale.physical:  # the ratings were converted to the layout's unit
         power = power * Scale(layout.unit, layout.physical_unit).to(scale, hz)
     # A new recording's tones leak into the third octaves beside them, and so must these.
     bin_hz = max(np.fmin(_BIN_HZ, _BIN_ORDERS * rpm / 60), 2 / layout.seconds)
@@ -64,19 +67,20 @@ def rebuilt(
         tuple(alive.tolist()),
         _third_octaves(hz, blur, power, rate),
         np.full((len(power), KURTOSIS_BANDS), np.nan, np.float32),
-        _lines_at_most(hz, widths, power),
+        _line_upper_bounds(hz, widths, power),
     )
 
 
 def race_combs(
     evidence: Sequence[float], hz: Sequence[float], top_hz: float
 ) -> tuple[Comb, ...] | None:
-    """Combs that are as likely a defect's as the evidence was, for each race at its `hz`.
+    """Return a comb at each race's frequency, with the probability that the old evidence had.
 
-    None where none showed, since today's search may find what the older one missed.
+    With no evidence, return None for "not searched": today's search may find what the old one
+    missed.
     """
     combs = []
-    for chance, pitch in zip(np.minimum(evidence, _SUREST), hz, strict=True):
+    for chance, pitch in zip(np.minimum(evidence, _MAX_EVIDENCE), hz, strict=True):
         if chance >= FAINT_IMPACTS and pitch > 0:
             blank = Comb(pitch, 0, 0.0, top_hz, depth=0, second_line=0, sidebands=0, all_lines=0)
             lacking = math.log(chance / (1 - chance)) - blank.log_odds
@@ -87,7 +91,7 @@ def race_combs(
 def _finest_bands(
     layout: Layout, row: np.ndarray, alive: np.ndarray, shaft_hz: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centre and the width of each, in Hz, and (channels, bands) of power."""
+    """Return the narrowest bands' centres and widths in Hz, and their (channels, bands) power."""
     columns, orders = layout.span("spectrum")[alive], layout.span("orders")[alive]
     hz = layout.hz[layout.span("spectrum")[0]]
     widths = np.full(len(hz), layout.top / (len(hz) + 1))
@@ -96,33 +100,33 @@ def _finest_bands(
         above = hz > in_orders[-1]
         columns, hz = np.hstack([orders, columns[:, above]]), np.append(in_orders, hz[above])
         widths = np.append(np.full(len(in_orders), shaft_hz / 2), widths[above])
-    heard = ~np.isnan(row[columns]).any(axis=0)
-    return hz[heard], widths[heard], np.exp(row[columns[:, heard]]) * widths[heard]
+    covered = ~np.isnan(row[columns]).any(axis=0)
+    return hz[covered], widths[covered], np.exp(row[columns[:, covered]]) * widths[covered]
 
 
 def _third_octaves(hz: np.ndarray, blur: np.ndarray, power: np.ndarray, rate: float) -> np.ndarray:
-    """Each band's power is spread about its centre, with a standard deviation of `blur` Hz."""
+    """Sum into third octaves, spreading each band with a standard deviation of `blur` Hz."""
     bands = np.full((len(power), len(CENTRES_HZ)), np.nan, np.float32)
     if hz.size:
-        heard = (EDGES_HZ[:-1] >= hz[0] / 2) & (EDGES_HZ[1:] <= min(hz[-1], USABLE * rate / 2))
+        covered = (EDGES_HZ[:-1] >= hz[0] / 2) & (EDGES_HZ[1:] <= min(hz[-1], USABLE * rate / 2))
         shares = np.diff(_below_soft_edges(hz[:, None], blur[:, None])).clip(min=0)
-        bands[:, heard] = power @ shares[:, heard]
+        bands[:, covered] = power @ shares[:, covered]
     return bands
 
 
 def _below_soft_edges(hz: np.ndarray, blur: np.ndarray) -> np.ndarray:
-    """(bands, edges): the normal distribution function, averaged over each edge's width."""
-    z = (np.multiply.outer([1 - _SOFTNESS, 1 + _SOFTNESS], EDGES_HZ)[:, None] - hz) / blur
+    """Return (bands, edges): the normal distribution function, averaged over each edge's width."""
+    z = (np.multiply.outer([1 - _EDGE_WIDTH, 1 + _EDGE_WIDTH], EDGES_HZ)[:, None] - hz) / blur
     lower, upper = z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
     return (upper - lower) / (z[1] - z[0])
 
 
-def _lines_at_most(hz: np.ndarray, widths: np.ndarray, power: np.ndarray) -> LineSpectrum:
-    """A band does not say where in it a tone lay, so a line anywhere is given all of its power."""
+def _line_upper_bounds(hz: np.ndarray, widths: np.ndarray, power: np.ndarray) -> LineSpectrum:
+    """Give every line the whole power of its band, since a tone could have been anywhere in it."""
     if not hz.size:
         return LineSpectrum.of_power(np.zeros((len(power), 1)), 1.0)
-    step_hz = float(widths[0] / _CELLS_A_BAND)
-    edges = LineSpectrum(step_hz, np.empty((0, _MOST_CELLS))).edges_hz
+    step_hz = float(widths[0] / _CELLS_PER_BAND)
+    edges = LineSpectrum(step_hz, np.empty((0, _MAX_CELLS))).edges_hz
     centres = ((edges[1:] + edges[:-1]) / 2)[edges[1:] <= hz[-1]]
     cells = np.array([np.interp(centres, hz, channel) for channel in power])
-    return LineSpectrum.of_power(cells / _CELLS_A_LINE, step_hz)
+    return LineSpectrum.of_power(cells / _CELLS_PER_LINE, step_hz)

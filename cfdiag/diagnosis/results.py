@@ -1,4 +1,4 @@
-"""Results in the forms that users get them: arrays and DataFrames."""
+"""Converts result tables to the arrays and DataFrames that users receive."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
@@ -10,7 +10,7 @@ from cfdiag.columns import Purpose, Unreadable, rate
 from cfdiag.diagnosis.intake import bad_data
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.points import Point, point_key
-from cfdiag.diagnosis.table import COLUMNS, Table
+from cfdiag.diagnosis.table import COLUMNS, Table, problem_column
 from cfdiag.recording import Recording
 from cfdiag.symptoms import SYMPTOMS
 
@@ -18,23 +18,23 @@ Tabulate = Callable[[Knowledge, Iterable[Recording | Unreadable]], Table]
 
 
 def classes(knowledge: Knowledge) -> tuple[np.ndarray, list[int]]:
-    """The taught labels, sorted, and the place of each among the conditions."""
+    """Return the sorted labels, and the index of each among the model's conditions."""
     labels, conditions = sorted_classes(knowledge.classes)
-    return labels, [knowledge.index[one] for one in conditions]
+    return labels, [knowledge.index[condition] for condition in conditions]
 
 
 def best_labels(knowledge: Knowledge, table: Table) -> np.ndarray:
     labels, order = classes(knowledge)
-    return labels[sound(table)[:, order].argmax(axis=1)]
+    return labels[valid_column(table)[:, order].argmax(axis=1)]
 
 
 def class_probabilities(knowledge: Knowledge, table: Table) -> np.ndarray:
-    logs = sound(table)[:, classes(knowledge)[1]]
+    logs = valid_column(table)[:, classes(knowledge)[1]]
     return np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
 
 
 def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
-    ratings = chances_of(list(knowledge.parts), knowledge, sound(table), table["named"])
+    ratings = chances_of(list(knowledge.parts), knowledge, valid_column(table), table["named"])
     return pd.DataFrame(
         ratings, pd.Index(_names(table), name="name"), list(knowledge.parts.values())
     )
@@ -43,21 +43,21 @@ def part_ratings(knowledge: Knowledge, table: Table) -> pd.DataFrame:
 def chances_of(
     parts: Sequence[str], knowledge: Knowledge, logs: np.ndarray, named: np.ndarray
 ) -> np.ndarray:
-    """(recordings, parts): the chance of each single condition, alone, in any compound, or as a
-    second fault that its symptoms have `named`."""
+    """Return (recordings, parts) probabilities of each single condition.
+
+    A condition counts alone, within a compound, or as a second fault that its symptoms `named`.
+    """
     holds = has_part(knowledge.conditions, parts)
     return np.maximum(np.exp(logs) @ holds, (named[:, :, None] * holds).max(axis=1))
 
 
 def factor_table(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
-    """Each recording's `name`, any `problem`, and its `factors` in the main layout."""
-    main, block = knowledge.layouts[knowledge.main], knowledge.blocks[knowledge.main]
+    """Tabulate each recording's `name`, any `problem`, and its `factors` in the main layout."""
+    main, model = knowledge.layouts[knowledge.main], knowledge.layout_models[knowledge.main]
     readings = rate([main], map(knowledge.filled, recordings), lambda _: [0], Purpose.LABEL)
-    problem = np.full(len(readings), None, object)
-    for position, one in readings.problems.items():
-        problem[position] = one.cause
+    problem = problem_column(readings)
     rows = readings.rated[0].means if readings.rated else np.zeros((len(readings), main.width))
-    factors = block.factors.scores(rows, block.centre)
+    factors = model.factors.scores(rows, model.centre)
     return {"name": np.array(readings.names, object), "problem": problem, "factors": factors}
 
 
@@ -74,40 +74,35 @@ def verdict_frame(table: Table, further: Container[str] = ()) -> pd.DataFrame:
     index = pd.RangeIndex(len(table["name"]))
     return pd.DataFrame(
         {
-            k: pd.Series(v, index, object, copy=False) if v.dtype == object else v
-            for k, v in columns.items()
+            name: pd.Series(values, index, object, copy=False) if values.dtype == object else values
+            for name, values in columns.items()
         },
         index,
         copy=False,
     )
 
 
-def joint_rows(knowledge: Knowledge, cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
-    """The two halves of the joint matrix, for cases of one layout: columns, and conditions."""
-    counts = [len(case.ratings) for case in cases]
-    rated = condition_ratings([case.condition for case in cases], list(knowledge.parts))
-    ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
-    return ratings, rated.repeat(counts, axis=0)
-
-
 def joint_frame(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
-    names, frames = condition_headings(knowledge.parts), []
+    """Return the joint matrix: a row for each window, with its ratings, symptoms and conditions."""
+    headings, frames = condition_headings(knowledge.parts), []
     for index, layout in enumerate(knowledge.layouts):
-        if own := [case for case in cases if case.layout == index]:
-            halves = [pd.DataFrame(one, copy=False) for one in joint_rows(knowledge, own)]
-            rows = pd.Index(
-                [case.name or case.id for case in own for _ in case.ratings], name="case"
-            )
-            symptoms = np.array([_symptoms_of(knowledge, case) for case in own], np.float32)
-            halves.insert(
-                1, pd.DataFrame(symptoms.repeat([len(case.ratings) for case in own], axis=0))
-            )
-            frame = pd.concat(halves, axis=1).set_axis([*layout.names(), *SYMPTOMS, *names], axis=1)
-            frames.append(frame.set_axis(rows))
+        if in_layout := [case for case in cases if case.layout == index]:
+            frame = _joint_rows(knowledge, in_layout)
+            frames.append(frame.set_axis([*layout.names(), *SYMPTOMS, *headings], axis=1))
     if len(frames) == 1:
         return frames[0]
     joint = pd.concat(frame.loc[:, ~frame.columns.duplicated()] for frame in frames)
-    return joint[[*joint.columns.drop([*SYMPTOMS, *names]), *SYMPTOMS, *names]]
+    return joint[[*joint.columns.drop([*SYMPTOMS, *headings]), *SYMPTOMS, *headings]]
+
+
+def _joint_rows(knowledge: Knowledge, cases: Sequence[Case]) -> pd.DataFrame:
+    windows = [len(case.ratings) for case in cases]
+    ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)
+    symptoms = np.array([_symptoms_of(knowledge, case) for case in cases], np.float32)
+    conditions = condition_ratings([case.condition for case in cases], list(knowledge.parts))
+    arrays = ratings, symptoms.repeat(windows, axis=0), conditions.repeat(windows, axis=0)
+    names = pd.Index([case.name or case.id for case in cases for _ in case.ratings], name="case")
+    return pd.concat([pd.DataFrame(array, copy=False) for array in arrays], axis=1).set_axis(names)
 
 
 def _symptoms_of(knowledge: Knowledge, case: Case) -> np.ndarray:
@@ -118,7 +113,8 @@ def _names(table: Table) -> np.ndarray:
     return np.array([name or f"recording {at}" for at, name in enumerate(table["name"])], object)
 
 
-def sound(table: Table, column: str = "chances") -> np.ndarray:
+def valid_column(table: Table, column: str = "chances") -> np.ndarray:
+    """Return a column of the table, or raise an error if any recording is bad data."""
     if table["problem"].any():
         raise bad_data(table["name"], table["problem"])
     return table[column]

@@ -1,4 +1,4 @@
-"""A fitted model as the state of a model file."""
+"""Converts a fitted model to and from the state that a model file stores."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cfdiag.diagnosis.learning import Learner
 from cfdiag.diagnosis.migration import in_format_3
 from cfdiag.errors import InputError
 from cfdiag.faults import Row, Signatures
-from cfdiag.model import Block, Factors, Guide, Settings
+from cfdiag.model import Factors, LayoutModel, PseudoLabels, Settings
 from cfdiag.modelfile import State, checked
 from cfdiag.symptoms import SYMPTOMS
 from cfdiag.threads import serial_blas
@@ -24,8 +24,11 @@ def state_of(learner: Learner) -> State:
     return {
         "layouts": [layout.state() for layout in knowledge.layouts],
         "blocks": [
-            {"factors": block.factors.state(), "guide": block.guide and block.guide.state()}
-            for block in knowledge.blocks
+            {
+                "factors": model.factors.state(),
+                "guide": model.pseudo_labels and model.pseudo_labels.state(),
+            }
+            for model in knowledge.layout_models
         ],
         "signatures": knowledge.signatures.state(),
         "rows": {
@@ -37,7 +40,7 @@ def state_of(learner: Learner) -> State:
         },
         "labels": [knowledge.spellings[key] for key in sorted(knowledge.spellings)],
         "healthy": knowledge.healthy_label,
-        "noise": knowledge.noise,
+        "noise": knowledge.allow_noise,
         "pretrained": knowledge.pretrained,
         "windows_kept": learner.windows_kept,
         "cases": cases_state(cases, [layout.width for layout in knowledge.layouts]),
@@ -45,7 +48,7 @@ def state_of(learner: Learner) -> State:
 
 
 def learner_of(state: State, settings: Settings) -> Learner:
-    """What a file of an earlier format lacks is fitted from its cases, with these `settings`."""
+    """Restore a model. What an older format lacks is fitted from the cases, with `settings`."""
     is_older = "signatures" not in state and "measurements" not in state["cases"]
     state = in_format_3(state) if is_older else state
     layouts = tuple(map(Layout.from_state, state["layouts"]))
@@ -57,14 +60,19 @@ def learner_of(state: State, settings: Settings) -> Learner:
     else:
         pairs = zip(layouts, state["blocks"], strict=True)
         knowledge = replace(
-            knowledge, blocks=tuple(_block(*one, state["healthy"]) for one in pairs)
+            knowledge,
+            layout_models=tuple(
+                _layout_model(layout, stored, state["healthy"]) for layout, stored in pairs
+            ),
         )
         if is_older:
             knowledge = _with_signatures(knowledge.taught(cases), settings)
         else:
             signatures = Signatures.from_state(state["signatures"])
-            knowledge = replace(knowledge, signatures=signatures).taught(cases, rows=_rows(state))
-    return Learner(knowledge.noting(cases), cases, max(int(state["windows_kept"]), 1))
+            knowledge = replace(knowledge, signatures=signatures).taught(
+                cases, rows=_symptom_rows(state)
+            )
+    return Learner(knowledge.with_facts_of(cases), cases, max(int(state["windows_kept"]), 1))
 
 
 def _with_signatures(knowledge: Knowledge, settings: Settings) -> Knowledge:
@@ -74,14 +82,14 @@ def _with_signatures(knowledge: Knowledge, settings: Settings) -> Knowledge:
     return replace(knowledge, signatures=signatures)
 
 
-def _block(layout: Layout, state: State, healthy: object) -> Block:
+def _layout_model(layout: Layout, state: State, healthy: object) -> LayoutModel:
     factors = Factors.from_state(state["factors"], layout.width)
-    guide = state["guide"] and Guide.from_state(state["guide"], layout.width)
-    return Block(columns_of(layout), condition_key(healthy), factors, guide)
+    pseudo_labels = state["guide"] and PseudoLabels.from_state(state["guide"], layout.width)
+    return LayoutModel(columns_of(layout), condition_key(healthy), factors, pseudo_labels)
 
 
-def _rows(state: State) -> dict[str, list[Row]] | None:
-    """They only save time, so where the symptoms have changed they are worked out again."""
+def _symptom_rows(state: State) -> dict[str, list[Row]] | None:
+    """Return the stored symptom rows, or None to recompute them if the symptoms have changed."""
     if tuple(state["signatures"]["symptoms"]) != SYMPTOMS:
         return None
     points, conditions = state["rows"]["points"], state["rows"]["conditions"]

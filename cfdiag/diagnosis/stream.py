@@ -1,4 +1,4 @@
-"""Verdicts from a live sensor, with alarms that need persistence."""
+"""Diagnoses a live sensor window by window, and raises an alarm when a problem persists."""
 
 import math
 from collections import deque
@@ -22,12 +22,14 @@ from cfdiag.recording import Recording
 from cfdiag.signals import FEWEST_TURNS
 from cfdiag.signals.tacho import tacho_rpm
 
-_SLOW_TURNS = FEWEST_TURNS + 2  # in a window, and in a second: a tachometer costs one at each end
-_PAST_TURNS, _PAST_SECONDS, _MOST_PAST_SAMPLES = 30, 4.0, 2**22  # faint impacts need both
-_PULSE_MINUTES = 0.5  # how long a tachometer's first pulses are waited for
-_RENEWED = 0.1  # share of the past that must be new before it is diagnosed again
-_RENEWED_IF_FAST = 0.5  # the same on a fast shaft, whose past is over in seconds
-_MOVED, _FURTHEST = 0.015, 0.25  # shares of the speed: a change worth following, and how far
+_ENOUGH_TURNS = FEWEST_TURNS + 2  # a tachometer loses a turn at each end of a window
+_BUFFER_TURNS, _BUFFER_SECONDS = 30, 4.0  # faint impacts need both
+_MAX_BUFFER_SAMPLES = 2**22
+_TACHO_WAIT_MINUTES = 0.5
+# The buffer is diagnosed again once this share of it is new. A fast shaft's refills in seconds.
+_NEW_SHARE_IF_SLOW, _NEW_SHARE_IF_FAST = 0.1, 0.5
+# The stream follows changes of speed between these shares of the speed.
+_MIN_SPEED_CHANGE, _MAX_SPEED_CHANGE = 0.015, 0.25
 _CONFIRMED = "confirmed"
 
 _Row = dict[str, Any]
@@ -36,9 +38,9 @@ _Row = dict[str, Any]
 class Stream:
     """Cuts pushed samples into the model's windows, and diagnoses each as `diagnose` would.
 
-    The speed is followed from window to window. A shaft under 720 rpm may turn too little in one
-    window to show its faults: its rows are then those of its last 30 turns, renewed every three.
-    On a faster one, the last four seconds are searched together where no window names a fault.
+    The speed is tracked from window to window. A shaft under 720 rpm may turn too little in one
+    window to show its faults, so its last 30 turns are diagnosed together, every three turns.
+    On a faster shaft, the last four seconds are searched together if no window names a fault.
 
     Args:
         model: a fitted `Diagnoser`. What it ingests meanwhile counts from the next window on.
@@ -64,146 +66,168 @@ class Stream:
         blank = Recording(np.empty((0, width)), rate, **about)
         self.rate, self._about = blank.rate, about | {"tacho": None}
         known = model.knowledge_.filled(blank)
-        # The speed that was given last, that of the last window, and where the signal has led.
-        self._rpm = self._stated = self._sought = getattr(known, "rpm", None)
+        # The speed given last, the speed stated for the last window, and the speed being tracked.
+        self._given_rpm = self._stated_rpm = self._tracked_rpm = getattr(known, "rpm", None)
         seconds = model.layouts_[model.knowledge_.home(blank)].seconds
-        self._length = max(round(seconds * self.rate), 1)
-        self._held: list[tuple[np.ndarray, np.ndarray | None]] = []  # samples, and their tacho
-        self._held_samples = self._windows_done = self._streak = 0
-        self._batch, self._past = 1, _Past(self._length, self.rate)
-        table = model._scored(_with_confirmation, [], None)[1]
+        self._window_samples = max(round(seconds * self.rate), 1)
+        self._pending: list[tuple[np.ndarray, np.ndarray | None]] = []  # samples, and their tacho
+        self._pending_samples = self._windows_done = self._streak = 0
+        self._batch_size, self._buffer = 1, _Buffer(self._window_samples, self.rate)
+        table = model._tabulate(_with_confirmation, [], None)[1]
         self._types = {name: table[name].dtype for name in COLUMNS}
         self._types |= {"start": np.dtype(float), "alarm": np.dtype(bool)}
-        self._nothing = self._frame([]).copy()  # a copy has fewer blocks, and copies faster
+        self._empty_frame = self._frame([]).copy()  # a consolidated frame slices faster
 
     def push(self, chunk: Any, *, rpm: float | None = None, tacho: Any = None) -> pd.DataFrame:
-        """A row for each window that this chunk completes: `diagnose`'s, with `start` and `alarm`.
+        """Add samples, and return a row of `diagnose` for each window that they complete.
 
-        A chunk is (samples,) or (samples, channels), of any length. `start` is in seconds from the
-        first sample. An `rpm` holds for every window that ends from now on. `tacho` is the
-        tachometer's signal during this chunk, with one number for each sample.
+        The rows also have `alarm`, and `start` in seconds from the first sample. A chunk is
+        (samples,) or (samples, channels), of any length. An `rpm` holds for every window that ends
+        from now on. `tacho` is the tachometer's signal during this chunk, with one number for each
+        sample.
         """
-        speed = self._rpm
+        speed = self._given_rpm
         if rpm is None and tacho is None and _is_one_float_channel(chunk):
-            samples = chunk.reshape(-1, 1)  # checking it would cost as much again
+            samples = chunk.reshape(-1, 1)  # validating it would double the cost of a push
         else:
             tacho = None if tacho is None else np.atleast_1d(tacho)
             checked = Recording(np.atleast_1d(chunk), self.rate, rpm=rpm, tacho=tacho)
             samples, tacho = checked.signal, checked.tacho
             speed = speed if rpm is None else checked.rpm
-        if self._held and len(samples) and samples.shape[1] != self._held[0][0].shape[1]:
-            last = self._held[0][0].shape[1]
+        if self._pending and len(samples) and samples.shape[1] != self._pending[0][0].shape[1]:
+            last = self._pending[0][0].shape[1]
             raise InputError(f"this chunk has {samples.shape[1]} channels, the last had {last}")
-        self._rpm = speed
-        if self._held_samples + len(samples) < self._length:
+        self._given_rpm = speed
+        if self._pending_samples + len(samples) < self._window_samples:
             if len(samples):
-                self._hold(samples, tacho)
-            return self._nothing[:0]  # the quickest way to a new frame
-        signal, tacho = _joined([*self._held, (samples, tacho)])
-        covered = len(signal) - len(signal) % self._length
+                self._keep_pending(samples, tacho)
+            return self._empty_frame[:0]  # the quickest way to a new frame
+        signal, tacho = _joined([*self._pending, (samples, tacho)])
+        covered = len(signal) - len(signal) % self._window_samples
         rows = self._rows(signal[:covered], tacho)
-        self._held, self._held_samples = [], 0
-        self._hold(signal[covered:], None if tacho is None else tacho[covered:])
+        self._pending, self._pending_samples = [], 0
+        self._keep_pending(signal[covered:], None if tacho is None else tacho[covered:])
         return self._frame(rows)
 
-    def _hold(self, samples: np.ndarray, tacho: np.ndarray | None) -> None:
-        """As copies, since drivers reuse their buffers."""
-        self._held.append((samples.copy(), None if tacho is None else tacho.copy()))
-        self._held_samples += len(samples)
+    def _keep_pending(self, samples: np.ndarray, tacho: np.ndarray | None) -> None:
+        """Keep copies of the samples, since drivers reuse their buffers."""
+        self._pending.append((samples.copy(), None if tacho is None else tacho.copy()))
+        self._pending_samples += len(samples)
 
     def _rows(self, signal: np.ndarray, tacho: np.ndarray | None) -> list[_Row]:
-        """Windows go in batches, which grow while the speed holds. Where it moves, the rest of a
-        batch is done again, so that no row depends on how many came in one chunk."""
-        if self._rpm != self._stated:
-            self._stated = self._sought = self._rpm
+        """Diagnose whole windows in batches, which grow while the speed is steady.
+
+        When the speed changes, the rest of the batch is diagnosed again, so that no row depends on
+        how the samples were split into chunks.
+        """
+        if self._given_rpm != self._stated_rpm:
+            self._stated_rpm = self._tracked_rpm = self._given_rpm
         rows: list[_Row] = []
-        starts = range(0, len(signal), self._length)
+        starts = range(0, len(signal), self._window_samples)
         while len(rows) < len(starts):
-            sought = self._sought
+            tracked_rpm = self._tracked_rpm
             windows = [
                 self._window(signal, tacho, start, number)
                 for number, start in enumerate(
-                    starts[len(rows) :][: self._batch], self._windows_done
+                    starts[len(rows) :][: self._batch_size], self._windows_done
                 )
             ]
-            self._batch = max(self._batch, 2 * len(windows))
+            self._batch_size = max(self._batch_size, 2 * len(windows))
             for window, row in zip(windows, self._diagnosed(windows), strict=True):
-                rows.append(self._with_alarm(self._followed(window, row)))
-                if self._sought != sought:
-                    self._batch = 1
+                rows.append(self._with_alarm(self._refine_and_track(window, row)))
+                if self._tracked_rpm != tracked_rpm:
+                    self._batch_size = 1
                     break
         return rows
 
     def _window(
         self, signal: np.ndarray, tacho: np.ndarray | None, start: int, number: int
     ) -> Recording:
-        span = slice(start, start + self._length)
-        about: dict[str, Any] = {"name": f"recording {number}", **self._about, "rpm": self._sought}
+        span = slice(start, start + self._window_samples)
+        about: dict[str, Any] = {
+            "name": f"recording {number}",
+            **self._about,
+            "rpm": self._tracked_rpm,
+        }
         if tacho is not None and not np.isnan(tacho[span]).all():
             about["tacho"] = tacho[span]
         return Recording(signal[span], self.rate, **about)
 
-    def _followed(self, window: Recording, row: _Row) -> _Row:
-        """The window's row, with what the past adds. Its speed is where the next one is sought."""
-        is_sound = row["verdict"] != BAD_DATA
-        if self._past.add(window, row):
-            if self._past.is_due(self.model.knowledge_):
-                self._past.row = self._at_its_speed(self._past.recording())
-            # Many turns dilute a sudden change, which the window alone shows at once.
-            is_faint = self._past.row["priority"] == WATCH and row["priority"] == OK
-            if _alarms(self._past.row) or is_faint or not (_alarms(row) or self._past.is_fast):
-                is_own_speed = self._past.is_fast and row[_CONFIRMED]
-                own = ("name", "rpm", _CONFIRMED) if is_own_speed else ("name",)
-                row = self._past.row | {name: row[name] for name in own}
-        elif is_sound and not row[_CONFIRMED]:
-            row = self._at_its_speed(window, row)
-        if is_sound and row[_CONFIRMED] and self._stated and self._sought:
-            moved, apart = (abs(row["rpm"] / rpm - 1) for rpm in (self._sought, self._stated))
-            if moved > _MOVED and apart < _FURTHEST:
-                self._sought = self._stated if apart < _MOVED else float(row["rpm"])
+    def _refine_and_track(self, window: Recording, row: _Row) -> _Row:
+        """Combine a window's row with the buffer's, and update the tracked speed."""
+        is_valid = row["verdict"] != BAD_DATA
+        if self._buffer.add(window, row):
+            if self._buffer.is_due(self.model.knowledge_):
+                self._buffer.row = self._at_confirmed_speed(self._buffer.recording())
+            # A long buffer dilutes a sudden change, which the window alone shows at once.
+            is_faint = self._buffer.row["priority"] == WATCH and row["priority"] == OK
+            if (
+                _is_alarming(self._buffer.row)
+                or is_faint
+                or not (_is_alarming(row) or self._buffer.is_fast)
+            ):
+                keeps_speed = self._buffer.is_fast and row[_CONFIRMED]
+                from_window = ("name", "rpm", _CONFIRMED) if keeps_speed else ("name",)
+                row = self._buffer.row | {name: row[name] for name in from_window}
+        elif is_valid and not row[_CONFIRMED]:
+            row = self._at_confirmed_speed(window, row)
+        if is_valid and row[_CONFIRMED] and self._stated_rpm and self._tracked_rpm:
+            from_tracked, from_stated = (
+                abs(row["rpm"] / rpm - 1) for rpm in (self._tracked_rpm, self._stated_rpm)
+            )
+            if from_tracked > _MIN_SPEED_CHANGE and from_stated < _MAX_SPEED_CHANGE:
+                self._tracked_rpm = (
+                    self._stated_rpm if from_stated < _MIN_SPEED_CHANGE else float(row["rpm"])
+                )
         return row
 
-    def _at_its_speed(self, recording: Recording, row: _Row | None = None) -> _Row:
-        """A speed that was followed and then lost may have gone back to the stated one."""
+    def _at_confirmed_speed(self, recording: Recording, row: _Row | None = None) -> _Row:
+        """Diagnose at the tracked speed or, if that is not confirmed, at the stated speed."""
         row = row or self._diagnosed([recording])[0]
-        if row[_CONFIRMED] or self._sought == self._stated:
+        if row[_CONFIRMED] or self._tracked_rpm == self._stated_rpm:
             return row
-        [as_stated] = self._diagnosed([replace(recording, rpm=self._stated)])
+        [as_stated] = self._diagnosed([replace(recording, rpm=self._stated_rpm)])
         return as_stated if as_stated[_CONFIRMED] else row
 
     def _with_alarm(self, row: _Row) -> _Row:
-        self._streak = self._streak + 1 if _alarms(row) != self.alarm else 0
+        self._streak = self._streak + 1 if _is_alarming(row) != self.alarm else 0
         if self._streak == self.persistence:
             self.alarm, self._streak = not self.alarm, 0
-        row["start"], row["alarm"] = self._windows_done * self._length / self.rate, self.alarm
+        row["start"], row["alarm"] = (
+            self._windows_done * self._window_samples / self.rate,
+            self.alarm,
+        )
         self._windows_done += 1
         return row
 
     def _diagnosed(self, recordings: list[Recording]) -> list[_Row]:
-        table = self.model._scored(_with_confirmation, recordings, None)[1]
+        table = self.model._tabulate(_with_confirmation, recordings, None)[1]
         rows = zip(*(column.tolist() for column in table.values()), strict=True)
         return [dict(zip(table, row, strict=True)) for row in rows]
 
     def _frame(self, rows: list[_Row]) -> pd.DataFrame:
         types = self._types.items()
         return verdict_frame(
-            {k: np.array([row[k] for row in rows], kind) for k, kind in types}, self._types
+            {name: np.array([row[name] for row in rows], kind) for name, kind in types}, self._types
         )
 
 
-class _Past:
-    """The last windows of too few turns, with None for each that was bad data, and their `row`."""
+class _Buffer:
+    """Holds the latest windows, when one window is too short to show faint faults.
+
+    A window of bad data is held as None. `row` is the last diagnosis of all the windows together.
+    """
 
     def __init__(self, length: int, rate: float) -> None:
         self.row: _Row = {}
-        self._minutes = length / rate / 60  # in a window
+        self._window_minutes = length / rate / 60
         self.is_fast = False
-        self._windows: deque[Recording | None] = deque(maxlen=max(_MOST_PAST_SAMPLES // length, 1))
+        self._windows: deque[Recording | None] = deque(maxlen=max(_MAX_BUFFER_SAMPLES // length, 1))
         self._knowledge: Knowledge | None = None
-        self._fresh = 0
+        self._new_windows = 0
 
     def add(self, window: Recording, row: _Row) -> bool:
-        """Whether this window is to be judged together with earlier ones."""
+        """Add a window, and return whether to diagnose it together with the earlier ones."""
         windows = self._windows
         if row["verdict"] == BAD_DATA:
             if row["stopped"]:
@@ -212,8 +236,11 @@ class _Past:
                 windows.append(None)
             return False
         rpm = row["rpm"]
-        self.is_fast = rpm >= 60 * _SLOW_TURNS
-        is_long = rpm * self._minutes >= _SLOW_TURNS and 60 * self._minutes >= _PAST_SECONDS
+        self.is_fast = rpm >= 60 * _ENOUGH_TURNS
+        is_long = (
+            rpm * self._window_minutes >= _ENOUGH_TURNS
+            and 60 * self._window_minutes >= _BUFFER_SECONDS
+        )
         is_enough = is_long or (self.is_fast and row["verdict"] == FAULT)
         if is_enough or (math.isnan(rpm) and window.tacho is None):
             windows.clear()
@@ -222,51 +249,53 @@ class _Past:
         windows.append(replace(window, signal=signal, tacho=tacho))
         if math.isnan(rpm):  # a slow tachometer needs several windows to tell the speed
             rpm = tacho_rpm(
-                _tacho_of([(one.signal, one.tacho) for one in windows if one]), window.rate
+                _tacho_of([(held.signal, held.tacho) for held in windows if held]), window.rate
             )
-        while self._is_spent(window, rpm):
+        while self._can_drop_oldest(window, rpm):
             windows.popleft()
-        self._fresh += 1
+        self._new_windows += 1
         if len(windows) == 1 or math.isnan(rpm):
             self._knowledge = None
             return False
         return True
 
     def is_due(self, knowledge: Knowledge) -> bool:
-        """Asked once a window. Diagnosing all of the past for each would cost too much."""
-        renewed = _RENEWED_IF_FAST if self.is_fast else _RENEWED
-        if knowledge is self._knowledge and self._fresh < renewed * len(self._windows):
+        """Say whether enough is new to diagnose the buffer again. Call this once per window."""
+        new_share = _NEW_SHARE_IF_FAST if self.is_fast else _NEW_SHARE_IF_SLOW
+        if knowledge is self._knowledge and self._new_windows < new_share * len(self._windows):
             return False
-        self._knowledge, self._fresh = knowledge, 0
+        self._knowledge, self._new_windows = knowledge, 0
         return True
 
     def recording(self) -> Recording:
-        sound = [one for one in self._windows if one]
-        signal, tacho = _joined([(one.signal, one.tacho) for one in sound])
-        before = np.cumsum([len(one.signal) if one else 0 for one in self._windows])
+        valid = [held for held in self._windows if held]
+        signal, tacho = _joined([(held.signal, held.tacho) for held in valid])
+        before = np.cumsum([len(held.signal) if held else 0 for held in self._windows])
         gaps = tuple(int(at) for at, following in pairwise(before) if at == following)
-        speeds = [one.rpm for one in sound if one.rpm]
+        speeds = [held.rpm for held in valid if held.rpm]
         rpm = sum(speeds) / len(speeds) if speeds else None
-        return replace(sound[-1], signal=signal, tacho=tacho, gaps=gaps, rpm=rpm)
+        return replace(valid[-1], signal=signal, tacho=tacho, gaps=gaps, rpm=rpm)
 
-    def _is_spent(self, newest: Recording, rpm: float) -> bool:
-        """Whether the oldest window is of no more use: not needed, or from another speed."""
-        oldest, minutes = self._windows[0], (len(self._windows) - 1) * self._minutes
-        if oldest is None or (minutes * rpm >= _PAST_TURNS and 60 * minutes >= _PAST_SECONDS):
+    def _can_drop_oldest(self, newest: Recording, rpm: float) -> bool:
+        """Say whether the oldest window is no longer needed, or was taken at another speed."""
+        oldest, minutes = self._windows[0], (len(self._windows) - 1) * self._window_minutes
+        if oldest is None or (minutes * rpm >= _BUFFER_TURNS and 60 * minutes >= _BUFFER_SECONDS):
             return True
         if math.isnan(rpm):
-            return minutes >= _PULSE_MINUTES
-        return bool(oldest.rpm and newest.rpm and abs(oldest.rpm / newest.rpm - 1) > _FURTHEST)
+            return minutes >= _TACHO_WAIT_MINUTES
+        return bool(
+            oldest.rpm and newest.rpm and abs(oldest.rpm / newest.rpm - 1) > _MAX_SPEED_CHANGE
+        )
 
 
 def _with_confirmation(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
     table, readings, *_ = diagnosed(knowledge, recordings)
     confirmed = np.zeros(len(readings), bool)
-    confirmed[[at for at, one in readings.measured.items() if one.confirmed]] = True
+    confirmed[[at for at, measurement in readings.measured.items() if measurement.confirmed]] = True
     return table | {_CONFIRMED: confirmed}
 
 
-def _alarms(row: _Row) -> bool:
+def _is_alarming(row: _Row) -> bool:
     if row["verdict"] == BAD_DATA:
         return not row["stopped"]
     return row["priority"] in (PLAN, ACT)
@@ -282,7 +311,7 @@ def _joined(
 
 
 def _tacho_of(pieces: list[tuple[np.ndarray, np.ndarray | None]]) -> np.ndarray | None:
-    """NaN where a piece has none."""
+    """Join the pieces' tachometer signals, with NaN where a piece has none."""
     if all(tacho is None for _, tacho in pieces):
         return None
     return np.concatenate([

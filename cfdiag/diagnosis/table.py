@@ -1,4 +1,4 @@
-"""The tables that `diagnose` and `predict` are made from, with a row for each recording."""
+"""Builds the tables behind `diagnose` and `predict`, with a row for each recording."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from cfdiag.cases import condition_key
 from cfdiag.columns import Look, Problem, Purpose, Readings, Unreadable, looked_at
 from cfdiag.diagnosis.assessment import Assessment, assess
 from cfdiag.diagnosis.knowledge import Knowledge
-from cfdiag.diagnosis.priorities import OK, PRIORITIES, WATCH, in_a_sentence, priority_of
+from cfdiag.diagnosis.priorities import OK, PRIORITIES, WATCH, priority_of, summary_and_action_of
 from cfdiag.diagnosis.verdicts import BAD_DATA, UNEXPLAINED, UNKNOWN, judge
 from cfdiag.finding import findings_text
 from cfdiag.limits import NEAR_DB
@@ -27,13 +27,15 @@ COLUMNS: dict[str, Any] = {
     "point": None, "time": None, "acceleration": math.nan, "peak": math.nan, "crest": math.nan,
     "direction": None, "part": None, "stopped": False,
 }  # fmt: skip
-"""Those of `diagnose`, each with what it holds where nothing is known."""
-_FOR_THE_HISTORY = {"summary": None, "findings": None, "nearly": None}
+"""The columns of `diagnose`, each with its value when nothing is known."""
+_HISTORY_COLUMNS = {"summary": None, "findings": None, "nearly": None}
 
-_STOPPED = "The machine was stopped, or its sensor has come off: measure it again when it runs."
-_BROKEN = "No valid data: check the sensor, its cable and the file, and measure again."
+_STOPPED_ACTION = (
+    "The machine was stopped, or its sensor has come off: measure it again when it runs."
+)
+_BAD_DATA_ACTION = "No valid data: check the sensor, its cable and the file, and measure again."
 _UNCHECKED = "Nothing could be checked"
-_UNCONFIRMED = "its speed is not confirmed by the signal"
+_UNCONFIRMED_SPEED = "its speed is not confirmed by the signal"
 
 
 class _Place(NamedTuple):
@@ -44,7 +46,7 @@ class _Place(NamedTuple):
 
 
 class Diagnosed(NamedTuple):
-    """The table, what it was made from, and what a caller's `look` saw of each recording."""
+    """The table of verdicts, the data behind it, and what `look` returned for each recording."""
 
     table: Table
     readings: Readings
@@ -53,26 +55,36 @@ class Diagnosed(NamedTuple):
 
 
 def chances(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
-    """Each recording's `name`, any `problem`, the log `chances` of each condition, and the
-    confidence of each that its symptoms have `named`."""
+    """Tabulate what `predict` needs.
+
+    The columns are `name`, any `problem`, the log `chances` of each condition, and the confidence
+    of each fault that the symptoms `named`.
+    """
     readings = knowledge.read(map(knowledge.filled, recordings), Purpose.LABEL)
     logs = np.full((len(readings), len(knowledge.conditions)), np.nan)
-    named, problem = np.zeros(logs.shape), np.full(len(readings), None, object)
-    for position, one in readings.problems.items():
-        problem[position] = one.cause
+    named, problem = np.zeros(logs.shape), problem_column(readings)
     for group in assess(knowledge, readings):
         logs[group.positions] = group.chances
-        for row, one in group.problems.items():
-            problem[group.positions[row]] = one.cause
+        for row, found in group.problems.items():
+            problem[group.positions[row]] = found.cause
         for row, faults in group.named.items():
-            for fault in (one for one in faults if one.confidence >= SURE_OF_FAULT):
-                named[group.positions[row], knowledge.index[fault.condition]] = fault.confidence
+            for fault in faults:
+                if fault.confidence >= SURE_OF_FAULT:
+                    named[group.positions[row], knowledge.index[fault.condition]] = fault.confidence
     return {
         "name": np.array(readings.names, object),
         "chances": logs,
         "named": named,
         "problem": problem,
     }
+
+
+def problem_column(readings: Readings) -> np.ndarray:
+    """Return why each recording is bad data, or None where it is valid."""
+    causes = np.full(len(readings), None, object)
+    for position, problem in readings.problems.items():
+        causes[position] = problem.cause
+    return causes
 
 
 def diagnosis_table(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
@@ -85,7 +97,7 @@ def diagnosed(
     look: Look | None = None,
     purpose: Purpose = Purpose.VERDICT,
 ) -> Diagnosed:
-    """`look` is shown each recording, with the facts that the model remembers filled in."""
+    """Diagnose recordings. `look` is called on each, after its missing facts are filled in."""
     places: list[_Place] = []
     seen: list[Any] = []
     recordings = looked_at(map(knowledge.filled, recordings), _place_of, places)
@@ -100,61 +112,75 @@ def diagnosed(
 def verdict_table(
     knowledge: Knowledge, readings: Readings, groups: Iterable[Assessment] | None = None
 ) -> Table:
-    """All of `diagnose` but where and when each recording was taken."""
-    rows = {at: _bad_row(problem) for at, problem in readings.problems.items()}
+    """Tabulate every column of `diagnose` except where and when each recording was taken."""
+    rows = {at: _bad_data_row(problem) for at, problem in readings.problems.items()}
     for group in assess(knowledge, readings) if groups is None else groups:
         for row, at in enumerate(group.positions.tolist()):
             problem = group.problems.get(row)
-            rows[at] = _bad_row(problem) if problem else _sound_row(knowledge, readings, group, row)
+            rows[at] = (
+                _bad_data_row(problem) if problem else _valid_row(knowledge, readings, group, row)
+            )
     for at, cells in rows.items():
         home = readings.rated.get(readings.homes[at])
         notes = [*cells["note"], *(home.notes.get(at, ()) if home else ())]
         cells |= {"name": readings.names[at], "rpm": readings.rpm[at], "note": "; ".join(notes)}
     return {
         name: np.array([rows[at].get(name, blank) for at in range(len(readings))], _type_of(blank))
-        for name, blank in (COLUMNS | _FOR_THE_HISTORY).items()
+        for name, blank in (COLUMNS | _HISTORY_COLUMNS).items()
     }
 
 
-def _sound_row(
+def _valid_row(
     knowledge: Knowledge, readings: Readings, group: Assessment, row: int
 ) -> dict[str, Any]:
     at, examined = int(group.positions[row]), group.examined[row]
     measurement, overall = readings.measured[at], readings.measured[at].overall
-    found = judge(knowledge, group, row, measurement, readings.places[at])
-    priority = priority_of(found, examined.excess, examined.limits, overall.zone)
-    nearly = priority_of(found, examined.excess + NEAR_DB, examined.limits, overall.near_zone)
-    if priority != OK and condition_key(found.condition) == knowledge.healthy:
-        found.verdict, found.condition, found.confidence = UNKNOWN, UNEXPLAINED, math.nan
-    summary, action = in_a_sentence(priority, found, examined.rise, overall)
+    judgement = judge(knowledge, group, row, measurement, readings.places[at])
+    priority = priority_of(judgement, examined.excess, examined.limits, overall.zone)
+    near_priority = priority_of(
+        judgement, examined.excess + NEAR_DB, examined.limits, overall.near_zone
+    )
+    if priority != OK and condition_key(judgement.condition) == knowledge.healthy:
+        judgement.verdict, judgement.condition, judgement.confidence = (
+            UNKNOWN,
+            UNEXPLAINED,
+            math.nan,
+        )
+    summary, action = summary_and_action_of(priority, judgement, examined.rise, overall)
     if priority == OK and examined.comparison is None and measurement.combs is None:
-        priority, summary, found.condition = WATCH, _UNCHECKED, UNEXPLAINED
+        priority, summary, judgement.condition = WATCH, _UNCHECKED, UNEXPLAINED
         action = f"{_UNCHECKED}: give its speed, and record ten turns or more."
     is_unconfirmed = measurement.rpm > 0 and not measurement.confirmed
     return overall._asdict() | {
-        "verdict": found.verdict,
-        "condition": found.condition,
-        "confidence": found.confidence,
-        "novelty": group.found.novelty[row],
-        "severity": found.severity,
-        "note": [*found.notes, *[_UNCONFIRMED] * is_unconfirmed, *filter(None, [overall.remark])],
+        "verdict": judgement.verdict,
+        "condition": judgement.condition,
+        "confidence": judgement.confidence,
+        "novelty": group.match.novelty[row],
+        "severity": judgement.severity,
+        "note": [
+            *judgement.notes,
+            *[_UNCONFIRMED_SPEED] * is_unconfirmed,
+            *filter(None, [overall.remark]),
+        ],
         "priority": priority,
         "action": action,
         "rise": examined.rise,
-        "part": next((one.part for one in found.findings if one.part), None),
+        "part": next((finding.part for finding in judgement.findings if finding.part), None),
         "summary": summary,
-        "nearly": nearly if PRIORITIES.index(nearly) > PRIORITIES.index(priority) else None,
-        "findings": findings_text(found.findings) if found.findings else None,
+        "nearly": near_priority
+        if PRIORITIES.index(near_priority) > PRIORITIES.index(priority)
+        else None,
+        "findings": findings_text(judgement.findings) if judgement.findings else None,
     }
 
 
-def _bad_row(problem: Problem) -> dict[str, Any]:
-    action = _STOPPED if problem.is_stopped else _BROKEN
+def _bad_data_row(problem: Problem) -> dict[str, Any]:
+    action = _STOPPED_ACTION if problem.is_stopped else _BAD_DATA_ACTION
     return {"note": [problem.cause], "action": action, "stopped": problem.is_stopped}
 
 
-def _place_of(one: Recording | Unreadable) -> _Place:
-    return _Place(one.machine, one.point, one.time, one.direction)
+def _place_of(recording: Recording | Unreadable) -> _Place:
+    return _Place(recording.machine, recording.point, recording.time, recording.direction)
 
 
 def _type_of(blank: object) -> type:

@@ -1,4 +1,4 @@
-"""Spreading a job over runs of recordings: on threads, on processes or on a Dask cluster."""
+"""Splits recordings into runs, and spreads a job over threads, processes or a Dask cluster."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,17 +20,17 @@ Job = Callable[[Iterable[Recording | Unreadable]], Result]
 Progress = Callable[[int, int], None]
 """Called with the recordings done so far, and their total."""
 
-# Runs do not depend on the number of workers, so neither does any bit of a result.
-_MOST_FILES_A_RUN = 32
-_FEWEST_RUNS = 16
-_SAMPLES_A_RUN = 2**21  # four batches
-_FEWEST_TO_SHARE = 2**18  # samples: threads would only slow down less work
-_FEWEST_TO_FORK = 128  # files
-_COUNTED_CHANNELS = 8  # a run of many channels still needs some rows for each pass over the model
+# The runs do not depend on the number of workers, so the results do not either.
+_MAX_FILES_PER_RUN = 32
+_MIN_RUNS = 16
+_SAMPLES_PER_RUN = 2**21  # four batches
+_MIN_SAMPLES_FOR_THREADS = 2**18  # below this, threads cost more than they save
+_MIN_FILES_TO_FORK = 128
+_MAX_COUNTED_CHANNELS = 8  # so that a run with many channels still holds several recordings
 
 
 def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
-    """Recordings from any of the forms that users may pass."""
+    """Return a sequence of recordings, from any of the forms that users may pass."""
     if isinstance(given, LazyRecordings):
         return given
     if isinstance(given, Recording):
@@ -46,7 +46,7 @@ def as_recordings(given: Any, rate: float | None) -> Sequence[Recording]:
         )
     if type(given) is np.ndarray and given.dtype.char in "fd" and len(given) and rate is not None:
         return of_each_signal(given, rate)
-    return [one if isinstance(one, Recording) else _from_signal(one, rate) for one in given]
+    return [item if isinstance(item, Recording) else _from_signal(item, rate) for item in given]
 
 
 def _from_signal(signal: Any, rate: float | None) -> Recording:
@@ -61,7 +61,7 @@ def _from_signal(signal: Any, rate: float | None) -> Recording:
 
 
 def opened(recordings: Sequence[Recording]) -> Iterator[Recording | Unreadable]:
-    """Each recording in turn. A file that cannot be read does not stop the rest."""
+    """Read each recording in turn. A file that cannot be read becomes an `Unreadable`."""
     if isinstance(recordings, LazyRecordings):
         return map(_read, recordings.sources)
     return iter(recordings)
@@ -76,9 +76,9 @@ def _read(source: Source) -> Recording | Unreadable:
         return _unreadable(source, str(error))
 
 
-def _unreadable(one: Source | Recording | Unreadable, cause: str) -> Unreadable:
+def _unreadable(source: Source | Recording | Unreadable, cause: str) -> Unreadable:
     return Unreadable(
-        one.name, cause, *(getattr(one, name, None) for name in Unreadable._fields[2:])
+        source.name, cause, *(getattr(source, name, None) for name in Unreadable._fields[2:])
     )
 
 
@@ -95,7 +95,7 @@ def in_runs(
     client: Any = None,
     progress: Progress | None = None,
 ) -> list[Result]:
-    """The job's result for each run of recordings, in order."""
+    """Return the job's result for each run of recordings, in order."""
     return list(run_by_run(job, recordings, n_jobs, client, progress))
 
 
@@ -106,18 +106,18 @@ def run_by_run(
     client: Any = None,
     progress: Progress | None = None,
 ) -> Iterator[Result]:
-    """`in_runs`, for results that are too large to hold all at once."""
+    """Yield the results of `in_runs` one by one, for when they are too large to hold at once."""
     runs, done = _runs(recordings), 0
     _prime_allocator()
-    each = thread_count(n_jobs) // max(len(runs), 1) if client is None else 1
-    work = partial(_on_opened, job, max(each, 1))
+    threads_per_run = thread_count(n_jobs) // max(len(runs), 1) if client is None else 1
+    work = partial(_run_job, job, max(threads_per_run, 1))
     with serial_blas():
         if client is not None:
             pending = on_cluster(work, runs, client)
         elif _is_worth_forking(recordings, n_jobs):
             from cfdiag.diagnosis.forking import on_forks
 
-            work(recordings[:1])  # which loads the kernels once for all
+            work(recordings[:1])  # load the kernels once, before the fork
             pending = on_forks(work, runs, min(thread_count(n_jobs), len(runs)))
         else:
             pending = mapped(work, runs, n_jobs)
@@ -129,20 +129,20 @@ def run_by_run(
 
 
 def _is_worth_forking(recordings: Sequence[Recording], n_jobs: int | None) -> bool:
-    many_files = isinstance(recordings, LazyRecordings) and len(recordings) >= _FEWEST_TO_FORK
+    many_files = isinstance(recordings, LazyRecordings) and len(recordings) >= _MIN_FILES_TO_FORK
     return may_fork.get() and many_files and thread_count(n_jobs) > 1
 
 
 @cache
 def _prime_allocator() -> None:
-    """Once glibc has freed a large block, it keeps smaller ones for reuse.
+    """Allocate and free a large block, after which glibc keeps smaller ones for reuse.
 
-    Fresh pages for every batch cost half as much time again.
+    Otherwise every batch gets fresh pages, which takes half as long again.
     """
     bytes(31 * 2**20)
 
 
-def _on_opened(job: Job[Result], threads: int, run: Sequence[Recording]) -> Result:
+def _run_job(job: Job[Result], threads: int, run: Sequence[Recording]) -> Result:
     token = inner_threads.set(threads)
     try:
         return job(opened(run))
@@ -151,36 +151,38 @@ def _on_opened(job: Job[Result], threads: int, run: Sequence[Recording]) -> Resu
     except Exception:
         if os.environ.get("CFDIAG_TRACEBACK"):
             raise
-        return job(_unless_it_fails(job, one) for one in opened(run))
+        return job(_recording_or_failure(job, recording) for recording in opened(run))
     finally:
         inner_threads.reset(token)
 
 
-def _unless_it_fails(job: Job[Any], one: Recording | Unreadable) -> Recording | Unreadable:
-    """Whatever goes wrong with one recording, it must not take the others with it."""
+def _recording_or_failure(
+    job: Job[Any], recording: Recording | Unreadable
+) -> Recording | Unreadable:
+    """Try the job on one recording, and return an `Unreadable` in its place if that fails."""
     try:
-        job([one])
+        job([recording])
     except Exception as error:
         bug = f"a bug in cfdiag ({type(error).__name__}: {error}); CFDIAG_TRACEBACK=1 shows where"
         cause = "out of memory" if isinstance(error, MemoryError) else bug
         return _unreadable(
-            one, str(error) if isinstance(error, Error) else f"not analysed: {cause}"
+            recording, str(error) if isinstance(error, Error) else f"not analysed: {cause}"
         )
-    return one
+    return recording
 
 
 def _runs(recordings: Sequence[Recording]) -> list[Sequence[Recording]]:
     if isinstance(recordings, LazyRecordings):
-        size = min(max(len(recordings) // _FEWEST_RUNS, 1), _MOST_FILES_A_RUN)
+        size = min(max(len(recordings) // _MIN_RUNS, 1), _MAX_FILES_PER_RUN)
         sources = recordings.sources
         return [LazyRecordings(sources[at : at + size]) for at in range(0, len(sources), size)]
     if len(recordings) < 2:
         return [recordings]
-    shapes = chain.from_iterable(one.signal.shape for one in recordings)
+    shapes = chain.from_iterable(recording.signal.shape for recording in recordings)
     samples, channels = np.fromiter(shapes, int).reshape(-1, 2).T
-    sizes = (samples * channels.clip(max=_COUNTED_CHANNELS)).clip(min=1024)
+    sizes = (samples * channels.clip(max=_MAX_COUNTED_CHANNELS)).clip(min=1024)
     total = sizes.sum()
-    count = 2 * -(-total // (2 * _SAMPLES_A_RUN)) if total > _FEWEST_TO_SHARE else 1
+    count = 2 * -(-total // (2 * _SAMPLES_PER_RUN)) if total > _MIN_SAMPLES_FOR_THREADS else 1
     middles = np.cumsum(sizes) - sizes / 2
     cuts = np.flatnonzero(np.diff(middles * count // total)) + 1
     bounds = [0, *cuts.tolist(), len(recordings)]

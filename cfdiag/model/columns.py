@@ -1,4 +1,4 @@
-"""What the model needs to know of one layout's columns."""
+"""Describes a layout's columns, as far as the model needs to know them."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,16 @@ import numpy as np
 
 
 class Columns(NamedTuple):
-    """The first five have an entry for each column.
+    """The first five fields have one entry for each column.
 
     Attributes:
-        in_logs: whether it is the log of a power or a ratio, so that dB mean something in it.
+        weights: how much the column counts in a match.
+        steady: whether the column barely changes with load and slip.
+        relative: whether the column is relative to the overall level.
+        in_logs: whether the column is the log of a power or a ratio, and so converts to dB.
         family: a number for each family on each channel.
-        levels: (channels,), where the log RMS lies.
-        spectrum: (channels, bands), where the log spectrum lies.
+        levels: (channels,), the column of each channel's log RMS.
+        spectrum: (channels, bands), the columns of each channel's log spectrum.
     """
 
     weights: np.ndarray

@@ -1,9 +1,9 @@
-"""The harmless factors: how windows of one condition on one machine differ, fitted by SGD.
+"""Fits the nuisance factors, which describe how windows of one condition at one point vary.
 
-To try a profile on a row `x`, the row is folded in as its user. With `V` the loadings, and over
-the columns that both have, scaled to unit spread:
+To match a row `x` to a centroid, the row is folded in as a new user. With `V` the loadings, and
+over the columns that both have, scaled to unit spread:
 
-    loss = min over z of  |x − profile − V z|² + λ |z|²
+    loss = min over z of  |x − centroid − V z|² + λ |z|²
 """
 
 from collections import defaultdict
@@ -17,100 +17,106 @@ from cfdiag.cases import Case
 from cfdiag.errors import positive
 from cfdiag.factor import Factorization
 from cfdiag.jit import kernel
+from cfdiag.model.centroids import CentroidKey
 from cfdiag.model.columns import Columns
-from cfdiag.model.profiles import Key
 from cfdiag.modelfile import State, checked
 from cfdiag.priors import BORROWED_WINDOWS, DB, SPEED_LEVER, STEADY_DRIFT, TONE_DRIFT
 
 _EPOCHS = 3  # the spectral start leaves little to do, unless cells are missing
 _SGD_REGULARIZATION = 1e-3
-_FREE = 1e3  # the loading of a factor that costs nothing to use
-_MOST_CACHED = 64
+_FREE_LOADING = 1e3  # so large that the ridge penalty on its factor is negligible
+_MAX_CACHED_FOLD_INS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Factors:
-    """All that `fit` learns of one layout's columns, and that ingestion leaves as it is.
+    """What `fit` learns about one layout's columns. Ingesting cases does not change it.
 
     Attributes:
-        hiss: each column's variance on mere noise, the least that a window can be known to.
-        scale: what brings each column to its weight times unit spread.
-        trend: how each column changes with log rpm.
+        noise_variance: each column's variance on pure noise, which no window can fall below.
+        scale: multiplies each column so that its spread equals its weight.
+        trend: each column's slope against log rpm.
         loadings: (columns, rank), of the scaled columns, for factors of unit variance.
         history: the error in each epoch of SGD.
         ridge: λ.
-        typical: the loss of a window against its own profile, when neither has seen it.
+        typical_loss: the usual loss of a held-out window against the centroid that it belongs to.
     """
 
-    hiss: np.ndarray
+    noise_variance: np.ndarray
     scale: np.ndarray
     trend: np.ndarray
     loadings: np.ndarray
     history: np.ndarray
     ridge: float
-    typical: float
+    typical_loss: float
     _fold_ins: dict[bytes, "FoldIn"] = field(default_factory=dict, init=False)
 
     @classmethod
     def fit(
         cls,
-        taught: Sequence[tuple[Key, Case]],
+        taught: Sequence[tuple[CentroidKey, Case]],
         columns: Columns,
-        hiss: np.ndarray,
+        noise_variance: np.ndarray,
         rank: int,
         ridge: float,
         seed: int | None,
     ) -> Self:
-        """With nothing taught, there are no factors, and the spreads are those of noise."""
-        left, freedom, trend = _left_by_profiles(taught, len(hiss))
-        squares = np.nansum(left**2, axis=0, dtype=float)
-        of_family = np.bincount(columns.family, squares + hiss) / np.bincount(
-            columns.family, freedom + 1
-        )
-        within = (squares + BORROWED_WINDOWS * of_family[columns.family]) / (
-            freedom + BORROWED_WINDOWS
-        )
+        """Fit to the taught cases. With none, the rank is 0 and the spreads are those of noise."""
+        residuals, freedom, trend = _residuals(taught, len(noise_variance))
+        squares = np.nansum(residuals**2, axis=0, dtype=float)
+        # Shrink each column's variance towards its family's, which matters with few windows.
+        family_squares = np.bincount(columns.family, squares + noise_variance)
+        pooled = (family_squares / np.bincount(columns.family, freedom + 1))[columns.family]
+        variance = (squares + BORROWED_WINDOWS * pooled) / (freedom + BORROWED_WINDOWS)
         drift = (np.where(columns.steady, STEADY_DRIFT, TONE_DRIFT) / DB) ** 2
-        # A column in units of its own, such as a network's feature, drifts as far as it scatters.
-        drift = np.where(columns.in_logs, drift, within * drift / (TONE_DRIFT / DB) ** 2 + 1e-12)
-        scale = (columns.weights / np.sqrt(within + drift)).astype(np.float32)
+        # A column that is not in logs, such as a network's feature, drifts as much as it scatters.
+        drift = np.where(columns.in_logs, drift, variance * drift / (TONE_DRIFT / DB) ** 2 + 1e-12)
+        scale = (columns.weights / np.sqrt(variance + drift)).astype(np.float32)
         used = np.flatnonzero((scale > 0) & (freedom > 0))
         rank = min(rank, int(freedom.max()), len(used) // 2)
         loadings, history = np.zeros((len(scale), rank), np.float32), np.empty(0)
         if rank:
-            loadings[used], history = factorize(left[:, used] * scale[used], rank, seed)
-            loadings *= (len(left) / freedom.max()) ** 0.5
-        typical = np.sum(within * scale**2) / max(np.sum(columns.weights**2), 1e-9)
-        return cls(hiss, scale, trend, loadings, history, ridge, max(float(typical), 1e-3))
+            loadings[used], history = factorize(residuals[:, used] * scale[used], rank, seed)
+            loadings *= (len(residuals) / freedom.max()) ** 0.5
+        loss = np.sum(variance * scale**2) / max(np.sum(columns.weights**2), 1e-9)
+        return cls(noise_variance, scale, trend, loadings, history, ridge, max(float(loss), 1e-3))
 
     def fold_in(self, columns: Columns, observed: np.ndarray) -> "FoldIn":
-        """The solve for rows with these columns, which all such rows share."""
+        """Return the fold-in that all rows with these observed columns share."""
         key = observed.tobytes()
-        if (found := self._fold_ins.get(key)) is None:
-            if len(self._fold_ins) >= _MOST_CACHED:
+        if (fold_in := self._fold_ins.get(key)) is None:
+            if len(self._fold_ins) >= _MAX_CACHED_FOLD_INS:
                 self._fold_ins.clear()
-            found = self._fold_ins[key] = FoldIn(self, columns, observed)
-        return found
+            fold_in = self._fold_ins[key] = FoldIn(self, columns, observed)
+        return fold_in
 
     def against(
         self, columns: Columns, expected: np.ndarray, observed: np.ndarray
     ) -> list[tuple[list[int], "Losses"]]:
-        """Rows of `expected` that have the same columns, each with their losses on those."""
-        common, alike = observed & ~np.isnan(expected), defaultdict(list)
+        """Group the centroids by their observed columns. Return each group's indices and losses."""
+        common, by_pattern = observed & ~np.isnan(expected), defaultdict(list)
         for at, pattern in enumerate(common):
-            alike[pattern.tobytes()].append(at)
+            by_pattern[pattern.tobytes()].append(at)
         return [
-            (own, Losses(self.fold_in(columns, common[own[0]]), expected[own]))
-            for own in alike.values()
+            (indices, Losses(self.fold_in(columns, common[indices[0]]), expected[indices]))
+            for indices in by_pattern.values()
         ]
 
     def scores(self, ratings: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """(rows, rank): where rows lie along the factors, largest first. What is missing is 0."""
+        """Return the rows' factor scores, (rows, rank). A missing rating counts as the centre's."""
         projected = np.nan_to_num((ratings - centre) * self.scale) @ self.loadings
         return projected / (np.sum(self.loadings**2, axis=0) + self.ridge)
 
     def state(self) -> State:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {
+            "hiss": self.noise_variance,
+            "scale": self.scale,
+            "trend": self.trend,
+            "loadings": self.loadings,
+            "history": self.history,
+            "ridge": self.ridge,
+            "typical": self.typical_loss,
+        }
 
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:
@@ -126,7 +132,7 @@ class Factors:
 
 
 def factorize(matrix: np.ndarray, rank: int, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Loadings for factors of unit variance, largest first, from the cells that are not NaN."""
+    """Return the loadings, largest factor first, and the error of each epoch. NaN is missing."""
     engine = Factorization(
         rank, _EPOCHS, _SGD_REGULARIZATION, biases=False, init="spectral", random_state=seed
     ).fit(matrix)
@@ -138,7 +144,7 @@ def factorize(matrix: np.ndarray, rank: int, seed: int | None) -> tuple[np.ndarr
 
 
 class FoldIn:
-    """Exact ridge fold-in, for one pattern of missing columns."""
+    """Solves the ridge fold-in exactly, for one pattern of missing columns."""
 
     def __init__(self, factors: Factors, columns: Columns, observed: np.ndarray) -> None:
         self.columns = np.flatnonzero(observed & (factors.scale > 0))
@@ -147,8 +153,8 @@ class FoldIn:
         loadings = np.hstack([factors.loadings, _reference_shifts(factors, columns, observed)])
         loadings = loadings[self.columns]
         gram = loadings.T @ loadings + factors.ridge * np.eye(loadings.shape[1])
-        # A row times this, squared, is what the factors save it.
-        self._saved = np.linalg.solve(np.linalg.cholesky(gram), loadings.T).T.copy()
+        # The squared length of `row @ projection` is the part of the loss that the factors remove.
+        self._projection = np.linalg.solve(np.linalg.cholesky(gram), loadings.T).T.copy()
 
     def scaled(self, ratings: np.ndarray, centre: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(ratings, np.float32).reshape(-1, ratings.shape[-1])
@@ -163,29 +169,39 @@ class FoldIn:
         return scaled.reshape(*ratings.shape[:-1], -1)
 
     def unexplained(self, scaled: np.ndarray) -> np.ndarray:
-        """What is left of scaled ratings once they are folded in. Its dot with them is the loss."""
-        return scaled - scaled @ self._saved @ self._saved.T
+        """Return what the factors leave of scaled rows. Its dot product with a row is the loss."""
+        return scaled - scaled @ self._projection @ self._projection.T
 
-    def alone(self, scaled: np.ndarray) -> np.ndarray:
-        """The loss of each row against the centre."""
-        saved = scaled @ self._saved
-        return np.einsum("ij,ij->i", scaled, scaled) - np.einsum("ij,ij->i", saved, saved)
+    def loss_from_centre(self, scaled: np.ndarray) -> np.ndarray:
+        """Return the loss of each row against the centre that was subtracted in `scaled`."""
+        explained = scaled @ self._projection
+        return np.einsum("ij,ij->i", scaled, scaled) - np.einsum("ij,ij->i", explained, explained)
 
 
 class Losses:
-    """The loss of rows against each of some expected ratings, as a mean over the columns."""
+    """Computes the loss of rows against several centroids at once, as a mean over the columns.
+
+    The loss is a quadratic form, so it splits into a row term, a cross term and a centroid term.
+    """
 
     def __init__(self, fold_in: FoldIn, expected: np.ndarray) -> None:
         self.fold_in, self._centre = fold_in, expected.mean(axis=0)
         scaled = fold_in.scaled(expected, self._centre)
-        pull = fold_in.unexplained(scaled)
-        self._pull, self._own = -2 * pull.T, np.einsum("ij,ij->i", scaled, pull)
+        residuals = fold_in.unexplained(scaled)
+        self._cross_weights, self._centroid_terms = (
+            -2 * residuals.T,
+            np.einsum("ij,ij->i", scaled, residuals),
+        )
 
     def __call__(self, ratings: np.ndarray) -> np.ndarray:
         if not len(self.fold_in.columns):
-            return np.full((len(ratings), len(self._own)), np.inf)
+            return np.full((len(ratings), len(self._centroid_terms)), np.inf)
         scaled = self.fold_in.scaled(ratings, self._centre)
-        losses = self.fold_in.alone(scaled)[:, None] + scaled @ self._pull + self._own
+        losses = (
+            self.fold_in.loss_from_centre(scaled)[:, None]
+            + scaled @ self._cross_weights
+            + self._centroid_terms
+        )
         return np.maximum(losses, 1e-3, dtype=float)
 
 
@@ -199,34 +215,44 @@ def _scale(
 
 
 def _reference_shifts(factors: Factors, columns: Columns, observed: np.ndarray) -> np.ndarray:
-    """Free factors that absorb the shift of relative columns when part of the band is missing."""
-    heard = observed[columns.spectrum]
-    if (heard.all(axis=1) | ~heard.any(axis=1)).all():
+    """Return unpenalised factors that let each family of relative columns shift as a whole.
+
+    Those columns are relative to the total power, which changes when part of the band is missing.
+    """
+    has_band = observed[columns.spectrum]
+    if (has_band.all(axis=1) | ~has_band.any(axis=1)).all():
         return np.empty((len(observed), 0))
     families = np.unique(columns.family[columns.relative])
-    return _FREE * factors.scale[:, None] * (columns.family[:, None] == families)
+    return _FREE_LOADING * factors.scale[:, None] * (columns.family[:, None] == families)
 
 
-def _left_by_profiles(
-    taught: Sequence[tuple[Key, Case]], width: int
+def _residuals(
+    taught: Sequence[tuple[CentroidKey, Case]], width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Windows less their profile and the trend with speed; the degrees of freedom; that trend."""
-    by_profile: dict[Key, list[Case]] = {}
+    """Subtract each window's centroid and the shared trend with speed.
+
+    Return the residuals, each column's degrees of freedom, and the trend.
+    """
+    by_centroid: dict[CentroidKey, list[Case]] = {}
     for key, case in taught:
-        by_profile.setdefault(key, []).append(case)
-    parts, levers, freedom = [np.empty((0, width), np.float32)], [np.empty(0)], np.zeros(width)
-    for cases in by_profile.values():
+        by_centroid.setdefault(key, []).append(case)
+    parts, offsets, freedom = [np.empty((0, width), np.float32)], [np.empty(0)], np.zeros(width)
+    for cases in by_centroid.values():
         rows = np.concatenate([case.ratings for case in cases], dtype=np.float32)
         if len(rows) > 1:
             counts = np.count_nonzero(~np.isnan(rows), axis=0)
             rows -= np.nansum(rows, axis=0) / np.where(counts > 1, counts, np.nan).astype("f")
-            speeds = np.log(np.repeat([c.rpm for c in cases], [len(c.ratings) for c in cases]))
+            speeds = np.log(
+                np.repeat([case.rpm for case in cases], [len(case.ratings) for case in cases])
+            )
             known = speeds[~np.isnan(speeds)]
             parts.append(rows)
-            levers.append(np.nan_to_num(speeds - (known.mean() if len(known) else 0)))
+            offsets.append(np.nan_to_num(speeds - (known.mean() if len(known) else 0)))
             freedom += np.maximum(counts - 1, 0)
-    left, faster = np.concatenate(parts), np.concatenate(levers, dtype=np.float32)
-    damping = max(len(left), 1) * (SPEED_LEVER / 2) ** 2
-    trend = (faster @ np.nan_to_num(left) / (faster @ faster + damping)).astype(np.float32)
-    left -= faster[:, None] * trend
-    return left, freedom, trend
+    residuals, speed_offset = np.concatenate(parts), np.concatenate(offsets, dtype=np.float32)
+    damping = max(len(residuals), 1) * (SPEED_LEVER / 2) ** 2
+    trend = (
+        speed_offset @ np.nan_to_num(residuals) / (speed_offset @ speed_offset + damping)
+    ).astype(np.float32)
+    residuals -= speed_offset[:, None] * trend
+    return residuals, freedom, trend

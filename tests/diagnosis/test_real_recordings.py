@@ -59,7 +59,7 @@ def test_a_worn_snapshot_taught_as_healthy_does_not_put_off_the_alarm():
     before = diagnosed(model, list(run[50:-1]))["verdict"]
     with pytest.warns(BaselineWarning) as caught:
         model.partial_fit(recordings([run[120]], named=True), ["normal"])
-    assert any("contradicts" in str(one.message) for one in caught)
+    assert any("well above" in str(one.message) for one in caught)
     after = diagnosed(model, list(run[50:-1]))["verdict"]
     assert (after[:34] == "normal").all() and "normal" not in after[60:].tolist()
     assert (after != "normal").idxmax() <= (before != "normal").idxmax()

@@ -30,32 +30,32 @@ def problem(seed, ridge, relative=False):
 
 @given(patterns, st.sampled_from([0.05, 1.0, 12.0]), st.integers(0, 1000))
 def test_the_loss_is_the_least_of_the_ridge_objective(observed, ridge, seed):
-    factors, columns, rows, profiles = problem(seed, ridge)
+    factors, columns, rows, centroids = problem(seed, ridge)
     design = np.vstack([factors.loadings[observed], np.sqrt(ridge) * np.eye(RANK)])
 
-    def direct(row, profile):
-        target = np.concatenate([((row - profile) * factors.scale)[observed], np.zeros(RANK)])
+    def direct(row, centroid):
+        target = np.concatenate([((row - centroid) * factors.scale)[observed], np.zeros(RANK)])
         left = target - design @ np.linalg.lstsq(design, target)[0]
         return max(left @ left / (columns.weights[observed] ** 2).sum(), 1e-3)
 
-    [(_, losses)] = factors.against(columns, profiles, observed)
-    expected = [[direct(row, profile) for profile in profiles] for row in rows]
+    [(_, losses)] = factors.against(columns, centroids, observed)
+    expected = [[direct(row, centroid) for centroid in centroids] for row in rows]
     assert_allclose(losses(np.where(observed, rows, np.nan)), expected, rtol=1e-5)
 
 
-def test_a_profile_that_lacks_columns_costs_the_others_nothing():
-    factors, columns, rows, profiles = problem(0, 1.0)
-    [(_, whole)] = factors.against(columns, profiles, np.ones(WIDTH, bool))
-    profiles[1, 10:] = np.nan
-    (own, losses), _ = factors.against(columns, profiles, np.ones(WIDTH, bool))
-    assert own == [0, 2]
-    assert_allclose(losses(rows), whole(rows)[:, own])
+def test_a_centroid_that_lacks_columns_costs_the_others_nothing():
+    factors, columns, rows, centroids = problem(0, 1.0)
+    [(_, whole)] = factors.against(columns, centroids, np.ones(WIDTH, bool))
+    centroids[1, 10:] = np.nan
+    (members, losses), _ = factors.against(columns, centroids, np.ones(WIDTH, bool))
+    assert members == [0, 2]
+    assert_allclose(losses(rows), whole(rows)[:, members])
 
 
 @given(st.integers(8, WIDTH - 1), st.floats(-3, 3))
-def test_relative_columns_may_shift_together_when_part_of_the_band_is_missing(heard, shift):
-    factors, columns, rows, profiles = problem(0, 1.0, relative=True)
-    [(_, losses)] = factors.against(columns, profiles, np.arange(WIDTH) < heard)
+def test_relative_columns_may_shift_together_when_part_of_the_band_is_missing(bands, shift):
+    factors, columns, rows, centroids = problem(0, 1.0, relative=True)
+    [(_, losses)] = factors.against(columns, centroids, np.arange(WIDTH) < bands)
     assert_allclose(losses(rows + shift), losses(rows), rtol=1e-3)
 
 
@@ -70,14 +70,14 @@ def test_the_loadings_give_the_covariance_although_cells_are_missing():
 
 
 @given(st.integers(0, 1000), st.integers(0, 12))
-def test_the_best_profile_of_each_condition(seed, profiles):
+def test_the_best_centroid_of_each_condition(seed, centroids):
     rng = np.random.default_rng(seed)
-    odds, condition_of = rng.normal(size=(3, profiles)), rng.integers(5, size=profiles)
-    best, profile = np.full((3, 5), -9.0), np.full((3, 5), -1)
-    scoring._best_profiles(odds, condition_of, best, profile)
+    odds, condition_of = rng.normal(size=(3, centroids)), rng.integers(5, size=centroids)
+    best, centroid = np.full((3, 5), -9.0), np.full((3, 5), -1)
+    scoring._best_centroids(odds, condition_of, best, centroid)
     for row, condition in np.ndindex(3, 5):
-        own = [(odds[row, at], at) for at in range(profiles) if condition_of[at] == condition]
-        assert (best[row, condition], profile[row, condition]) == max(own, default=(-9, -1))
+        members = [(odds[row, at], at) for at in range(centroids) if condition_of[at] == condition]
+        assert (best[row, condition], centroid[row, condition]) == max(members, default=(-9, -1))
 
 
 def test_impacts_speak_for_the_condition_that_has_them_and_what_is_missing_has_no_say():

@@ -128,8 +128,8 @@ def test_another_speed_may_change_the_shape_further():
     white = np.random.default_rng(0).normal(0, 0.2, len(TIMES))
     baseline = [replace(motor(0), signal=white)]
     same, slower = (replace(motor(1, rpm=rpm), signal=darker(rpm)) for rpm in (1480, 1100))
-    assert "another shape" in held_to(baseline, same)["note"]
-    assert "another shape" not in held_to(baseline, slower)["note"]
+    assert "changed shape" in held_to(baseline, same)["note"]
+    assert "changed shape" not in held_to(baseline, slower)["note"]
 
 
 def test_impacts_that_the_baseline_had_too_are_the_machines_own_sound():
@@ -147,7 +147,7 @@ def test_another_shape_is_not_normal_and_with_a_small_rise_is_watched(gain, prio
     darker = sosfilt(butter(2, 500, fs=RATE, output="sos"), recording.signal[:, 0])
     row = held_to([motor(0)], replace(recording, signal=gain * darker))
     assert (row["verdict"], row["priority"]) == ("unknown", priority)
-    assert row["rise"] < FITTED.watch_rise + 1 and "another shape" in row["note"]
+    assert row["rise"] < FITTED.watch_rise + 1 and "changed shape" in row["note"]
 
 
 def test_knocks_that_hardly_raise_the_level_are_watched():

@@ -11,9 +11,16 @@ import pandas as pd
 
 from cfdiag import modelfile, sharing
 from cfdiag.cases import (
-    Case, Label, SparseJoint, case_table, merged, share_right, tidy_grades, tidy_labels,
+    Case,
+    Label,
+    SparseJoint,
+    case_table,
+    merged,
+    share_right,
+    tidy_grades,
+    tidy_labels,
     warn_of_slips,
-)  # fmt: skip
+)
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.cautions import Cautions, cautions_of, cautions_of_reset, warn_of
@@ -26,7 +33,7 @@ from cfdiag.diagnosis.work import Progress
 from cfdiag.errors import InputError, positive, whole
 from cfdiag.estimator import Estimator
 from cfdiag.faults import Signatures, table_with
-from cfdiag.model import Factors, Settings
+from cfdiag.model import Settings
 from cfdiag.priors import RANK, RIDGE
 from cfdiag.register import Register
 from cfdiag.threads import serial_blas
@@ -314,16 +321,16 @@ class Diagnoser(Estimator):
 
     @property
     def rank_(self) -> int:
-        return self._factors.loadings.shape[1]
+        return self.knowledge_.main_factors.loadings.shape[1]
 
     @property
     def regularization_(self) -> float:
-        return self._factors.ridge
+        return self.knowledge_.main_factors.ridge
 
     @property
     def loss_history_(self) -> np.ndarray:
         """The root-mean-square error in each epoch of SGD."""
-        return self._factors.history
+        return self.knowledge_.main_factors.history
 
     @property
     def drift_(self) -> float:
@@ -344,10 +351,6 @@ class Diagnoser(Estimator):
     def _fitted(self) -> Learner:
         self._require_fitted()
         return self._learner
-
-    @property
-    def _factors(self) -> Factors:
-        return self.knowledge_.layout_models[self.knowledge_.main].factors
 
     def _settings(self) -> Settings:
         rank = RANK if self.rank is None else whole("rank", self.rank, 1)
@@ -377,16 +380,12 @@ class Diagnoser(Estimator):
         return knowledge.with_layouts(intake.layouts, self._settings()), cases
 
     def _tabulate(
-        self,
-        tabulate: results.Tabulate,
-        recordings: Any,
-        client: Any,
-        progress: Progress | None = None,
+        self, job: results.Tabulate, recordings: Any, client: Any, progress: Progress | None = None
     ) -> tuple[Knowledge, Table]:
         knowledge = self._fitted().knowledge
-        job = partial(tabulate, knowledge)
+        tabulate = partial(job, knowledge)
         recordings = work.as_recordings(recordings, self.rate)
-        tables = work.in_runs(job, recordings, self.n_jobs, client, progress) or [job([])]
+        tables = work.in_runs(tabulate, recordings, self.n_jobs, client, progress) or [tabulate([])]
         return knowledge, results.joined(tables)
 
 

@@ -218,7 +218,7 @@ def _add_doubts(
         result.notes.append("its speed differs from the baseline's")
     if measurement.combs is None:
         result.notes.append(
-            "early bearing faults were not checked: that needs the rpm and ten turns"
+            "faint bearing faults need rpm and ten shaft turns, so were not checked"
         )
 
 

@@ -318,6 +318,10 @@ class Knowledge:
         """The index of the layout with the most points."""
         return max(self.in_use, key=lambda index: len(self.layout_models[index].places), default=0)
 
+    @property
+    def main_factors(self) -> Factors:
+        return self.layout_models[self.main].factors
+
     def _by_layout(self, cases: Iterable[Case]) -> list[list[Case]]:
         grouped = defaultdict(list)
         for case in cases:

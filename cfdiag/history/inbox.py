@@ -57,7 +57,7 @@ class Inbox:
         self._first_seen: dict[str, tuple[str, float]] = {}
         self._manifests: dict[str, tuple[str, list[Any] | None]] = {}
         self._unreadable: set[str] = set()
-        self._reported_causes: set[str] = set()  # causes for which files were passed over
+        self._reported_causes: set[str] = set()
         self.is_waiting = False
         self._done: dict[str, str] = {}
         self._keys_seen: set[str] = set()
@@ -105,9 +105,8 @@ class Inbox:
         if new := self._keys_seen - self._done.keys():
             with self._history.transaction() as db:
                 for key in new:
-                    (self._done[key],) = db.execute(_STAMP_WHEN_DIAGNOSED, (key,)).fetchone() or [
-                        ""
-                    ]
+                    row = db.execute(_STAMP_WHEN_DIAGNOSED, (key,)).fetchone()
+                    self._done[key] = row[0] if row else ""
 
     def mark_done(self, arrival: Arrival) -> None:
         self._done[arrival.key] = arrival.stamp

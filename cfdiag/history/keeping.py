@@ -14,7 +14,7 @@ from cfdiag.diagnosis import BAD_DATA, OK, Examination, Knowledge, diagnosed
 from cfdiag.facts import REGISTERED
 from cfdiag.faults import symptoms_given
 from cfdiag.finding import Finding, findings_in
-from cfdiag.history import trended, waveforms
+from cfdiag.history import symptom_trends, waveforms
 from cfdiag.history.database import storable
 from cfdiag.history.evidence import Baseline, Evidence, Impacts
 from cfdiag.history.spectra import channel_name, orders_kept, spectra_of
@@ -108,7 +108,9 @@ def _with_plot_data(
     spectra = spectra_of(measurement, orders, [candidate.comb for candidate in found])
     return kept._replace(
         spectra=tuple(spectrum.packed() for spectrum in spectra),
-        symptoms=trended.packed(trended.symptom_levels(measurement, forcing, lines, found)),
+        symptoms=symptom_trends.packed(
+            symptom_trends.symptom_levels(measurement, forcing, lines, found)
+        ),
         evidence=evidence.packed(),
         baseline=evidence.baseline,
     )

@@ -106,7 +106,7 @@ class Point:
             words.append(f"{ACT} level in {least:,} to {int(most * per_day) + 1:,} {unit}")
         if self.visits > 1 and self.has_dated_onset:
             words.append(f"changed since {day(state['since'])}")
-        return words or ["one visit"] * (self.visits == 1)
+        return ["one visit"] if not words and self.visits == 1 else words
 
 
 @dataclass(frozen=True, eq=False)

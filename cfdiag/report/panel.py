@@ -26,8 +26,8 @@ from cfdiag.history.waveforms import recordings_of
 from cfdiag.labels import label_key
 from cfdiag.recording import Recording
 from cfdiag.report import frequencies
+from cfdiag.report.format1 import evidence_from_row
 from cfdiag.report.frequencies import UNMARKED
-from cfdiag.report.older import evidence_from_row
 from cfdiag.report.packing import packed, rounded
 from cfdiag.report.peaks import LabelledSpectrum, Peak, peak_table, peaks_of
 from cfdiag.report.plots.chart import Bar, rating_bars

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfdiag.diagnosis import ACT, PLAN
 from cfdiag.fitted import FITTED
-from cfdiag.history import trended
+from cfdiag.history import symptom_trends
 from cfdiag.history.database import LEVELS, SECOND
 from cfdiag.limits import limits_of
 from cfdiag.report.colours import PRIORITY_COLOURS
@@ -27,7 +27,14 @@ _OVERALL = {
     "crest": ("Crest factor", ""),
     "rpm": ("Speed", "rpm"),
 }
-_FIRST_SHOWN = "rise", "velocity", "acceleration", trended.OVERALL, trended.ENVELOPE, "crest"
+_FIRST_SHOWN = (
+    "rise",
+    "velocity",
+    "acceleration",
+    symptom_trends.OVERALL,
+    symptom_trends.ENVELOPE,
+    "crest",
+)
 
 
 class Alarm(NamedTuple):
@@ -114,8 +121,8 @@ def _series(readings: Sequence[Reading]) -> dict[str, dict[str, Any]]:
         reading.symptoms if reading.stated.get("unit_shown") == shown else None
         for reading in readings
     ]
-    for name, values in zip(trended.TRENDED, trended.unpacked(rows).T, strict=True):
-        base = trended.unit_of(name, shown, is_physical=unit_named(shown) is not None)
+    for name, values in zip(symptom_trends.TRENDED, symptom_trends.unpacked(rows).T, strict=True):
+        base = symptom_trends.unit_of(name, shown, is_physical=unit_named(shown) is not None)
         add(name, symptom_name(name), "" if base == "" else f"{base or ''} RMS".strip(), values)
     return series
 

@@ -174,8 +174,15 @@ def test_rejecting_can_teach_a_new_load_as_health(history, model, pump):
         ]
 
     history.diagnose(model, loaded(10))
-    history.reject(history.findings()["id"][0], model=model)  # a NumPy integer
+    history.reject(1, model=model)
     assert set(model.diagnose(loaded(20))["priority"]) == {"ok"}
+
+
+def test_a_finding_can_be_rejected_by_the_id_in_its_table(history, model, pump):
+    history.diagnose(model, pump("outer", 3, 10))
+    with pytest.warns(cfdiag.errors.BaselineWarning):
+        history.reject(history.findings()["id"][0], model=model)  # this is a NumPy integer
+    assert history.findings().empty
 
 
 def test_closing_can_renew_the_baseline(history, model, pump):

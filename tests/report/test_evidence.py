@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cfdiag
-from cfdiag.history.trended import TRENDED
+from cfdiag.history.symptom_trends import TRENDED
 from cfdiag.report import write_report
 from cfdiag.report.served import application
 from cfdiag.symptoms import SYMPTOMS

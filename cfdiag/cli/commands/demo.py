@@ -85,7 +85,7 @@ def command(folder: Path | None, jobs: int | None) -> None:
         "1. Day one: three simulated recordings of a pump, and no model of your own.", day_one
     )
     _show_verdicts(
-        "2. A baseline of four healthy recordings says settings far each has risen:", with_baseline
+        "2. A baseline of four healthy recordings says how far each has risen:", with_baseline
     )
     _show_verdicts(
         f"3. After one other imbalance was confirmed as a {_CONFIRMED_CAUSE}:", confirmed

@@ -1,4 +1,4 @@
-"""Recordings to try cfdiag on: simulated ones, and a download of real ones."""
+"""Provides recordings to try cfdiag on: simulated ones, and a download of real ones."""
 
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name != "fetch_cwru":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from cfdiag.datasets.cwru import fetch_cwru  # here, so that simulating skips its imports
+    # This import is late so that simulating does not wait for the readers.
+    from cfdiag.datasets.cwru import fetch_cwru
 
     return fetch_cwru

@@ -1,4 +1,4 @@
-"""The drive-end bearing records of the Case Western Reserve University Bearing Data Center."""
+"""Downloads the drive-end records of the Case Western Reserve University Bearing Data Center."""
 
 import io
 import os
@@ -16,10 +16,10 @@ from cfdiag.errors import FileError, InputError
 from cfdiag.readers import Manifest, read_manifest
 
 PUBLISHER = "https://engineering.case.edu/sites/default/files"
-_LARGEST_FILE = 2**26
-_PATIENCE = 60  # seconds without a byte
+_MAX_FILE_BYTES = 2**26
+_TIMEOUT_SECONDS = 60
 
-# (label, defect diameter in mil, o'clock position): the records at 0, 1, 2 and 3 hp.
+# Each (label, defect diameter in mil, o'clock position) has records at 0, 1, 2 and 3 hp.
 _RECORDS = {
     ("normal", 0, None): (97, 98, 99, 100),
     ("inner", 7, None): (105, 106, 107, 108),
@@ -69,7 +69,7 @@ def fetch_cwru(
     import pandas as pd
     from platformdirs import user_cache_path
 
-    rows = _chosen(records)
+    rows = _chosen_rows(records)
     place = user_cache_path("cfdiag") / "cwru" if folder is None else Path(folder)
     try:
         place.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ def fetch_cwru(
     return read_manifest(listing)
 
 
-def _chosen(records: Iterable[int] | None) -> list[dict[str, Any]]:
+def _chosen_rows(records: Iterable[int] | None) -> list[dict[str, Any]]:
     known = dict(_index())
     wanted = list(known if records is None else dict.fromkeys(records))
     if not wanted or not known.keys() >= set(wanted):
@@ -112,13 +112,13 @@ def _index() -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _fetch(path: Path, url: str, variable: str) -> float | None:
-    """Make sure that `path` is a whole record, and give the speed that it states."""
-    with suppress(OSError, InputError):  # missing or damaged
+    """Download the record unless `path` already holds all of it, and return its stated speed."""
+    with suppress(OSError, InputError):  # A missing or damaged file is downloaded.
         return _stated_rpm(path.read_bytes(), variable)
     address = f"{url.rstrip('/')}/{path.name}"
     try:
-        with urlopen(address, timeout=_PATIENCE) as response:
-            data = response.read(_LARGEST_FILE)
+        with urlopen(address, timeout=_TIMEOUT_SECONDS) as response:
+            data = response.read(_MAX_FILE_BYTES)
         rpm = _stated_rpm(data, variable)
     except (OSError, HTTPException, ValueError) as error:
         raise FileError(
@@ -135,7 +135,7 @@ def _stated_rpm(data: bytes, variable: str) -> float | None:
 
     try:
         variables = loadmat(io.BytesIO(data))
-    except Exception as error:  # SciPy raises many kinds on a damaged file
+    except Exception as error:  # SciPy raises many kinds of exception on a damaged file.
         raise InputError("it is not a whole MAT file") from error
     if variable not in variables:
         raise InputError(f"it lacks the variable {variable}")

@@ -1,4 +1,4 @@
-"""How well a model would do on what it has not seen, measured without leaks."""
+"""Measures how well a model would do on data that it has not seen."""
 
 from cfdiag.evaluation.result import Count, Evaluation, Scores
 from cfdiag.evaluation.run import evaluate

@@ -1,4 +1,4 @@
-"""The plain method to beat: logistic regression on the log spectrum."""
+"""Runs the plain method that cfdiag is compared with: logistic regression on the log spectrum."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,11 +9,11 @@ from sklearn.preprocessing import StandardScaler
 
 from cfdiag.columns import FEWEST_SAMPLES, Layout, Spectrum
 
-_SCALED_AT_ONCE = 2048  # windows: the scaler makes several float64 copies of what it is given
+_WINDOWS_PER_BATCH = 2048  # The scaler makes several float64 copies of each batch.
 
 
 def layout_for(layouts: Sequence[Layout]) -> Layout:
-    """One spectrum for every recording: the narrowest band, the shortest window, all channels."""
+    """Make a layout that suits all recordings: narrowest band, shortest window, all channels."""
     slowest = min(layouts, key=lambda layout: layout.rate)
     widest = max(layouts, key=lambda layout: layout.channel_count)
     return replace(
@@ -25,24 +25,26 @@ def layout_for(layouts: Sequence[Layout]) -> Layout:
     )
 
 
-def name_conditions(
+def predict_conditions(
     windows: Sequence[np.ndarray] | np.ndarray, conditions: Sequence[str | None], tests: np.ndarray
 ) -> list[str]:
-    """A condition for each test spectrum, given each taught recording's windows and condition."""
+    """Predict each test spectrum's condition from the taught recordings' windows."""
     spectra = np.concatenate(windows)
     truth = np.repeat(np.array(conditions), [len(rows) for rows in windows])
     names = np.unique(truth)
     if len(names) == 1:
         return [str(names[0])] * len(tests)
     # A band that some condition lacks would give the label away.
-    heard = ~np.isnan(spectra)
-    shared = np.all([heard[truth == name].any(axis=0) for name in names], axis=0)
+    is_measured = ~np.isnan(spectra)
+    shared = np.all([is_measured[truth == name].any(axis=0) for name in names], axis=0)
     spectra, tests = spectra.compress(shared, axis=1), tests.compress(shared, axis=1)
     if not shared.any():
         return [str(names[0])] * len(tests)
     scaler = StandardScaler(copy=False)
-    for start in range(0, len(spectra), _SCALED_AT_ONCE):
-        scaler.partial_fit(spectra[start : start + _SCALED_AT_ONCE])
-    spectra, tests = (np.nan_to_num(scaler.transform(one), copy=False) for one in (spectra, tests))
+    for start in range(0, len(spectra), _WINDOWS_PER_BATCH):
+        scaler.partial_fit(spectra[start : start + _WINDOWS_PER_BATCH])
+    spectra, tests = (
+        np.nan_to_num(scaler.transform(rows), copy=False) for rows in (spectra, tests)
+    )
     regression = LogisticRegression(class_weight="balanced", max_iter=2000)
     return regression.fit(spectra, truth).predict(tests).tolist()

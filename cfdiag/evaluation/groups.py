@@ -1,4 +1,4 @@
-"""What is held out together: a machine, a recording, or one value of a column."""
+"""Decides what is held out together: a machine, a recording, or one value of a column."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,41 +16,42 @@ from cfdiag.labels import label_key, unify_labels
 MACHINE, RECORDING, STRETCH, SPEED, TIME = "machine", "recording", "stretch", "rpm", "time"
 STRETCHES = 4
 Sample = Case | Row
-_NAMED_SHARE = 0.8  # of the labelled recordings need a machine's name for machines to be held out
-_SAME_SPEED = 1.005  # a step this small is the slip of one operating point
-_WIDEST_SPEED_RANGE = 1.05
+_MIN_NAMED_SHARE = 0.8  # To hold out machines, this share of the labelled recordings must name one.
+_SLIP_RATIO = 1.005  # Speeds this close are one operating point with a different slip.
+_MAX_SPEED_RANGE_RATIO = 1.05
 
 
 @dataclass(frozen=True)
 class Split:
-    """The group of each recording, by position. One that has none takes no part.
+    """Assigns recordings to groups by their position. One without a group takes no part.
 
     Attributes:
-        order: a key by which groups have neighbours, which are held out together.
+        order: a sort key for each group, if neighbouring groups are to be held out together.
         reason: why machines are not held out, if that was the first choice.
-        wholes: the recording that each stretch was cut from.
+        cut_from: the recording that each stretch was cut from.
     """
 
     by: str
     group: dict[int, str]
     order: Mapping[str, Any] = field(default_factory=dict)
     reason: str = ""
-    wholes: Mapping[int, str] = field(default_factory=dict)
+    cut_from: Mapping[int, str] = field(default_factory=dict)
 
     def unit(self, at: int) -> str:
-        """What the interval resamples."""
-        return self.wholes.get(at, self.group[at])
+        """Return the unit that the confidence interval resamples."""
+        return self.cut_from.get(at, self.group[at])
 
 
 def values_of(by: Any, rows: Sequence[Mapping[str, Any]]) -> tuple[pd.Series, str | None]:
-    """Each recording's value of `by` where the table holds it, and the name of `by`."""
+    """Return each recording's value of `by`, if the table holds it, and the name of `by`."""
     values: list[Any] = [None] * len(rows)
     if isinstance(by, str):
         columns = {label_key(column): str(column) for column in rows[0]}
         key = label_key(by)
         key = SPEED if key == "speed" and key not in columns else key
         if key in (MACHINE, SPEED, TIME) or (key in (RECORDING, STRETCH) and key not in columns):
-            by = key  # these come from the recordings, since a file may state what its row does not
+            # These come from the recordings, because a file may state what its row does not.
+            by = key
         elif key in columns:
             by, values = f"{columns[key]}", [row[columns[key]] for row in rows]
         else:
@@ -65,12 +66,12 @@ def values_of(by: Any, rows: Sequence[Mapping[str, Any]]) -> tuple[pd.Series, st
 
 
 def choose(by: str | None, cases: Mapping[int, Sample], table: pd.DataFrame) -> Split:
-    """The split that was asked for, or by default the strictest that the labels allow."""
+    """Make the split that was asked for, or by default the strictest that the labels allow."""
     if by is None:
-        reason = _against_machines([case for case in cases.values() if case.label is not None])
+        reason = _why_not_by_machine([case for case in cases.values() if case.label is not None])
         split = _by_recording(cases, table, reason) if reason else choose(MACHINE, cases, table)
     elif by == MACHINE:
-        split = Split(by, _named({at: case.machine for at, case in cases.items()}))
+        split = Split(by, _group_names({at: case.machine for at, case in cases.items()}))
     elif by == SPEED:
         # Measured speeds scatter, and would split what the user lists as one speed.
         speeds = {at: case.stated_rpm for at, case in cases.items()}
@@ -84,8 +85,8 @@ def choose(by: str | None, cases: Mapping[int, Sample], table: pd.DataFrame) -> 
         split = _by_recording(cases, table, "")
     else:
         values, files = table["value"].tolist(), table["file"].tolist()
-        wholes = {at: f"{files[at]} {cases[at].label}" for at in cases} if by == STRETCH else {}
-        split = Split(by, _named({at: values[at] for at in cases}), wholes=wholes)
+        cut_from = {at: f"{files[at]} {cases[at].label}" for at in cases} if by == STRETCH else {}
+        split = Split(by, _group_names({at: values[at] for at in cases}), cut_from=cut_from)
     _check(split, cases)
     return split
 
@@ -101,28 +102,30 @@ def _check(split: Split, cases: Mapping[int, Sample]) -> None:
         )
 
 
-def _against_machines(cases: Sequence[Sample]) -> str:
-    """Why whole machines cannot be held out, or nothing if they can."""
+def _why_not_by_machine(cases: Sequence[Sample]) -> str:
+    """Return why whole machines cannot be held out, or an empty string if they can."""
     named = [case for case in cases if case.machine]
     if not named:
         return "no machine is named"
-    if len(named) < _NAMED_SHARE * len(cases):
+    if len(named) < _MIN_NAMED_SHARE * len(cases):
         return f"{len(cases) - len(named)} of the {len(cases)} labelled recordings name no machine"
     if len({label_key(case.machine) for case in named}) == 1:
         return "there is only one machine"
     machines: dict[str, set[str]] = defaultdict(set)
     for case in cases:
         machines[condition_key(case.label)] |= {label_key(case.machine)} if case.machine else set()
-    lone = sum(len(own) < 2 for own in machines.values())
-    if lone == len(machines):
+    on_one_machine = sum(len(names) < 2 for names in machines.values())
+    if on_one_machine == len(machines):
         return "each condition was recorded on only one machine"
-    if 2 * lone > len(machines) or (lone and len(machines) - lone < 2):
-        return f"{lone} of the {len(machines)} conditions are on only one machine"
+    if 2 * on_one_machine > len(machines) or (
+        on_one_machine and len(machines) - on_one_machine < 2
+    ):
+        return f"{on_one_machine} of the {len(machines)} conditions are on only one machine"
     return ""
 
 
 def _by_recording(cases: Mapping[int, Sample], table: pd.DataFrame, reason: str) -> Split:
-    """Rows that take different channels from one measurement stay together."""
+    """Group by recording. Rows that take different channels of one measurement stay together."""
     files, names, taken = table["file"].tolist(), {}, set()
     group, order = {}, {}
     for at, case in cases.items():
@@ -135,23 +138,25 @@ def _by_recording(cases: Mapping[int, Sample], table: pd.DataFrame, reason: str)
 
 
 def _by_speed(speeds: Mapping[int, float]) -> Split:
-    """Speeds that differ only by slip are one group."""
+    """Group by speed. Speeds that differ only by slip are one group."""
     ranges: list[list[float]] = []
     for rpm in sorted(set(speeds.values())):
-        if ranges and rpm <= min(ranges[-1][-1] * _SAME_SPEED, ranges[-1][0] * _WIDEST_SPEED_RANGE):
+        if ranges and rpm <= min(
+            ranges[-1][-1] * _SLIP_RATIO, ranges[-1][0] * _MAX_SPEED_RANGE_RATIO
+        ):
             ranges[-1].append(rpm)
         else:
             ranges.append([rpm])
     names = {
-        rpm: f"{own[0]:g} to {own[-1]:g}" if len(own) > 1 else f"{rpm:g}"
-        for own in ranges
-        for rpm in own
+        rpm: f"{span[0]:g} to {span[-1]:g}" if len(span) > 1 else f"{rpm:g}"
+        for span in ranges
+        for rpm in span
     }
     order = {name: rpm for rpm, name in names.items()}
     return Split(SPEED, {at: names[rpm] for at, rpm in speeds.items()}, order)
 
 
-def _named(values: Mapping[int, Any]) -> dict[int, str]:
+def _group_names(values: Mapping[int, Any]) -> dict[int, str]:
     names = unify_labels(None if pd.isna(value) else _text(value) for value in values.values())
     return {at: name for at, name in zip(values, names, strict=True) if name is not None}
 

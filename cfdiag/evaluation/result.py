@@ -1,4 +1,4 @@
-"""The result of an evaluation, as users print and export it."""
+"""Defines the result of an evaluation, which users print and export."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ __all__ = ["Count", "Evaluation", "Scores"]
 
 
 class Evaluation(HeldOutScores):
-    """cfdiag's `Scores`, and how they came about. Print it to read it.
+    """Holds cfdiag's `Scores` and the predictions behind them. Print it to read it.
 
     Attributes:
         by: what was held out: `machine`, `recording`, `stretch` or a column's name.
@@ -25,7 +25,7 @@ class Evaluation(HeldOutScores):
     """
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as values that `json.dumps` takes. A figure not measured is None."""
+        """Return everything as values that `json.dumps` takes. A figure not measured is None."""
         return {
             "by": self.by,
             "groups": int(self.predictions["group"].nunique()),

@@ -1,4 +1,4 @@
-"""The evaluation from start to end: rate once, split, judge each fold."""
+"""Runs an evaluation: it rates the recordings once, splits them, and tests each fold."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,9 +21,9 @@ from cfdiag.diagnosis import Diagnoser, Progress, as_recordings, bad_data
 from cfdiag.errors import InputError
 from cfdiag.evaluation import groups, wording
 from cfdiag.evaluation.folds import deal
+from cfdiag.evaluation.recording_trial import RecordingTrial
 from cfdiag.evaluation.result import Evaluation
 from cfdiag.evaluation.table_trial import TableTrial
-from cfdiag.evaluation.trial import Trial
 from cfdiag.papers.collaborative import PaperDiagnoser
 from cfdiag.readers import FeatureTable, Manifest, read_manifest, read_table
 from cfdiag.recording import LazyRecordings, Recording, Source
@@ -62,23 +62,23 @@ def evaluate(
     """
     report = progress or (lambda done, total: None)
     if isinstance(model, TableDiagnoser):
-        return _of_table(manifest, labels, by, model, report)
+        return _evaluate_table(manifest, labels, by, model, report)
     paper = model if isinstance(model, PaperDiagnoser) else None
     if paper or model is None:
         model = Diagnoser(random_state=paper.random_state if paper else 0)
     if not isinstance(model, Diagnoser):
         raise InputError(f"model is {model!r}; give a cfdiag.Diagnoser, whose settings are used")
-    recordings, table = _given(manifest, labels, model)
+    recordings, table = _recordings_and_table(manifest, labels, model)
     table["value"], by = groups.values_of(by, table.pop("cells").tolist())
     if by == groups.STRETCH:
         recordings, table = _in_stretches(recordings, table)
     count, conditions = len(recordings), conditions_of(table["label"].tolist())
-    trial = Trial(
+    trial = RecordingTrial(
         model, recordings, conditions, client, lambda done, _: report(done, 2 * count), paper
     )
-    cases, left_out = _usable(trial, table)
+    cases, left_out = _usable_cases(trial, table)
     split = groups.choose(by, cases, table)
-    return _held_out(
+    return _cross_validate(
         trial,
         cases,
         split,
@@ -88,18 +88,15 @@ def evaluate(
     )
 
 
-def _of_table(
+def _evaluate_table(
     given: Any, labels: Any, by: Any, model: TableDiagnoser, progress: Progress
 ) -> Evaluation:
     if isinstance(given, str | os.PathLike):
         given = read_table(given)
     about = None
     if isinstance(given, FeatureTable):
-        given, labels, about = (
-            given.features,
-            given.labels if labels is None else labels,
-            given.about,
-        )
+        labels = given.labels if labels is None else labels
+        given, about = given.features, given.about
     trial = TableTrial(model, given)
     count = len(trial.features)
     labels = tidy_labels([None] * count if labels is None else labels, count, model.healthy, "row")
@@ -112,10 +109,10 @@ def _of_table(
         raise InputError("a row of a table has no stretches; hold out by machine, time or a column")
     rows = trial.rows(labels, cells)
     split = groups.choose(by, rows, pd.DataFrame({"value": values, "file": range(count)}))
-    return _held_out(trial, rows, split, [], model, progress)
+    return _cross_validate(trial, rows, split, [], model, progress)
 
 
-def _held_out(
+def _cross_validate(
     trial: Any,
     cases: Samples,
     split: groups.Split,
@@ -123,14 +120,14 @@ def _held_out(
     model: Diagnoser | TableDiagnoser,
     progress: Progress,
 ) -> Evaluation:
-    """`trial` judges each fold, and `progress` counts them."""
+    """Test each fold with `trial`, and call `progress` after each."""
     left_out += [(cases[at].name, f"it has no {split.by}") for at in cases if at not in split.group]
-    dealt = deal(split, {at: cases[at].label for at in split.group}, model.random_state)
+    folds = deal(split, {at: cases[at].label for at in split.group}, model.random_state)
 
-    def judge(fold: list[int]) -> pd.DataFrame:
+    def test_fold(fold: list[int]) -> pd.DataFrame:
         taught = {at: cases[at] for at in sorted(split.group.keys() - set(fold))}
         held = {at: cases[at] for at in fold if cases[at].label is not None}
-        table, truth = trial.judge(taught, held), [case.label for case in held.values()]
+        table, truth = trial.test_fold(taught, held), [case.label for case in held.values()]
         table.insert(1, "label", pd.Series(truth, table.index, object))
         known = set(conditions_of(case.label for case in taught.values()))
         return table.assign(
@@ -140,10 +137,10 @@ def _held_out(
 
     tables = []
     with serial_blas():
-        for number, one in enumerate(mapped(judge, dealt, model.n_jobs), start=1):
-            tables.append(one.assign(fold=number))
-            progress(number, len(dealt))
-    predictions = _under_one_spelling(pd.concat(tables).sort_index(), cases)
+        for number, fold_table in enumerate(mapped(test_fold, folds, model.n_jobs), start=1):
+            tables.append(fold_table.assign(fold=number))
+            progress(number, len(folds))
+    predictions = _with_unified_spelling(pd.concat(tables).sort_index(), cases)
     predictions.insert(1, "group", pd.Series(split.group, dtype=object))
     return Evaluation(
         by=split.by,
@@ -157,8 +154,10 @@ def _held_out(
     )
 
 
-def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recording], pd.DataFrame]:
-    """The recordings, and for each its label, grade, file and `cells` to group by."""
+def _recordings_and_table(
+    given: Any, labels: Any, model: Diagnoser
+) -> tuple[Sequence[Recording], pd.DataFrame]:
+    """Return the recordings, and a table of their labels, grades, files and manifest `cells`."""
     if isinstance(given, str | os.PathLike):
         given = read_manifest(given)
     grades, cells = None, None
@@ -174,7 +173,9 @@ def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recordin
             "add a label column to the manifest, or pass labels"
         )
     sources = recordings.sources if isinstance(recordings, LazyRecordings) else recordings
-    files = [os.path.normpath(getattr(one, "path", str(at))) for at, one in enumerate(sources)]
+    files = [
+        os.path.normpath(getattr(source, "path", str(at))) for at, source in enumerate(sources)
+    ]
     return recordings, pd.DataFrame({
         "label": pd.Series(labels, dtype=object),
         "grade": tidy_grades(grades, count),
@@ -183,27 +184,29 @@ def _given(given: Any, labels: Any, model: Diagnoser) -> tuple[Sequence[Recordin
     })  # fmt: skip
 
 
-def _usable(trial: Trial, table: pd.DataFrame) -> tuple[dict[int, Case], list[tuple[Any, str]]]:
-    """Labelled cases by position, each recording once, and what is left out with its cause."""
-    left_out, sound = [], {}
+def _usable_cases(
+    trial: RecordingTrial, table: pd.DataFrame
+) -> tuple[dict[int, Case], list[tuple[Any, str]]]:
+    """Return the cases by position, without duplicates, and what was left out with its cause."""
+    left_out, readable = [], {}
     rows = zip(trial.cases, table["label"], table["grade"], strict=True)
-    for at, (one, label, grade) in enumerate(rows):
-        name = one.name or f"recording {at}"
-        if isinstance(one, Case):
-            sound[at] = replace(one, name=name, label=label, severity=grade)
+    for at, (outcome, label, grade) in enumerate(rows):
+        name = outcome.name or f"recording {at}"
+        if isinstance(outcome, Case):
+            readable[at] = replace(outcome, name=name, label=label, severity=grade)
         else:
-            left_out.append((name, one.cause))
-    once = {case.id: case for case in merged(sound.values())}
+            left_out.append((name, outcome.cause))
+    unique = {case.id: case for case in merged(readable.values())}
     first: dict[str, int] = {}
-    for at, case in sound.items():
+    for at, case in readable.items():
         if first.setdefault(case.id, at) != at:
-            left_out.append((case.name, f"the same samples as {once[case.id].name}"))
-    if all(case.label is None for case in once.values()):
+            left_out.append((case.name, f"the same samples as {unique[case.id].name}"))
+    if all(case.label is None for case in unique.values()):
         raise bad_data(*zip(*left_out, strict=True))
-    return {at: once[digest] for digest, at in first.items()}, left_out
+    return {at: unique[digest] for digest, at in first.items()}, left_out
 
 
-def _under_one_spelling(predictions: pd.DataFrame, cases: Samples) -> pd.DataFrame:
+def _with_unified_spelling(predictions: pd.DataFrame, cases: Samples) -> pd.DataFrame:
     spellings = spelt_first(case.label for case in cases.values())
     for column in "label", "condition", "baseline":
         spelt = [
@@ -228,9 +231,9 @@ class _Stretch:
         length = len(whole.signal) // groups.STRETCHES
         start = self.number * length
         gaps = tuple(at - start for at in whole.gaps)
-        own = slice(start, start + length)
-        tacho = None if whole.tacho is None else whole.tacho[own]
-        return replace(whole, signal=whole.signal[own], tacho=tacho, gaps=gaps, name=self.name)
+        span = slice(start, start + length)
+        tacho = None if whole.tacho is None else whole.tacho[span]
+        return replace(whole, signal=whole.signal[span], tacho=tacho, gaps=gaps, name=self.name)
 
 
 def _in_stretches(

@@ -1,4 +1,4 @@
-"""The figures that follow from the held-out predictions."""
+"""Computes the accuracy figures from the held-out predictions."""
 
 import math
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import pandas as pd
 
 from cfdiag.cases import Label, condition_key
 from cfdiag.diagnosis import BAD_DATA, FAULT, NORMAL, UNKNOWN, VERDICTS
-from cfdiag.evaluation.interval import balanced_interval
+from cfdiag.evaluation.interval import balanced_accuracy_interval
 
 
 class Count(NamedTuple):
-    """So many `found` among the recordings to which it could happen."""
+    """Says how many recordings were `found`, out `of` those to which it could happen."""
 
     found: int
     of: int
@@ -25,7 +25,7 @@ class Count(NamedTuple):
 
 @dataclass(eq=False)
 class Scores:
-    """One method's figures. A recording counts if its condition was taught in its fold.
+    """Holds one method's figures. A recording counts if its condition was taught in its fold.
 
     Attributes:
         balanced_accuracy: the mean recall. It is NaN unless two conditions could be tested.
@@ -64,7 +64,7 @@ class Scores:
 
 
 class HeldOutScores(Scores):
-    """The figures of an `Evaluation`, which describes them, beside the baseline's."""
+    """Holds cfdiag's figures and the baseline's. `Evaluation` describes the attributes."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class HeldOutScores(Scores):
         self.predictions, self.left_out = predictions, left_out
         super().__init__(**vars(_scores(predictions, healthy, units)))
         guesses = predictions["baseline"]
-        verdicts = np.where(_is(guesses, healthy), NORMAL, FAULT)
+        verdicts = np.where(_has_label(guesses, healthy), NORMAL, FAULT)
         self.baseline = _scores(
             predictions.assign(condition=guesses, verdict=verdicts), healthy, units
         )
@@ -90,26 +90,33 @@ class HeldOutScores(Scores):
     @cached_property
     def untaught(self) -> pd.DataFrame:
         rows = self.predictions[~self.predictions["taught"]]
-        table = _crossed(rows["label"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
+        table = _crosstab(rows["label"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
         return table.rename_axis(index="condition", columns=None)
 
 
 def _scores(rows: pd.DataFrame, healthy: Label, units: np.ndarray) -> Scores:
-    conditions = sorted(set(rows["label"]), key=lambda one: (not _is([one], healthy)[0], str(one)))
-    taught, is_healthy = rows["taught"].to_numpy(), _is(rows["label"], healthy)
-    right, verdict = (rows["label"] == rows["condition"]).to_numpy(), rows["verdict"].to_numpy()
+    conditions = sorted(
+        set(rows["label"]), key=lambda label: (not _has_label([label], healthy)[0], str(label))
+    )
+    taught, is_healthy = rows["taught"].to_numpy(), _has_label(rows["label"], healthy)
+    is_correct, verdict = (
+        (rows["label"] == rows["condition"]).to_numpy(),
+        rows["verdict"].to_numpy(),
+    )
 
     named = rows["condition"].where(rows["condition"].notna(), BAD_DATA)[taught]
-    confusion = _crossed(rows["label"][taught], named)
-    tested = [one for one in conditions if one in confusion.index]
-    others = [one for one in confusion.columns if one not in tested]
+    confusion = _crosstab(rows["label"][taught], named)
+    tested = [label for label in conditions if label in confusion.index]
+    others = [label for label in confusion.columns if label not in tested]
     confusion = confusion.reindex(index=tested, columns=tested + others, fill_value=0)
-    shares = np.diagonal(confusion) / confusion.sum(axis=1)
+    recalls = np.diagonal(confusion) / confusion.sum(axis=1)
 
     accuracy, interval = math.nan, (math.nan, math.nan)
     if len(tested) > 1:
-        accuracy = float(shares.mean())
-        interval = balanced_interval(right[taught], rows["label"].to_numpy()[taught], units[taught])
+        accuracy = float(recalls.mean())
+        interval = balanced_accuracy_interval(
+            is_correct[taught], rows["label"].to_numpy()[taught], units[taught]
+        )
 
     def count(found: np.ndarray, among: np.ndarray) -> Count:
         return Count(int((found & among).sum()), int(among.sum()))
@@ -117,7 +124,7 @@ def _scores(rows: pd.DataFrame, healthy: Label, units: np.ndarray) -> Scores:
     return Scores(
         balanced_accuracy=accuracy,
         interval=interval,
-        recall=shares.reindex(conditions).astype(float).rename("recall"),
+        recall=recalls.reindex(conditions).astype(float).rename("recall"),
         confusion=confusion,
         faults_called_normal=count(
             verdict == NORMAL, ~is_healthy & rows["healthy_taught"].to_numpy()
@@ -125,16 +132,16 @@ def _scores(rows: pd.DataFrame, healthy: Label, units: np.ndarray) -> Scores:
         false_alarms=count(verdict == FAULT, is_healthy & taught),
         healthy_unknown=count(verdict == UNKNOWN, is_healthy & taught),
         unknown=count(verdict == UNKNOWN, taught),
-        wrong_verdicts=count(~right, taught & np.isin(verdict, [NORMAL, FAULT])),
+        wrong_verdicts=count(~is_correct, taught & np.isin(verdict, [NORMAL, FAULT])),
     )
 
 
-def _is(labels: Any, wanted: Label) -> np.ndarray:
+def _has_label(labels: Any, wanted: Label) -> np.ndarray:
     return np.array([condition_key(label) == condition_key(wanted) for label in labels], bool)
 
 
-def _crossed(truth: pd.Series, named: pd.Series) -> pd.DataFrame:
-    """Counts of each pair. Labels may mix text and numbers, which pandas cannot sort."""
+def _crosstab(truth: pd.Series, named: pd.Series) -> pd.DataFrame:
+    """Count each pair of labels. pandas' own cannot sort labels that mix text and numbers."""
     (rows, index), (columns, names) = pd.factorize(truth), pd.factorize(named)
     counts = np.zeros((len(index), len(names)), int)
     np.add.at(counts, (rows, columns), 1)

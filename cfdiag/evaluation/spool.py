@@ -1,4 +1,4 @@
-"""Ratings that wait in a temporary file, since a large folder's would fill the memory."""
+"""Keeps ratings in a temporary file, because those of a large folder would fill the memory."""
 
 import threading
 import weakref
@@ -6,20 +6,20 @@ from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-_MOST_IN_MEMORY = 2**26  # bytes
+_MAX_BYTES_IN_MEMORY = 2**26
 
 
 class Spool:
-    """A list of float32 matrices which threads may read at once."""
+    """Stores a list of float32 matrices, which several threads may read at once."""
 
     def __init__(self) -> None:
         self._ends, self._lock = [0], threading.Lock()
         self._shapes: list[tuple[int, ...]] = []
-        self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def append(self, rows: np.ndarray) -> int:
-        """Returns where they are to be found."""
+        """Store a matrix and return its index."""
         self._shapes.append(rows.shape)
         self._file.seek(self._ends[-1])
         self._ends.append(self._ends[-1] + self._file.write(rows.tobytes()))

@@ -1,4 +1,4 @@
-"""The rows of a table of features, on which a model and the baseline are taught and tested."""
+"""Trains and tests a model and the baseline on the rows of a table of features."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from cfdiag.tables import Encoding, TableDiagnoser, typed_table
 
 
 class Row(NamedTuple):
-    """What the split needs of a row, under the names that a `Case` has for it."""
+    """Holds what a split needs to know about a row, under the names that `Case` uses."""
 
     name: str
     label: Label | None
@@ -30,32 +30,32 @@ class TableTrial:
         self._model, self.features = model, typed_table(features)
 
     def rows(self, labels: list[Label | None], cells: list[Mapping[str, Any]]) -> dict[int, Row]:
-        """`cells` has each row's name, machine, time and rpm, where the table does."""
+        """Describe each row. `cells` holds its name, machine, time and rpm, if known."""
 
         def text(value: Any) -> str | None:
             return None if pd.isna(value) else str(value)
 
         rows = {}
-        for at, (index, label, own) in enumerate(
-            zip(self.features.index, labels, cells, strict=True)
-        ):
-            own = {str(name).casefold(): value for name, value in own.items()}
-            rpm = own["rpm"] if isinstance(own.get("rpm"), int | float) else math.nan
-            name = text(own.get("name")) or f"row {index}"
-            rows[at] = Row(name, label, text(own.get("machine")), text(own.get("time")), rpm)
+        for at, index in enumerate(self.features.index):
+            facts = {str(name).casefold(): value for name, value in cells[at].items()}
+            rpm = facts["rpm"] if isinstance(facts.get("rpm"), int | float) else math.nan
+            name = text(facts.get("name")) or f"row {index}"
+            rows[at] = Row(
+                name, labels[at], text(facts.get("machine")), text(facts.get("time")), rpm
+            )
         return rows
 
-    def judge(self, taught: Mapping[int, Row], held: Mapping[int, Row]) -> pd.DataFrame:
-        """The rows of `diagnose` for the held rows, with the baseline's answer."""
+    def test_fold(self, taught: Mapping[int, Row], held: Mapping[int, Row]) -> pd.DataFrame:
+        """Train on `taught`, and return the diagnosis of `held` with the baseline's answer."""
         known, tests = self.features.iloc[list(taught)], self.features.iloc[list(held)]
         labels = [row.label for row in taught.values()]
         model = copy(self._model).set_params(n_jobs=1).fit(known, labels)
         table = model.diagnose(tests).set_axis(list(held))
         table.insert(0, "name", [row.name for row in held.values()])
-        encoding, has_label = Encoding.fit(known), np.array([one is not None for one in labels])
-        plain = baseline.name_conditions(
+        encoding, has_label = Encoding.fit(known), np.array([label is not None for label in labels])
+        guesses = baseline.predict_conditions(
             encoding.ratings(known)[has_label, None],
             list(filter(None, conditions_of(labels))),
             encoding.ratings(tests),
         )
-        return table.assign(baseline=pd.Series(plain, table.index, object))
+        return table.assign(baseline=pd.Series(guesses, table.index, object))

@@ -1,4 +1,4 @@
-"""An evaluation in words: what it promises, and its figures as plain text."""
+"""Puts an evaluation into words: what its figures promise, and the figures as plain text."""
 
 import math
 import textwrap
@@ -11,7 +11,7 @@ from cfdiag.evaluation.scores import HeldOutScores, Scores
 from cfdiag.labels import label_key, printable
 
 _WIDTH = 96
-_LISTED = 10
+_MAX_LISTED = 10
 _FEW_GROUPS = 5
 
 
@@ -44,8 +44,10 @@ def promise(split: Split, tested: Sequence[Sample]) -> str:
     conditions = defaultdict(set)
     for case in tested:
         conditions[label_key(case.machine or "")].add(condition_key(case.label))
-    each_its_own = "" not in conditions and all(len(own) == 1 for own in conditions.values())
-    if each_its_own and len(set().union(*conditions.values())) > 1:
+    one_condition_each = "" not in conditions and all(
+        len(found) == 1 for found in conditions.values()
+    )
+    if one_condition_each and len(set().union(*conditions.values())) > 1:
         text += " Each machine has one condition, so recognising the machine is enough to score."
     return text
 
@@ -88,7 +90,7 @@ def _warnings(result: HeldOutScores) -> Iterable[str]:
         )
     elif rows["group"].nunique() < _FEW_GROUPS and result.by != STRETCH:
         yield "With so few groups the interval is wide, however many recordings each has."
-    if all(condition_key(one) != condition_key(result.healthy) for one in result.recall.index):
+    if all(condition_key(label) != condition_key(result.healthy) for label in result.recall.index):
         yield (
             f"Nothing tested is labelled {result.healthy!r}, so false alarms and faults called "
             "normal are not measured. If the healthy label is another, name it."
@@ -109,9 +111,12 @@ def _figures(result: HeldOutScores) -> list[str]:
         counts |= {"All left as unknown": "unknown", "Wrong among the rest": "wrong_verdicts"}
     rows = [
         ["", "cfdiag", "baseline"],
-        ["Balanced accuracy", *(_percent(one.balanced_accuracy) for one in both)],
+        ["Balanced accuracy", *(_percent(scores.balanced_accuracy) for scores in both)],
         ["  95% interval", *map(_interval, both)],
-        *([title, *(str(getattr(one, key)) for one in both)] for title, key in counts.items()),
+        *(
+            [title, *(str(getattr(scores, key)) for scores in both)]
+            for title, key in counts.items()
+        ),
     ]
     return [*_table(rows), f"The baseline is logistic regression on {result.baseline_input}."]
 
@@ -121,12 +126,14 @@ def _by_condition(result: HeldOutScores) -> list[str]:
         return []
     rows = result.predictions[result.predictions["taught"]]
     lines = [["Condition", "tested", "recall", "baseline", "unknown"]]
-    for label, recall, plain in zip(
+    for label, recall, baseline_recall in zip(
         result.recall.index, result.recall, result.baseline.recall, strict=True
     ):
-        own = rows["verdict"][rows["label"] == label]
-        shares = [_percent(share, "untaught") for share in (recall, plain)]
-        lines.append([str(label), f"{len(own):,}", *shares, f"{(own == 'unknown').sum():,}"])
+        verdicts = rows["verdict"][rows["label"] == label]
+        shares = [_percent(share, "untaught") for share in (recall, baseline_recall)]
+        lines.append(
+            [str(label), f"{len(verdicts):,}", *shares, f"{(verdicts == 'unknown').sum():,}"]
+        )
     return _table(lines)
 
 
@@ -152,13 +159,13 @@ def _untaught(result: HeldOutScores) -> list[str]:
     lines = []
     rows = result.predictions[~result.predictions["taught"]]
     for label, verdicts in result.untaught.iterrows():
-        own = rows[rows["label"] == label]
-        groups = own["group"].unique()
+        of_label = rows[rows["label"] == label]
+        groups = of_label["group"].unique()
         held = f"{result.by} {groups[0]}" if len(groups) == 1 else f"{len(groups)} groups"
         given = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items() if count)
-        named = (own["condition"] == label).sum()
+        named = (of_label["condition"] == label).sum()
         lines.append(f"  {label} ({held}): {given}")
-        lines[-1] += f"; {named} named rightly from its parts" if named else ""
+        lines[-1] += f"; {named} named correctly from its single faults" if named else ""
     title = "Missing from a training fold, so not in the accuracy. Their verdicts, ideally unknown:"
     return [title, *lines] if lines else []
 
@@ -167,9 +174,9 @@ def _left_out(result: HeldOutScores) -> list[str]:
     rows = result.left_out
     lines = [
         f"  {cause}" if name in cause else f"  {name}: {cause}"
-        for name, cause in rows.head(_LISTED).itertuples(index=False)
+        for name, cause in rows.head(_MAX_LISTED).itertuples(index=False)
     ]
-    lines += [f"  and {len(rows) - _LISTED:,} more"] * (len(rows) > _LISTED)
+    lines += [f"  and {len(rows) - _MAX_LISTED:,} more"] * (len(rows) > _MAX_LISTED)
     return [f"Left out ({len(rows):,}):", *lines] if lines else []
 
 

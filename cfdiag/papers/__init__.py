@@ -1,1 +1,1 @@
-"""The published methods, as they are written, for comparison."""
+"""Implements published methods exactly as they are described, for comparison."""

@@ -1,4 +1,4 @@
-"""The collaborative-filtering paper's method as it is written, for comparison."""
+"""Implements the collaborative-filtering paper's method as it is described, for comparison."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -14,8 +14,8 @@ from cfdiag.estimator import Estimator
 from cfdiag.factor import Factorization
 from cfdiag.recording import Recording
 
-_VALIDATION_EVERY = 4  # the paper validates on one labelled sample in four
-Layout = tuple[float | None, int]  # the sampling rate, where it is known, and the channel count
+_VALIDATION_EVERY = 4  # The paper validates on one labelled sample in four.
+Layout = tuple[float | None, int]  # This is the sampling rate, if known, and the channel count.
 
 
 class PaperDiagnoser(Estimator):
@@ -79,7 +79,7 @@ class PaperDiagnoser(Estimator):
         labelled, classes = sorted_classes(spelt_first(taught))
         if len(classes) < 2:
             raise InputError(f"the labels name {len(classes)} conditions; give at least two")
-        truth = _places(taught, classes)
+        truth = _class_indices(taught, classes)
         states = np.where(truth[:, None] == np.arange(len(classes)), 1, self.absent)
         states = np.where(truth[:, None] < 0, np.nan, states)
         matrix = np.hstack([shares, states], dtype=np.float32)
@@ -89,7 +89,7 @@ class PaperDiagnoser(Estimator):
             grid = self._search(matrix[~held], shares[held], truth[held])
         else:
             held_shares, _ = self._shares(validation[0], layout)
-            held_truth = _places(tidy_labels(validation[1], len(held_shares), None), classes)
+            held_truth = _class_indices(tidy_labels(validation[1], len(held_shares), None), classes)
             grid = self._search(matrix, held_shares, held_truth)
         row, column = divmod(int(grid.to_numpy().argmax()), grid.shape[1])
         rank, regularization = int(grid.index[row]), float(grid.columns[column])
@@ -103,7 +103,7 @@ class PaperDiagnoser(Estimator):
         return self
 
     def predict_ratings(self, recordings: Any) -> pd.DataFrame:
-        """The predicted rating of each condition, one row a recording."""
+        """Predict the rating of each condition, with one row for each recording."""
         self._require_fitted()
         shares, _ = self._shares(recordings, self._layout)
         matrix = self.ratings_.to_numpy()
@@ -114,29 +114,29 @@ class PaperDiagnoser(Estimator):
         return pd.DataFrame(ratings, columns=self.classes_)
 
     def predict(self, recordings: Any) -> np.ndarray:
-        """The condition with the highest rating."""
+        """Return the condition with the highest rating."""
         best = self.predict_ratings(recordings).to_numpy().argmax(axis=1)
         return self.classes_[best]
 
     def score(self, recordings: Any, labels: Any) -> float:
-        """The share of the labelled recordings that `predict` gets right."""
+        """Return the share of the labelled recordings that `predict` gets right."""
         return share_right(self.predict(recordings), labels, None)
 
     def _shares(self, recordings: Any, layout: Layout | None = None) -> tuple[np.ndarray, Layout]:
-        """Each recording's normalized energies, and the layout that they all have."""
+        """Return each recording's normalized energies, and the layout that they all share."""
         rows = []
-        for number, item in enumerate([recordings] if _is_one(recordings) else recordings):
+        for number, item in enumerate([recordings] if _is_single(recordings) else recordings):
             is_recording = isinstance(item, Recording)
-            rec = item if is_recording else Recording(item, rate=1)
-            name = rec.name or f"recording {number}"
-            own = rec.rate if is_recording else None, rec.signal.shape[1]
-            layout = layout or own
-            if own != layout:
+            recording = item if is_recording else Recording(item, rate=1)
+            name = recording.name or f"recording {number}"
+            its_layout = recording.rate if is_recording else None, recording.signal.shape[1]
+            layout = layout or its_layout
+            if its_layout != layout:
                 raise InputError(
-                    f"{name} has {_describe(own)}, and others {_describe(layout)}; the paper's "
-                    "method needs them alike, so resample it or use Diagnoser"
+                    f"{name} has {_describe(its_layout)}, and others {_describe(layout)}; "
+                    "the paper's method needs them alike, so resample it or use Diagnoser"
                 )
-            rows.append(self._energy_shares(rec.signal, name))
+            rows.append(self._energy_shares(recording.signal, name))
         if layout is None or not rows:
             raise InputError("there are no recordings; give at least one")
         return np.array(rows), layout
@@ -144,7 +144,7 @@ class PaperDiagnoser(Estimator):
     def _energy_shares(self, signal: np.ndarray, name: str) -> np.ndarray:
         if len(signal) < 2 or not np.isfinite(signal).all() or not np.ptp(signal, axis=0).all():
             raise BadDataError(f"{name} is empty or constant, or holds NaN or infinity")
-        centred = signal.T - signal.mean(axis=0)[:, None]  # an offset would fill the first band
+        centred = signal.T - signal.mean(axis=0)[:, None]  # An offset would fill the first band.
         centred /= np.abs(centred).max(axis=1, keepdims=True)
         energies = packet_energies(centred, self.wavelet, self.level)
         if len(signal) < energies.shape[1]:
@@ -156,7 +156,8 @@ class PaperDiagnoser(Estimator):
         held = np.zeros(len(truth), bool)
         for place in range(truth.max() + 1):
             rows = rng.permutation(np.flatnonzero(truth == place))
-            held[rows[1::_VALIDATION_EVERY]] = True  # from 1, so that one always stays to teach
+            # Starting at 1 always leaves a row to train on.
+            held[rows[1::_VALIDATION_EVERY]] = True
         return held
 
     def _search(self, matrix: np.ndarray, shares: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
@@ -186,7 +187,7 @@ class PaperDiagnoser(Estimator):
             regularization=regularization,
             biases=False,
             init="random",
-            tolerance=0,  # the loss levels off long before the factors do at a small λ
+            tolerance=0,  # At a small λ, the loss levels off long before the factors do.
             random_state=self.random_state,
         ).fit(matrix)
 
@@ -194,28 +195,29 @@ class PaperDiagnoser(Estimator):
         self, matrix: np.ndarray, shares: np.ndarray, rank: int, regularization: float
     ) -> np.ndarray:
         factors = self._factorize(
-            np.vstack([matrix, _unrated(shares, matrix)]), rank, regularization
+            np.vstack([matrix, _with_conditions_missing(shares, matrix)]), rank, regularization
         )
         return factors.user_factors_[len(matrix) :] @ factors.item_factors_[shares.shape[1] :].T
 
 
 def _fold_in(factors: Factorization, matrix: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return factors.complete(_unrated(shares, matrix))[:, shares.shape[1] :]
+    return factors.complete(_with_conditions_missing(shares, matrix))[:, shares.shape[1] :]
 
 
-def _unrated(shares: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Rows as wide as the matrix, with every condition missing."""
+def _with_conditions_missing(shares: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.pad(shares, [(0, 0), (0, matrix.shape[1] - shares.shape[1])], constant_values=np.nan)
 
 
-def _is_one(recordings: Any) -> bool:
+def _is_single(recordings: Any) -> bool:
     return isinstance(recordings, Recording) or not isinstance(recordings, Iterable)
 
 
-def _places(labels: list[Label | None], classes: list[str]) -> np.ndarray:
-    """Each label's place among the conditions: -1 if it is missing, and past them if untaught."""
-    places = {condition: place for place, condition in enumerate(classes)}
-    return np.array([places.get(one, len(places)) if one else -1 for one in conditions_of(labels)])
+def _class_indices(labels: list[Label | None], classes: list[str]) -> np.ndarray:
+    """Return each label's index in `classes`: -1 if it is missing, and past the end if untaught."""
+    indices = {condition: index for index, condition in enumerate(classes)}
+    return np.array(
+        [indices.get(key, len(indices)) if key else -1 for key in conditions_of(labels)]
+    )
 
 
 def _describe(layout: Layout) -> str:

@@ -1,4 +1,4 @@
-"""Diagnosis from a table of features, with a row for each reading."""
+"""Diagnoses machines from a table of features, with a row for each reading."""
 
 from cfdiag.tables.diagnoser import TableDiagnoser
 from cfdiag.tables.encoding import Encoding

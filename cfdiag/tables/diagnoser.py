@@ -1,4 +1,4 @@
-"""The estimator for tables. It checks what users pass, and composes the parts beside it."""
+"""Defines `TableDiagnoser`, which checks what users pass and calls the other modules here."""
 
 import os
 import threading
@@ -31,7 +31,7 @@ from cfdiag.tables.joint import Joint
 from cfdiag.tables.verdicts import Scored, verdicts
 from cfdiag.threads import serial_blas, thread_count
 
-_LEARNING = threading.RLock()  # so that no thread's rows are lost to another's
+_LEARNING_LOCK = threading.RLock()  # Without it, one thread's rows could replace another's.
 
 
 class TableDiagnoser(Estimator):
@@ -72,34 +72,35 @@ class TableDiagnoser(Estimator):
 
     def fit(self, table: Any, y: Any = None) -> Self:
         """Learn from a table and its labels `y`. A column of ids or times is left out."""
-        table, labels = self._taught(table, y, None)
+        table, labels = self._checked_rows(table, y, None)
         if all(label is None for label in labels):
             raise InputError("no row has a label; give y, with the condition of some or all rows")
-        joint = self._fitted_on(table, labels)
+        joint = self._fit_joint(table, labels)
         unused = table.columns.delete(joint.encoding.sources)
         if unused := [name for name in unused if table[name].notna().any()]:
-            message = f"left out {inputs.listed(unused)}: text that seldom repeats tells nothing"
+            names = inputs.columns_in_words(unused)
+            message = f"left out {names}: text that seldom repeats, such as ids, cannot be learnt"
             warnings.warn(message, InputWarning, stacklevel=2)
         self._joint = joint
         return self
 
     def partial_fit(self, table: Any, y: Any = None, classes: Any = None) -> Self:
-        """Take in rows, of new conditions too, without a refit. `classes` is not needed."""
-        with _LEARNING, serial_blas():
+        """Learn from more rows, even of new conditions, without a refit. `classes` is ignored."""
+        with _LEARNING_LOCK, serial_blas():
             if not self.__sklearn_is_fitted__():
                 return self.fit(table, y)
-            self._joint = self._joint.taught(*self._taught(table, y, self._joint.table))
+            self._joint = self._joint.with_rows(*self._checked_rows(table, y, self._joint.table))
         return self
 
     def refit(self) -> Self:
         """Scale and factorize again, with every row that was taught."""
-        with _LEARNING:
+        with _LEARNING_LOCK:
             joint = self._fitted()
-            self._joint = self._fitted_on(joint.table, joint.labels)
+            self._joint = self._fit_joint(joint.table, joint.labels)
         return self
 
     def diagnose(self, table: Any) -> pd.DataFrame:
-        """A `verdict`, `condition`, `confidence`, `novelty` and `note`, under the table's index.
+        """Give each row a `verdict`, `condition`, `confidence`, `novelty` and `note`.
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. With `unknown`, the condition is
         only the best guess. A novelty of 1 is usual for a row of that condition.
@@ -107,23 +108,23 @@ class TableDiagnoser(Estimator):
         return verdicts(*self._scored(table), self.healthy)
 
     def predict(self, table: Any) -> np.ndarray:
-        """The best of the taught labels for each row, even for a stranger."""
-        classes, probabilities = self._by_class(table)
+        """Return the best taught label for each row, even if the row is novel."""
+        classes, probabilities = self._classes_and_probabilities(table)
         return classes[probabilities.argmax(axis=1)]
 
     def predict_proba(self, table: Any) -> np.ndarray:
-        """(rows, classes): the probability of each taught label, given that one is right."""
-        return self._by_class(table)[1]
+        """Return each taught label's probability, given that one is right, as (rows, classes)."""
+        return self._classes_and_probabilities(table)[1]
 
     def predict_ratings(self, table: Any) -> pd.DataFrame:
-        """Rows by single conditions, from 0 to 1. A compound rates each of its parts."""
+        """Rate each single condition from 0 to 1 for each row. A compound rates all its parts."""
         joint, scored = self._scored(table)
         parts = single_conditions(joint.spellings)
         ratings = scored.probabilities @ has_part(list(joint.spellings), list(parts))
         return pd.DataFrame(ratings, scored.table.index, list(parts.values()))
 
     def transform(self, table: Any) -> np.ndarray:
-        """(rows, rank): each row's factors in the joint matrix, folded in from its features."""
+        """Fold each row in from its features, and return its factors as (rows, rank)."""
         joint = self._fitted()
         return joint.fold_in(joint.encoding.ratings(inputs.typed_table(table, joint.table)))
 
@@ -131,11 +132,11 @@ class TableDiagnoser(Estimator):
         return self.fit(table, y).transform(table)
 
     def score(self, table: Any, y: Any) -> float:
-        """The share of labelled rows that `predict` gets right."""
+        """Return the share of labelled rows that `predict` gets right."""
         return share_right(self.predict(table), y, self.healthy, "row")
 
     def explain(self, row: Any) -> TableExplanation:
-        """Why one row gets its verdict. It is a Series, a dict, or a table of one row."""
+        """Explain the verdict on one row, given as a Series, a dict, or a table of one row."""
         is_flat = isinstance(row, list | np.ndarray) and np.ndim(row) == 1
         joint, scored = self._scored([row] if is_flat else row)
         if len(scored.table) != 1:
@@ -143,9 +144,9 @@ class TableDiagnoser(Estimator):
         return explain(joint, scored, self.healthy)
 
     def joint_matrix(self, *, sparse: bool = False) -> pd.DataFrame | SparseJoint:
-        """The taught rows by scaled features and then conditions, with NaN where not rated.
+        """Return the taught rows by scaled features and then conditions, with NaN if not rated.
 
-        With `sparse`, it is the three of a scipy.sparse matrix, its rows' and its columns' names.
+        With `sparse`, return a scipy.sparse matrix with the names of its rows and its columns.
         """
         joint = self._fitted()
         parts = single_conditions(joint.spellings)
@@ -175,7 +176,7 @@ class TableDiagnoser(Estimator):
 
     @property
     def labels_(self) -> pd.Series:
-        """Of every row that was taught, with None where it had none."""
+        """The label of every taught row, or None where it had none."""
         return pd.Series(self._fitted().labels, dtype=object)
 
     @property
@@ -213,7 +214,9 @@ class TableDiagnoser(Estimator):
         self._require_fitted()
         return self._joint
 
-    def _taught(self, given: Any, y: Any, like: pd.DataFrame | None) -> tuple[pd.DataFrame, list]:
+    def _checked_rows(
+        self, given: Any, y: Any, like: pd.DataFrame | None
+    ) -> tuple[pd.DataFrame, list]:
         table = inputs.typed_table(given, like)
         is_infinite = table.select_dtypes("number").abs() > LARGEST
         if is_infinite.any(axis=None):
@@ -223,8 +226,8 @@ class TableDiagnoser(Estimator):
         warn_of_slips(labels, [self.healthy, *([] if like is None else self.classes_)])
         return table.reset_index(drop=True), labels
 
-    def _fitted_on(self, table: pd.DataFrame, labels: list[Label | None]) -> Joint:
-        settings = {name: one for name, one in self.get_params().items() if name != "healthy"}
+    def _fit_joint(self, table: pd.DataFrame, labels: list[Label | None]) -> Joint:
+        settings = {name: value for name, value in self.get_params().items() if name != "healthy"}
         with serial_blas():
             return Joint.fit(table, labels, Factorization(biases=False, **settings))
 
@@ -234,7 +237,7 @@ class TableDiagnoser(Estimator):
             typed = inputs.typed_table(table, joint.table)
             return joint, Scored.of(joint, typed, thread_count(self.n_jobs))
 
-    def _by_class(self, table: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _classes_and_probabilities(self, table: Any) -> tuple[np.ndarray, np.ndarray]:
         joint, scored = self._scored(table)
         classes, conditions = sorted_classes(joint.spellings)
         return classes, scored.probabilities[:, pd.Index(joint.spellings).get_indexer(conditions)]

@@ -1,4 +1,4 @@
-"""Features in their own units, as ratings of about unit spread."""
+"""Converts features from their own units to ratings of about unit spread, and back."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,21 +10,22 @@ from cfdiag.errors import InputError
 from cfdiag.modelfile import State, checked
 from cfdiag.threads import computed_once
 
-LARGEST = 1e30  # a value beyond this is no measurement
-_MOST_ZEROS = 0.1  # of a column of amplitudes, which a logger may round to nothing
-_BELOW_THE_LEAST = 4  # times: from there down, a logarithm goes on as a straight line
-_MOST_SPREADS = 1000.0
-_MOST_CATEGORIES = 200
+LARGEST = 1e30  # A larger value counts as infinite.
+_MAX_ZERO_SHARE = 0.1  # A logger may round this share of a column's amplitudes to zero.
+# Below a column's least value over this, the logarithm continues as a straight line.
+_FLOOR_DIVISOR = 4
+_MAX_RATING = 1000.0
+_MAX_CATEGORIES = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A number is one column of ratings. A category is one column for each of its values.
+    """Encodes a number as one column of ratings, and a category as one column for each value.
 
     Attributes:
-        numbers: the places of the table's numeric columns that had a value.
-        floors: for each of those, where its logarithm ends, or NaN if it is not taken in logs.
-        categories: by place, the values that occurred more than once.
+        numbers: the positions of the table's numeric columns that had a value.
+        floors: for each numeric column, where its logarithm ends, or NaN if no log is taken.
+        categories: for each categorical column's position, the values that were repeated.
     """
 
     numbers: np.ndarray
@@ -35,15 +36,15 @@ class Encoding:
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
-        """Amplitudes and powers vary by ratios, so a column above zero is taken in logs."""
+        """Fit the scales. Positive columns are taken in logs, as amplitudes vary by ratios."""
         is_category = (table.dtypes == "category").to_numpy()
         numbers = np.flatnonzero(~is_category & table.notna().any().to_numpy())
         values = table.iloc[:, numbers].to_numpy(float)
         is_positive = values > 0
         in_logs = ~(values < 0).any(axis=0)
-        in_logs &= (values == 0).sum(axis=0) <= _MOST_ZEROS * is_positive.sum(axis=0)
+        in_logs &= (values == 0).sum(axis=0) <= _MAX_ZERO_SHARE * is_positive.sum(axis=0)
         least = values.min(axis=0, where=is_positive, initial=np.inf)
-        floors = np.where(in_logs, least / _BELOW_THE_LEAST, np.nan)
+        floors = np.where(in_logs, least / _FLOOR_DIVISOR, np.nan)
         values = _in_logs(values, floors)
         centres, spreads = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         is_constant = spreads <= 1e-9 * np.abs(centres)
@@ -51,8 +52,8 @@ class Encoding:
         categories = {}
         for at in np.flatnonzero(is_category).tolist():
             counts = table.iloc[:, at].value_counts().sort_index()
-            usual = counts[counts > 1].nlargest(_MOST_CATEGORIES)
-            if 2 * usual.sum() > counts.sum():  # or else it holds ids or times
+            usual = counts[counts > 1].nlargest(_MAX_CATEGORIES)
+            if 2 * usual.sum() > counts.sum():  # Otherwise the column holds ids or times.
                 categories[at] = sorted(usual.index)
         if not len(numbers) and not categories:
             raise InputError("no column holds numbers, or categories that repeat")
@@ -60,26 +61,28 @@ class Encoding:
 
     @computed_once
     def sources(self) -> np.ndarray:
-        """For each column of ratings, the place of the table's column that it comes from."""
-        own = [at for at, values in self.categories.items() for _ in values]
-        return np.array([*self.numbers, *own], int)
+        """The position of the table's column that each column of ratings comes from."""
+        of_categories = [at for at, values in self.categories.items() for _ in values]
+        return np.array([*self.numbers, *of_categories], int)
 
     def headings(self, names: pd.Index) -> list[str]:
-        own = [f"{names[at]}: {one}" for at, values in self.categories.items() for one in values]
-        return [*map(str, names[self.numbers]), *own]
+        of_categories = [
+            f"{names[at]}: {value}" for at, values in self.categories.items() for value in values
+        ]
+        return [*map(str, names[self.numbers]), *of_categories]
 
     def ratings(self, table: pd.DataFrame) -> np.ndarray:
-        """NaN where a cell is missing, is infinite, or is a value that was not taught."""
+        """Encode a table, with NaN where a cell is missing, infinite or an untaught category."""
         values = table.iloc[:, self.numbers].to_numpy(float)
         values = _in_logs(np.where(np.abs(values) <= LARGEST, values, np.nan), self.floors)
-        parts = [((values - self.centres) / self.spreads).clip(-_MOST_SPREADS, _MOST_SPREADS)]
+        parts = [((values - self.centres) / self.spreads).clip(-_MAX_RATING, _MAX_RATING)]
         for at, known in self.categories.items():
             places = pd.Index(known).get_indexer(table.iloc[:, at].astype(object))[:, None]
             parts.append(np.where(places < 0, np.nan, places == np.arange(len(known))))
         return np.hstack(parts, dtype=np.float32)
 
     def cells(self, ratings: np.ndarray) -> dict[int, Any]:
-        """One row of ratings in the table's own units, by place."""
+        """Decode one row of ratings into the table's units, by column position."""
         values = ratings[: len(self.numbers)] * self.spreads + self.centres
         is_log = ~np.isnan(self.floors)
         values[is_log] = np.exp(values[is_log])
@@ -97,13 +100,13 @@ class Encoding:
         numbers = checked(state["numbers"], np.int64, None)
         floors = checked(state["floors"], float, len(numbers), missing=True)
         centres, spreads = (
-            checked(state[one], float, len(numbers)) for one in ("centres", "spreads")
+            checked(state[name], float, len(numbers)) for name in ("centres", "spreads")
         )
         if (floors <= 0).any() or (spreads <= 0).any():
             raise InputError("a column's scale is not above zero")
         categories = {int(at): list(map(str, values)) for at, values in state["categories"]}
         encoding = cls(numbers, floors, centres, spreads, categories)
-        encoding.ratings(table[:1])  # which fails unless its places are the table's
+        encoding.ratings(table[:1])  # This fails if the positions do not fit the table.
         return encoding
 
 

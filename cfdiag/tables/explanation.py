@@ -1,4 +1,4 @@
-"""Why a row of a table got its verdict, column by column."""
+"""Explains the verdict on a row of a table, column by column."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +12,13 @@ from cfdiag.labels import printable
 from cfdiag.tables.joint import Joint
 from cfdiag.tables.verdicts import Scored, verdicts
 
-_SHOWN, _NO_CHANCE = 5, 0.05
+_COLUMNS_SHOWN = 5
+_MIN_RIVAL_PROBABILITY = 0.05  # A less likely runner-up is not worth comparing with.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TableExplanation:
-    """A row of `diagnose`, with its reasons. Print it to read it.
+    """Holds a row of `diagnose` with its reasons. Print it to read it.
 
     Attributes:
         against: the runner-up or, if that stands no chance against a fault, the healthy condition.
@@ -38,34 +39,39 @@ class TableExplanation:
     unusual: pd.DataFrame
 
     def __repr__(self) -> str:
-        guess = "best guess " * (self.verdict == UNKNOWN)
-        named = f", {guess}{self.condition} (confidence {self.confidence:.2f})"
-        lines = [self.verdict + named * (self.verdict != BAD_DATA)]
-        lines += [f"Note: {self.note}"] * bool(self.note)
+        lines = [self.verdict]
+        if self.verdict != BAD_DATA:
+            guess = "best guess " if self.verdict == UNKNOWN else ""
+            lines[0] += f", {guess}{self.condition} (confidence {self.confidence:.2f})"
+        if self.note:
+            lines.append(f"Note: {self.note}")
         if len(self.contributions):
             lines.append(f"Why {self.condition} and not {self.against}:")
             lines += [
-                f"  {self._beside_usual(one)} and {_shown(one.against)} in {self.against}"
-                for one in self.contributions.head(_SHOWN).itertuples()
-                if one.contribution > 0
+                f"  {self._value_and_usual(row)} and {_shown(row.against)} in {self.against}"
+                for row in self.contributions.head(_COLUMNS_SHOWN).itertuples()
+                if row.contribution > 0
             ]
         if len(self.unusual) and (self.verdict == UNKNOWN or not len(self.contributions)):
             lines.append(f"Least like {self.condition}:")
-            lines += [
-                f"  {self._beside_usual(one)}" for one in self.unusual.head(_SHOWN).itertuples()
-            ]
+            rows = self.unusual.head(_COLUMNS_SHOWN).itertuples()
+            lines += [f"  {self._value_and_usual(row)}" for row in rows]
         return "\n".join(map(printable, lines))
 
-    def _beside_usual(self, one: Any) -> str:
+    def _value_and_usual(self, row: Any) -> str:
         return (
-            f"{one.column} is {_shown(one.value)}; usually {_shown(one.usual)} in {self.condition}"
+            f"{row.column} is {_shown(row.value)}; usually {_shown(row.usual)} in {self.condition}"
         )
 
 
 def explain(joint: Joint, scored: Scored, healthy: Label) -> TableExplanation:
-    """Of the one row that was scored."""
+    """Explain the single row in `scored`."""
     [verdict] = verdicts(joint, scored, healthy).to_dict("records")
-    (ratings,), (chances,), conditions = scored.ratings, scored.probabilities, list(joint.spellings)
+    (ratings,), (probabilities,), conditions = (
+        scored.ratings,
+        scored.probabilities,
+        list(joint.spellings),
+    )
     sources, names = joint.encoding.sources, scored.table.columns
     known = np.unique(sources[~np.isnan(ratings) & (verdict["verdict"] != BAD_DATA)])
 
@@ -81,8 +87,10 @@ def explain(joint: Joint, scored: Scored, healthy: Label) -> TableExplanation:
     rows = pd.DataFrame({"column": names[known], "value": values, "usual": usual})
     against, contributions = None, rows[:0].assign(against=None, contribution=0.0)
     if others:
-        healthy_ones = [at for at in others if conditions[at] == condition_key(healthy)]
-        rival = (healthy_ones if chances[others[0]] < _NO_CHANCE else []) or others
+        healthy_rivals = [at for at in others if conditions[at] == condition_key(healthy)]
+        rival = (
+            healthy_rivals if probabilities[others[0]] < _MIN_RIVAL_PROBABILITY else []
+        ) or others
         rival_terms, rival_usual = against_profile(rival[0])
         odds = (rival_terms - terms) / (2 * joint.calibration.temperature)
         contributions = rows.assign(against=rival_usual, contribution=odds)

@@ -1,4 +1,4 @@
-"""The joint matrix of a table's features and conditions, factorized, and what follows from it."""
+"""Factorizes the joint matrix of a table's features and conditions, and matches rows to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
@@ -17,37 +17,42 @@ from cfdiag.cases import (
     spread_rows,
 )
 from cfdiag.factor import Factorization
-from cfdiag.tables.calibration import Calibration, Trial
+from cfdiag.tables.calibration import Calibration, HeldOutRows
 from cfdiag.tables.encoding import Encoding
 from cfdiag.tables.inputs import stacked
 from cfdiag.tables.profiles import Profiles, Scatter, clusters_of
 from cfdiag.threads import computed_once
 
-_LEAST_NOISE = 0.01  # of a column's variance
-_FEW_ROWS = 10
-_FOLDS, _MOST_HELD, _MOST_KEPT = 4, 400, 1500
+_MIN_NOISE_VARIANCE = 0.01  # This is a share of a column's variance.
+_PRIOR_ROWS = 10
+_FOLDS, _MAX_HELD_ROWS, _MAX_KEPT_ROWS = 4, 400, 1500
 
 Conditions = Sequence[str | None] | np.ndarray
-Members = Mapping[str, np.ndarray]
-"""The rows of each condition."""
+RowsByCondition = Mapping[str, np.ndarray]
 
 
 class Match(NamedTuple):
-    """New rows against each condition: (rows, conditions)."""
+    """Holds how well new rows fit each condition. Each array is (rows, conditions).
 
-    losses: np.ndarray  # against its best profile
-    profiles: np.ndarray  # which that is
-    evidence: np.ndarray  # twice the log likelihood, over all of its profiles
+    Attributes:
+        losses: the loss against the condition's best profile.
+        profiles: the index of that profile.
+        evidence: twice the log likelihood, over all the condition's profiles.
+    """
+
+    losses: np.ndarray
+    profiles: np.ndarray
+    evidence: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """A fitted table model. It never changes: learning makes a new one.
+    """Holds a fitted table model. It never changes: learning makes a new one.
 
     Attributes:
-        table, labels: every row that was taught. The `engine` was fitted on the first of them.
-        parts: the single conditions that are the engine's last columns.
-        factors: of each row.
+        table, labels: every taught row. Those added since the fit come last.
+        parts: the single conditions, which are the engine's last columns.
+        factors: the factors of each row.
     """
 
     table: pd.DataFrame
@@ -62,30 +67,30 @@ class Joint:
 
     @classmethod
     def fit(cls, table: pd.DataFrame, labels: list[Label | None], engine: Factorization) -> Self:
-        """It is also fitted without some labelled rows, to learn what their losses are."""
+        """Fit the model, and calibrate it on further fits that each hold some rows out."""
         encoding, conditions = Encoding.fit(table), np.array(conditions_of(labels), object)
         ratings, parts = encoding.ratings(table), list(single_conditions(spelt_first(labels)))
         rows, width = _joint_rows(ratings, conditions, parts), ratings.shape[1]
-        members, trials = _members(conditions), []
+        members, folds = _rows_by_condition(conditions), []
         for kept, held, truth in _folds(members, len(rows)):
-            _, scatter, profiles = _learnt(copy(engine), rows[kept], width, conditions[kept])
-            profiles = {one: profiles[one] for one in members}
+            _, scatter, profiles = _fit_profiles(copy(engine), rows[kept], width, conditions[kept])
+            profiles = {condition: profiles[condition] for condition in members}
             whole = _match(ratings[held], scatter, profiles)
-            halved = _match(_halved(ratings[held], encoding), scatter, profiles)
+            halved = _match(_with_half_missing(ratings[held], encoding), scatter, profiles)
             cells = cell_counts(ratings[held], encoding)
-            trials.append(Trial(truth, cells, whole.losses, whole.evidence, halved.evidence))
-        learnt = _learnt(engine, rows, width, conditions)
-        calibration = Calibration.fit(list(members), trials)
+            folds.append(HeldOutRows(truth, cells, whole.losses, whole.evidence, halved.evidence))
+        learnt = _fit_profiles(engine, rows, width, conditions)
+        calibration = Calibration.fit(list(members), folds)
         return cls(table, labels, encoding, engine, parts, *learnt, calibration)
 
-    def taught(self, table: pd.DataFrame, labels: list[Label | None]) -> Self:
-        """With further rows folded in. Only the profiles of their conditions change."""
+    def with_rows(self, table: pd.DataFrame, labels: list[Label | None]) -> Self:
+        """Return a model with more rows folded in. Only their conditions' profiles change."""
         conditions = conditions_of(labels)
         rows = _joint_rows(self.encoding.ratings(table), conditions, self.parts)
         factors = np.vstack([self.factors, self.engine.fold_in(rows)])
         table, labels = stacked(self.table, table), [*self.labels, *labels]
-        members, profiles = _members(conditions_of(labels)), dict(self.profiles)
-        for condition in _members(conditions):
+        members, profiles = _rows_by_condition(conditions_of(labels)), dict(self.profiles)
+        for condition in _rows_by_condition(conditions):
             ratings = self.encoding.ratings(table.iloc[members[condition]])
             fitted = factors[members[condition]] @ self._feature_factors.T
             completed = np.where(np.isnan(ratings), fitted, ratings)
@@ -96,7 +101,7 @@ class Joint:
         return _match(ratings, self.scatter, self.profiles, threads)
 
     def fold_in(self, ratings: np.ndarray) -> np.ndarray:
-        """The factors of rows whose conditions are not known."""
+        """Return the factors of rows whose conditions are not known."""
         return self.engine.fold_in(_joint_rows(ratings, [None] * len(ratings), self.parts))
 
     @computed_once
@@ -111,7 +116,7 @@ class Joint:
 
 
 def cell_counts(ratings: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """How many of the table's columns each row has a value in."""
+    """Count the table's columns in which each row has a value."""
     firsts = np.unique(encoding.sources, return_index=True)[1]
     return np.count_nonzero(~np.isnan(ratings[:, firsts]), axis=1)
 
@@ -121,53 +126,69 @@ def _joint_rows(ratings: np.ndarray, conditions: Conditions, parts: list[str]) -
     return np.hstack([ratings, rated - np.float32(1 / len(parts))])
 
 
-def _learnt(
+def _fit_profiles(
     engine: Factorization, rows: np.ndarray, width: int, conditions: np.ndarray
 ) -> tuple[np.ndarray, Scatter, dict[str, Profiles]]:
-    """Fit the engine to joint rows with `width` features, whose missing cells it fills in."""
-    # Named axes tell the engine that even three columns are no list of users, items and ratings.
+    """Fit the engine to joint rows, and return their factors, their scatter and the profiles.
+
+    The first `width` columns are features. The engine fills in their missing cells.
+    """
+    # Named axes keep the engine from reading three columns as users, items and ratings.
     engine.fit(pd.DataFrame(rows, copy=False).rename_axis(index="row", columns="column"))
     factors, items, ratings = engine.user_factors_, engine.item_factors_[:width], rows[:, :width]
     fitted = factors @ items.T
-    completed, profiles, left = np.where(np.isnan(ratings), fitted, ratings), {}, []
-    for condition, members in _members(conditions).items():
+    completed = np.where(np.isnan(ratings), fitted, ratings)
+    profiles, cluster_factors = {}, []
+    for condition, members in _rows_by_condition(conditions).items():
         clusters = clusters_of(completed[members])
         profiles[condition] = Profiles.of(completed[members], clusters)
-        left += [factors[members[own]] - factors[members[own]].mean(axis=0) for own in clusters]
-    freedom, apart = max(sum(len(own) - 1 for own in left), 1), np.concatenate(left, dtype=float)
-    variances, axes = np.linalg.eigh(apart.T @ apart / freedom)
-    loadings = items @ (axes * np.sqrt(variances.clip(min=0))).astype(np.float32)
+        cluster_factors += [factors[members[cluster]] for cluster in clusters]
     counts = np.count_nonzero(~np.isnan(ratings), axis=0).clip(min=1)
-    unfitted = np.sum((completed - fitted) ** 2, axis=0) / counts
+    residual_variance = np.sum((completed - fitted) ** 2, axis=0) / counts
+    return factors, _scatter(cluster_factors, items, residual_variance), profiles
+
+
+def _scatter(
+    cluster_factors: list[np.ndarray], items: np.ndarray, residual_variance: np.ndarray
+) -> Scatter:
+    """Estimate how rows scatter about their profiles, from the covariance within clusters."""
+    centred = np.concatenate([rows - rows.mean(axis=0) for rows in cluster_factors], dtype=float)
+    degrees_of_freedom = max(len(centred) - len(cluster_factors), 1)
+    variances, axes = np.linalg.eigh(centred.T @ centred / degrees_of_freedom)
+    loadings = items @ (axes * np.sqrt(variances.clip(min=0))).astype(np.float32)
     # A few rows show how far each column scatters, but not in which directions.
-    unsure, within = (_FEW_ROWS / (_FEW_ROWS + freedom)) ** 2, np.sum(loadings**2, axis=1)
-    noise = np.sqrt(unfitted + _LEAST_NOISE + unsure * (within + within.mean()) / 2)
-    return factors, Scatter(loadings * (1 - unsure) ** 0.5, noise.astype(np.float32)), profiles
+    shrinkage = (_PRIOR_ROWS / (_PRIOR_ROWS + degrees_of_freedom)) ** 2
+    within = np.sum(loadings**2, axis=1)
+    variance = residual_variance + _MIN_NOISE_VARIANCE + shrinkage * (within + within.mean()) / 2
+    return Scatter(loadings * (1 - shrinkage) ** 0.5, np.sqrt(variance).astype(np.float32))
 
 
-def _halved(ratings: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """With a random half of the cells missing."""
+def _with_half_missing(ratings: np.ndarray, encoding: Encoding) -> np.ndarray:
     chances = np.random.default_rng(0).random((len(ratings), encoding.sources.max() + 1))
     return np.where(chances[:, encoding.sources] < 0.5, np.nan, ratings)
 
 
-def _members(conditions: Conditions) -> dict[str, np.ndarray]:
-    places, distinct = pd.factorize(np.array(conditions, object))
-    return {one: np.flatnonzero(places == at) for at, one in enumerate(distinct)}
+def _rows_by_condition(conditions: Conditions) -> dict[str, np.ndarray]:
+    codes, distinct = pd.factorize(np.array(conditions, object))
+    return {condition: np.flatnonzero(codes == at) for at, condition in enumerate(distinct)}
 
 
-def _folds(members: Members, count: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Rows to learn from, rows to try, and the place of each of those rows' conditions."""
-    most_held, most_kept = (total // len(members) + 1 for total in (_MOST_HELD, _MOST_KEPT))
-    is_enough = sum(min(len(own) // _FOLDS, most_held) for own in members.values()) > _MOST_HELD / 2
+def _folds(
+    members: RowsByCondition, count: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield the rows to learn from, the held-out rows, and the index of each one's condition."""
+    max_held, max_kept = (total // len(members) + 1 for total in (_MAX_HELD_ROWS, _MAX_KEPT_ROWS))
+    needs_one_fold = (
+        sum(min(len(rows) // _FOLDS, max_held) for rows in members.values()) > _MAX_HELD_ROWS / 2
+    )
     unlabelled = np.setdiff1d(np.arange(count), np.concatenate(list(members.values())))
-    for fold in range(1 if is_enough else _FOLDS):
-        kept, held = [spread_rows(unlabelled, _MOST_KEPT)], []
-        for own in members.values():
+    for fold in range(1 if needs_one_fold else _FOLDS):
+        kept, held = [spread_rows(unlabelled, _MAX_KEPT_ROWS)], []
+        for rows in members.values():
             # Neighbouring rows are often near copies, so they are held out together.
-            run = np.array_split(own, _FOLDS)[fold] if len(own) > 1 else own[:0]
-            kept.append(spread_rows(np.setdiff1d(own, run), max(most_kept, _FOLDS)))
-            held.append(spread_rows(run, most_held))
+            block = np.array_split(rows, _FOLDS)[fold] if len(rows) > 1 else rows[:0]
+            kept.append(spread_rows(np.setdiff1d(rows, block), max(max_kept, _FOLDS)))
+            held.append(spread_rows(block, max_held))
         truth = np.repeat(np.arange(len(held)), list(map(len, held)))
         yield np.concatenate(kept), np.concatenate(held), truth
 
@@ -175,11 +196,17 @@ def _folds(members: Members, count: int) -> Iterator[tuple[np.ndarray, np.ndarra
 def _match(
     ratings: np.ndarray, scatter: Scatter, profiles: Mapping[str, Profiles], threads: int = 1
 ) -> Match:
-    losses = scatter.losses(ratings, np.vstack([own.means for own in profiles.values()]), threads)
-    ends = np.cumsum([len(own.shares) for own in profiles.values()])
+    losses = scatter.losses(
+        ratings, np.vstack([group.means for group in profiles.values()]), threads
+    )
+    ends = np.cumsum([len(group.shares) for group in profiles.values()])
     columns = []
-    for own, some in zip(profiles.values(), np.split(losses, ends[:-1], axis=1), strict=True):
-        least = some.min(axis=1)
-        others = np.exp((least[:, None] - some) / 2) @ own.shares
-        columns.append((least, some.argmin(axis=1), 2 * np.log(others) - least))
+    for group, group_losses in zip(
+        profiles.values(), np.split(losses, ends[:-1], axis=1), strict=True
+    ):
+        least = group_losses.min(axis=1)
+        relative_likelihood = np.exp((least[:, None] - group_losses) / 2) @ group.shares
+        columns.append(
+            (least, group_losses.argmin(axis=1), 2 * np.log(relative_likelihood) - least)
+        )
     return Match(*map(np.column_stack, zip(*columns, strict=True)))

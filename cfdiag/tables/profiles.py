@@ -1,4 +1,4 @@
-"""Each condition as a few mean rows, and how well a new row fits each.
+"""Summarises each condition as a few mean rows, and measures how well a new row fits each.
 
 One condition looks different at each speed and load, so its rows are split into clusters, and each
 cluster's mean is a profile. With `V` the loadings of the rows' scatter about their profiles, and
@@ -14,17 +14,17 @@ import numpy as np
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
-_ROWS_A_PROFILE, _MOST_PROFILES = 5, 16  # of one condition
+_ROWS_PER_PROFILE, _MAX_PROFILES_PER_CONDITION = 5, 16
 _POWER_STEPS = 4
-_ROWS_A_TASK = 1024
-_FLAGS = {"reassoc", "contract", "nsz", "arcp"}
+_ROWS_PER_TASK = 1024
+_FASTMATH_FLAGS = {"reassoc", "contract", "nsz", "arcp"}
 
 
 class Profiles(NamedTuple):
-    """Those of one condition."""
+    """Holds one condition's profiles, and the share of its rows that each stands for."""
 
     means: np.ndarray  # (profiles, columns)
-    shares: np.ndarray  # of the condition's rows
+    shares: np.ndarray
 
     @staticmethod
     def of(rows: np.ndarray, clusters: list[np.ndarray]) -> "Profiles":
@@ -33,54 +33,61 @@ class Profiles(NamedTuple):
 
 
 def clusters_of(rows: np.ndarray) -> list[np.ndarray]:
-    """The widest cluster is cut across its longest axis, until there are enough."""
-    wanted = min(len(rows) // _ROWS_A_PROFILE, _MOST_PROFILES)
+    """Cluster rows by cutting the widest cluster across its principal axis, repeatedly."""
+    wanted = min(len(rows) // _ROWS_PER_PROFILE, _MAX_PROFILES_PER_CONDITION)
     clusters, widths = [np.arange(len(rows))], [np.inf]
     while len(clusters) < wanted and max(widths) > 0:
         at = int(np.argmax(widths))
         centred = rows[clusters[at]] - rows[clusters[at]].mean(axis=0)
-        along = centred @ centred[np.vecdot(centred, centred).argmax()]
+        projection = centred @ centred[np.vecdot(centred, centred).argmax()]
         for _ in range(_POWER_STEPS):
-            along = centred @ (along / (np.abs(along).max() + 1e-30) @ centred)
-        if not (along > 0).any() or (along > 0).all():  # its rows are all the same
+            projection = centred @ (projection / (np.abs(projection).max() + 1e-30) @ centred)
+        if not (projection > 0).any() or (projection > 0).all():  # All its rows are the same.
             widths[at] = 0
             continue
-        halves = [clusters[at][along > 0], clusters[at][along <= 0]]
+        halves = [clusters[at][projection > 0], clusters[at][projection <= 0]]
         clusters[at : at + 1] = halves
         widths[at : at + 1] = [float(rows[half].var(axis=0).sum()) * len(half) for half in halves]
     return clusters
 
 
 class Scatter(NamedTuple):
-    """How rows differ from their profiles: along a few factors, and by noise in each column."""
+    """Models how rows differ from their profiles: along a few factors, and by column noise."""
 
     loadings: np.ndarray  # (columns, rank), for factors of unit variance
     noise: np.ndarray  # standard deviations
 
     def losses(self, rows: np.ndarray, means: np.ndarray, threads: int = 1) -> np.ndarray:
-        """(rows, profiles)."""
+        """Return the loss of each row against each profile, as (rows, profiles)."""
         rows, means, loadings = (
-            np.ascontiguousarray(one, np.float32)
-            for one in (rows / self.noise, (means / self.noise).T, (self.loadings.T / self.noise).T)
+            np.ascontiguousarray(array, np.float32)
+            for array in (
+                rows / self.noise,
+                (means / self.noise).T,
+                (self.loadings.T / self.noise).T,
+            )
         )
         losses = np.empty((len(rows), means.shape[1]), np.float32)
-        tasks = spans(len(rows), _ROWS_A_TASK)
-        map_all(lambda some: _fold_in(rows[some], means, loadings, losses[some]), tasks, threads)
+        tasks = spans(len(rows), _ROWS_PER_TASK)
+        map_all(lambda span: _fold_in(rows[span], means, loadings, losses[span]), tasks, threads)
         return losses
 
     def terms(self, row: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        """Each column's part of one row's loss against one profile. A missing cell has none."""
-        apart = np.nan_to_num((row - mean) / self.noise).astype(float)
+        """Split one row's loss against one profile among the columns. A missing cell gets 0."""
+        residual = np.nan_to_num((row - mean) / self.noise).astype(float)
         loadings = self.loadings * (~np.isnan(row) / self.noise.astype(float))[:, None]
         gram = loadings.T @ loadings + np.eye(loadings.shape[1])
-        return apart * (apart - loadings @ np.linalg.solve(gram, apart @ loadings))
+        return residual * (residual - loadings @ np.linalg.solve(gram, residual @ loadings))
 
 
-@kernel(fastmath=_FLAGS)
+@kernel(fastmath=_FASTMATH_FLAGS)
 def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: np.ndarray) -> None:
-    """`means` is (columns, profiles). Each row has its own missing cells, and so its own solve."""
+    """Fill `losses`, given `means` as (columns, profiles).
+
+    Each row needs a solve of its own, because rows differ in their missing cells.
+    """
     (width, count), rank = means.shape, loadings.shape[1]
-    all_apart, all_axes = np.empty((width, count), np.float32), np.empty((width, rank), np.float32)
+    residuals, all_axes = np.empty((width, count), np.float32), np.empty((width, rank), np.float32)
     for row in range(len(rows)):
         known, loss = 0, losses[row]
         loss[:] = 0
@@ -89,7 +96,7 @@ def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: 
             if value == value:
                 for profile in range(count):
                     gap = value - means[column, profile]
-                    all_apart[known, profile] = gap
+                    residuals[known, profile] = gap
                     loss[profile] += gap * gap
                 for factor in range(rank):
                     all_axes[known, factor] = loadings[column, factor]
@@ -97,17 +104,20 @@ def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: 
         if known:
             axes = all_axes[:known].T.copy()
             _orthonormalize(axes)
-            saved = axes @ all_apart[:known]
+            explained = axes @ residuals[:known]
             for factor in range(rank):
                 for profile in range(count):
-                    loss[profile] -= saved[factor, profile] * saved[factor, profile]
+                    loss[profile] -= explained[factor, profile] * explained[factor, profile]
         for profile in range(count):
             loss[profile] = max(loss[profile], 0)
 
 
-@kernel(fastmath=_FLAGS)
+@kernel(fastmath=_FASTMATH_FLAGS)
 def _orthonormalize(axes: np.ndarray) -> None:
-    """Replace A by L⁻¹ A, where L Lᵀ = A Aᵀ + I. A row times that, squared, is what they save."""
+    """Replace A by L⁻¹ A, where L Lᵀ = A Aᵀ + I.
+
+    For a residual r, |L⁻¹ A r|² is then the part of the loss that the factors explain.
+    """
     rank, width = axes.shape
     lower = (axes @ axes.T).astype(np.float64)
     for line in range(rank):
@@ -119,9 +129,9 @@ def _orthonormalize(axes: np.ndarray) -> None:
             lower[line, earlier] = (
                 np.sqrt(max(rest, 0) + 1) if is_pivot else rest / lower[earlier, earlier]
             )
-        own = axes[line]
+        axis = axes[line]
         for earlier in range(line):
             share, other = np.float32(lower[line, earlier]), axes[earlier]
             for column in range(width):
-                own[column] -= share * other[column]
-        own /= np.float32(lower[line, line])
+                axis[column] -= share * other[column]
+        axis /= np.float32(lower[line, line])

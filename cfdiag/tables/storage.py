@@ -1,4 +1,4 @@
-"""A table model's saved form."""
+"""Converts a table model to and from its saved state."""
 
 import numpy as np
 import pandas as pd
@@ -16,23 +16,26 @@ from cfdiag.tables.profiles import Profiles, Scatter
 def state_of(joint: Joint) -> State:
     calibration = joint.calibration._asdict() | {"usual": list(joint.calibration.usual.items())}
     return {
-        "columns": [{"name": name, **_column_state(own)} for name, own in joint.table.items()],
+        "columns": [{"name": name, **_column_state(cells)} for name, cells in joint.table.items()],
         "labels": joint.labels,
         "encoding": joint.encoding.state(),
         "engine": joint.engine.state(),
         "parts": joint.parts,
         "factors": joint.factors,
         "scatter": joint.scatter._asdict(),
-        "profiles": [{"condition": one, **own._asdict()} for one, own in joint.profiles.items()],
+        "profiles": [
+            {"condition": condition, **profiles._asdict()}
+            for condition, profiles in joint.profiles.items()
+        ],
         "calibration": calibration,
     }
 
 
 def joint_from(state: State) -> Joint:
-    """The model that gave this state, once it is found to be consistent."""
+    """Rebuild a model from its state, and refuse a state that is not consistent."""
     count = len(state["labels"])
     labels = tidy_labels(state["labels"], count, None)
-    table = pd.DataFrame({one["name"]: _column(one, count) for one in state["columns"]})
+    table = pd.DataFrame({column["name"]: _column(column, count) for column in state["columns"]})
     encoding = Encoding.from_state(state["encoding"], table)
     engine, width = Factorization.from_state(state["engine"]), len(encoding.sources)
     factors = checked(state["factors"], np.float32, count, engine.item_factors_.shape[1])
@@ -41,22 +44,23 @@ def joint_from(state: State) -> Joint:
         checked(state["scatter"]["noise"], np.float32, width),
     )
     profiles = {}
-    for one in state["profiles"]:
-        means = checked(one["means"], np.float32, None, width)
-        profiles[one["condition"]] = Profiles(means, checked(one["shares"], float, len(means)))
-    scales = [scatter.noise, *(own.shares for own in profiles.values())]
+    for entry in state["profiles"]:
+        means = checked(entry["means"], np.float32, None, width)
+        profiles[entry["condition"]] = Profiles(means, checked(entry["shares"], float, len(means)))
+    scales = [scatter.noise, *(group.shares for group in profiles.values())]
     parts = list(map(str, state["parts"]))
     if (
         profiles.keys() != spelt_first(labels).keys()
         or len(engine.items_) != width + len(parts)
-        or not (
-            parts and profiles and scatter.loadings.size and all(one.min() > 0 for one in scales)
-        )
+        or not (parts and profiles and scatter.loadings.size)
+        or not all(scale.min() > 0 for scale in scales)
     ):
         raise InputError("its profiles do not fit its table")
     saved = dict(state["calibration"])
-    usual = {str(one): positive("a usual loss", loss) for one, loss in saved.pop("usual")}
-    calibration = Calibration(usual, **{name: positive(name, one) for name, one in saved.items()})
+    usual = {str(name): positive("a usual loss", loss) for name, loss in saved.pop("usual")}
+    calibration = Calibration(
+        usual, **{name: positive(name, value) for name, value in saved.items()}
+    )
     return Joint(table, labels, encoding, engine, parts, factors, scatter, profiles, calibration)
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from cfdiag.evaluation.folds import deal
 from cfdiag.evaluation.groups import Split
-from cfdiag.evaluation.interval import balanced_interval
+from cfdiag.evaluation.interval import balanced_accuracy_interval
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from("abcdef")), min_size=2, max_size=80))
@@ -35,15 +35,17 @@ def test_neighbours_in_time_are_held_out_together():
 
 @pytest.mark.parametrize(("right", "count"), [(20, 20), (15, 20), (0, 8), (180, 200)])
 def test_single_recordings_give_the_clopper_pearson_interval(right, count):
-    found = balanced_interval(np.arange(count) < right, np.arange(count) % 4, np.arange(count))
+    found = balanced_accuracy_interval(
+        np.arange(count) < right, np.arange(count) % 4, np.arange(count)
+    )
     assert found == pytest.approx(tuple(binomtest(right, count).proportion_ci()), abs=0.02)
 
 
 def test_more_recordings_of_the_same_machines_do_not_narrow_it():
     machines = np.arange(8)
-    few = balanced_interval(machines < 6, machines % 2, machines)
+    few = balanced_accuracy_interval(machines < 6, machines % 2, machines)
     machines = machines.repeat(100)
-    assert balanced_interval(machines < 6, machines % 2, machines) == pytest.approx(few)
+    assert balanced_accuracy_interval(machines < 6, machines % 2, machines) == pytest.approx(few)
 
 
 def test_it_covers_the_truth_when_machines_differ():
@@ -51,6 +53,6 @@ def test_it_covers_the_truth_when_machines_differ():
     machines, covered = np.arange(12).repeat(10), 0
     for _ in range(100):
         right = rng.random(120) < rng.beta(0.8, 0.2, 12)[machines]  # 0.8 on average
-        low, high = balanced_interval(right, machines % 3, machines)
+        low, high = balanced_accuracy_interval(right, machines % 3, machines)
         covered += low <= 0.8 <= high
     assert covered >= 95

@@ -4,7 +4,7 @@ from cfdiag.evaluation import spool
 
 
 def test_matrices_come_back_whole_after_they_overflow_to_disk(monkeypatch):
-    monkeypatch.setattr(spool, "_MOST_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "_MAX_BYTES_IN_MEMORY", 100)
     rng, kept = np.random.default_rng(0), spool.Spool()
     matrices = [rng.random((rows, 3), np.float32) for rows in (2, 0, 40, 1)]
     for number, matrix in enumerate(matrices):

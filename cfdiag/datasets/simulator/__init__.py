@@ -1,4 +1,4 @@
-"""Simulated recordings of machines with known faults."""
+"""Simulates recordings of machines with known faults."""
 
 from cfdiag.datasets.simulator.interference import INTERFERENCE
 from cfdiag.datasets.simulator.single import CONDITIONS, simulate

@@ -1,4 +1,4 @@
-"""Checks of the arguments that the simulators share."""
+"""Checks the arguments that the simulators share."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from cfdiag.datasets.simulator.interference import INTERFERENCE
 from cfdiag.errors import InputError, positive
 
-MAX_VALUES = 10**9  # 4 GB of float32
+MAX_VALUES = 10**9  # This is 4 GB of float32.
 _MAX_LEVEL = 1000
 
 
 def sampling(rate: Any, duration: Any, recordings: int, channels: int) -> tuple[float, int]:
-    """The rate, and the number of samples in a recording."""
+    """Return the rate, and the number of samples in a recording."""
     rate = positive("rate", rate)
     samples = rate * positive("duration", duration)
     if samples < 1:
@@ -28,7 +28,7 @@ def sampling(rate: Any, duration: Any, recordings: int, channels: int) -> tuple[
 
 
 def number(name: str, given: Any, least: float = 0, most: float = _MAX_LEVEL) -> float:
-    return float(each(name, given, 1, least, most)[0])
+    return float(per_recording(name, given, 1, least, most)[0])
 
 
 def interference(given: Any) -> frozenset[str]:
@@ -48,7 +48,7 @@ def texts(name: str, given: Any) -> list[str]:
     return [text.strip() for text in texts]
 
 
-def each(
+def per_recording(
     name: str, given: ArrayLike, total: int, least: float = 0, most: float = _MAX_LEVEL
 ) -> np.ndarray:
     try:

@@ -1,50 +1,57 @@
-"""What each fault adds to a run, as textbooks describe it."""
+"""Adds each fault's vibration to a run, as textbooks describe it."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from cfdiag.datasets.simulator.run import ROUGHNESS, Run, sine
 
-_LOAD_ZONE = 0.6  # Stribeck's ε: 0.5 loads half of the ring
+_LOAD_ZONE = 0.6  # This is Stribeck's ε, where 0.5 loads half of the ring.
+
+
+class _Orders(NamedTuple):
+    bpfo: float
+    bpfi: float
+    bsf: float
+    ftf: float
 
 
 def _load_zone(turns: np.ndarray) -> np.ndarray:
-    """Stribeck's load on a contact at this angle from the load's line, over a little preload."""
+    """Return Stribeck's load, plus a little preload, at these angles from the load's line."""
     squeeze = 1 - (1 - np.cos(2 * np.pi * turns)) / (2 * _LOAD_ZONE)
     return 0.15 + 0.85 * np.maximum(squeeze, 0) ** 1.5
 
 
-def _orders(run: Run) -> tuple[float, float, float, float]:
-    """BPFO, BPFI, BSF and FTF as they run: a slow cage lowers all but BPFI, which it raises."""
-    bearing = run.machine.bearing
+def _running_orders(run: Run) -> _Orders:
+    """Apply the cage's slip to the orders: a slow cage raises BPFI and lowers the rest."""
+    bearing, cage = run.machine.bearing, 1 + run.slip
     bpfo, bpfi, bsf, ftf = np.array([bearing.bpfo, bearing.bpfi, bearing.bsf, bearing.ftf])
-    return bpfo * (1 + run.slip), bpfi - bpfo * run.slip, bsf * (1 + run.slip), ftf * (1 + run.slip)
+    return _Orders(bpfo * cage, bpfi - bpfo * run.slip, bsf * cage, ftf * cage)
 
 
 def _inner(run: Run, severity: float) -> None:
     """The defect turns with the shaft, in and out of the load zone: sidebands at 1x."""
-    _, bpfi, _, _ = _orders(run)
-    turns = run.strikes(bpfi)
+    turns = run.impact_angles(_running_orders(run).bpfi)
     run.add_impacts(turns, 1.3 * severity * _load_zone(turns))
 
 
 def _outer(run: Run, severity: float) -> None:
     """The defect stands still in the load zone, so every ball strikes it alike."""
-    bpfo, _, _, _ = _orders(run)
-    run.add_impacts(run.strikes(bpfo), severity)
+    run.add_impacts(run.impact_angles(_running_orders(run).bpfo), severity)
 
 
 def _ball(run: Run, severity: float) -> None:
     """The defect meets each race once a spin, and the cage carries it through the load zone."""
-    _, _, bsf, ftf = _orders(run)
-    turns = run.strikes(2 * bsf)
-    race = np.resize([1, 0.7], len(turns))  # the inner race is further from the sensor
-    run.add_impacts(turns, 1.2 * severity * race * _load_zone(ftf * turns + run.rng.random()))
+    orders = _running_orders(run)
+    turns = run.impact_angles(2 * orders.bsf)
+    race = np.resize([1, 0.7], len(turns))  # The inner race is further from the sensor.
+    load = _load_zone(orders.ftf * turns + run.rng.random())
+    run.add_impacts(turns, 1.2 * severity * race * load)
 
 
 def _gear(run: Run, severity: float) -> None:
-    """A damaged tooth knocks once a turn, and meshes harder and late: sidebands at 1x."""
+    """A damaged tooth gives an impact once a turn, and meshes harder and late: sidebands at 1x."""
     tooth = run.rng.random()
     from_tooth = (run.turns - tooth + 0.5) % 1 - 0.5
     dent = severity * np.exp(-0.5 * (from_tooth * run.machine.teeth / 1.5) ** 2)
@@ -54,7 +61,7 @@ def _gear(run: Run, severity: float) -> None:
 
 
 def _imbalance(run: Run, severity: float) -> None:
-    """A radial force at 1x, which grows with the square of the speed."""
+    """Imbalance is a radial force at 1x, which grows with the square of the speed."""
     run.add_shaft_order(1, 2.5 * severity * run.speed**2, axial=0.1, phase=0)
 
 
@@ -66,13 +73,12 @@ def _misalignment(run: Run, severity: float) -> None:
 
 
 def _cage(run: Run, severity: float) -> None:
-    """A cracked cage knocks once in each of its own turns."""
-    *_, ftf = _orders(run)
-    run.add_impacts(run.strikes(ftf), 2.5 * severity)
+    """A cracked cage gives one impact in each turn of the cage."""
+    run.add_impacts(run.impact_angles(_running_orders(run).ftf), 2.5 * severity)
 
 
 def _looseness(run: Run, severity: float) -> None:
-    """A loose part clips the shaft's motion: a run of harmonics, half orders, and some knocks."""
+    """A loose part clips the shaft's motion, which gives harmonics, half orders and impacts."""
     for order in np.arange(1, 21) / 2:
         share = 0.4 if order % 1 else 1
         level = share * run.rng.uniform(0.7, 1.3) * severity * run.speed / max(order, 1) ** 0.5
@@ -83,12 +89,12 @@ def _looseness(run: Run, severity: float) -> None:
 
 def _electrical(run: Run, severity: float) -> None:
     """An uneven air gap pulls at twice the line frequency, and beats as the poles slip past."""
-    cycles = 2 * run.feed_hz * run.feed_seconds + run.rng.random()
+    cycles = 2 * run.supply_hz * run.supply_seconds + run.rng.random()
     # Pole pass is twice the line's Hz times the slip.
     slip = run.motor_slip or run.rng.uniform(0.012, 0.025) * run.load
     level = 2 * severity * run.load
     pull = (1 + 0.5 * sine(slip * cycles + run.rng.random())) * sine(cycles)
-    run.add_tone(2 * run.feed_hz, pull, (level, 0.8 * level, 0.2 * level))
+    run.add_tone(2 * run.supply_hz, pull, (level, 0.8 * level, 0.2 * level))
     buzz = run.rng.standard_normal(len(run.force), np.float32) * (1 + sine(cycles)) ** 2
     run.force += 0.5 * ROUGHNESS * np.sqrt(run.rig.rate) * severity * buzz
 
@@ -111,29 +117,29 @@ def _cavitation(run: Run, severity: float) -> None:
 
 def _vane_pass(run: Run, severity: float) -> None:
     """An uneven gap to the casing raises the vane-pass tone, with sidebands at 1x."""
-    swell = severity * run.load * (1 + 0.3 * sine(run.turns + run.rng.random()))
+    envelope = severity * run.load * (1 + 0.3 * sine(run.turns + run.rng.random()))
     for harmonic, share in (1, 1), (2, 0.6), (3, 0.3):
         level = share * run.machine.vanes
         run.add_modulated_order(
-            harmonic * run.machine.vanes, swell, (level, 0.8 * level, level / 2)
+            harmonic * run.machine.vanes, envelope, (level, 0.8 * level, level / 2)
         )
 
 
 def _belt(run: Run, severity: float) -> None:
     """A worn belt tugs along its span as it meets each pulley, so twice its rate is strongest."""
-    swell = severity * run.load * (1 + 0.3 * run.noise(0.2, 1))
+    envelope = severity * run.load * (1 + 0.3 * run.noise(0.2, 1))
     for harmonic, share in (1, 0.6), (2, 1.1), (3, 0.6), (4, 0.4):
         order = harmonic * run.belt_order
         level = share * order
-        run.add_modulated_order(order, swell, (level, 0.5 * level, 0.2 * level))
+        run.add_modulated_order(order, envelope, (level, 0.5 * level, 0.2 * level))
 
 
 def _oil_whirl(run: Run, severity: float) -> None:
     """The oil wedge drives the journal round its clearance at a little under half its speed."""
     order = run.rng.uniform(0.42, 0.48)
-    swell = severity * (1 + 0.25 * run.noise(0.2, 1))
-    run.add_modulated_order(order, swell, (0.7, 0.6, 0.07))
-    run.add_modulated_order(2 * order, swell, (0.15, 0.12, 0.02))
+    envelope = severity * (1 + 0.25 * run.noise(0.2, 1))
+    run.add_modulated_order(order, envelope, (0.7, 0.6, 0.07))
+    run.add_modulated_order(2 * order, envelope, (0.15, 0.12, 0.02))
 
 
 def _rotor_bar(run: Run, severity: float) -> None:
@@ -142,12 +148,12 @@ def _rotor_bar(run: Run, severity: float) -> None:
     That puts pole-pass sidebands around the shaft's harmonics, and raises the rotor-bar tone with
     its sidebands at twice the line frequency.
     """
-    line_cycles = 2 * run.feed_hz * run.feed_seconds
+    line_cycles = 2 * run.supply_hz * run.supply_seconds
     pole_pass = run.motor_slip * line_cycles + run.rng.random()
     level = severity * run.load
-    swell = level * (0.5 + sine(pole_pass) + 0.4 * sine(2 * pole_pass))
+    envelope = level * (0.5 + sine(pole_pass) + 0.4 * sine(2 * pole_pass))
     for order, share in (1, 0.7), (2, 0.6), (3, 0.5), (4, 0.35):
-        run.add_modulated_order(order, swell, (share, 0.8 * share, 0.2 * share))
+        run.add_modulated_order(order, envelope, (share, 0.8 * share, 0.2 * share))
     run.add_modulated_order(run.machine.rotor_bars, level * (1 + sine(line_cycles)), (1, 1, 0.3))
 
 

@@ -1,4 +1,4 @@
-"""Simulated machine trains: their points, the parts at each, and what a register says of them."""
+"""Builds the simulated machine trains: their points, the parts at each, and their register rows."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from cfdiag.datasets.simulator.machine import Machine, seed_of
 from cfdiag.datasets.simulator.run import Run
 
 Part = Callable[[Run], None]
-_REFERENCE_RPM = 1500  # at which the shaft orders' levels are stated
+_REFERENCE_RPM = 1500  # The shaft orders' levels are stated at this speed.
 _FAULTS_OF: dict[Part, tuple[str, ...]] = {
     parts.rolling_bearing: ("inner", "outer", "ball", "cage", "lubrication"),
     parts.sleeve_bearing: ("oil whirl",),
@@ -26,7 +26,7 @@ _FAULTS_OF: dict[Part, tuple[str, ...]] = {
 
 
 class Path(NamedTuple):
-    """The shares of tones and of ringing that pass between neighbouring points."""
+    """Gives the shares of tones and of ringing that pass between neighbouring points."""
 
     tones: float
     ringing: float
@@ -36,12 +36,12 @@ _CASING, _COUPLING, _BELT = Path(0.55, 0.25), Path(0.45, 0.1), Path(0.3, 0.04)
 
 
 class Point(NamedTuple):
-    """One bearing housing.
+    """Describes one bearing housing.
 
     Attributes:
-        machine: its shaft at the nameplate's speed, its bearing and its resonances.
+        machine: its shaft at the nameplate speed, its bearing and its resonances.
         parts: the sources of vibration that are nearest to it.
-        path: from the point before it.
+        path: the transmission from the point before it.
         facts: its row of the register, apart from its speed and its rolling bearing.
     """
 
@@ -53,7 +53,7 @@ class Point(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """A train's points in order from the motor's free end, and its own row of the register."""
+    """Holds a train's points, in order from the motor's free end, and its row of the register."""
 
     points: list[Point]
     facts: dict[str, Any]
@@ -64,7 +64,7 @@ class Layout(NamedTuple):
         return (*faults, "cavitation") if is_wet else faults
 
     def transmission(self) -> np.ndarray:
-        """The shares of tones and of ringing that each point hears of each, as (2, n, n)."""
+        """Return the shares of tones and of ringing that pass between any two points: (2, n, n)."""
         distance = np.cumsum(-np.log([point.path for point in self.points]), axis=0).T
         return np.exp(-np.abs(distance[:, :, None] - distance[:, None, :])).astype(np.float32)
 
@@ -82,7 +82,13 @@ class _Builder:
         self.layout = Layout([], facts)
 
     def add(
-        self, name: str, rpm: float, path: Path, *own: Part, sleeve: bool = False, **facts: Any
+        self,
+        name: str,
+        rpm: float,
+        path: Path,
+        *other_parts: Part,
+        sleeve: bool = False,
+        **facts: Any,
     ) -> None:
         drawn = Machine.named(f"{self.name} {name}")
         machine = replace(
@@ -92,22 +98,24 @@ class _Builder:
             gain=self.gain,
             hum_hz=2 * self.line_hz,
             tone_scale=rpm / _REFERENCE_RPM,
-            shaft_levels=0.5 * drawn.shaft_levels,  # the neighbours add as much again
+            shaft_levels=0.5 * drawn.shaft_levels,  # The neighbouring points add as much again.
             teeth=facts.get("teeth", [drawn.teeth])[-1],
             vanes=facts.get("vanes", 0),
             rotor_bars=int(self.rng.choice([28, 34, 38, 44, 46, 58])),
         )
         bearing = parts.sleeve_bearing if sleeve else parts.rolling_bearing
-        self.layout.points.append(Point(name, machine, (bearing, parts.shaft, *own), path, facts))
+        self.layout.points.append(
+            Point(name, machine, (bearing, parts.shaft, *other_parts), path, facts)
+        )
 
     def add_motor(self, *at_drive_end: Part, sleeve: bool = False) -> None:
         self.add("motor-NDE", self.rpm, _CASING, sleeve=sleeve)
-        own = parts.stator, parts.rotor_bars, *at_drive_end
-        self.add("motor-DE", self.rpm, _CASING, *own, sleeve=sleeve)
+        drive_end_parts = parts.stator, parts.rotor_bars, *at_drive_end
+        self.add("motor-DE", self.rpm, _CASING, *drive_end_parts, sleeve=sleeve)
 
 
 def _pump(name: str) -> Layout:
-    """A motor that drives a centrifugal pump through a coupling."""
+    """Build a motor that drives a centrifugal pump through a coupling."""
     train = _Builder(name, "pump", (2, 4))
     train.add_motor()
     vanes = int(train.rng.integers(5, 8))
@@ -117,10 +125,10 @@ def _pump(name: str) -> Layout:
 
 
 def _fan(name: str) -> Layout:
-    """A motor that drives a slower fan through a belt."""
+    """Build a motor that drives a slower fan through a belt."""
     train = _Builder(name, "fan", (4,))
     train.add_motor(parts.belt)
-    # The fan's pulley and the distance between the shafts, in diameters of the motor's pulley
+    # The fan's pulley and the distance between the shafts are in motor-pulley diameters.
     pulley, span = train.rng.uniform(1.15, 1.85), train.rng.uniform(2.5, 5)
     length = 2 * span + math.pi * (1 + pulley) / 2 + (pulley - 1) ** 2 / (4 * span)
     train.layout.facts["belt"] = round(math.pi / length, 4)
@@ -131,7 +139,7 @@ def _fan(name: str) -> Layout:
 
 
 def _gearbox(name: str) -> Layout:
-    """A motor that drives a two-stage reducer through a coupling."""
+    """Build a motor that drives a two-stage reducer through a coupling."""
     train = _Builder(name, "gearbox", (4,))
     train.add_motor()
     # Prime counts share no factor, so no shaft's harmonics all fall on another's.
@@ -145,7 +153,7 @@ def _gearbox(name: str) -> Layout:
 
 
 def _compressor(name: str) -> Layout:
-    """A motor and a centrifugal compressor, both on sleeve bearings."""
+    """Build a motor and a centrifugal compressor, both on sleeve bearings."""
     train = _Builder(name, "compressor", (2,))
     train.add_motor(sleeve=True)
     vanes = int(train.rng.integers(11, 18))

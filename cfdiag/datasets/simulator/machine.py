@@ -1,4 +1,4 @@
-"""A simulated machine: a shaft with a bearing and a pinion, in a housing that rings."""
+"""Models a machine as a shaft with a bearing and a pinion, in a housing that rings."""
 
 import hashlib
 import math
@@ -12,38 +12,46 @@ from cfdiag.labels import label_key
 
 DIRECTIONS = ("horizontal", "vertical", "axial")
 _RESONANCE_RANGES_HZ = np.array([(700, 1400), (1800, 2900), (3100, 4800), (6500, 12000)])
-_MOTOR_RPMS = (980, 1175, 1475, 1770, 2950)  # induction motors under load, on 50 and 60 Hz
+_MOTOR_RPMS = (980, 1175, 1475, 1770, 2950)  # These are loaded induction motors on 50 and 60 Hz.
 
 
 def seed_of(text: str) -> int:
-    """The same number for the same name in every process, which `hash` does not give."""
+    """Return a seed that is the same for a name in every process, which `hash` is not."""
     return int.from_bytes(hashlib.sha256(label_key(text).encode()).digest()[:8], "little")
 
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """What stays the same from one recording of a machine to the next."""
+    """Holds what stays the same from one recording of a machine to the next.
+
+    Attributes:
+        hum_hz: the frequency of the magnetic pull, which is twice the line frequency.
+        shaft_levels: the healthy levels at 1x, 2x and 3x.
+        mesh_levels: the levels of the first three gear-mesh harmonics.
+        carrier_hz: the frequency at which a drive would switch.
+        tone_scale: gives shaft orders the same velocity on a fast shaft as on a slow one.
+    """
 
     name: str
     rpm: float
     bearing: Bearing
     teeth: int
     gain: float
-    hum_hz: float  # magnetic pull, at twice the line frequency
+    hum_hz: float
     resonances_hz: np.ndarray
     damping: np.ndarray
-    shaft_levels: np.ndarray  # 1x, 2x and 3x of the healthy machine
-    mesh_levels: np.ndarray  # the first three harmonics of the gear mesh
-    carrier_hz: float  # at which its drive would switch
-    # Where this is one point of a train:
+    shaft_levels: np.ndarray
+    mesh_levels: np.ndarray
+    carrier_hz: float
+    # These are set only for a point of a train.
     train: str = ""
-    tone_scale: float = 1  # gives shaft orders the same velocity on a fast shaft as on a slow one
+    tone_scale: float = 1
     vanes: int = 0
     rotor_bars: int = 0
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """The one machine that has this name."""
+        """Draw a machine from its name, which always gives the same machine."""
         rng = np.random.default_rng(seed_of(name))
         balls = int(rng.integers(7, 14))
         ball_over_pitch = rng.uniform(0.5, 0.68) * math.sin(math.pi / balls)
@@ -62,7 +70,7 @@ class Machine:
         )
 
     def housing_response(self, hz: np.ndarray, channel: int) -> np.ndarray:
-        """Acceleration at one sensor for a unit force: a sum of damped modes."""
+        """Return one sensor's acceleration for a unit force, as a sum of damped modes."""
         rng = np.random.default_rng([seed_of(self.name), channel])
         modes = len(self.resonances_hz)
         shapes = rng.uniform(0.4, 1, modes) * rng.choice([-1, 1], modes)

@@ -1,4 +1,4 @@
-"""What each healthy part of a machine adds to a run."""
+"""Adds the vibration of each healthy part of a machine to a run."""
 
 import numpy as np
 
@@ -27,14 +27,14 @@ def gear(run: Run) -> None:
 
 def stator(run: Run) -> None:
     """The field pulls on the stator at twice the line frequency."""
-    pull = sine(2 * run.feed_hz * run.feed_seconds + run.rng.random())
-    run.add_tone(2 * run.feed_hz, pull, (0.1, 0.1, 0.03))
+    pull = sine(2 * run.supply_hz * run.supply_seconds + run.rng.random())
+    run.add_tone(2 * run.supply_hz, pull, (0.1, 0.1, 0.03))
 
 
 def rotor_bars(run: Run) -> None:
     """The bars pass the stator's slots with a whine that swells at twice the line frequency."""
-    swell = run.load * (1 + 0.4 * sine(2 * run.feed_hz * run.feed_seconds))
-    run.add_modulated_order(run.machine.rotor_bars, swell, (0.2, 0.2, 0.06))
+    envelope = run.load * (1 + 0.4 * sine(2 * run.supply_hz * run.supply_seconds))
+    run.add_modulated_order(run.machine.rotor_bars, envelope, (0.2, 0.2, 0.06))
 
 
 def impeller(run: Run) -> None:

@@ -1,4 +1,4 @@
-"""From a machine's condition to the samples that its sensors give."""
+"""Turns a machine's condition into the samples that its sensors give."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ _TACHO_VOLTS, _TACHO_DUTY = 5, 0.1
 
 
 def record(run: Run, faults: Collection[str], severity: float, noise: float) -> np.ndarray:
-    """The signal of one run, in g, as (samples, channels)."""
+    """Return the signal of one run, in g, as (samples, channels)."""
     interference.remount(run)
     for add in parts.rolling_bearing, parts.shaft, parts.gear, parts.stator:
         add(run)
@@ -30,15 +30,15 @@ def sensor_noise(run: Run, rms: float) -> np.ndarray:
 
 
 def sense(run: Run, hiss: np.ndarray) -> np.ndarray:
-    """A finished run as it is recorded, in g, as (samples, channels)."""
+    """Add disturbances and sensor noise to a finished run. Return g, as (samples, channels)."""
     interference.disturb(run)
     signal = interference.digitize(run, run.signal() + hiss)
     return (run.machine.gain * signal.T).astype(np.float32, order="C")
 
 
 def tacho_pulses(turns: np.ndarray) -> np.ndarray:
-    """A pulse that rises through half of its height at each whole turn."""
-    edge = 2 * (turns[-1] - turns[0]) / len(turns) or 1  # two samples, so that it can be timed
+    """Make a pulse that rises through half of its height at each whole turn."""
+    edge = 2 * (turns[-1] - turns[0]) / len(turns) or 1  # An edge of two samples can be timed.
     from_middle = np.abs((turns - _TACHO_DUTY / 2 + 0.5) % 1 - 0.5)
     height = np.clip(0.5 + (_TACHO_DUTY / 2 - from_middle) / edge, 0, 1)
     return (_TACHO_VOLTS * height).astype(np.float32)

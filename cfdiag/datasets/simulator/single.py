@@ -1,4 +1,4 @@
-"""Simulated recordings of machines that have one shaft."""
+"""Simulates recordings of machines that have one shaft."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -45,7 +45,7 @@ def simulate(
     interference: str | Iterable[str] = (),
     random_state: int | np.random.Generator | None = None,
 ) -> tuple[list[Recording], list[str]]:
-    """Simulated accelerometer recordings and their labels, by machine and then by condition.
+    """Simulate accelerometer recordings and their labels, by machine and then by condition.
 
     The model has housing resonances, defect impacts with slip, load-zone modulation, gear mesh
     with sidebands, shaft harmonics and noise. Real machines are harder: a score on these
@@ -61,7 +61,7 @@ def simulate(
         duration: seconds in a recording.
         channels: sensors, which point horizontally, vertically and axially in turn.
         rpm: the shaft's speed. By default, within 1% of the machine's own.
-        severity: scales a fault's vibration. 0 is no fault, 0.2 a faint one and 1 a plain one.
+        severity: scales a fault's vibration. 0 is no fault, 0.2 a faint one and 1 a clear one.
         noise: the RMS of white sensor noise, where a healthy machine's vibration is about 1.
             By default 0.3, and in proportion less under 120 rpm.
         ramp: the share by which the speed swings about `rpm`, its mean, along a smooth curve.
@@ -74,7 +74,7 @@ def simulate(
         interference: any of `INTERFERENCE`, none of which is a fault:
             `comb`, faint electrical bursts at a fixed frequency that is no mains harmonic;
             `settling`, the decaying offset of a sensor that has just been powered or placed;
-            `bump`, one knock on the machine or the sensor;
+            `bump`, one impact on the machine or the sensor;
             `coarse`, a converter whose step is near the healthy vibration's RMS;
             `remount`, a new mounting and load, which tilt the spectrum and move every line;
             `modulation`, noise that swells at the shaft's harmonics, more so with imbalance or
@@ -94,9 +94,9 @@ def simulate(
     names = _machine_names(machines)
     total = len(names) * len(taught) * repeats
     rate, samples = arguments.sampling(rate, duration, total, channels)
-    speeds = None if rpm is None else arguments.each("rpm", rpm, total, 1, _MAX_RPM)
-    severities = arguments.each("severity", severity, total)
-    noises = None if noise is None else arguments.each("noise", noise, total)
+    speeds = None if rpm is None else arguments.per_recording("rpm", rpm, total, 1, _MAX_RPM)
+    severities = arguments.per_recording("severity", severity, total)
+    noises = None if noise is None else arguments.per_recording("noise", noise, total)
     site = _site(ramp, hum, spikes, blades, drive, interference)
     entropy = arguments.entropy(random_state)
 
@@ -114,7 +114,7 @@ def simulate(
             usual = round(machine.rpm * rng.uniform(0.99, 1.01), 1)
             speed = usual if speeds is None else speeds[at]
             if drive is True:
-                rig.site = site._replace(feed_hz=machine.hum_hz / 2 * speed / machine.rpm)
+                rig.site = site._replace(supply_hz=machine.hum_hz / 2 * speed / machine.rpm)
             hiss = _NOISE * min(speed / SLOW_RPM, 1) if noises is None else noises[at]
             run = Run(rig, speed, rng)
             recording = Recording(
@@ -122,7 +122,7 @@ def simulate(
                 rate,
                 rpm=speed,
                 tacho=tacho_pulses(run.turns[rig.kept]) if tacho else None,
-                line_hz=rig.site.feed_hz,
+                line_hz=rig.site.supply_hz,
                 bearing=machine.bearing,
                 teeth=(machine.teeth,),
                 machine=name,
@@ -145,7 +145,7 @@ def _site(ramp: Any, hum: Any, spikes: Any, blades: Any, drive: Any, interferenc
         if _is_switch(spikes)
         else arguments.number("spikes", spikes, 1, _MAX_SPIKE_HZ),
         blades=0 if blades is None else _count("blades", blades, 1000),
-        feed_hz=None if _is_switch(drive) else positive("drive", drive),
+        supply_hz=None if _is_switch(drive) else positive("drive", drive),
         interference=arguments.interference(interference),
     )
 
@@ -172,7 +172,10 @@ def _machine_names(machines: Any) -> list[str]:
 
 def _channel_names(count: int) -> tuple[str, ...]:
     places = (divmod(at, len(DIRECTIONS)) for at in range(count))
-    return tuple(DIRECTIONS[way] + (f"-{spot + 1}" if spot else "") for spot, way in places)
+    return tuple(
+        DIRECTIONS[direction] + (f"-{location + 1}" if location else "")
+        for location, direction in places
+    )
 
 
 def _count(name: str, value: Any, most: int = 1_000_000) -> int:

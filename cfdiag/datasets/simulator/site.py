@@ -1,4 +1,4 @@
-"""What blades, a drive and the mains add to a run, whatever the machine's condition."""
+"""Adds blade pass, drive switching and mains interference to a run, whatever the condition."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def add_site(run: Run) -> None:
         run.force *= np.sqrt(run.swing)
     if site.blades:
         _blades(run, site.blades)
-    if site.feed_hz:
+    if site.supply_hz:
         _drive(run)
     if site.hum:
         _hum(run)
@@ -33,8 +33,8 @@ def _drive(run: Run) -> None:
     for multiple in 1, 2:
         carrier, phase = multiple * run.machine.carrier_hz, run.site_rng.random()
         for side, share in (-2, 0.3), (-1, 0.7), (0, 1), (1, 0.7), (2, 0.3):
-            offset, level = 2 * side * run.feed_hz, 0.8 * share / multiple
-            wave = sine(carrier * run.rig.seconds + offset * run.feed_seconds + phase)
+            offset, level = 2 * side * run.supply_hz, 0.8 * share / multiple
+            wave = sine(carrier * run.rig.seconds + offset * run.supply_seconds + phase)
             run.add_tone(carrier + offset * run.swing, wave, (level, level, 0.5 * level))
 
 

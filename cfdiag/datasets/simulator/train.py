@@ -1,4 +1,4 @@
-"""Simulated recordings of one visit to a whole machine train."""
+"""Simulates the recordings of one visit to a whole machine train."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -20,8 +20,8 @@ from cfdiag.register import Register
 
 TRAINS = tuple(LAYOUTS)
 _DIRECTIONS = "HVA"
-_LOADS = 0.7, 1.1  # shares of the rated load
-_BELT_CREEP = 0.01  # the driven shaft's loss of speed at the rated load
+_LOADS = 0.7, 1.1  # These are shares of the rated load.
+_BELT_CREEP = 0.01  # The driven shaft loses this share of its speed at the rated load.
 
 
 def simulate_train(
@@ -37,9 +37,9 @@ def simulate_train(
     time: datetime | str | None = None,
     random_state: int | np.random.Generator | None = None,
 ) -> tuple[list[Recording], list[str]]:
-    """The recordings of one visit to a train, in g, at each point in H, V and A, and their labels.
+    """Simulate one visit to a train: recordings in g at each point in H, V and A, with labels.
 
-    Each point hears its neighbours more faintly, but its label names only the faults placed at it.
+    A fault also shows faintly at other points, but only the point that has it is labelled with it.
     The recordings have the facts that a register would give them, so `rpm` is the nameplate's:
     the true speed follows the load, which is drawn for each visit. The faults follow textbook
     descriptions, and a score on them says nothing of a score on real machines.
@@ -50,12 +50,12 @@ def simulate_train(
         machine: its name, by default its kind. Its speeds, parts and resonances follow from this.
         faults: a condition such as `"outer"` or `"belt+imbalance"` for any of the points.
             `train_faults` lists the points, and the faults that each can have.
-        severity: for all the faults, or for each point's. 0.2 is faint and 1 is plain.
+        severity: for all the faults, or for each point's. 0.2 is faint and 1 is clear.
         rate: samples a second.
         duration: seconds in a recording. Pole-pass sidebands need about 4.
         noise: the RMS of white sensor noise, in tenths of a g.
         interference: as for `simulate`.
-        time: of the visit.
+        time: when the visit took place.
         random_state: another seed gives another visit to the same train.
 
     >>> recordings, labels = simulate_train("pump", faults={"pump-NDE": "cavitation"})
@@ -64,7 +64,7 @@ def simulate_train(
     """
     [name] = arguments.texts("machine", [kind if machine is None else machine])
     layout = _layout(kind, name)
-    placed = _placed(layout, {} if faults is None else faults, severity)
+    placed = _severities_by_point(layout, {} if faults is None else faults, severity)
     rate, samples = arguments.sampling(rate, duration, len(layout.points), len(_DIRECTIONS))
     hiss = arguments.number("noise", noise)
     site = Site(interference=arguments.interference(interference))
@@ -89,7 +89,7 @@ def simulate_train(
 
 
 def train_faults(kind: str) -> dict[str, tuple[str, ...]]:
-    """The points of this kind of simulated train, each with the faults that it can have."""
+    """List the points of this kind of simulated train, with the faults that each can have."""
     layout = _layout(kind, str(kind))
     return {point.name: layout.faults_at(point) for point in layout.points}
 
@@ -100,8 +100,7 @@ def _layout(kind: Any, name: str) -> Layout:
     return LAYOUTS[kind](name)
 
 
-def _placed(layout: Layout, faults: Any, severity: Any) -> dict[str, dict[str, float]]:
-    """The severity of each fault at each point."""
+def _severities_by_point(layout: Layout, faults: Any, severity: Any) -> dict[str, dict[str, float]]:
     names = [point.name for point in layout.points]
     if not isinstance(faults, Mapping):
         raise InputError(f"faults is {faults!r}; give their points, as in {{'motor-DE': 'outer'}}")
@@ -128,7 +127,7 @@ def _placed(layout: Layout, faults: Any, severity: Any) -> dict[str, dict[str, f
 def _runs(
     layout: Layout, rate: float, samples: int, site: Site, rng: np.random.Generator
 ) -> list[Run]:
-    """An empty run for each point, all under one load and turned by one motor."""
+    """Start an empty run for each point, all under one load and turned by one motor."""
     load, nameplate = rng.uniform(*_LOADS), layout.facts["rpm"]
     synchronous = 120 * layout.facts["line_hz"] / layout.facts["poles"]
     slip = load * (1 - nameplate / synchronous)
@@ -157,18 +156,18 @@ def _vibrate(run: Run, point: Point, severities: Mapping[str, float]) -> None:
 
 
 def _transmit(layout: Layout, runs: list[Run]) -> None:
-    """Let each point hear the others. Their impacts ring at its own resonances."""
+    """Pass each point's vibration to the others, where its impacts ring the local resonances."""
     of_tones, of_ringing = layout.transmission()
     tones = np.tensordot(of_tones, [run.tones for run in runs], 1)
     forces = of_ringing @ np.array([run.force for run in runs])
-    for run, heard, force in zip(runs, tones, forces, strict=True):
-        run.tones, run.force = heard, force
+    for run, received, force in zip(runs, tones, forces, strict=True):
+        run.tones, run.force = received, force
 
 
 def _register(name: str, layout: Layout) -> Register:
     rows = [{"machine": name, "unit": "g", **layout.facts}]
     for point in layout.points:
         bearing = "sleeve" if parts.sleeve_bearing in point.parts else point.machine.bearing
-        own = {"rpm": point.machine.rpm, "bearing": bearing}
-        rows.append({"machine": name, "point": point.name, **own, **point.facts})
+        shaft = {"rpm": point.machine.rpm, "bearing": bearing}
+        rows.append({"machine": name, "point": point.name, **shaft, **point.facts})
     return Register.noted(rows).linked()

@@ -1,4 +1,4 @@
-"""Recordings rated once, on which a model and the baseline are taught and tested fold by fold."""
+"""Trains and tests a model and the baseline, fold by fold, on recordings that are rated once."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,24 +41,28 @@ from cfdiag.evaluation.spool import Spool
 from cfdiag.papers.collaborative import PaperDiagnoser
 from cfdiag.recording import Recording
 
-_JUDGED_AT_ONCE = 256  # recordings
-_DIAGNOSIS = ["name", "verdict", "condition", "confidence", "novelty", "note"]
+_RECORDINGS_PER_BATCH = 256
+_RESULT_COLUMNS = ["name", "verdict", "condition", "confidence", "novelty", "note"]
 
 Cases = Mapping[int, Case]
-"""By position among the recordings."""
+"""The keys are positions among the recordings."""
 
 
-class _Found(NamedTuple):
-    """One recording: its case, why it has none, or its need of a layout; and all its ratings."""
+class _RatedRecording(NamedTuple):
+    """Holds a recording's ratings by layout, and its case.
+
+    In place of a case there may be the reason why it is unreadable, or the outline of a recording
+    that needs a new layout.
+    """
 
     case: Case | Unreadable | Outline
     windows: dict[int, np.ndarray]
 
 
-class Trial:
-    """Every window of each of the `cases` is spooled, in each layout that can take it.
+class RecordingTrial:
+    """Rates every window of each recording once, in each layout that can take it.
 
-    With a `paper`, that is what is tested, and the `model` only reads and screens the recordings.
+    With a `paper`, that method is tested, and `model` only reads and screens the recordings.
     """
 
     noun, baseline_input = "recordings", "the log spectrum"
@@ -73,51 +77,58 @@ class Trial:
         paper: PaperDiagnoser | None = None,
     ) -> None:
         self._paper = paper
-        self._model, self._recordings, self._one_baseline = model, recordings, threading.Lock()
-        how = {"n_jobs": model.n_jobs, "client": client}
+        self._model, self._recordings, self._baseline_lock = model, recordings, threading.Lock()
+        workers = {"n_jobs": model.n_jobs, "client": client}
         intake = model.intake()
-        self._learns = any(family.learns for family in intake.families)
+        self._has_learning_family = any(family.learns for family in intake.families)
         intake.families = [family for family in intake.families if not family.learns]
-        intake.probe(recordings, conditions, partial(in_runs, **how))
+        intake.probe(recordings, conditions, partial(in_runs, **workers))
         while True:
             self.cases: list[Any] = []
-            self._spool, self._places = Spool(), list[dict[int, int]]()
-            for part in run_by_run(partial(_rated, intake), recordings, progress=progress, **how):
+            self._spool, self._spool_indices = Spool(), list[dict[int, int]]()
+            for part in run_by_run(
+                partial(_rate, intake), recordings, progress=progress, **workers
+            ):
                 for case, windows in part:
                     self.cases.append(case)
-                    self._places.append(
+                    self._spool_indices.append(
                         {i: self._spool.append(rows) for i, rows in windows.items()}
                     )
-            homeless = {at: one for at, one in enumerate(self.cases) if isinstance(one, Outline)}
-            if not homeless:
+            without_layout = {
+                at: case for at, case in enumerate(self.cases) if isinstance(case, Outline)
+            }
+            if not without_layout:
                 break
-            intake.add_layouts(homeless, recordings, conditions)
+            intake.add_layouts(without_layout, recordings, conditions)
         self._layouts: list[Layout] = intake.layouts
 
-    def judge(self, taught: Cases, held: Cases) -> pd.DataFrame:
-        """The rows of `diagnose` for the held cases, with the baseline's answer."""
+    def test_fold(self, taught: Cases, held: Cases) -> pd.DataFrame:
+        """Train on `taught`, and return the diagnosis of `held` with the baseline's answer."""
         kept, positions = windows_kept(len(taught)), list(held)
         if self._paper:
-            table = self._by_the_paper(self._paper, taught, held)
-        elif self._learns:
-            table = self._from_signals(taught, held)
+            table = self._test_paper(self._paper, taught, held)
+        elif self._has_learning_family:
+            table = self._test_from_signals(taught, held)
         else:
-            cases = [
-                replace(case, ratings=spread_rows(self._windows(at, case.layout), kept).astype("e"))
-                for at, case in taught.items()
-            ]
-            knowledge = self._model.learn(self._layouts, cases)
-            table = pd.concat(
-                self._judged(knowledge, {at: held[at] for at in positions[n : n + _JUDGED_AT_ONCE]})
-                for n in range(0, len(positions), _JUDGED_AT_ONCE)
-            )
-        table = table[_DIAGNOSIS].set_axis(positions)
+            table = self._test_from_ratings(taught, held, kept)
+        table = table[_RESULT_COLUMNS].set_axis(positions)
         return table.assign(
             baseline=pd.Series(self._baseline(taught, held, kept), positions, object)
         )
 
-    def _by_the_paper(self, paper: PaperDiagnoser, taught: Cases, held: Cases) -> pd.DataFrame:
-        """It always names a taught condition, and has no novelty."""
+    def _test_from_ratings(self, taught: Cases, held: Cases, kept: int) -> pd.DataFrame:
+        cases = []
+        for at, case in taught.items():
+            ratings = spread_rows(self._windows(at, case.layout), kept)
+            cases.append(replace(case, ratings=ratings.astype(np.float16)))
+        knowledge, pairs = self._model.learn(self._layouts, cases), list(held.items())
+        return pd.concat(
+            self._diagnose_cases(knowledge, dict(pairs[start : start + _RECORDINGS_PER_BATCH]))
+            for start in range(0, len(pairs), _RECORDINGS_PER_BATCH)
+        )
+
+    def _test_paper(self, paper: PaperDiagnoser, taught: Cases, held: Cases) -> pd.DataFrame:
+        """Test the paper's method, which always names a taught condition and has no novelty."""
         labels = [case.label for case in taught.values()]
         model = copy(paper).fit(select(self._recordings, list(taught)), labels)
         ratings = model.predict_ratings(select(self._recordings, list(held))).to_numpy()
@@ -132,8 +143,8 @@ class Trial:
             "note": "",
         })  # fmt: skip
 
-    def _from_signals(self, taught: Cases, held: Cases) -> pd.DataFrame:
-        """A family that learns must see only the taught cases, so the files are read again."""
+    def _test_from_signals(self, taught: Cases, held: Cases) -> pd.DataFrame:
+        """Fit from the files, because a column family that learns must not see held cases."""
         labels, grades = zip(
             *((case.label, case.severity) for case in taught.values()), strict=True
         )
@@ -142,11 +153,11 @@ class Trial:
         table = model.diagnose(select(self._recordings, list(held)))
         return table.assign(name=pd.Series([case.name for case in held.values()], dtype=object))
 
-    def _judged(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
+    def _diagnose_cases(self, knowledge: Knowledge, held: Cases) -> pd.DataFrame:
         readings, tried = Readings(self._layouts, Purpose.VERDICT), []
         for number, (at, case) in enumerate(held.items()):
             among = knowledge.among(case.place)
-            tried.append([index for index in self._places[at] if index in among])
+            tried.append([index for index in self._spool_indices[at] if index in among])
             readings.names.append(case.name)
             readings.origins.append(
                 Origin(case.place, case.direction or "", case.rpm, case.bearing, tried[-1])
@@ -154,7 +165,7 @@ class Trial:
             readings.measured[number], readings.machines[number] = case.measurement, case.parts
             if not tried[-1]:
                 readings.problems[number] = Problem("no taught recording has its rate and channels")
-        for index in sorted({index for own in tried for index in own}):
+        for index in sorted({index for indices in tried for index in indices}):
             rows = {n: self._windows(at, index) for n, at in enumerate(held) if index in tried[n]}
             counts = np.array([len(rows.get(number, ())) for number in range(len(held))])
             readings.rated[index] = Rated(np.concatenate(list(rows.values())), counts)
@@ -167,32 +178,34 @@ class Trial:
 
         layout = baseline.layout_for(self._layouts)
         labelled = {at: case.label for at, case in taught.items() if case.label is not None}
-        with self._one_baseline:  # it takes more memory than all the rest of a fold
-            return baseline.name_conditions(
+        with self._baseline_lock:  # The baseline takes more memory than all the rest of a fold.
+            return baseline.predict_conditions(
                 [spread_rows(spectra(at), kept) for at in labelled],
                 conditions_of(labelled.values()),
                 np.array([spectra(at).mean(axis=0) for at in held]),
             )
 
     def _windows(self, position: int, layout: int) -> np.ndarray:
-        return self._spool[self._places[position][layout]]
+        return self._spool[self._spool_indices[position][layout]]
 
 
-def _rated(intake: Intake, recordings: Iterable[Recording | Unreadable]) -> list[_Found]:
-    """In its home layout, then in the others that can take it, and last in the baseline's."""
-    own = range(len(intake.layouts))
-    layouts = [*intake.layouts, *([baseline.layout_for(intake.layouts)] if own else [])]
+def _rate(intake: Intake, recordings: Iterable[Recording | Unreadable]) -> list[_RatedRecording]:
+    """Rate each recording in its own layout, in any others that fit, and in the baseline's."""
+    model_layouts = range(len(intake.layouts))
+    baseline_layout = len(model_layouts)
+    layouts = [*intake.layouts, *([baseline.layout_for(intake.layouts)] if model_layouts else [])]
 
-    def others(recording: Recording, home: int) -> list[int]:
-        rest = [index for index in ranked(layouts, own, recording) if index != home]
-        return [home, *rest, len(own)]
+    def layouts_to_rate(recording: Recording, home: int) -> list[int]:
+        rest = [index for index in ranked(layouts, model_layouts, recording) if index != home]
+        return [home, *rest, baseline_layout]
 
-    readings, cases = intake.read(layouts, recordings, 1, others)
-    found = []
+    readings, cases = intake.read(layouts, recordings, 1, layouts_to_rate)
+    rated = []
     for at, case in enumerate(cases):
         windows = {i: readings.rated[i].windows(at) for i in readings.origins[at].layouts}
-        if windows and not len(windows[len(own)]):  # the baseline then has nothing to go on
-            windows[len(own)] = np.full((1, layouts[-1].width), np.nan, np.float32)
+        # The recording is too short for the baseline's window.
+        if windows and not len(windows[baseline_layout]):
+            windows[baseline_layout] = np.full((1, layouts[-1].width), np.nan, np.float32)
         windows = {index: rows for index, rows in windows.items() if len(rows)}
-        found.append(_Found(case, windows))
-    return found
+        rated.append(_RatedRecording(case, windows))
+    return rated

@@ -1,13 +1,13 @@
-"""VSFBP's training time on one thread, against float64 NumPy with SciPy's L-BFGS-B.
+"""Times the training of VSFBP on one thread, against float64 NumPy with SciPy's L-BFGS-B.
 
 The spectra are simulated. `--large` times 1, 10 and 100 times the samples instead.
 """
 
 import argparse
-import resource
 import sys
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -38,7 +38,7 @@ def simulated_spectra(count: int) -> tuple[np.ndarray, list[str]]:
 
 
 def plain_filtering(inputs: np.ndarray) -> Objective:
-    """The first stage's cost and gradient, as one would write them from the paper."""
+    """Make the first stage's objective, written straight from the paper."""
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         responses = inputs @ weights.T
@@ -58,7 +58,7 @@ def plain_filtering(inputs: np.ndarray) -> Objective:
 def plain_cross_entropy(
     layer: np.ndarray, features: np.ndarray, truth: np.ndarray, decay: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Equation 9, its gradient along the softmax layer, and its slope along each score."""
+    """Return equation 9, its gradient by the softmax layer, and its derivative by each score."""
     theta = layer[:, :-1]
     logs = special.log_softmax(features @ theta.T + layer[:, -1], axis=1)
     errors = (np.exp(logs) - truth) / len(truth)
@@ -82,8 +82,17 @@ def plain_network(inputs: np.ndarray, truth: np.ndarray, net: VSFBP) -> Objectiv
     return objective
 
 
-def with_scipy(objective: Objective, start: np.ndarray, goal: float) -> tuple[float, int, float]:
-    """Seconds and iterations that SciPy takes to come down to `goal`, and the cost it reached."""
+class Run(NamedTuple):
+    seconds: float
+    iterations: int
+    cost: float
+
+    def cells(self) -> list[object]:
+        return [f"{self.seconds:.3f}", self.iterations, f"{self.cost:.5g}"]
+
+
+def with_scipy(objective: Objective, start: np.ndarray, goal: float) -> Run:
+    """Return SciPy's seconds and iterations to reach the cost `goal`, and its final cost."""
 
     def flat(point: np.ndarray) -> tuple[float, np.ndarray]:
         cost, gradient = objective(point.reshape(start.shape))
@@ -102,15 +111,15 @@ def with_scipy(objective: Objective, start: np.ndarray, goal: float) -> tuple[fl
         callback=stop_at_goal,
         options={"maxiter": 400, "ftol": 0, "gtol": 0},
     )
-    return time.perf_counter() - began, found.nit, found.fun
+    return Run(time.perf_counter() - began, found.nit, found.fun)
 
 
-def race(ours: Callable[[], tuple], plain: Objective, start: np.ndarray) -> list[float]:
-    """Our seconds and iterations and final cost, and then SciPy's to the same cost."""
+def compare(ours: Callable[[], tuple], plain: Objective, start: np.ndarray) -> tuple[Run, Run]:
+    """Time cfdiag's run of a stage, and then SciPy's run to the same cost."""
     _, costs = ours()
     seconds = best_time(ours, 3, warm_up=False)
     theirs = min(with_scipy(plain, start, costs[-1]) for _ in range(2))
-    return [seconds, len(costs) - 1, costs[-1], *theirs]
+    return Run(seconds, len(costs) - 1, costs[-1]), theirs
 
 
 def stages() -> None:
@@ -124,17 +133,17 @@ def stages() -> None:
     layers, truth = (net.filters_, net.softmax_), np.eye(targets.max() + 1)[targets]
     double_inputs, double_features = inputs.astype(np.float64), features.astype(np.float64)
     results = {
-        "Sparse filtering": race(
+        "Sparse filtering": compare(
             lambda: learn_filters(inputs, weights, True, net.iterations),
             plain_filtering(double_inputs),
             weights,
         ),
-        "Softmax": race(
+        "Softmax": compare(
             lambda: supervised.learn_softmax(features, targets, decay),
             lambda layer: plain_cross_entropy(layer, double_features, truth, decay)[:2],
             np.zeros_like(net.softmax_),
         ),
-        "Fine-tuning": race(
+        "Fine-tuning": compare(
             lambda: supervised.fine_tune(
                 inputs, targets, layers, decay, net.anchor, net.tuning_iterations
             ),
@@ -143,27 +152,31 @@ def stages() -> None:
         ),
     }
     rows = [
-        [name, f"{a:.3f}", steps, f"{cost:.5g}", f"{b:.3f}", n, f"{reached:.5g}", f"{b / a:.1f}x"]
-        for name, (a, steps, cost, b, n, reached) in results.items()
+        [name, *ours.cells(), *theirs.cells(), f"{theirs.seconds / ours.seconds:.1f}x"]
+        for name, (ours, theirs) in results.items()
     ]
     whole = best_time(lambda: VSFBP(FEATURES, random_state=0).fit(spectra, labels), 3)
-    plain = sum(result[3] for result in results.values())
+    plain = sum(theirs.seconds for _, theirs in results.values())
     rows.append(["`fit`", f"{whole:.3f}", "", "", f"{plain:.3f}", "", "", f"{plain / whole:.1f}x"])
-    header = ["Stage", "cfdiag, s", "Steps", "Cost", "Plain, s", "Steps", "Cost", "Speed-up"]
-    print(markdown_table(header, rows))
+    ours, theirs = ([f"{name}, s", "Iterations", "Cost"] for name in ("cfdiag", "NumPy and SciPy"))
+    print(f"## Training VSF-BP on {SAMPLES} simulated spectra, on one thread\n")
+    print(markdown_table(["Stage", *ours, *theirs, "Speed-up"], rows))
 
     filtering = filtering_objective(inputs, FEATURES, variant=True)
     floor = best_time(lambda: (inputs @ weights.T).T @ inputs, 30)
     evaluation = best_time(lambda: filtering(weights), 30)
-    iteration = results["Sparse filtering"][0] / results["Sparse filtering"][1]
+    first_stage, _ = results["Sparse filtering"]
+    iteration = first_stage.seconds / first_stage.iterations
     print(
-        f"\nOn all {LINES} lines, the two products take {1e3 * floor:.2f} ms, and a cost with its "
-        f"gradient {1e3 * evaluation:.2f} ms ({evaluation / floor:.2f}x). A whole L-BFGS step "
-        f"within the spectra's span takes {1e3 * iteration:.2f} ms ({iteration / floor:.2f}x)."
+        f"\nThe two matrix products of sparse filtering take {1e3 * floor:.2f} ms on {LINES} "
+        f"lines. The whole cost and gradient take {1e3 * evaluation:.2f} ms, and an L-BFGS "
+        f"iteration in the span of the spectra takes {1e3 * iteration:.2f} ms."
     )
 
 
 def growth() -> None:
+    import resource  # Windows lacks it, and the other report should still run there
+
     VSFBP(2).fit(np.eye(2))  # compiles
     rows = []
     for count in SAMPLES, 10 * SAMPLES, 100 * SAMPLES:
@@ -174,6 +187,7 @@ def growth() -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
         rows.append([f"{count:,}", f"{seconds:.2f}", f"{megabytes:.0f}"])
+    print("## Training VSF-BP as the simulated spectra grow, on one thread\n")
     print(markdown_table(["Spectra", "`fit`, s", "Peak memory of the process, MB"], rows))
 
 

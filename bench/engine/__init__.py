@@ -1,1 +1,1 @@
-"""The rating engine against its peers: `python -m bench.engine [SECTION...]`."""
+"""Measures the rating engine against its peers: `python -m bench.engine [SECTION...]`."""

@@ -1,4 +1,4 @@
-"""Lists of items against implicit's ALS, and the error for new users."""
+"""Measures recommendations against implicit's ALS, and the error for new users."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ NEW_USERS, BIAS_DAMPING = 1000, 5
 
 
 def ndcg(lists, test):
-    """NDCG@10 over the users who liked something in the test part."""
+    """Return NDCG@10 over the users who liked something in the test part."""
     liked = test[test.rating >= LIKED]
     discounts = 1 / np.log2(np.arange(LENGTH) + 2)
     lists = lists.assign(gain=discounts[lists.groupby("user").cumcount()])
@@ -24,7 +24,7 @@ def ndcg(lists, test):
 
 
 def lists(threads):
-    """From the fit to ten items for every user."""
+    """Score ten items for every user. The time includes the fit."""
     for name, split in ratings.real_or_simulated().items():
         users, pattern = np.arange(split.shape[0]), (split.csr() != 0).astype("f")
 
@@ -44,8 +44,8 @@ def lists(threads):
             "Popularity": popular,
         }
         if peers.module("implicit"):
-            runs["implicit ALS, rank 32"] = lambda own=pattern: as_lists(
-                peers.als(own, threads, LENGTH)
+            runs["implicit ALS, rank 32"] = lambda rated=pattern: as_lists(
+                peers.als(rated, threads, LENGTH)
             )
         for engine, run in runs.items():
             score, seconds = ndcg(run(), split.test), best_time(run, 3, warm_up=False)
@@ -53,12 +53,12 @@ def lists(threads):
                 "Ratings": name,
                 "Engine": engine,
                 "NDCG@10": f"{score:.3f}",
-                "s": f"{seconds:.2f}",
+                "Time, s": f"{seconds:.2f}",
             }
 
 
 def new_user_errors(split, counts=(0, 1, 2, 3, 5, 10)):
-    """The RMSE on the later ratings of users who are new to the model, by how many they gave."""
+    """Return the RMSE on new users' later ratings, by how many ratings they gave first."""
     frame = split.train.sample(frac=1, random_state=0)
     is_new = frame.user.isin(
         frame.user.drop_duplicates().sample(frac=1, random_state=0)[
@@ -74,8 +74,8 @@ def new_user_errors(split, counts=(0, 1, 2, 3, 5, 10)):
         table = given.pivot(index="user", columns="item", values="rating").reindex(
             index=users, columns=items
         )
-        left = (table - (model.global_mean_ + model.item_biases_)).to_numpy(float)
-        biases = np.nansum(left, axis=1) / (count + BIAS_DAMPING)
+        residuals = (table - (model.global_mean_ + model.item_biases_)).to_numpy(float)
+        biases = np.nansum(residuals, axis=1) / (count + BIAS_DAMPING)
         cells = users.get_indexer(test.user), items.get_indexer(test.item)
         predicted = {
             "biases alone": model.global_mean_ + biases[cells[0]] + model.item_biases_[cells[1]],
@@ -83,7 +83,8 @@ def new_user_errors(split, counts=(0, 1, 2, 3, 5, 10)):
             "partial_fit": model.partial_fit(given).predict(test),
         }
         rows[count] = {
-            way: np.sqrt(np.mean((one - test.rating) ** 2)) for way, one in predicted.items()
+            method: np.sqrt(np.mean((values - test.rating) ** 2))
+            for method, values in predicted.items()
         }
     return pd.DataFrame(rows).T
 
@@ -91,4 +92,8 @@ def new_user_errors(split, counts=(0, 1, 2, 3, 5, 10)):
 def newcomers(threads):
     for name, split in ratings.real_or_simulated().items():
         for count, errors in new_user_errors(split).iterrows():
-            yield {"Ratings": name, "Given": count, **errors.map("{:.4f}".format)}
+            yield {
+                "Ratings": name,
+                "Ratings given": count,
+                **errors.map("{:.4f}".format).add_prefix("By "),
+            }

@@ -1,9 +1,11 @@
-"""Each peer's fit, as a function of its settings that returns (seconds, held-out error).
+"""Runs each peer. A function here fits one, and returns its seconds and its held-out error.
 
-The clock starts once the ratings are in the peer's own input form.
+The clock starts once the ratings are in the form that the peer takes.
 
-libmf uses AVX and OpenMP only if it is built with `LDFLAGS=-fopenmp`, and with both `CFLAGS` and
-`CXXFLAGS` set to `-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp`.
+LIBMF uses AVX and OpenMP only if it is built like this, with a C++ compiler:
+
+    export CFLAGS="-O3 -march=native -DUSEAVX -DUSEOMP -fopenmp"
+    CXXFLAGS="$CFLAGS" LDFLAGS=-fopenmp pip install --no-cache-dir --no-binary libmf libmf
 """
 
 import contextlib
@@ -32,7 +34,7 @@ def timed(work):
 
 
 def libmf(split, threads, penalty, rank=32, epochs=10):
-    """With an L2 penalty, as LIBMF itself has by default; the wrapper's default is L1."""
+    """Fit with an L2 penalty, which is LIBMF's default. Its Python wrapper defaults to L1."""
     penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": penalty, "lambda_q2": penalty}
     engine = module("libmf.mf").MF(
         k=rank, nr_threads=threads, nr_iters=epochs, quiet=True, **penalties
@@ -42,7 +44,7 @@ def libmf(split, threads, penalty, rank=32, epochs=10):
     model = engine.model
 
     def predict(users, items):
-        # From the factors, which are NaN for an unseen id: the wrapper's own predict is wrong.
+        # The wrapper's `predict` is wrong, so use the factors. They are NaN for an unseen id.
         p = np.ctypeslib.as_array(model.P, (model.m, model.k)).take(users, axis=0, mode="clip")
         q = np.ctypeslib.as_array(model.Q, (model.n, model.k)).take(items, axis=0, mode="clip")
         return np.nan_to_num(np.vecdot(p, q), nan=model.b)
@@ -76,7 +78,7 @@ def cornac(split, threads, **settings):
 
 
 def myfm(split, rank=10, sweeps=200):
-    """Bayesian SVD++, with who rated what on both sides."""
+    """Fit Bayesian SVD++, with who rated what as features of both users and items."""
     package, train = module("myfm"), split.train
     rated = sparse.csr_matrix((np.ones(len(train)), (train.user, train.item)), split.shape)
 
@@ -97,7 +99,7 @@ def myfm(split, rank=10, sweeps=200):
 
 
 def river(earlier, later):
-    """Seconds to learn the later ratings one by one, from Python's own numbers."""
+    """Return the seconds to learn the later ratings one by one, given as Python numbers."""
     model = module("river.reco").BiasedMF(n_factors=32, seed=0)
 
     def learn(frame):
@@ -118,9 +120,9 @@ def cmfrec(values, split, threads, **settings):
 
 
 def als(pattern, threads, length):
-    """implicit's lists for every user, from the 0/1 pattern. Its own threads need a serial BLAS."""
+    """Return implicit's lists for every user, from the 0/1 matrix of who rated what."""
     pattern = sparse.csr_matrix(pattern)
-    with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"):  # implicit runs its own threads
         model = module("implicit").als.AlternatingLeastSquares(
             32, num_threads=threads, random_state=0
         )

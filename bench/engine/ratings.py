@@ -1,6 +1,7 @@
-"""Ratings to fit, each with a held-out part."""
+"""Loads or simulates ratings, each set with a held-out part."""
 
-from functools import lru_cache
+import sys
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.sparse import csr_array
 from bench.common import data_folder, has_data
 
 TRUE_RANK, NOISE = 8, 0.3
+MOVIELENS_FOLDERS = "movielens", "movielens_100k", "movielens_1m"
 
 
 class Split(NamedTuple):
@@ -69,9 +71,9 @@ def simulated(users, items, count, power_law=False):
 
 
 def table(users, items, missing):
-    """An array with NaN where it is missing, and fresh ratings of some cells to score on.
+    """Simulate an array with NaN in its missing cells, and fresh ratings of some cells to score.
 
-    Those cells are missing ones, if there are any.
+    The scored cells are missing ones, if there are any.
     """
     rng = np.random.default_rng(0)
     truth = Truth((users, items), rng)
@@ -82,6 +84,19 @@ def table(users, items, missing):
     return values, Split(None, _frame(*pairs, truth.rate(*pairs)), values.shape)
 
 
+@cache
+def has_movielens():
+    """Tell whether the MovieLens sets are there. If they are not, say so once."""
+    found = has_data() and all((data_folder() / name).is_dir() for name in MOVIELENS_FOLDERS)
+    if not found:
+        print("MovieLens is left out, and simulated ratings take its place.", file=sys.stderr)
+    return found
+
+
+def small_simulated():
+    return simulated(3_000, 1_000, 200_000, power_law=True)
+
+
 def movielens():
     frame = pd.read_csv(data_folder() / "movielens" / "ratings.csv").sample(frac=1, random_state=0)
     users, items = (pd.factorize(frame[name], sort=True)[0] for name in ("userId", "movieId"))
@@ -90,7 +105,7 @@ def movielens():
 
 
 def movielens_100k():
-    """Its five standard folds."""
+    """Return the five standard folds of MovieLens 100K."""
     table = np.loadtxt(data_folder() / "movielens_100k" / "u.data", int)
     frame = _frame(table[:, 0] - 1, table[:, 1] - 1, table[:, 2].astype("f"))
     shape, folds = tuple(table[:, :2].max(axis=0)), frame.index // 20_000
@@ -99,12 +114,16 @@ def movielens_100k():
 
 def movielens_1m():
     parts = np.load(data_folder() / "movielens_1m" / "ratings.npz")
-    train, test = (_frame(*(parts[side + one] for one in "uir")) for side in ("", "t"))
+    train, test = (_frame(*(parts[prefix + column] for column in "uir")) for prefix in ("", "t"))
     shape = tuple(max(train[name].max(), test[name].max()) + 1 for name in ("user", "item"))
     return Split(train, test, shape, (1, 5))
 
 
 def real_or_simulated():
-    if not has_data():
-        return {"Simulated": simulated(3_000, 1_000, 200_000, power_law=True)}
-    return {"1M": movielens_1m(), "100K": movielens_100k()[0], "latest-small": movielens()}
+    if not has_movielens():
+        return {"Simulated 200K": small_simulated()}
+    return {
+        "MovieLens 1M": movielens_1m(),
+        "MovieLens 100K": movielens_100k()[0],
+        "MovieLens latest-small": movielens(),
+    }

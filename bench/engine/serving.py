@@ -1,4 +1,4 @@
-"""Fold-in and prediction, against cmfrec."""
+"""Measures fold-in and prediction, against cmfrec if it is installed."""
 
 import numpy as np
 
@@ -8,26 +8,23 @@ from cfdiag import Factorization
 
 
 def _row(name, ours, theirs, calls=1):
-    mine, peer = (
-        best_time(lambda work=work: [work() for _ in range(calls)], 3) / calls
-        for work in (ours, theirs)
-    )
-    return {
-        "Work": name,
-        "cmfrec, ms": f"{1000 * peer:.3g}",
-        "cfdiag, ms": f"{1000 * mine:.3g}",
-        "Speed-up": f"{peer / mine:.1f}x",
-    }
+    def seconds_per_call(work):
+        return best_time(lambda: [work() for _ in range(calls)], 3) / calls
+
+    seconds = seconds_per_call(ours)
+    row = {"Task": name, "cfdiag, ms": f"{1000 * seconds:.3g}"}
+    if peers.module("cmfrec"):
+        peer = seconds_per_call(theirs)
+        row |= {"cmfrec, ms": f"{1000 * peer:.3g}", "Speed-up": f"{peer / seconds:.1f}x"}
+    return row
 
 
 def _models(given, threads):
-    theirs = peers.cmfrec_model(threads, niter=1).fit(given)
+    theirs = peers.cmfrec_model(threads, niter=1).fit(given) if peers.module("cmfrec") else None
     return Factorization(epochs=3, n_jobs=threads).fit(given), theirs
 
 
 def serving(threads):
-    if not peers.module("cmfrec"):
-        return
     values, _ = ratings.table(50_000, 128, 0)
     ours, theirs = _models(values, threads)
     gappy = np.where(np.random.default_rng(0).random(values.shape) < 0.2, np.nan, values)[:20_000]

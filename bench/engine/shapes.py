@@ -1,4 +1,4 @@
-"""Other ranks, shapes and sizes, and memory."""
+"""Measures fits of other ranks, shapes and sizes, and their memory."""
 
 import tracemalloc
 from functools import partial
@@ -6,24 +6,22 @@ from functools import partial
 import numpy as np
 
 from bench.common import best_time
-from bench.engine import peers, ratings
-from bench.engine.fitting import LIBMF_PENALTY, ours, race
+from bench.engine import ratings
+from bench.engine.fitting import compare, fastest_libmf, time_and_error
 from cfdiag import Factorization
 
 
 def shapes(threads):
-    if not peers.module("libmf.mf"):
-        return
     tall = 40_000, 2_000, 2_000_000
     for name, size, rank in (
         *((f"40,000 × 2,000, 2M ratings, rank {rank}", tall, rank) for rank in (8, 50, 128)),
-        ("The same, power law", (*tall, True), 32),
+        ("40,000 × 2,000, 2M ratings, power law", (*tall, True), 32),
         ("Wide: 2,000 × 40,000", (2_000, 40_000, 2_000_000), 32),
         ("Tiny: 200 × 150, 5,000 ratings", (200, 150, 5_000), 32),
     ):
         split = ratings.simulated(*size)
-        libmf = partial(peers.libmf, split, threads, LIBMF_PENALTY, rank)
-        yield race(name, libmf, split.csr(), split, 2, rank=rank, n_jobs=threads)
+        libmf = fastest_libmf(split, threads, 2, rank)
+        yield compare(name, "LIBMF", libmf, split.csr(), split, 2, rank=rank, n_jobs=threads)
 
 
 def growth(threads):
@@ -33,17 +31,16 @@ def growth(threads):
         (1_000_000, 50_000, 50_000_000),
     ):
         split = ratings.simulated(*size)
-        seconds, error = ours(split.csr(), split, 1, epochs=5, n_jobs=threads)
+        seconds, error = time_and_error(split.csr(), split, 1, epochs=5, n_jobs=threads)
         yield {
-            "Five epochs of": "{:,} × {:,}, {:,} ratings".format(*size),
-            "s": f"{seconds:.3g}",
-            "ns a rating": f"{1e9 * seconds / size[2]:.0f}",
+            "Input, for five epochs": "{:,} × {:,}, {:,} ratings".format(*size),
+            "Time, s": f"{seconds:.3g}",
+            "Time per rating, ns": f"{1e9 * seconds / size[2]:.0f}",
             "RMSE": f"{error:.4f}",
         }
 
 
 def memory(threads):
-    """Peak bytes a rating, beyond the input and the fitted factors."""
     split = ratings.simulated(100_000, 5_000, 5_000_000)
     matrix, table = split.csr(), ratings.table(50_000, 128, 0.2)[0]
     for name, given, count, weights in (
@@ -60,11 +57,11 @@ def memory(threads):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         extra = peak - model.user_factors_.nbytes - model.item_factors_.nbytes
-        yield {"Input": name, "Bytes a rating": f"{extra / count:.1f}"}
+        yield {"Input": name, "Bytes per rating": f"{extra / count:.1f}"}
 
 
 def diagnosis(threads):
-    """Matrices like the Diagnoser's: a few strong components, many weak, and a missing block."""
+    """Fit matrices with a few strong components, many weak ones, and a missing block."""
     rng = np.random.default_rng(0)
     strengths = np.r_[10, 5, 3, 1 / np.arange(4, 101)].astype("f")
     for users, items, rank in (
@@ -87,8 +84,8 @@ def diagnosis(threads):
         seconds = best_time(partial(model.fit, given), 1 if large else 3, warm_up=not large)
         errors = model.user_factors_[block[0]] @ model.item_factors_[block[1]].T - full[block]
         yield {
-            "Three epochs of": f"{users:,} × {items:,}, rank {rank}",
-            "ms": f"{1000 * seconds:.0f}",
-            "RMSE in the block": f"{np.sqrt(np.mean(errors**2)):.2f}",
-            "Its spread": f"{full[block].std():.1f}",
+            "Input, for three epochs": f"{users:,} × {items:,}, rank {rank}",
+            "Time, ms": f"{1000 * seconds:.0f}",
+            "RMSE in the missing block": f"{np.sqrt(np.mean(errors**2)):.2f}",
+            "Standard deviation of the block": f"{full[block].std():.1f}",
         }

@@ -1,11 +1,11 @@
-"""Error, time and intervals on real ratings."""
+"""Measures each engine's error and time on MovieLens, and the coverage of the intervals."""
 
 from functools import partial
 
 import numpy as np
 
 from bench.engine import peers, ratings
-from bench.engine.fitting import epochs_to, ours
+from bench.engine.fitting import epochs_to, time_and_error
 from cfdiag import Factorization
 
 NINETY_PERCENT = 1.645  # standard deviations
@@ -13,14 +13,20 @@ LIBMF_PENALTY = 0.1
 
 
 def _data_sets():
-    return {"100K": ratings.movielens_100k(), "latest-small": [ratings.movielens()]}
+    """Return the folds of each data set."""
+    if not ratings.has_movielens():
+        return {"Simulated 200K": [ratings.small_simulated()]}
+    return {
+        "MovieLens 100K": ratings.movielens_100k(),
+        "MovieLens latest-small": [ratings.movielens()],
+    }
 
 
 def movielens(threads):
-    """Means over the folds."""
+    """Yield each engine's time and error, averaged over the folds."""
 
     def cfdiag(split, **settings):
-        return ours(split.train, split, 1, n_jobs=threads, **settings)
+        return time_and_error(split.train, split, 1, n_jobs=threads, **settings)
 
     def libmf(split):
         return min(peers.libmf(split, threads, LIBMF_PENALTY, epochs=20) for _ in range(2))
@@ -36,7 +42,7 @@ def movielens(threads):
     if peers.module("myfm"):
         runs["myfm, rank 10, 200 sweeps"] = peers.myfm
     if peers.module("libmf.mf"):
-        runs |= {"LIBMF, 20 epochs": libmf, "cfdiag to that error": to_libmf}
+        runs |= {"LIBMF, 20 epochs": libmf, "cfdiag, to LIBMF's error": to_libmf}
     if peers.module("surprise"):
         runs["Surprise SVD, tuned"] = partial(peers.surprise, n_epochs=50, lr_all=0.01, reg_all=0.1)
     if peers.module("cornac"):
@@ -51,12 +57,11 @@ def movielens(threads):
 
 
 def intervals(threads):
-    """The share of held-out ratings inside the 90% intervals of `gibbs`."""
-    simulated = {"Simulated, 1M": [ratings.simulated(20_000, 3_000, 1_000_000, True)]}
+    simulated = {"Simulated 1M": [ratings.simulated(20_000, 3_000, 1_000_000, True)]}
     for name, splits in (_data_sets() | simulated).items():
         shares = []
         for split in splits:
             model = Factorization(solver="gibbs", n_jobs=threads).fit(split.train)
             mean, spread = model.predict(split.test, return_std=True)
             shares.append(np.mean(np.abs(mean - split.test.rating) < NINETY_PERCENT * spread))
-        yield {"Ratings": name, "Inside, by fold": ", ".join(f"{share:.1%}" for share in shares)}
+        yield {"Ratings": name, "Share, by fold": ", ".join(f"{share:.1%}" for share in shares)}

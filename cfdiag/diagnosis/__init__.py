@@ -3,7 +3,7 @@
 from cfdiag.diagnosis.day_one import pretrained
 from cfdiag.diagnosis.diagnoser import Diagnoser, fitted_model
 from cfdiag.diagnosis.examination import Examination
-from cfdiag.diagnosis.explanation import Explanation, explain
+from cfdiag.diagnosis.explanation import Explainer, Explanation
 from cfdiag.diagnosis.intake import Intake, bad_data, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import ACT, OK, PLAN, PRIORITIES, WATCH
@@ -36,6 +36,7 @@ __all__ = [
     "WATCH",
     "Diagnoser",
     "Examination",
+    "Explainer",
     "Explanation",
     "Intake",
     "Knowledge",
@@ -46,7 +47,6 @@ __all__ = [
     "bad_data",
     "channel_quality",
     "diagnosed",
-    "explain",
     "fitted_model",
     "in_runs",
     "joined",

@@ -1,7 +1,7 @@
 """Defines the `Diagnoser` estimator, which checks its input and calls the modules beside it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -24,7 +24,7 @@ from cfdiag.cases import (
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
 from cfdiag.diagnosis.cautions import Cautions, cautions_of, cautions_of_reset, warn_of
-from cfdiag.diagnosis.explanation import Explanation, explain
+from cfdiag.diagnosis.explanation import Explainer, Explanation, explain
 from cfdiag.diagnosis.intake import Intake, families_of, windows_kept
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.learning import Learner
@@ -203,15 +203,21 @@ class Diagnoser(Estimator):
         return self
 
     def diagnose(
-        self, recordings: Any, *, client: Any = None, progress: Progress | None = None
+        self,
+        recordings: Any,
+        *,
+        explain: Callable[[Explanation], Any] | bool = False,
+        client: Any = None,
+        progress: Progress | None = None,
     ) -> pd.DataFrame:
         """Return a row for each recording: verdict, condition, priority, action and overall values.
 
         The verdict is `normal`, `fault`, `unknown` or `bad data`. Bad data never raises.
+        `explain=True` adds a column of `Explanation`s, and a function such as `str` converts each.
         """
-        return results.verdict_frame(
-            self._tabulate(diagnosis_table, recordings, client, progress)[1]
-        )
+        explainer = Explainer(self.snapshot()[1], explain) if explain else None
+        job = partial(diagnosis_table, explainer=explainer)
+        return results.verdict_frame(self._tabulate(job, recordings, client, progress)[1])
 
     def predict(self, recordings: Any, *, client: Any = None) -> np.ndarray:
         """Return the likeliest taught label for each recording. Bad data raises an error."""

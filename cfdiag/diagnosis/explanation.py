@@ -14,7 +14,7 @@ from cfdiag.diagnosis.evidence import CHANGES, evidence_of
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.results import chances_of
 from cfdiag.diagnosis.similarity import Similarity
-from cfdiag.diagnosis.table import diagnosed
+from cfdiag.diagnosis.table import EXPLANATION, Diagnosed, Table, diagnosed
 from cfdiag.diagnosis.verdicts import UNEXPLAINED, UNKNOWN
 from cfdiag.faults import as_rises
 from cfdiag.finding import Finding, findings_in
@@ -107,49 +107,84 @@ class Explanation:
 def explain(
     knowledge: Knowledge, cases: Sequence[Case], recording: Recording | Unreadable
 ) -> Explanation:
-    table, readings, groups, _ = diagnosed(knowledge, [recording])
-    row = {
-        column.name: table[column.name][0] for column in fields(Explanation) if column.name in table
+    return _explanation_of(knowledge, cases, diagnosed(knowledge, [recording]), 0)
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Explains every row of a diagnosis, from the measurements that it has already made.
+
+    Attributes:
+        convert: turns each `Explanation` into what is kept of it, or True to keep it whole.
+    """
+
+    cases: Sequence[Case]
+    convert: Callable[[Explanation], Any] | bool
+
+    def __call__(self, knowledge: Knowledge, diagnosis: Diagnosed) -> Table:
+        column = np.empty(len(diagnosis.readings), object)
+        for at in range(len(column)):
+            explanation = _explanation_of(knowledge, self.cases, diagnosis, at)
+            column[at] = self.convert(explanation) if callable(self.convert) else explanation
+        return {EXPLANATION: column}
+
+
+def _explanation_of(
+    knowledge: Knowledge, cases: Sequence[Case], diagnosis: Diagnosed, position: int
+) -> Explanation:
+    table = diagnosis.table
+    parts = {
+        column.name: table[column.name][position]
+        for column in fields(Explanation)
+        if column.name in table
     }
-    row |= {"name": row["name"] or "recording 0", "findings": tuple(findings_in(row["findings"]))}
-    if row["condition"] is None:
-        return Explanation(**row)
-    [group], measurement, key = groups, readings.measured[0], condition_key(row["condition"])
-    row["evidence"], row["changes"] = evidence_of(group.examined[0], measurement)
-    chances = np.exp(group.chances[0])
-    first = condition_key(row["findings"][0].condition) if row["findings"] else key
+    parts |= {
+        "name": parts["name"] or f"recording {position}",
+        "findings": tuple(findings_in(parts["findings"])),
+    }
+    if parts["condition"] is None:
+        return Explanation(**parts)
+    [group] = (group for group in diagnosis.groups if position in group.positions)
+    row, measurement = (
+        int(np.searchsorted(group.positions, position)),
+        diagnosis.readings.measured[position],
+    )
+    key = condition_key(parts["condition"])
+    parts["evidence"], parts["changes"] = evidence_of(group.examined[row], measurement)
+    chances = np.exp(group.chances[row])
+    first = condition_key(parts["findings"][0].condition) if parts["findings"] else key
     best = knowledge.index.get(key, knowledge.index.get(first, int(chances.argmax())))
-    row["rating"] = float(chances[best] if key == UNEXPLAINED else row["confidence"])
-    row["ratings"] = _ratings(knowledge, group, key, row["rating"])
+    parts["rating"] = float(chances[best] if key == UNEXPLAINED else parts["confidence"])
+    parts["ratings"] = _ratings(knowledge, group.chances[[row]], key, parts["rating"])
     runner_up, against = _runner_up_and_against(knowledge, chances, best)
     if runner_up is not None and against is not None:
-        row |= {"runner_up": knowledge.labels[runner_up], "against": knowledge.labels[against]}
-        row["runner_up_rating"] = float(chances[runner_up])
+        parts |= {"runner_up": knowledge.labels[runner_up], "against": knowledge.labels[against]}
+        parts["runner_up_rating"] = float(chances[runner_up])
 
-    terms = _symptom_contributions(knowledge, group)
+    terms = _symptom_contributions(knowledge, group, row)
     if group.match.by_layout:
-        similarity = Similarity(knowledge, group, measurement.channels)
-        if terms.empty or group.scores.matched[0, best] >= np.log(SURE_OF_FAULT):
+        similarity = Similarity(knowledge, group, row, measurement.channels)
+        if terms.empty or group.scores.matched[row, best] >= np.log(SURE_OF_FAULT):
             terms = similarity.locations.assign(
                 contribution=similarity.contributions(best, against)
             )
-        row["nearest"] = _nearest(similarity, cases)
-        if row["verdict"] == UNKNOWN:
+        parts["nearest"] = _nearest(similarity, cases)
+        if parts["verdict"] == UNKNOWN:
             unusual = similarity.locations.assign(spreads=similarity.spreads).dropna(
                 subset="spreads"
             )
             unusual = unusual.sort_values("spreads", key=abs, ascending=False, ignore_index=True)
-            row["unusual"] = unusual.head(_MAX_UNUSUAL_COLUMNS)
-    terms["contribution"] *= row["rating"] / (terms["contribution"].sum() or 1)
+            parts["unusual"] = unusual.head(_MAX_UNUSUAL_COLUMNS)
+    terms["contribution"] *= parts["rating"] / (terms["contribution"].sum() or 1)
     terms = terms[terms["contribution"] != 0]
-    row["contributions"] = terms.sort_values("contribution", ascending=False, ignore_index=True)
-    return Explanation(**row)
+    parts["contributions"] = terms.sort_values("contribution", ascending=False, ignore_index=True)
+    return Explanation(**parts)
 
 
-def _ratings(knowledge: Knowledge, group: Assessment, key: str, rating: float) -> pd.Series:
+def _ratings(knowledge: Knowledge, chances: np.ndarray, key: str, rating: float) -> pd.Series:
     diagnosed_parts = [] if key == UNEXPLAINED else parts_of(key)
     parts = {**knowledge.parts, **{part: knowledge.label_of(part) for part in diagnosed_parts}}
-    ratings = chances_of(list(parts), knowledge, group.chances, np.zeros_like(group.chances))[0]
+    ratings = chances_of(list(parts), knowledge, chances, np.zeros_like(chances))[0]
     return pd.Series(
         np.maximum(ratings, rating * np.isin([*parts], diagnosed_parts)), list(parts.values())
     )
@@ -174,10 +209,10 @@ def _runner_up_and_against(
     return others[0], healthy if is_hopeless else others[0]
 
 
-def _symptom_contributions(knowledge: Knowledge, group: Assessment) -> pd.DataFrame:
+def _symptom_contributions(knowledge: Knowledge, group: Assessment, row: int) -> pd.DataFrame:
     """Return what each symptom adds to the ratings of the faults that were named."""
-    examined, signatures, terms = group.examined[0], knowledge.signatures, np.zeros(len(SYMPTOMS))
-    for named in group.named[0]:
+    examined, signatures, terms = group.examined[row], knowledge.signatures, np.zeros(len(SYMPTOMS))
+    for named in group.named[row]:
         signature = signatures.matrix[signatures.conditions.index(named.condition)]
         terms += named.symptoms * signature * np.nan_to_num(as_rises(examined.symptoms))
     change = np.where(IS_IMPACT, np.nan, examined.symptoms)

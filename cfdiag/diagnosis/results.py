@@ -10,7 +10,7 @@ from cfdiag.columns import Purpose, Unreadable, rate
 from cfdiag.diagnosis.intake import bad_data
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.points import Point, point_key
-from cfdiag.diagnosis.table import COLUMNS, Table, problem_column
+from cfdiag.diagnosis.table import COLUMNS, EXPLANATION, Table, problem_column
 from cfdiag.recording import Recording
 from cfdiag.symptoms import SYMPTOMS
 
@@ -67,7 +67,7 @@ def joined(tables: Sequence[Table]) -> Table:
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
-def verdict_frame(table: Table, further: Container[str] = ()) -> pd.DataFrame:
+def verdict_frame(table: Table, further: Container[str] = (EXPLANATION,)) -> pd.DataFrame:
     columns = {name: table[name] for name in table if name in COLUMNS or name in further}
     columns["name"] = _names(table)
     # Left to itself, pandas would turn labels into text, and a missing one into NaN.

@@ -16,7 +16,7 @@ _CASES_COMPARED_AT_ONCE = 4096
 
 
 class Similarity:
-    """Compares a group's only recording with the model, in the layout of its nearest centroid.
+    """Compares one row of a group with the model, in the layout of its nearest centroid.
 
     Attributes:
         locations: a row for each column, with its name, its frequency and its `change` in dB.
@@ -25,14 +25,14 @@ class Similarity:
     """
 
     def __init__(
-        self, knowledge: Knowledge, group: Assessment, channels: Sequence[str] | None
+        self, knowledge: Knowledge, group: Assessment, row: int, channels: Sequence[str] | None
     ) -> None:
-        self._knowledge, self._group = knowledge, group
-        self._index, at_speed, position = group.match.locate(int(group.match.nearest[0]))
+        self._knowledge, self._group, self._at = knowledge, group, row
+        self._index, at_speed, position = group.match.locate(int(group.match.nearest[row]))
         self._layout = knowledge.layouts[self._index]
         self._model = knowledge.layout_models[self._index]
-        self._row, self._nearest = group.rows.means[self._index], at_speed.expected[position]
-        has_baseline = group.examined[0].comparison is not None
+        self._row, self._nearest = group.rows.means[self._index][[row]], at_speed.expected[position]
+        has_baseline = group.examined[row].comparison is not None
         baseline = self._expected(knowledge.index[knowledge.healthy]) if has_baseline else None
         layout, usual = self._layout, self._nearest if baseline is None else baseline
         [difference] = np.diff(absolute(layout, np.vstack([usual, self._row])), axis=0)
@@ -65,9 +65,10 @@ class Similarity:
         the healthy cases of other points are left out.
         """
         distances: list[tuple[float, Case]] = []
-        for index, row in self._group.rows.means.items():
+        for index, means in self._group.rows.means.items():
+            row = means[self._at]
             model = self._knowledge.layout_models[index]
-            fold_in = model.factors.fold_in(model.columns, ~np.isnan(row[0]))
+            fold_in = model.factors.fold_in(model.columns, ~np.isnan(row))
             labelled = [case for case in cases if case.layout == index and case.label is not None]
             if (place := self._group.rows.baseline_place) is not None:
                 labelled = [
@@ -79,26 +80,26 @@ class Similarity:
                 batch = labelled[start : start + _CASES_COMPARED_AT_ONCE]
                 counts = np.array([len(case.ratings) for case in batch])
                 rows = np.concatenate([case.ratings for case in batch], dtype=np.float32)
-                difference = fold_in.scaled(rows, row[0])
+                difference = fold_in.scaled(rows, row)
                 # Scale the loss up, so that missing columns do not make a case look closer.
                 rated = (~np.isnan(difference)).sum(axis=1)
                 shared = np.maximum(rated, 1e-9) / max(difference.shape[1], 1)
                 losses = np.maximum(fold_in.loss_from_centre(np.nan_to_num(difference)), 0) / shared
-                means = np.add.reduceat(losses, np.cumsum(counts) - counts) / counts
-                means /= 2 * model.factors.typical_loss
-                distances += zip(means.tolist(), batch, strict=True)
+                by_case = np.add.reduceat(losses, np.cumsum(counts) - counts) / counts
+                by_case /= 2 * model.factors.typical_loss
+                distances += zip(by_case.tolist(), batch, strict=True)
         return heapq.nsmallest(most, distances, key=lambda pair: pair[0])
 
     def _expected(self, condition: int | None) -> np.ndarray | None:
         """Return the ratings of a condition's best centroid, if that is in this layout."""
-        if condition is None or (centroid := self._group.scores.centroid[0, condition]) < 0:
+        if condition is None or (centroid := self._group.scores.centroid[self._at, condition]) < 0:
             return None
         index, at_speed, position = self._group.match.locate(int(centroid))
         return at_speed.expected[position] if index == self._index else None
 
     def _locations(self, channels: Sequence[str] | None) -> pd.DataFrame:
         """Describe each column, with its frequency in both Hz and orders if the speed is known."""
-        layout, shaft_hz = self._layout, np.exp(self._group.rows.log_rpm[0]) / 60
+        layout, shaft_hz = self._layout, np.exp(self._group.rows.log_rpm[self._at]) / 60
         given = channels if layout.channel_count == 1 else None
         names = given or [layout.channel_name(at) for at in range(layout.channel_count)]
         return pd.DataFrame({

@@ -1,7 +1,7 @@
 """Builds the tables behind `diagnose` and `predict`, with a row for each recording."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from cfdiag.priors import SURE_OF_FAULT
 from cfdiag.recording import Recording
 
 Table = dict[str, np.ndarray]
+
+EXPLANATION = "explanation"  # a further column, where explanations are asked for
 
 COLUMNS: dict[str, Any] = {
     "name": None, "verdict": BAD_DATA, "condition": None, "confidence": math.nan,
@@ -87,8 +89,13 @@ def problem_column(readings: Readings) -> np.ndarray:
     return causes
 
 
-def diagnosis_table(knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]) -> Table:
-    return diagnosed(knowledge, recordings).table
+def diagnosis_table(
+    knowledge: Knowledge,
+    recordings: Iterable[Recording | Unreadable],
+    explainer: Callable[[Knowledge, Diagnosed], Table] | None = None,
+) -> Table:
+    diagnosis = diagnosed(knowledge, recordings)
+    return diagnosis.table | (explainer(knowledge, diagnosis) if explainer else {})
 
 
 def diagnosed(

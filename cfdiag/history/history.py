@@ -65,6 +65,7 @@ class History(Decisions):
         recordings: Any,
         *,
         as_dated: bool = False,
+        explain: Callable[[Any], Any] | bool = False,
         client: Any = None,
         progress: Callable[[int, int], None] | None = None,
         arrivals: Sequence[Arrival] | None = None,
@@ -81,7 +82,14 @@ class History(Decisions):
         old archive. `arrivals` is used by a watched folder.
         """
         # These are imported late, so that `status` does not wait for numba.
-        from cfdiag.diagnosis import as_recordings, fitted_model, joined, run_by_run, verdict_frame
+        from cfdiag.diagnosis import (
+            Explainer,
+            as_recordings,
+            fitted_model,
+            joined,
+            run_by_run,
+            verdict_frame,
+        )
         from cfdiag.history.keeping import diagnosed_and_kept, store_baselines
 
         knowledge, cases = fitted_model(model).snapshot()
@@ -93,7 +101,11 @@ class History(Decisions):
         sources = getattr(recordings, "sources", repeat(None))
         files = (getattr(source, "path", None) for source in sources)
         origins, tables = zip(files, arrivals or repeat(None), strict=False), []
-        job, misdated = partial(diagnosed_and_kept, knowledge), []
+        explainer = Explainer(cases, explain) if explain else None
+        job, misdated = (
+            partial(diagnosed_and_kept, knowledge, explainer=explainer),
+            [],
+        )
         by_id = {case.id: case for case in cases}
         store = partial(put, began=ticks(datetime.now(UTC)), as_dated=as_dated)
         for table, kept in run_by_run(job, recordings, model.n_jobs, client, progress):

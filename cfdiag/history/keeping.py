@@ -10,7 +10,7 @@ import numpy as np
 from cfdiag.bearing import ORDERS
 from cfdiag.cases import Case, Identity, condition_key
 from cfdiag.columns import Purpose, Unreadable
-from cfdiag.diagnosis import BAD_DATA, OK, Examination, Knowledge, diagnosed
+from cfdiag.diagnosis import BAD_DATA, OK, Examination, Explainer, Knowledge, diagnosed
 from cfdiag.facts import REGISTERED
 from cfdiag.faults import symptoms_given
 from cfdiag.finding import Finding, findings_in
@@ -47,9 +47,12 @@ class Attachments(NamedTuple):
 
 
 def diagnosed_and_kept(
-    knowledge: Knowledge, recordings: Iterable[Recording | Unreadable]
+    knowledge: Knowledge,
+    recordings: Iterable[Recording | Unreadable],
+    explainer: Explainer | None = None,
 ) -> tuple[dict, list[Attachments]]:
-    table, readings, groups, kept = diagnosed(knowledge, recordings, _attachments_of, Purpose.PLOTS)
+    diagnosis = diagnosed(knowledge, recordings, _attachments_of, Purpose.PLOTS)
+    table, readings, groups, kept = diagnosis
     for group in groups:
         for row, examined in group.examined.items():
             if table["verdict"][at := int(group.positions[row])] != BAD_DATA:
@@ -62,7 +65,7 @@ def diagnosed_and_kept(
     for at, priority in enumerate(table["priority"]):
         if priority in (None, OK):  # only a finding can need its waveform later
             kept[at] = kept[at]._replace(waveform=None)
-    return table, kept
+    return table | (explainer(knowledge, diagnosis) if explainer else {}), kept
 
 
 def store_baselines(

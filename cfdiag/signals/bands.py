@@ -30,14 +30,24 @@ def band_powers(samples: np.ndarray, rate: float, shaft_hz: float) -> np.ndarray
     wanted = round(rate * np.fmax(_SEGMENT_SECONDS, _SEGMENT_TURNS / shaft_hz))
     length = fast_length(max(min(wanted, total // 2), 8))
     count = min(2 * total // length - 1, _MOST_SEGMENTS)
-    segments = np.empty((len(samples), count, length), np.float32)
     starts = np.arange(count) * (total - length) // max(count - 1, 1)
-    _cut_segments(np.ascontiguousarray(samples), starts, _scaled_hann(length), segments)
     weights, covered = _band_weights(length, rate)
-    power = power_of(scipy.fft.rfft(segments), len(weights)) @ weights
+    power = segment_powers(samples, starts, length, length, len(weights)) @ weights
     bands = np.full((len(samples), len(CENTRES_HZ)), np.nan, np.float32)
     bands[:, covered] = np.sort(power, axis=1)[:, (count - 1) // 2 : count // 2 + 1].mean(axis=1)
     return bands
+
+
+def segment_powers(
+    samples: np.ndarray, starts: np.ndarray, length: int, points: int, bins: int
+) -> np.ndarray:
+    """Returns (channels, segments, bins): the power spectra of detrended, Hann-windowed segments.
+
+    Each is padded to `points`. Unpadded, a whole spectrum sums to the segment's mean square.
+    """
+    segments = np.empty((len(samples), len(starts), length), np.float32)
+    _cut_segments(np.ascontiguousarray(samples), starts, _scaled_hann(length), segments)
+    return power_of(scipy.fft.rfft(segments, points, overwrite_x=True), bins)
 
 
 def surge_of(samples: np.ndarray, usual: np.ndarray, rate: float, shaft_hz: float) -> float:
@@ -110,11 +120,12 @@ def _cut_segments(
     for channel in range(len(samples)):
         for number in range(len(starts)):
             part, out = samples[channel, starts[number] :], segments[channel, number]
+            first = np.float64(part[0])  # subtracting it turns a dead segment into exact zeros
             total = moment = 0.0
             for at in range(length):
-                weighted = np.float64(part[at]) * window[at]
+                weighted = (part[at] - first) * window[at]
                 total += weighted
                 moment += weighted * (at - middle)
             mean, slope = total / weight, moment / second_moment
             for at in range(length):
-                out[at] = (part[at] - mean - slope * (at - middle)) * window[at]
+                out[at] = (part[at] - first - mean - slope * (at - middle)) * window[at]

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
+from cfdiag.signals.bands import segment_powers
 from cfdiag.units import DISPLACEMENT, VELOCITY
 
 FEWEST_CYCLES, _MOST_CYCLES = 4, 20  # of the band's lowest frequency, in a segment
@@ -85,31 +86,12 @@ def _mean_squares(stretch: np.ndarray, length: int, weights: np.ndarray) -> np.n
         return np.empty((0, 2))
     count = 2 * len(stretch) // length - 1
     starts = np.arange(count) * (len(stretch) - length) // max(count - 1, 1)
-    all_segments = np.lib.stride_tricks.sliding_window_view(stretch, length)
-    taper, trends = _taper_and_trends(length)
-    step, squares = max(_SAMPLES_AT_ONCE // length, 1), []
-    for at in range(0, count, step):
-        segments = all_segments[starts[at : at + step]]
-        # Subtracting the first sample turns a dead segment into exact zeros.
-        segments = (segments - segments[:, :1]).astype(np.float32, copy=False)
-        segments *= taper
-        for weighting, trend in trends:
-            segments -= np.einsum("st,t->s", segments, weighting)[:, None] * trend
-        spectra = scipy.fft.rfft(segments, _fft_length(length))[:, : weights.shape[1]]
-        squares.append(np.einsum("sb,qb->sq", abs(spectra).astype(float) ** 2, weights))
-    return np.vstack(squares)
-
-
-@lru_cache(maxsize=16)
-def _taper_and_trends(length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a Hann taper, and the fitting weights and tapered shape of an offset and a slope.
-
-    The trend is fitted with the taper as weights. Otherwise every tone would leave a false slope.
-    """
-    taper = np.hanning(length + 1)[:-1]
-    shapes = np.ones(length), np.arange(length) / length - 0.5
-    trends = [(shape / np.sum(taper * shape**2), taper * shape) for shape in shapes]
-    return taper.astype(np.float32), np.array(trends, np.float32)
+    step, points = max(_SAMPLES_AT_ONCE // length, 1), _fft_length(length)
+    powers = (
+        segment_powers(stretch[None], starts[at : at + step], length, points, weights.shape[1])[0]
+        for at in range(0, count, step)
+    )
+    return np.vstack([np.einsum("sb,qb->sq", power, weights) for power in powers])
 
 
 @lru_cache(maxsize=16)
@@ -126,7 +108,7 @@ def _integration_weights(
     spread = 1 + exponents * (exponents - 1) / 2 * _HANN_VARIANCE * (bin_hz / hz[inside]) ** 2
     weights = np.zeros((2, len(hz)))
     weights[:, inside] = (2 * np.pi * hz[inside]) ** exponents / spread
-    return weights * 2 / (points * length * 3 / 8)  # Parseval; the taper's mean square is 3/8
+    return weights * length / points  # padding repeats the power in more bins
 
 
 def _fft_length(length: int) -> int:

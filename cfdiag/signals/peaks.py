@@ -24,6 +24,7 @@ class Peaks(NamedTuple):
         power: the peak's power minus the noise floor.
         starts: spectrum i has the peaks from `starts[i]` to `starts[i + 1]`.
         limits: the number of bins in each spectrum.
+        highest: at least the height of each spectrum's tallest peak, which bounds a search.
     """
 
     bins: np.ndarray
@@ -31,6 +32,7 @@ class Peaks(NamedTuple):
     power: np.ndarray
     starts: np.ndarray
     limits: np.ndarray
+    highest: np.ndarray
 
     @classmethod
     def of(cls, spectra: np.ndarray, span: float) -> Self:
@@ -44,19 +46,20 @@ class Peaks(NamedTuple):
         found, starts = np.empty((3, power.size // 2 + 1)), np.empty(len(power) + 1, np.int64)
         _find_peaks(spectra, power, floors, block, np.empty(block + 1, np.int64), found, starts)
         bins, prominence, net_power = found[:, : starts[-1]].copy()
-        return cls(
-            bins, np.log1p(prominence), net_power, starts, np.full(len(power), power.shape[1])
-        )
+        height, limits = np.log1p(prominence), np.full(len(power), power.shape[1])
+        return cls(bins, height, net_power, starts, limits, _highest(height, starts))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        bins, height, power, _, limits = map(np.concatenate, zip(*parts, strict=True))
-        return cls(bins, height, power, np.cumsum(counts), limits)
+        bins, height, power, _, limits, highest = map(np.concatenate, zip(*parts, strict=True))
+        return cls(bins, height, power, np.cumsum(counts), limits, highest)
 
     def copy(self) -> Self:
         """Returns a copy whose peaks may be lowered or erased."""
-        return self._replace(height=self.height.copy(), power=self.power.copy())
+        return self._replace(
+            height=self.height.copy(), power=self.power.copy(), highest=self.highest.copy()
+        )
 
     def best_comb(
         self, low: float, high: float, harmonics: int, least: float = NOISE_HEIGHT
@@ -66,8 +69,7 @@ class Peaks(NamedTuple):
         The score is about the mean height of the comb's lines, and is higher for a comb with many
         lines. If no comb scores over `least`, the result is (`least`, NaN, 0).
         """
-        highest = np.maximum.reduceat(np.append(self.height, 0), self.starts[:-1])
-        arrays = self.bins, self.height, self.starts, self.limits, highest
+        arrays = self.bins, self.height, self.starts, self.limits, self.highest
         return _best_comb(*arrays, low, high, harmonics, least)
 
     def erase(self, pitch: float, sidebands: np.ndarray, reach: float, share: float) -> None:
@@ -76,12 +78,17 @@ class Peaks(NamedTuple):
         A peak matches within `reach` bins plus this `share` of its frequency.
         """
         _erase(self.bins, self.height, pitch, sidebands, reach, share)
+        self.highest[:] = _highest(self.height, self.starts)
 
     def near(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns the height and the power of the peak at each bin, as (spectra, targets)."""
         found = np.empty((2, len(self.limits), len(targets)))
         _peaks_near(self.bins, self.height, self.power, self.starts, targets.astype(float), found)
         return found[0], found[1]
+
+
+def _highest(height: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.maximum.reduceat(np.append(height, 0), starts[:-1])
 
 
 def noise_floor(power: np.ndarray, span: float) -> tuple[np.ndarray, int]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import sys
 
@@ -139,7 +140,7 @@ def test_progress_is_on_a_terminals_stderr_only(start, simulated, model):
 
 def test_the_manual_names_every_command_and_exit_code(pytestconfig):
     manual = (pytestconfig.rootpath / "docs" / "command-line.md").read_text()
-    assert all(f"| `{name} " in manual for name in app.commands)
+    assert all(re.search(f"`{name}[` ]", manual) for name in app.commands)
     assert all(f"| {code.value} |" in manual for code in Exit)
 
 

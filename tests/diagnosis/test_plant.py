@@ -66,7 +66,9 @@ def test_a_bad_machine_in_the_first_survey_is_named_and_stays_a_fault(pump, lear
     sound, _ = simulate(conditions="normal", machines=["fan"], per_condition=2, duration=2)
     bad, _ = pump("outer", each=2, seed=0, duration=2)
     model = cfdiag.pretrained()
-    with pytest.warns(BaselineWarning, match=r"(?s)clear bearing impacts.*\(pump\): outer") as caught:
+    with pytest.warns(
+        BaselineWarning, match=r"(?s)clear bearing impacts.*\(pump\): outer"
+    ) as caught:
         getattr(model, learn)([*sound, *bad], ["normal"] * 4)
     assert "fan" not in str(caught[0].message)
     assert found(model.diagnose(pump("outer", duration=2)[0])) == {("fault", "outer")}

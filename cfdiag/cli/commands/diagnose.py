@@ -1,8 +1,6 @@
 """`cfdiag diagnose` gives each recording a verdict, a priority and an action."""
 
-from collections.abc import Iterable
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +25,7 @@ from cfdiag.cli.workers import Workers
 from cfdiag.labels import printable
 
 if TYPE_CHECKING:
-    from cfdiag.diagnosis import Diagnoser, Explanation
-    from cfdiag.recording import LazyRecordings
+    from cfdiag.diagnosis import Explanation
 
 
 @click.command("diagnose")
@@ -93,9 +90,10 @@ def command(
 
             require_not_history(history, output)
             diagnose = partial(History(history).diagnose, model, as_dated=as_dated)
-        frame = diagnose(manifest.recordings, client=client, progress=progress)
+        convert = partial(_formatted, format=output.format) if explain else False
+        frame = diagnose(manifest.recordings, explain=convert, client=client, progress=progress)
+    reasons = frame.pop("explanation").tolist() if explain else []
     rows = [row | {"model": model_name} for row in verdict_rows(frame, manifest)]
-    reasons = _explanations(model, manifest.recordings, output.format) if explain else []
     text = None
     if output.format == "table":
         shown = output.table([planner_row(row, model.healthy) for row in rows], OPTIONAL_COLUMNS)
@@ -107,18 +105,6 @@ def command(
     if len(frame) > 1 or output.file:
         remark(count_summary(frame))
     return exit_for(frame["verdict"].tolist(), alarm and raises_alarm(frame))
-
-
-def _explanations(model: "Diagnoser", recordings: "LazyRecordings", format: str) -> list[Any]:
-    from cfdiag.diagnosis import explain, in_runs
-
-    known = model.snapshot()
-
-    def explained(run: Iterable[Any]) -> list[Any]:
-        return [_formatted(explain(*known, recording), format) for recording in run]
-
-    with working("Explaining") as progress:
-        return list(chain(*in_runs(explained, recordings, model.n_jobs, progress=progress)))
 
 
 def _formatted(explanation: "Explanation", format: str) -> Any:

@@ -173,7 +173,7 @@ repair_time = click.option(
 )
 
 
-def _open_history(context: click.Context, parameter: click.Parameter, path: Path) -> Any:
+def _open_history(_context: click.Context, _parameter: click.Parameter, path: Path) -> Any:
     from cfdiag.history import History
 
     return History(path)

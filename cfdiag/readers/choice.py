@@ -196,7 +196,8 @@ def _only_recording(all_series: list[Series]) -> list[Series]:
     """Return the file's vibration series, provided that they make up a single recording."""
     candidates = not_excluded(all_series)
     if not candidates:
-        hint = "; name a channel to read it anyway" * any(series.numeric for series in all_series)
+        has_numbers = any(series.numeric for series in all_series)
+        hint = "; name a channel to read it anyway" if has_numbers else ""
         found = f", only {_listed(all_series)}{hint}" if all_series else ""
         raise InputError(f"holds no vibration signal{found}")
     if len({series.group for series in candidates}) > 1 or not _same_sampling(candidates):

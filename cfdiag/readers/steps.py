@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-RATE_TOLERANCE = 1e-3
+RATE_TOLERANCE = 1e-3  # Rates that differ by less than this share are the same rate.
+_MIN_RATE_ERROR = 1e-9
 _MAX_BREAK_SHARE = 0.02  # With more breaks than this, samples were lost or the sampling is uneven.
 _MIN_KEPT_SHARE = 0.4  # If fewer samples would be left, the times are probably those of packets.
 _MAX_COUNTED_GAP_SAMPLES = 16  # A longer gap's samples cannot be counted from its duration.
@@ -25,6 +26,10 @@ class Steps(NamedTuple):
     rate_error: float = 0.0
     gaps: tuple[int, ...] = ()
 
+    @staticmethod
+    def of(step: float, rate_error: float, gaps: tuple[int, ...] = ()) -> "Steps":
+        return Steps(float(step), max(float(rate_error), _MIN_RATE_ERROR), gaps)
+
 
 def steps_of(times: np.ndarray, is_padded: bool = False) -> tuple[Steps, list[Steps]]:
     """Return the evident interpretation of the times, and any others that fit as well.
@@ -35,7 +40,8 @@ def steps_of(times: np.ndarray, is_padded: bool = False) -> tuple[Steps, list[St
     if len(times) < 2:
         return Steps(None), []
     tick = _resolution(times)
-    times = times - times[0] if times.dtype.kind in "iu" and times.itemsize == 8 else times
+    if times.dtype.kind in "iu" and times.itemsize == 8:
+        times = times - times[0]  # Unix times in nanoseconds would lose digits as floats.
     times = times.astype(np.float64, copy=False)
     with np.errstate(invalid="ignore"):
         steps = np.diff(times)
@@ -47,13 +53,13 @@ def steps_of(times: np.ndarray, is_padded: bool = False) -> tuple[Steps, list[St
     even = _mean_step(times, steps, breaks, tick, is_exact=most - least < 1e-6 * most)
     if is_regular:
         return even, []
+    # Uneven steps have two explanations: an `even` rate with rounding, or a `lossy` higher rate.
     lossy = _step_between_losses(steps, tick)
-    if lossy is None or lossy.step is None:
+    if lossy.step is None:
         step = None if even.gaps else even.step
-        hides_losses = step and (
-            _has_periodic_skips(steps, tick) or _has_sawtooth(times, step, tick)
-        )
-        return Steps(None) if hides_losses else even, []
+        if step and (_has_periodic_skips(steps, tick) or _has_sawtooth(times, step, tick)):
+            return Steps(None), []
+        return even, []
     if lossy.step > 1.5 * tick or lossy.gaps == even.gaps:
         return lossy, []
     # Steps of one tick and of two come from lost samples, and from rounding a lower rate too.
@@ -83,9 +89,9 @@ def _mean_step(
 ) -> Steps:
     """Return the mean step, if the only unevenness is rounding, jitter or a rare break."""
     if len(breaks) > max(2, _MAX_BREAK_SHARE * len(steps)):
-        span, jitter = times[-1] - times[0], np.abs(_deviation_from_line(times)).max()
+        span, jitter = times[-1] - times[0], np.abs(_drift(times)).max()
         if span > 0 and jitter < 2 * span / len(steps):  # The times jitter, but no sample is lost.
-            return Steps(float(span / len(steps)), max(float(2 * jitter / span), 1e-9))
+            return Steps.of(span / len(steps), 2 * jitter / span)
         long = np.abs(steps) > 10 * np.abs(steps).mean()
         return Steps(None, gaps=_samples_after(np.flatnonzero(long)))
     uneven = Steps(None, gaps=_samples_after(breaks))
@@ -102,39 +108,37 @@ def _mean_step(
         error = span / count
     if not _is_steady(times, steps, breaks, span / count, tick):
         return uneven
-    return Steps(float(span / count), max(float(error / span), 1e-9), uneven.gaps)
+    return Steps.of(span / count, error / span, uneven.gaps)
 
 
-def _step_between_losses(steps: np.ndarray, tick: float) -> Steps | None:
+def _step_between_losses(steps: np.ndarray, tick: float) -> Steps:
     """Return the usual step, if many steps are clearly longer. Jitter would blur the two kinds."""
-    subset = steps[:: len(steps) // 10_000 * 2 + 1]
+    subset = _thinned(steps)
     usual = np.quantile(subset, 0.25, method="lower")
     if usual <= 0:
-        return None
+        return Steps(None)
     step = subset[(subset > 0) & (subset < 1.501 * usual)].mean()
-    if step < 1.99 * tick and abs(step / tick - 1) > RATE_TOLERANCE:  # Rounding would hide a loss.
-        return None
+    if step < 1.99 * tick and abs(step / tick - 1) > RATE_TOLERANCE:  # Rounding hides losses.
+        return Steps(None)
     sizes = steps / step
     is_long, is_short = sizes > 1.5, (sizes > 0) & (sizes <= 1.5)
     losses = np.count_nonzero(is_long)
     unclear = np.count_nonzero((sizes < 0.65) | (np.abs(sizes - 1.5) < 0.15))
     # A change of rate gives long steps in a row.
     in_a_row = np.count_nonzero(is_long[1:] & is_long[:-1])
-    max_unclear = _max_chance_long_steps(steps) if 1.5 * tick < step < 2.4 * tick else losses / 4
-    if losses <= _max_chance_long_steps(steps) or unclear > max_unclear or in_a_row > losses / 2:
-        return None
+    max_unclear = _few_steps(steps) if 1.5 * tick < step < 2.4 * tick else losses / 4
+    if losses <= _few_steps(steps) or unclear > max_unclear or in_a_row > losses / 2:
+        return Steps(None)
     is_counted = (sizes > 0) & (sizes < _MAX_COUNTED_GAP_SAMPLES)
     span, samples = steps[is_counted].sum(), np.maximum(np.rint(sizes[is_counted]), 1).sum()
     if np.count_nonzero(is_counted) < _MIN_KEPT_SHARE * samples:
-        return None
+        return Steps(None)
     short = steps[is_short]
     noise = max(np.ptp(short), tick)
     step, rate_error = short.mean(), noise * (len(steps) - len(short) + 1) / short.sum()
     if abs(span / samples / step - 1) <= rate_error:  # Whole samples were lost, so count them in.
         step, rate_error = span / samples, noise * (np.count_nonzero(~is_counted) + 1) / span
-    return Steps(
-        float(step), max(float(rate_error), 1e-9), _samples_after(np.flatnonzero(~is_short))
-    )
+    return Steps.of(step, rate_error, _samples_after(np.flatnonzero(~is_short)))
 
 
 def _has_periodic_skips(steps: np.ndarray, tick: float) -> bool:
@@ -154,20 +158,26 @@ def _has_sawtooth(times: np.ndarray, step: float, tick: float) -> bool:
     head = times[:_PATTERN_SEARCH_STEPS]
     if step < 3 * tick or np.ptp(np.diff(head)) < step / 2 or len(head) < 8 * _MIN_PATTERN_REPEATS:
         return False
-    spectrum = np.abs(np.fft.rfft(_deviation_from_line(head) / step, 4 * len(head)))[
-        4 * _MIN_PATTERN_REPEATS :
-    ]
+    padding = 4
+    spectrum = np.abs(np.fft.rfft(_drift(head) / step, padding * len(head)))
+    spectrum = spectrum[padding * _MIN_PATTERN_REPEATS :]
     amplitude = 2 * spectrum.max() / len(head)
     return bool(0.2 < amplitude < 0.4 and spectrum.max() > 6 * np.median(spectrum))
 
 
-def _max_chance_long_steps(steps: np.ndarray) -> float:
-    """Return how many long steps may occur without being a pattern."""
+def _few_steps(steps: np.ndarray) -> float:
+    """Return how many long steps may occur by chance, without being a pattern."""
     return max(2, len(steps) / 500)
 
 
-def _deviation_from_line(times: np.ndarray) -> np.ndarray:
+def _drift(times: np.ndarray) -> np.ndarray:
+    """Return each time's distance from an evenly rising clock."""
     return times - np.linspace(times[0], times[-1], len(times))
+
+
+def _thinned(steps: np.ndarray) -> np.ndarray:
+    """Keep a few thousand steps. The stride is odd, so that alternating steps both show."""
+    return steps[:: len(steps) // 10_000 * 2 + 1]
 
 
 def _samples_after(breaks: np.ndarray) -> tuple[int, ...]:
@@ -179,9 +189,9 @@ def _breaks(steps: np.ndarray, tick: float) -> np.ndarray:
     rising = steps[steps > 0]
     if not len(rising):
         return np.arange(len(steps))
-    usual = np.median(rising[:: len(rising) // 10_000 * 2 + 1])
+    usual = np.median(_thinned(rising))
     long = steps > 1.5 * usual
-    if long.sum() > _max_chance_long_steps(steps):  # Frequent long steps may come from rounding.
+    if long.sum() > _few_steps(steps):  # Frequent long steps may come from rounding.
         long &= steps > usual + 1.01 * tick
     return np.flatnonzero(long | (steps < 0))
 

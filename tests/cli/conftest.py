@@ -24,7 +24,7 @@ class Ran(NamedTuple):
 
 def in_this_process(*arguments):
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
-        code = run([str(one) for one in arguments])
+        code = run([str(argument) for argument in arguments])
     return Ran(code, out.getvalue(), err.getvalue())
 
 

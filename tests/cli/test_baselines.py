@@ -16,8 +16,8 @@ def healthy(tmp_path, monkeypatch):
     """Eight files of a sound pump, in the current folder."""
     monkeypatch.chdir(tmp_path)
     recordings, _ = simulate(conditions="normal", per_condition=8, machines="pump", random_state=5)
-    for at, one in enumerate(recordings):
-        soundfile.write(f"{at}.wav", one.signal, 12000, "FLOAT")
+    for at, recording in enumerate(recordings):
+        soundfile.write(f"{at}.wav", recording.signal, 12000, "FLOAT")
     return [f"{at}.wav" for at in range(8)]
 
 
@@ -100,7 +100,7 @@ def test_a_machines_folder_is_not_taught_as_a_fault(cli, train, healthy, tmp_pat
 def test_each_points_baseline_is_renewed_alone(cli, train, healthy):
     def baselines():
         points = cli("inspect", "m", "--format=json").json["points"]
-        return {one["point"]: one["baseline"] for one in points}
+        return {point["point"]: point["baseline"] for point in points}
 
     train(*healthy[:2], "--point=DE")
     cli("ingest", "m", *healthy[2:5], "--point=NDE", "--machine=pump-3", "--label=normal")
@@ -118,9 +118,11 @@ def test_inspect_shows_each_layout(cli, train, healthy):
     np.save("slow.npy", np.random.default_rng(0).normal(size=(8000, 3)))
     cli("ingest", "m", "slow.npy", "--rate=4000", "--machine=mill", "--label=normal")
     found = cli("inspect", "m", "--format=json").json
-    layouts = [(one["rate_hz"], len(one["channels"]), one["cases"]) for one in found["layouts"]]
+    layouts = [
+        (layout["rate_hz"], len(layout["channels"]), layout["cases"]) for layout in found["layouts"]
+    ]
     assert layouts == [(12000, 1, 2), (4000, 3, 1)]
-    assert {one["machine"]: one["layouts"] for one in found["points"]} == {
+    assert {point["machine"]: point["layouts"] for point in found["points"]} == {
         "mill": [2],
         "pump-3": [1],
     }

@@ -31,7 +31,7 @@ def test_every_command_that_the_demo_suggests_works(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = cli("demo", "--write", "tried").out.splitlines()
     suggested = [line.split()[1:] for line in lines if line.startswith("  cfdiag ")]
-    assert [cli(*one).code for one in suggested] == [0] * 6
+    assert [cli(*command).code for command in suggested] == [0] * 6
     assert "simulated-pump" in (tmp_path / "tried" / "report.html").read_text()
     assert "already exists" in cli("demo", "--write", "tried").err
 
@@ -75,14 +75,14 @@ def test_explain_in_every_format(cli, model, new):
     assert "Nearest confirmed cases" in cli(*command, "--format=csv").out.splitlines()[1]
     sound, bad = (row["explanation"] for row in cli(*command, "--format=json").json)
     assert sound["nearest"][0]["label"] == "inner" and sound["contributions"]
-    assert [one["condition"] for one in sound["findings"]] == ["inner"]
+    assert [finding["condition"] for finding in sound["findings"]] == ["inner"]
     assert any("kurtosis rose" in line for line in sound["evidence"])
     assert bad["nearest"] == bad["findings"] == bad["changes"] == []
 
 
 def test_explain_says_which_line_rose_from_what_to_what(cli, simulated, model):
     rows = cli("diagnose", model, simulated / "new", "--explain", "--format=json").json
-    [line] = [one for one in rows[5]["explanation"]["changes"] if one["name"] == "1x"]
+    [line] = [change for change in rows[5]["explanation"]["changes"] if change["name"] == "1x"]
     assert (line["order"], line["unit"]) == (pytest.approx(1, rel=0.01), "mm/s")
     assert line["after"] > 3 * line["before"] and rows[0]["explanation"]["changes"] == []
 
@@ -156,9 +156,11 @@ def test_cases_are_listed_relabelled_and_forgotten(cli, model):
     first, second, *rest = cases("--machine=FAN", "--label=gear")
     assert len(rest) == 2
     cli("relabel", model, first["name"], "chipped", "--severity=2")
-    assert [(one["id"], one["severity"]) for one in cases("--label=chipped")] == [(first["id"], 2)]
+    assert [(case["id"], case["severity"]) for case in cases("--label=chipped")] == [
+        (first["id"], 2)
+    ]
     cli("relabel", model, second["id"], "")
-    assert [one["id"] for one in cases("--label=")] == [second["id"]]
+    assert [case["id"] for case in cases("--label=")] == [second["id"]]
     assert cli("forget", model, first["id"], "no such case").code == 1
     assert len(cases()) == 84
     assert "no longer knows: chipped" in cli("forget", model, first["id"], second["id"]).out
@@ -169,7 +171,7 @@ def test_a_baseline_is_reset_from_healthy_recordings_only(cli, simulated, model,
     assert "only healthy" in cli("reset-baseline", model, "pump", simulated / "new").err
     assert cli("reset-baseline", model, "pump", new[0]).code == 0
     healthy = cli("cases", model, "--machine=pump", "--label=normal", "--format=json").json
-    assert [one["name"] for one in healthy] == [str(new[0])]
+    assert [case["name"] for case in healthy] == [str(new[0])]
 
 
 def test_inspect_tells_each_channels_quality(cli, tmp_path):
@@ -200,7 +202,7 @@ def test_inspect_puts_figures_beside_the_right_channel(cli, tmp_path):
     ran = cli(
         "inspect", tmp_path / "two.npz", "--rate=8k", "--channel=large+small", "--format=json"
     )
-    assert {one["channel"]: round(one["rms"]) for one in ran.json["channels"]} == {
+    assert {channel["channel"]: round(channel["rms"]) for channel in ran.json["channels"]} == {
         "small": 1,
         "large": 10,
     }

@@ -57,7 +57,9 @@ def watched(recordings, log, deadly=None):
                 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
             return self.source.read()
 
-    return LazyRecordings(Watched(one, at == deadly) for at, one in enumerate(recordings.sources))
+    return LazyRecordings(
+        Watched(recording, at == deadly) for at, recording in enumerate(recordings.sources)
+    )
 
 
 def reads(log):
@@ -110,11 +112,12 @@ def test_day_one_and_a_history_come_out_alike(client, cli, simulated, tmp_path):
     assert "fault" in {row["verdict"] for row in remote.json}
     here, there = map(cfdiag.History, paths)
     ours, theirs = (
-        one.readings().dropna(subset="priority").drop(columns="arrived") for one in (here, there)
+        history.readings().dropna(subset="priority").drop(columns="arrived")
+        for history in (here, there)
     )
     pd.testing.assert_frame_equal(theirs, ours, check_exact=True)
     for reading in ours["reading"]:
-        ours, theirs = ([s.packed() for s in one.spectra(reading)] for one in (here, there))
+        ours, theirs = ([s.packed() for s in history.spectra(reading)] for history in (here, there))
         assert ours and theirs == ours
 
 

@@ -24,15 +24,22 @@ def read_with(file, *arguments):
 
 
 def test_options_reach_the_recording(file):
-    one = read_with(
+    recording = read_with(
         file,
         *("--unit", "mV", "--sensitivity", "100 mV/g", "--point", "motor DE", "--kw", "75 hp"),
         *("--mounting", "Rigid", "--line-hz", "50 Hz", "--bearing", "6205+6309"),
         *("--bearing", "bpfo=3.1,bpfi=4.9"),
     )
-    assert (one.point, round(one.kw), one.mounting, one.line_hz) == ("motor DE", 56, "rigid", 50)
-    assert [*map(str, one.bearings)] == ["6205", "6309", "bpfo=3.1,bpfi=4.9"]
-    assert one.tacho.shape == (4000,) and one.physical_unit.size == pytest.approx(0.0980665)
+    assert (recording.point, round(recording.kw), recording.mounting, recording.line_hz) == (
+        "motor DE",
+        56,
+        "rigid",
+        50,
+    )
+    assert [*map(str, recording.bearings)] == ["6205", "6309", "bpfo=3.1,bpfi=4.9"]
+    assert recording.tacho.shape == (4000,) and recording.physical_unit.size == pytest.approx(
+        0.0980665
+    )
 
 
 def test_a_catalogue_serves_the_register_and_the_option(file, tmp_path):
@@ -66,8 +73,8 @@ def test_a_wrong_option_names_the_cause(cli, file, option, typed, code, cause):
 
 
 def test_kind_and_direction(cli, file):
-    one = read_with(file, "--kind", "Pump", "--direction", "axial")
-    assert (one.kind, one.direction) == ("pump", "A")
+    recording = read_with(file, "--kind", "Pump", "--direction", "axial")
+    assert (recording.kind, recording.direction) == ("pump", "A")
     ran = cli("inspect", file, "--kind", "mixer")
     assert ran.code == 0 and ran.err.startswith("Warning: kind is 'mixer'; give")
 
@@ -86,5 +93,7 @@ def test_inspect_gives_a_registers_frequencies(cli, tmp_path):
 )
 def test_an_export_that_names_its_machine_is_no_register(cli, tmp_path, header, row):
     samples = np.random.default_rng(0).standard_normal(500)
-    (tmp_path / "a.csv").write_text("\n".join([header, *(f"{row}{one:.4f}" for one in samples)]))
+    (tmp_path / "a.csv").write_text(
+        "\n".join([header, *(f"{row}{value:.4f}" for value in samples)])
+    )
     assert "channels" in cli("inspect", tmp_path / "a.csv", "--format", "json").json

@@ -23,8 +23,8 @@ def made(condition, count, start):
         conditions=condition, per_condition=count, machines="pump", random_state=start
     )
     return [
-        replace(one, time=datetime(2024, 1, 1) + timedelta(start + at))
-        for at, one in enumerate(own)
+        replace(recording, time=datetime(2024, 1, 1) + timedelta(start + at))
+        for at, recording in enumerate(own)
     ]
 
 

@@ -42,8 +42,8 @@ def test_a_dead_sensor_raises_the_alarm_and_a_machine_at_rest_does_not(cli, tmp_
 
 
 def test_names_stay_text_and_a_date_in_the_future_is_remarked_on(cli, plant):
-    [one], _ = simulate(conditions="normal", per_condition=1, machines=1, random_state=0)
-    odd = replace(one, machine="=1+1\x1b[2J", time=datetime.now() + timedelta(days=400))
+    [recording], _ = simulate(conditions="normal", per_condition=1, machines=1, random_state=0)
+    odd = replace(recording, machine="=1+1\x1b[2J", time=datetime.now() + timedelta(days=400))
     cfdiag.History(plant).diagnose(cfdiag.pretrained(), odd)
     ran = cli("status", plant, "--points")
     assert "\x1b" not in ran.out and "=1+1" in ran.out and "check the clock" in ran.err

@@ -72,11 +72,11 @@ def watcher(folder, history, taught):
 
 def test_each_change_of_priority_is_told_once(once, folder, history, taught, tmp_path):
     taught.save(model := tmp_path / "plant.cfdiag")
-    for day, one in enumerate(made("normal", 3, 1) + made("outer", 3, 1), 1):
-        write(folder / "pump" / f"2024-01-0{day}.wav", one)
+    for day, recording in enumerate(made("normal", 3, 1) + made("outer", 3, 1), 1):
+        write(folder / "pump" / f"2024-01-0{day}.wav", recording)
     ran = once("--format", "json", model)
     changes = [json.loads(line) for line in ran.out.splitlines()]
-    assert ran.code == 0 and [one["was"] for one in changes] == [None, "ok", "watch"]
+    assert ran.code == 0 and [change["was"] for change in changes] == [None, "ok", "watch"]
     assert changes[-1]["priority"] in ("plan", "act") and changes[-1]["condition"] == "outer"
     again = once(model)
     assert again.out == "" and "0 recordings" in again.err and len(history) == 6
@@ -150,13 +150,15 @@ def test_a_file_waits_while_it_grows_or_is_open(folder, history, monkeypatch):
     held.add(str(path.resolve()))
     assert not inbox.look()
     held.clear()
-    assert [one.arrival.size for one in inbox.look()] == [300]
+    assert [file.arrival.size for file in inbox.look()] == [300]
 
 
 def test_a_copy_that_stalls_is_one_row_and_a_rewritten_file_another(watcher, folder, history):
     (watcher, _), path = watcher, folder / "latest.txt"
-    for count, one in enumerate(made("normal", 2, 1), 1):
-        rows = [f"{at / 12000:.8f},{value:.5f}\n" for at, value in enumerate(one.signal[:, 0])]
+    for count, recording in enumerate(made("normal", 2, 1), 1):
+        rows = [
+            f"{at / 12000:.8f},{value:.5f}\n" for at, value in enumerate(recording.signal[:, 0])
+        ]
         for end in 8000, 12000:
             path.write_text("time,x\n" + "".join(rows[:end]))
             watcher.step()
@@ -221,8 +223,8 @@ def test_files_that_are_moved_away_change_nothing_and_take_no_memory(
     watcher, folder, history, copy
 ):
     watcher, _ = watcher
-    for at, one in enumerate(made("normal", 3, 1)):
-        write(folder / "pump" / f"2024-03-0{at + 1}.wav", one)
+    for at, recording in enumerate(made("normal", 3, 1)):
+        write(folder / "pump" / f"2024-03-0{at + 1}.wav", recording)
     watcher.step()
     before = history.readings()
     shutil.copytree(folder / "pump", folder / "done", copy_function=copy)
@@ -280,9 +282,12 @@ def test_the_stops_of_a_standby_pump_are_no_news(folder, history, taught):
     said, rng = [], np.random.default_rng(0)
     how = {"facts": {}, "settle": 0, "tell": said.append, "warn": said.append}
     watcher = Watcher(folder, history, lambda: taught, **how)
-    for day, one in enumerate(made("normal", 8, 1), 1):
-        idle = replace(one, signal=0.01 * one.signal.std() * rng.standard_normal(len(one.signal)))
-        write(folder / "pump" / f"2024-03-0{day}.wav", idle if day % 3 == 0 else one)
+    for day, recording in enumerate(made("normal", 8, 1), 1):
+        idle = replace(
+            recording,
+            signal=0.01 * recording.signal.std() * rng.standard_normal(len(recording.signal)),
+        )
+        write(folder / "pump" / f"2024-03-0{day}.wav", idle if day % 3 == 0 else recording)
         watcher.step()
     assert history.readings()["stopped"].sum() == 2
     assert [row["priority"] for row in said] == ["ok"]

@@ -9,7 +9,7 @@ MACHINES = ["machine-1", "machine-2", "fan", "pump-7"]
 on_every_machine = pytest.mark.parametrize("machine", MACHINES)
 
 
-def one(condition, machine="fan", **options):
+def simulate_one(condition, machine="fan", **options):
     options = {"duration": 2, "random_state": 0, **options}
     return simulate(conditions=condition, machines=machine, per_condition=1, **options)[0][0]
 

@@ -49,8 +49,10 @@ def test_records_come_with_their_own_variable_rate_and_speed(publisher):
     steps = []
     manifest = publisher.fetch(records=[99, 130, 3005], progress=lambda *step: steps.append(step))
     recordings = list(manifest.recordings)
-    np.testing.assert_array_equal([one.signal for one in recordings], publisher.signals[:3])
-    assert [(one.rate, one.rpm) for one in recordings] == [
+    np.testing.assert_array_equal(
+        [recording.signal for recording in recordings], publisher.signals[:3]
+    )
+    assert [(recording.rate, recording.rpm) for recording in recordings] == [
         (48000, 1750),
         (12000, 1796),
         (12000, 1797),

@@ -7,15 +7,15 @@ from tests.datasets.spectra import (
     envelope,
     line,
     on_every_machine,
-    one,
+    simulate_one,
     spectrum,
 )
 
 
 def added(kind, machine="fan", **options):
     """A healthy recording with this interference, and what the interference added to it."""
-    rec = one("normal", machine, interference=kind, **options)
-    return rec, (rec.signal - one("normal", machine, **options).signal)[:, 0]
+    rec = simulate_one("normal", machine, interference=kind, **options)
+    return rec, (rec.signal - simulate_one("normal", machine, **options).signal)[:, 0]
 
 
 def kurtosis(values):
@@ -24,7 +24,7 @@ def kurtosis(values):
 
 @pytest.mark.parametrize("rpm", [600, 1200])
 def test_spikes_keep_their_frequency_at_any_speed(rpm):
-    rec = one("normal", spikes=72.0, rpm=rpm)
+    rec = simulate_one("normal", spikes=72.0, rpm=rpm)
     assert all(at_hz(rec, hz, envelope(rec))[1] > 8 for hz in (72, 144, 216))
 
 
@@ -61,7 +61,9 @@ def test_a_coarse_converter_leaves_few_values():
 def test_remounting_moves_the_lines_apart_and_tilts_the_spectrum():
     moves = []
     for seed in range(20):
-        pair = [one("normal", interference=kind, random_state=seed) for kind in ("remount", ())]
+        pair = [
+            simulate_one("normal", interference=kind, random_state=seed) for kind in ("remount", ())
+        ]
         bands = 10 * (band_levels(pair[0]) - band_levels(pair[1]))
         lines = [20 * np.log10(line(pair[0], k)[0] / line(pair[1], k)[0]) for k in (1, 2)]
         moves.append([lines[0], lines[0] - lines[1], bands[15:].mean()])
@@ -72,7 +74,7 @@ def test_remounting_moves_the_lines_apart_and_tilts_the_spectrum():
 @pytest.mark.parametrize("fault", ["imbalance", "misalignment"])
 def test_a_bad_rotor_modulates_the_noise_at_a_shaft_harmonic_without_impacts(fault, machine):
     def height(condition, kind):
-        rec = one(condition, machine, interference=kind)
+        rec = simulate_one(condition, machine, interference=kind)
         assert kurtosis(np.diff(rec.signal[:, 0], 2)) < 6
         return max(line(rec, order, envelope(rec))[1] for order in (1, 2, 3, 4))
 

@@ -14,7 +14,7 @@ from tests.datasets.spectra import (
     envelope_line,
     line,
     on_every_machine,
-    one,
+    simulate_one,
 )
 
 
@@ -43,33 +43,33 @@ def test_simulating_needs_no_slow_import():
 @on_every_machine
 @pytest.mark.parametrize("fault", ["inner", "outer", "ball"])
 def test_a_bearing_fault_shows_in_the_envelope_at_its_order(fault, machine):
-    rec = one(fault, machine)
+    rec = simulate_one(fault, machine)
     order = defect_orders(rec)[fault]
     assert envelope_line(rec, order) > 10
-    assert envelope_line(one("normal", machine), order) < 5
+    assert envelope_line(simulate_one("normal", machine), order) < 5
 
 
 @on_every_machine
 def test_the_load_zone_modulates_defects_that_move_through_it(machine):
     def sideband(fault, spacing):
-        rec = one(fault, machine)
+        rec = simulate_one(fault, machine)
         order, values = defect_orders(rec)[fault], envelope(rec)
         return line(rec, order + spacing, values)[0] / line(rec, order, values)[0]
 
     assert sideband("inner", 1) > 0.3
-    assert sideband("ball", one("ball", machine).bearing.ftf) > 0.3
+    assert sideband("ball", simulate_one("ball", machine).bearing.ftf) > 0.3
     assert sideband("outer", 1) < 0.15
 
 
 def test_slip_smears_the_high_harmonics():
-    rec = one("outer", duration=8)
+    rec = simulate_one("outer", duration=8)
     first, tenth = (line(rec, k * rec.bearing.bpfo, envelope(rec), 0.06 * k)[1] for k in (1, 10))
     assert tenth < first / 3
 
 
 @on_every_machine
 def test_a_damaged_tooth_puts_sidebands_around_the_mesh(machine):
-    healthy, damaged = one("normal", machine), one("gear", machine)
+    healthy, damaged = simulate_one("normal", machine), simulate_one("gear", machine)
     (mesh,) = healthy.teeth
     assert line(healthy, mesh)[1] > 20
     before, after = (
@@ -80,23 +80,25 @@ def test_a_damaged_tooth_puts_sidebands_around_the_mesh(machine):
 
 @on_every_machine
 def test_imbalance_raises_1x_and_misalignment_2x(machine):
-    healthy, heavy, bent = (one(c, machine) for c in ("normal", "imbalance", "misalignment"))
+    healthy, heavy, bent = (
+        simulate_one(c, machine) for c in ("normal", "imbalance", "misalignment")
+    )
     assert line(heavy, 1)[0] > 4 * line(healthy, 1)[0]
     assert line(heavy, 2)[0] < 1.5 * line(healthy, 2)[0]
     assert line(bent, 2)[0] > 1.3 * line(bent, 1)[0]
 
 
 def test_imbalance_is_radial_and_grows_with_the_square_of_the_speed():
-    slow, fast = (one("imbalance", rpm=rpm, channels=3) for rpm in (1200, 2400))
+    slow, fast = (simulate_one("imbalance", rpm=rpm, channels=3) for rpm in (1200, 2400))
     assert line(fast, 1)[0] / line(slow, 1)[0] == pytest.approx(4, rel=0.05)
     assert fast.channels == ("horizontal", "vertical", "axial")
     assert line(fast, 1, fast.signal[:, 2])[0] < 0.3 * line(fast, 1, fast.signal[:, 1])[0]
 
 
 def test_a_compound_shows_both_faults():
-    rec = one("Outer + imbalance")
+    rec = simulate_one("Outer + imbalance")
     assert envelope_line(rec, rec.bearing.bpfo) > 10
-    assert line(rec, 1)[0] > 4 * line(one("normal"), 1)[0]
+    assert line(rec, 1)[0] > 4 * line(simulate_one("normal"), 1)[0]
 
 
 @pytest.mark.parametrize("fault", [*CONDITIONS[1:], "looseness", "electrical", "cage"])
@@ -104,29 +106,31 @@ def test_vibration_grows_with_severity_from_that_of_a_healthy_machine(fault):
     recordings, _ = simulate(conditions=fault, machines=1, severity=[0, 1, 2, 4], random_state=0)
     levels = [rec.signal.std() for rec in recordings]
     assert levels == sorted(levels)
-    assert levels[0] == pytest.approx(one("normal", "machine-1").signal.std(), rel=0.3)
+    assert levels[0] == pytest.approx(simulate_one("normal", "machine-1").signal.std(), rel=0.3)
 
 
 def test_noise_is_in_units_of_the_healthy_level():
-    clean, noisy = (one("normal", noise=noise).signal for noise in (0, 2))
+    clean, noisy = (simulate_one("normal", noise=noise).signal for noise in (0, 2))
     assert (noisy - clean).std() / clean.std() == pytest.approx(2, rel=0.4)
 
 
 @on_every_machine
 def test_looseness_gives_a_run_of_harmonics_and_half_orders(machine):
-    healthy, loose = one("normal", machine), one("looseness", machine)
+    healthy, loose = simulate_one("normal", machine), simulate_one("looseness", machine)
     assert all(line(loose, k)[0] > 4 * line(healthy, k)[0] for k in (0.5, 1.5, 7, 8, 9, 10))
 
 
 @on_every_machine
-def test_a_cage_fault_knocks_at_the_cage_order(machine):
-    rec = one("cage", machine, duration=4)
+def test_a_cage_fault_gives_impacts_at_the_cage_order(machine):
+    rec = simulate_one("cage", machine, duration=4)
     values = envelope(rec)
     assert line(rec, rec.bearing.ftf, values)[1] > 10
 
 
 def test_an_electrical_fault_pulls_and_buzzes_at_twice_the_line_frequency():
-    healthy, faulty = (one(c, "pump-7", hum=50, duration=8) for c in ("normal", "electrical"))
+    healthy, faulty = (
+        simulate_one(c, "pump-7", hum=50, duration=8) for c in ("normal", "electrical")
+    )
     pull = at_hz(faulty, 100)[0]
     assert pull > 5 * at_hz(healthy, 100)[0]
     assert all(0.15 < at_hz(faulty, hz, within=1)[0] / pull < 0.3 for hz in (98, 102))
@@ -134,51 +138,55 @@ def test_an_electrical_fault_pulls_and_buzzes_at_twice_the_line_frequency():
 
 
 def test_a_ramp_swings_the_speed_about_its_mean_and_the_tacho_follows():
-    rec = one("imbalance", rpm=1500, ramp=0.15, tacho=True, duration=4)
+    rec = simulate_one("imbalance", rpm=1500, ramp=0.15, tacho=True, duration=4)
     edges = np.flatnonzero((rec.tacho[1:] > 2.5) & (rec.tacho[:-1] <= 2.5))
     assert len(edges) == pytest.approx(100, abs=1)
     assert np.abs(rec.rate / np.diff(edges) / 25 - 1).max() == pytest.approx(0.15, abs=0.02)
     samples = np.arange(edges[0], edges[-1])
     turns = np.interp(samples, edges, np.arange(len(edges)))
     tracked = abs(np.mean(rec.signal[samples, 0] * np.exp(2j * np.pi * turns)))
-    steady = one("imbalance", rpm=1500, duration=4)
+    steady = simulate_one("imbalance", rpm=1500, duration=4)
     assert tracked == pytest.approx(2 * line(steady, 1)[0], rel=0.1)
     assert line(rec, 1, within=0.2)[0] < 0.7 * line(steady, 1)[0]
 
 
 @pytest.mark.parametrize("hz", [50, 60])
 def test_hum_is_alike_on_all_channels(hz):
-    rec = one("normal", hum=hz, channels=3, rpm=1300)
+    rec = simulate_one("normal", hum=hz, channels=3, rpm=1300)
     heights = [at_hz(rec, hz, channel) for channel in rec.signal.T]
     assert heights[0][1] > 100 and heights[2][0] == pytest.approx(heights[0][0], rel=0.02)
 
 
 def test_spikes_come_at_twice_the_mains_frequency():
-    spiky, clean = (one("normal", hum=60, spikes=spikes) for spikes in (True, False))
+    spiky, clean = (simulate_one("normal", hum=60, spikes=spikes) for spikes in (True, False))
     assert at_hz(spiky, 120, envelope(spiky))[1] > 10 > at_hz(clean, 120, envelope(clean))[1]
 
 
 def test_blades_give_tones_and_modulate_the_noise():
-    rec = one("normal", blades=7)
+    rec = simulate_one("normal", blades=7)
     assert min(line(rec, 7)[1], line(rec, 14)[1], envelope_line(rec, 7)) > 10
 
 
 def test_a_drive_puts_sidebands_at_twice_its_feed_around_a_carrier():
-    rec = one("normal", drive=37)
+    rec = simulate_one("normal", drive=37)
     carrier = Machine.named("fan").carrier_hz
     assert rec.line_hz == 37 and all(at_hz(rec, carrier + hz)[1] > 10 for hz in (-74, 0, 74))
 
 
 @pytest.mark.parametrize("fault", ["inner", "outer", "ball"])
 def test_impacts_stand_out_on_a_slow_shaft(fault):
-    rec = one(fault, rpm=30, duration=40)
+    rec = simulate_one(fault, rpm=30, duration=40)
     assert np.abs(rec.signal).max() > 12 * rec.signal.std()
     assert line(rec, defect_orders(rec)[fault], envelope(rec) ** 2)[1] > 5
 
 
 def test_a_machine_follows_from_its_name_alone():
-    first, again, other = one("outer"), one("outer", random_state=1), one("outer", "pump-7")
-    np.testing.assert_array_equal(first.signal, one("outer").signal)
+    first, again, other = (
+        simulate_one("outer"),
+        simulate_one("outer", random_state=1),
+        simulate_one("outer", "pump-7"),
+    )
+    np.testing.assert_array_equal(first.signal, simulate_one("outer").signal)
     assert abs(np.corrcoef(first.signal.T, again.signal.T)[0, 1]) < 0.5
     assert first.bearing == again.bearing != other.bearing
     near, far = (np.std(band_levels(first) - band_levels(rec)) for rec in (again, other))
@@ -186,7 +194,7 @@ def test_a_machine_follows_from_its_name_alone():
 
 
 def test_the_sampling_rate_does_not_change_the_machine():
-    slow, fast = (one("outer", rate=rate, noise=0) for rate in (12000, 48000))
+    slow, fast = (simulate_one("outer", rate=rate, noise=0) for rate in (12000, 48000))
     assert np.abs(band_levels(slow) - band_levels(fast)).max() < 0.2
 
 

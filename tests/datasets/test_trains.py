@@ -4,7 +4,7 @@ import pytest
 from cfdiag import Error
 from cfdiag.datasets import INTERFERENCE, TRAINS, simulate_train, train_faults
 from cfdiag.machine import Machine
-from tests.datasets.spectra import at_hz, envelope, line, one, spectrum
+from tests.datasets.spectra import at_hz, envelope, line, simulate_one, spectrum
 
 on_every_train = pytest.mark.parametrize("kind", TRAINS)
 
@@ -139,7 +139,7 @@ def test_cavitation_lifts_the_floor_from_lower_down_than_a_lack_of_grease():
 
 @pytest.mark.parametrize("fault", ["cavitation", "lubrication"])
 def test_a_single_shaft_can_have_the_faults_that_need_no_further_part(fault):
-    assert floor_rise([one("normal"), one(fault)], 2500, 5000) > 4
+    assert floor_rise([simulate_one("normal"), simulate_one(fault)], 2500, 5000) > 4
 
 
 def test_oil_whirl_is_a_little_under_half_the_speed():

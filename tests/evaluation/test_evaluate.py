@@ -40,9 +40,9 @@ def result(plant):
 def manifest(tmp_path):
     recordings, labels = simulated(machines=1, per_condition=4)
     rows = []
-    for at, (one, label) in enumerate(zip(recordings, labels, strict=True)):
-        np.save(tmp_path / f"{at}.npy", one.signal)
-        rows.append({"file": f"{at}.npy", "rate": one.rate, "label": label, "Load": at % 2})
+    for at, (recording, label) in enumerate(zip(recordings, labels, strict=True)):
+        np.save(tmp_path / f"{at}.npy", recording.signal)
+        rows.append({"file": f"{at}.npy", "rate": recording.rate, "label": label, "Load": at % 2})
 
     def write(*more):
         pd.DataFrame([*rows, *more]).to_csv(tmp_path / "manifest.csv", index=False)
@@ -53,7 +53,7 @@ def manifest(tmp_path):
 
 def test_machines_are_held_out_by_default(plant, result):
     assert result.by == "machine"
-    assert result.predictions["group"].tolist() == [one.machine for one in plant[0]]
+    assert result.predictions["group"].tolist() == [recording.machine for recording in plant[0]]
     assert (result.predictions.groupby("group")["fold"].nunique() == 1).all()
     assert "never seen" in words(result)
 
@@ -119,7 +119,9 @@ def test_columns_are_computed_once_and_learners_never_see_the_test(plant):
             return [Column("first sample")]
 
         def fit(self, batches, labels):
-            lessons.append({round(hz * 60, 1) for one in batches for hz in one.shaft_hz.tolist()})
+            lessons.append(
+                {round(hz * 60, 1) for batch in batches for hz in batch.shaft_hz.tolist()}
+            )
 
         def transform(self, windows):
             return windows.samples[:, 1000:1001]
@@ -160,7 +162,7 @@ def test_a_stretch_keeps_its_part_of_the_tachometer():
 
 def test_a_fold_gives_what_fit_and_diagnose_give():
     recordings, labels = simulated(machines=1, per_condition=6, duration=2)
-    recordings = [replace(one, point="AB"[at % 2]) for at, one in enumerate(recordings)]
+    recordings = [replace(recording, point="AB"[at % 2]) for at, recording in enumerate(recordings)]
     days = [at % 6 // 2 for at in range(len(labels))]
     rows = cfdiag.evaluate(recordings, labels, by=days, model=quick()).predictions
     held = rows[rows["fold"] == 1]
@@ -198,8 +200,8 @@ def test_a_manifest_by_column_with_a_copy_a_bad_file_and_a_blank(manifest, tmp_p
 def test_channels_of_one_file_stay_together(tmp_path):
     recordings, labels = simulated(machines=1, per_condition=3, channels=2)
     rows = []
-    for at, (one, label) in enumerate(zip(recordings, labels, strict=True)):
-        np.savez(tmp_path / f"{at}.npz", de=one.signal[:, 0], fe=one.signal[:, 1])
+    for at, (recording, label) in enumerate(zip(recordings, labels, strict=True)):
+        np.savez(tmp_path / f"{at}.npz", de=recording.signal[:, 0], fe=recording.signal[:, 1])
         rows += [(f"{at}.npz", channel, 6000, label) for channel in ("de", "fe")]
     table = pd.DataFrame(rows, columns=["file", "channel", "rate", "label"])
     table.to_csv(tmp_path / "manifest.csv", index=False)
@@ -214,7 +216,9 @@ def test_speeds_that_differ_by_slip_are_one_group():
 
 
 def test_numbers_as_labels_and_control_characters(plant):
-    recordings = [replace(one, machine=f"\x1b[2J{one.machine}") for one in plant[0]]
+    recordings = [
+        replace(recording, machine=f"\x1b[2J{recording.machine}") for recording in plant[0]
+    ]
     labels = [*(CONDITIONS.index(label) for label in plant[1][:-1]), "\x1b[31m"]
     result = cfdiag.evaluate(recordings, labels, model=quick(healthy=0))
     assert result.false_alarms.of == 6 and "\x1b" not in str(result)

@@ -115,7 +115,7 @@ def test_other_arrays_need_a_choice(tmp_path, signal, names):
         read(tmp_path / "a.mat", rate=1000, channel=second).signal, signal[:, 1:2]
     )
     found = describe(tmp_path / "a.mat")
-    assert [(one.name, one.samples) for one in found.signals if not one.aside] == [
+    assert [(series.name, series.samples) for series in found.signals if not series.aside] == [
         (first, 600),
         (second, 600),
     ]
@@ -262,7 +262,7 @@ def test_lvm_in_segments_with_a_pickle_beside_it(tmp_path, write, signal, x_colu
     np.testing.assert_array_equal(recording.signal, signal[:, :2])
     assert (recording.rate, recording.unit, recording.gaps) == (1000, "m/s²", (400,))
     assert recording.channels == ("left", "right")
-    assert sorted(one.name for one in tmp_path.iterdir()) == ["a.lvm", "a.lvm.pkl"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.lvm", "a.lvm.pkl"]
 
 
 def test_pickled_arrays_are_never_loaded(tmp_path):

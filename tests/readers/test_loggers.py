@@ -42,7 +42,7 @@ def tdms(tmp_path, signal):
 
 
 def stamped(*milliseconds):
-    moments = (START + np.timedelta64(one, "ms") for one in milliseconds)
+    moments = (START + np.timedelta64(offset, "ms") for offset in milliseconds)
     return [{"wf_increment": 1 / 8000, "wf_start_time": moment} for moment in moments]
 
 
@@ -181,7 +181,7 @@ def test_a_latin_1_file_name(tmp_path, signal, write, suffix):
 
 def test_a_column_that_begins_like_uff_is_a_table(write):
     values = [-1, 58, *np.random.default_rng(0).integers(-99, 99, 200)]
-    assert read(write([f"{one:6}" for one in values], "a.txt"), rate=1000).signal[1, 0] == 58
+    assert read(write([f"{value:6}" for value in values], "a.txt"), rate=1000).signal[1, 0] == 58
 
 
 def test_a_square_mat_73_matrix_has_its_samples_in_rows(tmp_path, signal):

@@ -88,14 +88,14 @@ def test_one_of_several_waveforms_is_chosen_by_name(write):
 @pytest.mark.parametrize("row", [0, 400])
 def test_an_exponent_may_lack_its_e(write, cell, value, row):
     cells = [*map(str, WAVE[:row]), cell, *map(str, WAVE[row + 1 :])]
-    lines = [f"{at / RATE}\t{one}" for at, one in enumerate(cells)]
+    lines = [f"{at / RATE}\t{recording}" for at, recording in enumerate(cells)]
     signal = read(write(["Time (s)\tAcc (g)", *lines])).signal[:, 0]
     assert np.allclose(signal, [*WAVE[:row], value, *WAVE[row + 1 :]], atol=1e-9)
 
 
 @pytest.mark.parametrize("cell", ["8.3x", "8.3.1", "8.3 OVL", "8.3-"])
 def test_the_start_of_a_cell_is_never_taken_for_its_number(write, cell):
-    lines = [f"{at / RATE},{cell if at == 400 else one}" for at, one in enumerate(WAVE)]
+    lines = [f"{at / RATE},{cell if at == 400 else recording}" for at, recording in enumerate(WAVE)]
     try:
         signal = read(write(["Time (s),Acc (g)", *lines])).signal
     except FileError as error:

@@ -33,7 +33,10 @@ def test_the_gearboxs_tachometer_gives_its_speed(data):
 
 def test_odd_cage_orders_do_not_stop_a_manifest(data):
     recordings = read_manifest(data / "mfpt_field" / "manifest.csv").recordings
-    assert [(one.unit, one.bearing.ftf) for one in recordings] == [("g", 0.436), *[("g", None)] * 2]
+    assert [(recording.unit, recording.bearing.ftf) for recording in recordings] == [
+        ("g", 0.436),
+        *[("g", None)] * 2,
+    ]
 
 
 @pytest.mark.parametrize(

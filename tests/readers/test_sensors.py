@@ -175,7 +175,7 @@ def test_gravity_is_no_reason_to_leave_a_channel_out(table, names):
     assert read(table(**dict(zip(names, signals, strict=True)))).channels == names
 
 
-def test_a_late_knock_is_no_tachometer(tmp_path):
+def test_a_late_impact_is_no_tachometer(tmp_path):
     for seed in range(40):
         rng, after = np.random.default_rng(seed), np.arange(400)
         signal = 0.02 * rng.standard_normal((256_000, 2), np.float32)

@@ -153,7 +153,7 @@ def test_only_vibration_is_taken_from_a_logger_table(tmp_path, signal):
     pd.DataFrame(table).to_csv(tmp_path / "log.csv")
     assert read(tmp_path / "log.csv", rate=1000).channels == ("Load side", "dead")
     assert read(tmp_path / "log.csv", rate=1000, channel="CH3").channels == ("ch3",)
-    found = {one.name: one.aside for one in describe(tmp_path / "log.csv").signals}
+    found = {series.name: series.aside for series in describe(tmp_path / "log.csv").signals}
     assert (found["Sample"], found["ch3"], found["state"]) == ("a counter", "a tachometer", "text")
 
 

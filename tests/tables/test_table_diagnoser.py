@@ -56,7 +56,7 @@ def test_a_columns_unit_and_order_and_spelling_change_nothing(model):
         assert_array_equal(model.predict_proba(form), model.predict_proba(new))
 
 
-def test_a_stranger_is_unknown_but_is_still_given_a_taught_label(model):
+def test_a_novel_row_is_unknown_but_is_still_given_a_taught_label(model):
     new, labels = fans(seed=1)
     verdicts = model.diagnose(new)
     assert (verdicts.verdict == np.where(labels == "normal", "normal", "fault")).mean() > 0.95
@@ -179,7 +179,11 @@ def test_a_further_column_is_not_passed_over_in_silence(model):
 @pytest.mark.filterwarnings("ignore")
 def test_it_is_a_scikit_learn_classifier():
     results = check_estimator(TableDiagnoser(n_jobs=1), on_fail=None)
-    failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
+    failed = {
+        result["check_name"]: result["exception"]
+        for result in results
+        if result["status"] == "failed"
+    }
     # These want scikit-learn's own words for an error, or its warning about a column of labels.
     wording = {
         "check_estimators_empty_data_messages",

@@ -126,6 +126,8 @@ def _groups_thousands(mark: str, numbers: list[str]) -> bool:
 
 
 def _first_sample_row(rows: Sequence[Row], value_columns: list[int]) -> int | None:
+    """Find the first row with a value in every one of `value_columns`, or with few missing."""
+
     def values_in(at: int) -> list[bool]:
         row = rows[at]
         cells = [_cell(row, column) for column in value_columns]
@@ -133,7 +135,7 @@ def _first_sample_row(rows: Sequence[Row], value_columns: list[int]) -> int | No
         is_dashes = not any(cell.strip("-") for cell in cells)
         return [not is_dashes and is_value(cell) for cell in cells]
 
-    def lacks_a_cell(at: int) -> bool:
+    def is_incomplete_sample(at: int) -> bool:
         values, is_wide = values_in(at), len(rows[at]) > value_columns[-1]
         if not is_wide:
             return False
@@ -147,20 +149,20 @@ def _first_sample_row(rows: Sequence[Row], value_columns: list[int]) -> int | No
             _cell(rows[at], column) for column in value_columns[-2:]
         )
 
-    def next_full(begin: int) -> int | None:
+    def next_complete_row(begin: int) -> int | None:
         return next((at for at in range(begin, len(rows)) if all(values_in(at))), None)
 
-    start = next_full(0)
+    start = next_complete_row(0)
     if start is None:
         return None
     # A row or two of numbers above the header are settings.
     if heading := next(filter(is_heading, range(start + 1, min(start + 3, len(rows)))), None):
-        start = next_full(heading) or start
-    while start and lacks_a_cell(start - 1):
+        start = next_complete_row(heading) or start
+    while start and is_incomplete_sample(start - 1):
         start -= 1
     above = next((at for at in reversed(range(start)) if any(rows[at])), None)
     has_header = above is not None and is_heading(above)
-    return start + (not has_header and _is_numbered_header(rows, start))
+    return start + 1 if not has_header and _is_numbered_header(rows, start) else start
 
 
 def _is_numbered_header(rows: Sequence[Row], at: int) -> bool:

@@ -28,8 +28,8 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
     for block in blocks:
         table.add(block)
     values = table.take_all()
-    if whole := unfolded(layout.columns, values):
-        return _folded_contents(layout, whole, scope)
+    if unfolded_values := unfolded(layout.columns, values):
+        return _folded_contents(layout, unfolded_values, scope)
     length = table.finish()
     candidates = (
         _series(at, column, length, values[at][:length] if at in values else None, scope)
@@ -42,8 +42,8 @@ def contents_of(layout: Layout, blocks: Iterable[pd.DataFrame], scope: str = "")
 
 def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
     """List the series of a table in which every row is a full sample, without copying them."""
-    if whole := unfolded(layout.columns, dict(enumerate(matrix.T))):
-        return _folded_contents(layout, whole)
+    if unfolded_values := unfolded(layout.columns, dict(enumerate(matrix.T))):
+        return _folded_contents(layout, unfolded_values)
     matrix.flags.writeable = True  # pandas returns read-only arrays.
     load, columns = loader_of(matrix), []
     for at, column in enumerate(layout.columns):
@@ -55,11 +55,11 @@ def contents_of_matrix(layout: Layout, matrix: np.ndarray) -> Contents:
 
 
 def _folded_contents(layout: Layout, values: dict[int, np.ndarray], scope: str = "") -> Contents:
-    candidates = (
-        _series(at, layout.columns[at], len(samples), samples, scope)
+    columns = [
+        series
         for at, samples in values.items()
-    )
-    columns = [series for series in candidates if series]
+        if (series := _series(at, layout.columns[at], len(samples), samples, scope))
+    ]
     apply_statements(layout.statements(), columns)
     return Contents(columns)
 

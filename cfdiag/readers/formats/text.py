@@ -64,13 +64,16 @@ def scan(path: Path, stack: ExitStack) -> Contents:
 
     # pandas counts the rows to skip by its own rules for quotes and line ends.
     has_open_quote = any(line.count('"') % 2 for line in lines[: layout.start])
-    may_parse_at_once = not has_open_quote and head[:-1].count("\r") == head.count("\r\n")
-    may_parse_at_once &= size <= 2 * limits.MAX_SAMPLES  # Each sample takes two bytes or more.
-    frame = _parse_at_once(path, encoding, separator, layout) if may_parse_at_once else None
-    if frame is not None and all(kind == np.float64 for kind in frame.dtypes):
-        return contents_of_matrix(layout, frame.to_numpy())
-    if frame is not None:
-        return contents_of(layout, [frame])
+    has_bare_return = head[:-1].count("\r") != head.count("\r\n")
+    may_be_too_long = size > 2 * limits.MAX_SAMPLES  # Each sample takes two bytes or more.
+    if not (has_open_quote or has_bare_return or may_be_too_long):
+        frame = _parse_at_once(path, encoding, separator, layout)
+        if frame is not None and all(kind == np.float64 for kind in frame.dtypes):
+            return contents_of_matrix(layout, frame.to_numpy())
+        if frame is not None:
+            return contents_of(layout, [frame])
+
+    # The table has flaws, such as remarks among its rows, or it is a printout with several headers.
     codec = "utf_8_sig" if encoding == "utf_8" else encoding
     file = stack.enter_context(path.open(encoding=codec, errors="replace"))
     text = file.read(limits.MAX_PRINTOUT_BYTES)
@@ -84,9 +87,8 @@ def scan(path: Path, stack: ExitStack) -> Contents:
 
 def _contents_of_text(text: str) -> Contents:
     lines = _lines(text)
-    return _contents_in_blocks(
-        io.StringIO(text), *_layout(lines[:_HEAD_LINES], lines[-_FOOT_LINES:])
-    )
+    separator, layout = _layout(lines[:_HEAD_LINES], lines[-_FOOT_LINES:])
+    return _contents_in_blocks(io.StringIO(text), separator, layout)
 
 
 def _lines(text: str) -> list[str]:
@@ -197,10 +199,11 @@ def _separator(lines: list[str]) -> str:
     present = [mark for mark in SEPARATORS if mark in joined]
     if present == [","] and all(map(is_value, sample)):
         return _comma_or_single_column(sample, typed)
-    present += [_SPACES] * (" " in joined or "\t" in joined)
-    one_column = [] if "\t" in present else ["\t"]
-    options = [*present, *one_column]
-    return max(options, key=numeric_characters) if len(options) > 1 else options[0]
+    if " " in joined or "\t" in joined:
+        present.append(_SPACES)
+    if "\t" not in present:
+        present.append("\t")  # It splits nothing, and so stands for a single column.
+    return max(present, key=numeric_characters) if len(present) > 1 else present[0]
 
 
 def _comma_or_single_column(sample: list[str], lines: list[str]) -> str:
@@ -234,7 +237,9 @@ def _check_commas(rows: _Rows, layout: Layout) -> None:
     last = max(
         at for at, column in enumerate(layout.columns) if column.name or column.kind != SPARSE
     )
-    for at in range(layout.start + 1, len(rows)) if last + 1 < len(layout.columns) else ():
+    if last + 1 >= len(layout.columns):
+        return
+    for at in range(layout.start + 1, len(rows)):
         if rows.lines[at].rstrip(", ").count(",") > last:
             row = rows[at]
             if is_value(row[0]) and any(map(is_value, row[last + 1 :])):

@@ -1,6 +1,7 @@
-"""The protocols' clips as cfdiag takes them."""
+"""Defines a labelled clip of vibration, and gives clips to cfdiag."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -8,13 +9,29 @@ import numpy as np
 import pandas as pd
 
 import cfdiag
-from bench.protocols import Clip
 
+ORDERS = "bpfo", "bpfi", "bsf", "ftf"
 _bearing = cache(cfdiag.Bearing)
 
 
+@dataclass(frozen=True)
+class Clip:
+    signal: np.ndarray  # (samples, channels), float32
+    rate: float
+    label: str | None
+    rpm: float | None = None
+    orders: dict[str, float] | None = None  # defect frequencies over shaft frequency
+    machine: str | None = None  # the physical unit
+    load: int | None = None
+    severity: float | None = None
+    position: int | None = None  # o'clock position of an outer-race defect
+    life: float | None = None  # the share of a run to failure that has passed
+    time: str | None = None  # in ISO 8601
+    tacho: np.ndarray | None = None  # (samples,), one pulse a turn
+
+
 def recordings(clips: Iterable[Clip], named: bool = False) -> list[cfdiag.Recording]:
-    """Test clips never show which machine they come from."""
+    """The machine's name is withheld unless `named`, since it can give a test clip's label away."""
     return [
         cfdiag.Recording(
             clip.signal,
@@ -37,7 +54,7 @@ def trained(clips: list[Clip], **settings: Any) -> cfdiag.Diagnoser:
 
 
 def diagnosed(model: cfdiag.Diagnoser, clips: list[Clip]) -> pd.DataFrame:
-    """`diagnose`, with the `truth`, and whether each clip was `answered` and is `right`."""
+    """Diagnose the clips, and add the `truth` and whether each was `answered` and is `right`."""
     table = model.diagnose(recordings(clips)).assign(truth=labels(clips))
     answered = table["verdict"].isin(["normal", "fault"])
     return table.assign(answered=answered, right=table["condition"] == table["truth"])

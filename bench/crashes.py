@@ -1,4 +1,4 @@
-"""Kill `cfdiag ingest` at random moments, and check what is left: `python -m bench.crashes`.
+"""Kills `cfdiag ingest` at random moments, and checks that a whole model is left.
 
 Each ingest is a fork of this warm process, so that the kills fall in its work and not its imports.
 """
@@ -22,9 +22,9 @@ from cfdiag.cli.app import run
 WHOLE = "old", "new"
 
 
-def kill_ingests(model: Path, manifest: Path, kills: int, seed: int = 0) -> Counter[tuple]:
-    """Counts of (aim, the model that was left, drafts beside it). Every other aim is the write."""
-    chance, outcomes = random.Random(seed), Counter[tuple]()
+def kill_ingests(model: Path, manifest: Path, kills: int) -> Counter[tuple]:
+    """Count each (moment aimed at, model left, partial files left). Half aim at the write."""
+    chance, outcomes = random.Random(0), Counter[tuple]()
     old = model.read_bytes()
     with redirect_stdout(io.StringIO()):
         run(["ingest", str(model), str(manifest)])
@@ -49,7 +49,7 @@ def kill_ingests(model: Path, manifest: Path, kills: int, seed: int = 0) -> Coun
 
 
 def _spans(model: Path, manifest: Path) -> dict[str, float]:
-    """Seconds that an undisturbed ingest takes in all, and from the start of its write."""
+    """Return the seconds that an undisturbed ingest takes in all, and from its write on."""
     start, child = time.perf_counter(), _ingesting(model, manifest)
     _await_draft(model, set(), child)
     writing = time.perf_counter()
@@ -95,7 +95,7 @@ def main() -> None:
                 run(["train", f"{name}/train", "-o", str(model)])
         outcomes = kill_ingests(model, manifest, given.kills)
     rows = [(*outcome, count) for outcome, count in sorted(outcomes.items())]
-    print(markdown_table(["Aimed at", "Model left", "Drafts left", "Kills"], rows))
+    print(markdown_table(["Moment aimed at", "Model left", "Partial files left", "Kills"], rows))
     sys.exit(any(left not in WHOLE or drafts > 1 for _, left, drafts in outcomes))
 
 

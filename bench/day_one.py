@@ -1,4 +1,4 @@
-"""Day one against predictive-maintenance-mcp's envelope check: the same records, one thread."""
+"""Compares day one with predictive-maintenance-mcp's envelope check, on one thread."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,17 +8,16 @@ import pandas as pd
 
 import cfdiag
 from bench import plant
-from bench.clips import recordings
+from bench.clips import Clip, recordings
 from bench.common import Row, best_time, peer, print_table
-from bench.protocols import Clip
 from bench.rigs import rigs
 
 PARTS = {"BPFO": "outer", "BPFI": "inner", "BSF": "ball", "FTF": "cage"}
-MEASURES = "named", "misnamed", "false faults"
+MEASURES = "Faults named", "Faults misnamed", "Healthy called faulty"
 
 
 def by_envelope_check(analyzer: ModuleType, clips: list[Clip]) -> pd.DataFrame:
-    """It takes one channel, so it gets the first."""
+    """The peer takes one channel, so it gets the first."""
     found = []
     for clip in clips:
         hz = {name: clip.orders[name.lower()] * clip.rpm / 60 for name in PARTS}
@@ -34,15 +33,19 @@ def rows() -> Iterator[Row]:
     tools = {"cfdiag": lambda clips: model.diagnose(recordings(clips))}
     if analyzer := peer("predictive_maintenance_mcp.diagnostics.bearing_analyzer"):
         tools["predictive-maintenance-mcp"] = partial(by_envelope_check, analyzer)
-    trials = [one for one in plant.day_one(rigs()) if one.test[0].orders]  # the peer needs them
+    # The peer needs the bearing's orders.
+    trials = [trial for trial in plant.day_one(rigs()) if trial.test[0].orders]
+    records, seconds = sum(len(trial.test) for trial in trials), {}
     for name, diagnose in tools.items():
-        means = pd.DataFrame([plant.figures(one, diagnose(one.test)) for one in trials]).mean()
-        each = [1e3 * best_time(partial(diagnose, t.test), 3) / len(t.test) for t in trials]
-        overall = sum(ms * len(t.test) for ms, t in zip(each, trials, strict=True))
-        overall /= sum(len(one.test) for one in trials)
-        by_rig = ", ".join(f"{one.rig} {ms:.1f}" for ms, one in zip(each, trials, strict=True))
-        yield name, *(f"{means[one]:.1f}" for one in MEASURES), f"{overall:.1f} ({by_rig})"
+        means = pd.DataFrame(plant.figures(trial, diagnose(trial.test)) for trial in trials).mean()
+        seconds[name] = sum(best_time(partial(diagnose, trial.test), 3) for trial in trials)
+        yield (
+            name,
+            *(f"{means[measure]:.1f}%" for measure in MEASURES),
+            f"{1e3 * seconds[name] / records:.1f}",
+            f"{seconds[name] / seconds['cfdiag']:.1f}x",
+        )
 
 
 if __name__ == "__main__":
-    print_table(["Tool", *map(str.capitalize, MEASURES), "ms a record"], rows())
+    print_table(["Tool", *MEASURES, "ms a record", "Time over cfdiag's"], rows())

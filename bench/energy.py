@@ -1,9 +1,9 @@
-"""Wavelet-packet energies on one thread, against PyWavelets on the same float32 batch."""
+"""Times wavelet-packet energies on one thread, against PyWavelets on the same batch."""
 
 import numpy as np
 import pywt
 
-from bench.common import best_time, markdown_table
+from bench.common import best_time, print_table
 from cfdiag.columns.packets import packet_energies
 
 CASES = [  # wavelet, level, samples, windows
@@ -16,7 +16,7 @@ CASES = [  # wavelet, level, samples, windows
 
 
 def batched_pywavelets(windows: np.ndarray, wavelet: pywt.Wavelet, level: int) -> np.ndarray:
-    """One call a level for all nodes of all windows. It is spared putting the bands in order."""
+    """Make one call a level for all windows. PyWavelets is spared putting the bands in order."""
     nodes = windows[:, None, :]
     for _ in range(level):
         nodes = np.concatenate(pywt.dwt(nodes, wavelet, "periodization"), axis=1)
@@ -34,8 +34,8 @@ def measure(wavelet: str, level: int, samples: int, count: int) -> list[object]:
 
 
 def main() -> None:
-    header = ["Wavelet", "Level", "Points", "Windows", "cfdiag, µs each", "PyWavelets", "Speed-up"]
-    print(markdown_table(header, [measure(*case) for case in CASES]))
+    header = ["Wavelet", "Level", "Points", "Windows", "cfdiag, µs", "PyWavelets, µs", "Speed-up"]
+    print_table(header, (measure(*case) for case in CASES))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A history at scale, and under kills and several writers: `python -m bench.history [SECTION]`.
+"""Times a large simulated history, and checks that kills and several writers lose nothing.
 
 Each `watch` is a fork of this warm process, so that the kills fall in its work and not its imports.
 """
@@ -57,7 +57,7 @@ def scale() -> Iterator[Row]:
 
 
 def _plant(path: Path, share: float) -> cfdiag.History:
-    """Daily readings. A rising point was never ok, so its onset is the furthest to find."""
+    """Make daily readings. A rising point was never ok, so finding its onset reads all its rows."""
     history, chance = cfdiag.History(path), np.random.default_rng(0)
     rising = chance.random(POINTS) < share
 
@@ -89,12 +89,12 @@ def _adding(full: cfdiag.History, empty: cfdiag.History) -> Iterator[Row]:
     model, new = cfdiag.pretrained(), _recordings(300)
     table, kept = diagnosed_and_kept(model.knowledge_, new)
     times: dict[tuple, list[float]] = {}
-    for at, one in enumerate(kept):
+    for at, reading in enumerate(kept):
         result = {name: values[at] for name, values in table.items()}
         for what, history in ("an empty history", empty), ("1,000,000 rows", full):
             clocks = time.process_time(), time.perf_counter()
             with history.transaction(write=True) as db:
-                put(db, result, **one._asdict())
+                put(db, result, **reading._asdict())
             times.setdefault((what, "CPU"), []).append(time.process_time() - clocks[0])
             times.setdefault((what, "elapsed"), []).append(time.perf_counter() - clocks[1])
     for (what, clock), taken in times.items():
@@ -104,7 +104,8 @@ def _adding(full: cfdiag.History, empty: cfdiag.History) -> Iterator[Row]:
         f"{empty.path.stat().st_size / len(new) / 1e3:.1f} kB",
     )
     model.set_params(n_jobs=1)
-    for what, work in ("alone", model.diagnose), ("into it", lambda r: empty.diagnose(model, r)):
+    ways = {"with no history": model.diagnose, "into a history": partial(empty.diagnose, model)}
+    for what, work in ways.items():
         each = _cpu(lambda work=work: work(new)) / len(new)
         yield f"Diagnosing one second at 12 kHz, {what}", f"{1e3 * each:.1f} ms"
 
@@ -140,11 +141,14 @@ def kills() -> Iterator[Row]:
             .status(as_of="newest")
             .set_index("machine")["priority"]
         )
-        yield "Machines whose last line is not their status", sum(told[m] != final[m] for m in told)
+        yield (
+            "Machines whose last printed priority is out of date",
+            sum(told[m] != final[m] for m in told),
+        )
 
 
 def _written(journal: Path) -> int:
-    """When, or 0. One that a kill left empty stays until the next write."""
+    """Return when the journal was written, or 0. A kill can leave it until the next write."""
     try:
         return journal.stat().st_mtime_ns
     except FileNotFoundError:
@@ -152,15 +156,15 @@ def _written(journal: Path) -> int:
 
 
 def writers() -> Iterator[Row]:
-    """All start on a history that does not exist. Each file is given to two of them."""
+    """The writers start on a history that does not exist, and two of them get each file."""
     with tempfile.TemporaryDirectory() as name:
         folder, new, model = Path(name), _recordings(400), cfdiag.pretrained()
         model.diagnose(new[0])
 
         def write(turn: int) -> int:
-            for at, one in enumerate(new):
+            for at, recording in enumerate(new):
                 if (at - turn) % WRITERS < 2:
-                    cfdiag.History(folder / "plant.db").diagnose(model, one)
+                    cfdiag.History(folder / "plant.db").diagnose(model, recording)
             return 0
 
         children = [_forked(lambda turn=turn: write(turn)) for turn in range(WRITERS)]
@@ -180,9 +184,9 @@ def decisions(kills: int = KILLS) -> Iterator[Row]:
         def write(writer: int) -> int:
             with receipts.open("a", buffering=1) as file:
                 for turn in itertools.count():
-                    one, tag = new[(writer + turn) % len(new)], f"{writer}-{turn}"
-                    samples = one.signal * (1 + (1000 * writer + turn + 1) * 1e-6)
-                    history.diagnose(model, replace(one, signal=samples, name=tag))
+                    recording, tag = new[(writer + turn) % len(new)], f"{writer}-{turn}"
+                    samples = recording.signal * (1 + (1000 * writer + turn + 1) * 1e-6)
+                    history.diagnose(model, replace(recording, signal=samples, name=tag))
                     file.write(f"reading {tag}\n")
                     history.annotate(ids[turn % len(ids)], tag)
                     file.write(f"note {tag}\n")
@@ -195,8 +199,8 @@ def decisions(kills: int = KILLS) -> Iterator[Row]:
             if not os.WIFSIGNALED(os.waitpid(child, 0)[1]):
                 raise RuntimeError("a writer failed by itself")
             children += [_forked(partial(write, WRITERS + turn))] if turn < kills else []
-        kept = {f"reading {one}" for one in history.readings()["name"]}
-        kept |= {f"note {one}" for one in history.log()["note"]}
+        kept = {f"reading {tag}" for tag in history.readings()["name"]}
+        kept |= {f"note {tag}" for tag in history.log()["note"]}
         done = set(receipts.read_text().splitlines())
         outcome = f"{len(done)} readings and changes to findings: {len(done - kept)} lost"
         if done - kept or not done:
@@ -205,14 +209,14 @@ def decisions(kills: int = KILLS) -> Iterator[Row]:
 
 
 def year() -> Iterator[Row]:
-    """Three-axis sensors that are read four times a day, of which a tenth have a fault. The rows
-    are those of a few simulated recordings, repeated."""
+    """Thin a year of three-axis sensors that are read four times a day. A tenth have a fault. The
+    rows repeat those of a few simulated recordings."""
     how = {"machines": 1, "channels": 3, "rate": 12800, "per_condition": 8}
     healthy, faulty = (
-        simulate(conditions=one, random_state=1, **how)[0] for one in ("normal", "outer")
+        simulate(conditions=label, random_state=1, **how)[0] for label in ("normal", "outer")
     )
     model = cfdiag.Diagnoser().fit(*simulate(conditions="normal", random_state=0, **how))
-    kinds = [diagnosed_and_kept(model.knowledge_, own) for own in (healthy, faulty)]
+    kinds = [diagnosed_and_kept(model.knowledge_, recordings) for recordings in (healthy, faulty)]
     with tempfile.TemporaryDirectory() as name:
         history = cfdiag.History(Path(name, "plant.db"))
         with history.transaction(write=True) as db:
@@ -244,15 +248,17 @@ def _recordings(count: int) -> list[cfdiag.Recording]:
     random.Random(0).shuffle(made)
     times = (START + timedelta(days=EACH, hours=at) for at in range(count))
     return [
-        replace(one, time=time, name=f"{time:%Y-%m-%d_%H%M}.wav", machine=f"m{at % 8}", point="p0")
-        for at, (one, time) in enumerate(zip(made, times, strict=False))
+        replace(
+            recording, time=time, name=f"{time:%Y-%m-%d_%H%M}.wav", machine=f"m{at % 8}", point="p0"
+        )
+        for at, (recording, time) in enumerate(zip(made, times, strict=False))
     ]
 
 
 def _write(folder: Path, recordings: list[cfdiag.Recording]) -> None:
-    for one in recordings:
-        (home := folder / "in" / str(one.machine)).mkdir(parents=True, exist_ok=True)
-        soundfile.write(home / str(one.name), one.signal, int(one.rate), "FLOAT")
+    for recording in recordings:
+        (home := folder / "in" / str(recording.machine)).mkdir(parents=True, exist_ok=True)
+        soundfile.write(home / str(recording.name), recording.signal, int(recording.rate), "FLOAT")
 
 
 def _watch(folder: Path, *options: str) -> int:
@@ -275,7 +281,7 @@ def _forked(work: Callable[[], int]) -> int:
 def _audit(folder: Path, recordings: list[cfdiag.Recording]) -> str:
     readings = cfdiag.History(folder / "plant.db").readings()
     counts = Counter(Path(name).name for name in readings["name"])
-    lost = sum(one.name not in counts for one in recordings)
+    lost = sum(recording.name not in counts for recording in recordings)
     with closing(sqlite3.connect(folder / "plant.db")) as db:
         (check,) = db.execute("PRAGMA integrity_check").fetchone()
         (spectra,) = db.execute("SELECT count(*) FROM spectra").fetchone()
@@ -302,4 +308,6 @@ def _cpu_of(command: tuple[str, ...]) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["What", "Measured"], [scale, kills, writers, decisions, year])
+    run_sections(
+        __doc__, ["On a simulated history", "Measured"], [scale, kills, writers, decisions, year]
+    )

@@ -1,4 +1,4 @@
-"""The classifiers that cfdiag is compared with. Each goes from raw clips to labels."""
+"""Builds the classifiers that cfdiag is compared with. Each goes from raw clips to labels."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from bench.clips import Clip
 from bench.common import peer
-from bench.protocols import Clip
 
 
 def signals(clips: list[Clip], like: Clip) -> np.ndarray:
-    """(clips, channels, samples) without offset, at the rate and length of a training clip."""
+    """Stack (clips, channels, samples) without offset, at a training clip's rate and length."""
     stacked = np.stack([clip.signal.T for clip in clips])
     stacked = stacked - stacked.mean(axis=2, keepdims=True)
     if clips[0].rate != like.rate:
@@ -38,13 +38,13 @@ def wavelet_energies(windows: np.ndarray) -> np.ndarray:
     return (energies / energies.sum(axis=2, keepdims=True)).reshape(len(windows), -1)
 
 
-def logistic(threads: int = 1) -> Any:
+def logistic() -> Any:
     regression = LogisticRegression(max_iter=1000)
     return make_pipeline(FunctionTransformer(log_spectrum), StandardScaler(), regression)
 
 
-def forest(threads: int = 1) -> Any:
-    trees = RandomForestClassifier(200, n_jobs=threads, random_state=0)
+def forest() -> Any:
+    trees = RandomForestClassifier(200, random_state=0)
     return make_pipeline(FunctionTransformer(wavelet_energies), trees)
 
 
@@ -55,6 +55,6 @@ def minirocket(threads: int = 1) -> Any:
 
 PEERS: dict[str, Callable[..., Any]] = {
     "MiniRocket": minirocket,
-    "Wavelets + forest": forest,
-    "Log spectrum + logistic": logistic,
+    "Wavelet energies, random forest": forest,
+    "Log spectrum, logistic regression": logistic,
 }

@@ -1,8 +1,9 @@
-"""Time `cfdiag.read` against each format's own library: python -m bench.reading [FORMAT...]"""
+"""Times `cfdiag.read` against the usual library for each file format."""
 
+import argparse
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from python_calamine import CalamineWorkbook
 from scipy.io import loadmat, savemat
 
 import cfdiag
-from bench.common import best_time, markdown_table, peer
+from bench.common import Row, best_time, parse_names, peer, print_table
 
 RATE = 25_600
 AXES = ("x", "y", "z")
@@ -32,6 +33,8 @@ def csv(path: Path, signal: np.ndarray) -> Library:
 
 
 def xlsx(path: Path, signal: np.ndarray) -> Library:
+    if not peer("openpyxl", "test"):
+        return None
     frame(signal).to_excel(path, index=False)
     sheet = partial(CalamineWorkbook.get_sheet_by_index, index=0, load_merged_cells=False)
     return lambda: sheet(CalamineWorkbook.from_path(path)).to_python()
@@ -68,14 +71,14 @@ def mat73(path: Path, signal: np.ndarray) -> Library:
 
 
 def parquet(path: Path, signal: np.ndarray) -> Library:
-    if not (library := peer("pyarrow.parquet")):
+    if not (library := peer("pyarrow.parquet", "formats")):
         return None
     frame(signal).to_parquet(path)
     return lambda: [column.to_numpy() for column in library.read_table(path).columns]
 
 
 def tdms(path: Path, signal: np.ndarray) -> Library:
-    if not (library := peer("nptdms")):
+    if not (library := peer("nptdms", "formats")):
         return None
     with library.TdmsWriter(path) as writer:
         for part in np.array_split(signal, max(1, len(signal) // RATE)):
@@ -89,7 +92,7 @@ def tdms(path: Path, signal: np.ndarray) -> Library:
 
 
 def uff(path: Path, signal: np.ndarray) -> Library:
-    if not (library := peer("pyuff")):
+    if not (library := peer("pyuff", "formats")):
         return None
     nodes = {"rsp_node": 1, "ref_node": 0, "ref_dir": 0, "orddenom_spec_data_type": 0}
     fixed = {"type": 58, "binary": 1, "func_type": 1, "abscissa_spacing": 1, **nodes}
@@ -101,7 +104,7 @@ def uff(path: Path, signal: np.ndarray) -> Library:
 
 
 def lvm(path: Path, signal: np.ndarray) -> Library:
-    if not (library := peer("lvm_read")):
+    if not (library := peer("lvm_read", "formats")):
         return None
     header = "LabVIEW Measurement\t\nX_Columns\tOne\n\t\nChannels\t3\t\t\t\nX_Value\tx\ty\tz"
     np.savetxt(path, frame(signal), "%.6f", "\t", header=header, comments="")
@@ -125,31 +128,31 @@ FORMATS = {
 }
 
 
-def compare(name: str, samples: int, folder: Path) -> list[str]:
-    write, suffix, _ = FORMATS[name]
+def compare(name: str, write: Callable, suffix: str, samples: int, folder: Path) -> list[str]:
     path = folder / f"{name}-{samples}.{suffix}"
     library = write(path, np.random.default_rng(0).standard_normal((samples, len(AXES))))
     if library is None:
-        return ["not installed", ""]
+        return ["", "not installed", ""]
     ours = partial(cfdiag.read, path, rate=RATE)
     if ours().signal.shape != (samples, len(AXES)):
         sys.exit(f"{name} was misread")
     turns = [[best_time(work, 2, warm_up=False) for work in (ours, library)] for _ in range(3)]
     mine, theirs = np.min(turns, axis=0)
-    return [f"{mine * 1e3:.2f} / {theirs * 1e3:.2f}", f"{mine / theirs:.2f}"]
+    return [f"{mine * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{mine / theirs:.2f}"]
+
+
+def rows(names: list[str]) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            write, suffix, long = FORMATS[name]
+            for samples in long, 10_000:
+                yield name, f"{samples:,}", *compare(name, write, suffix, samples, Path(folder))
 
 
 def main() -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[1:] or FORMATS:
-            long = FORMATS[name][2]
-            timings = [
-                cell for size in (long, 10_000) for cell in compare(name, size, Path(folder))
-            ]
-            rows.append([name, f"{long:,}", *timings])
-    header = ["Format", "Samples", "cfdiag / library, ms", "Ratio", "10,000 samples, ms", "Ratio"]
-    print(markdown_table(header, rows))
+    names = parse_names(argparse.ArgumentParser(description=__doc__), "format", FORMATS).names
+    header = "Format", "Samples", "cfdiag, ms", "Library, ms", "cfdiag over the library"
+    print_table(header, rows(names))
 
 
 if __name__ == "__main__":

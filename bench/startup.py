@@ -1,4 +1,4 @@
-"""How long the command line takes to start: `python -m bench.startup [warm] [cold]`."""
+"""Times short commands as whole processes, with the kernels compiled (warm) or not (cold)."""
 
 import os
 import statistics
@@ -16,12 +16,12 @@ import cfdiag
 from bench.common import Row, run_sections
 
 CFDIAG = sys.executable, "-m", "cfdiag"
-FLOOR = sys.executable, "-c", "import numba, pandas"
+BARE_IMPORTS = sys.executable, "-c", "import numba, pandas"
 ROUNDS = 9
 
 
 def warm() -> Iterator[Row]:
-    """Medians of interleaved runs, so that a slow moment of the computer hits all alike."""
+    """Take medians of interleaved runs, so that a slow moment hits all commands alike."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _seconds((*CFDIAG, "demo", "--write", "."), folder)
@@ -32,7 +32,7 @@ def warm() -> Iterator[Row]:
         np.savetxt(folder / "one.csv", signal)
         diagnose = *CFDIAG, "diagnose", "model.cfdiag", "--rate", "12000"
         commands = {
-            '`python -c "import numba, pandas"`': FLOOR,
+            '`python -c "import numba, pandas"`': BARE_IMPORTS,
             "`cfdiag --help`": (*CFDIAG, "--help"),
             "`cfdiag diagnose`, one WAV file": (*diagnose, str(wav)),
             "`cfdiag diagnose`, one MAT file": (*diagnose, "one.mat"),
@@ -40,7 +40,7 @@ def warm() -> Iterator[Row]:
             "`cfdiag ingest`, one WAV file": (*CFDIAG, "ingest", "model.cfdiag", str(wav)),
             "`cfdiag demo`": (*CFDIAG, "demo"),
         }
-        times = [[_seconds(one, folder) for one in commands.values()] for _ in range(ROUNDS)]
+        times = [[_seconds(words, folder) for words in commands.values()] for _ in range(ROUNDS)]
     medians = [statistics.median(column) for column in zip(*times, strict=True)]
     for label, seconds in zip(commands, medians, strict=True):
         yield label, f"{seconds:.2f}", f"{seconds / medians[0]:.2f}"
@@ -53,10 +53,10 @@ def cold() -> Iterator[Row]:
             (*CFDIAG, "demo", "--write", "."), folder, NUMBA_CACHE_DIR=f"{name}/demo"
         )
         yield "`cfdiag demo`, first run", f"{seconds:.1f}", ""
-        [one], _ = cfdiag.datasets.simulate(
+        [recording], _ = cfdiag.datasets.simulate(
             conditions="outer", machines=1, per_condition=1, duration=10, rpm=1470, ramp=0.15
         )
-        np.save(folder / "one.npy", one.signal)
+        np.save(folder / "one.npy", recording.signal)
         day_one = "diagnose", "one.npy", "--rate", "12000", "--rpm", "1500", "--bearing", "6205"
         seconds = _seconds((*CFDIAG, *day_one), folder, NUMBA_CACHE_DIR=f"{name}/day one")
         yield "Day one with a changing speed, first run", f"{seconds:.1f}", ""
@@ -71,4 +71,4 @@ def _seconds(command: tuple[str, ...], folder: Path, **variables: str) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["Command", "Seconds", "Against the imports"], [warm, cold])
+    run_sections(__doc__, ["Command", "Seconds", "Over importing numba and pandas"], [warm, cold])

@@ -1,4 +1,4 @@
-"""`TableDiagnoser` against three peers, on tables of raw features with missing cells."""
+"""Compares `TableDiagnoser` with three peers, on tables of raw features with missing cells."""
 
 import time
 
@@ -18,21 +18,13 @@ from bench.common import data_folder, has_data, run_sections
 
 CLIP, BANDS, CLIPS_A_RIG = 2048, 32, 1200
 RIGS = (
-    "cwru",
-    "adi_motor",
-    "cwru_fan",
-    "uestc",
-    "hit",
-    "jnu",
-    "mfpt",
-    "gearbox",
-    "compound",
-    "stator",
-)
+    "cwru", "adi_motor", "cwru_fan", "uestc", "hit", "jnu", "mfpt", "gearbox", "compound", "stator",
+)  # fmt: skip
+BOOSTING = "Gradient boosting"  # the one peer that takes missing cells as they are
 PEERS = {
-    "boosting": lambda: HistGradientBoostingClassifier(min_samples_leaf=3, max_iter=40),
-    "forest": lambda: _imputed(RandomForestClassifier(random_state=0)),
-    "logistic": lambda: _imputed(LogisticRegression(C=10, max_iter=2000)),
+    BOOSTING: lambda: HistGradientBoostingClassifier(min_samples_leaf=3, max_iter=40),
+    "Imputation and random forest": lambda: _imputed(RandomForestClassifier(random_state=0)),
+    "Imputation and logistic regression": lambda: _imputed(LogisticRegression(C=10, max_iter=2000)),
 }
 
 
@@ -41,7 +33,7 @@ def _imputed(classifier):
 
 
 def table_of(recordings, labels):
-    """The speed, and each channel's RMS, peak, kurtosis and band powers, for clips of each."""
+    """Make a row for each clip: the speed, and each channel's RMS, peak, kurtosis and bands."""
     rows, truth = [], []
     for recording, label in zip(recordings, labels, strict=True):
         count = min(CLIPS_A_RIG // len(labels) + 1, len(recording.signal) // CLIP)
@@ -65,17 +57,18 @@ def simulated():
     )
 
 
-def compared(table, truth, missing, labelled):
-    """Each method's balanced accuracy and seconds, on a random half of the rows."""
+def compared(table, truth, missing, labelled, peers=tuple(PEERS)):
+    """Return each method's balanced accuracy and seconds, when taught a random half of the rows.
+
+    The peers get the logarithms of the features, and taking those is not timed.
+    """
     rng = np.random.default_rng(0)
     table = table.mask(rng.random(table.shape) < missing).dropna(axis=1, how="all")
     train, test = np.array_split(rng.permutation(len(table)), 2)
     is_known = pd.Series(truth[train]).groupby(truth[train]).cumcount().to_numpy() < labelled
     logs = table.apply(lambda column: np.log(column) if column.min() > 0 else column)
     runs = {"cfdiag": (cfdiag.TableDiagnoser, table, train, np.where(is_known, truth[train], None))}
-    runs |= {
-        name: (new, logs, train[is_known], truth[train[is_known]]) for name, new in PEERS.items()
-    }
+    runs |= {name: (PEERS[name], logs, train[is_known], truth[train[is_known]]) for name in peers}
     results = []
     for new, given, rows, labels in runs.values():
         start = time.perf_counter()
@@ -89,27 +82,33 @@ def accuracy():
     tables = [simulated()]
     if has_data():
         manifests = (cfdiag.read_manifest(data_folder() / rig) for rig in RIGS)
-        tables = [table_of(one.recordings, one.labels) for one in manifests]
+        tables = [table_of(manifest.recordings, manifest.labels) for manifest in manifests]
     for title, missing, labelled in (
-        ("Whole, 5 labels a condition", 0, 5),
-        ("Half missing, 10 labels", 0.5, 10),
-        ("Half missing, all labelled", 0.5, np.inf),
+        ("No cell missing, 5 labels a condition", 0, 5),
+        ("Half of the cells missing, 10 labels a condition", 0.5, 10),
+        ("Half of the cells missing, all rows labelled", 0.5, np.inf),
     ):
-        means = np.mean([compared(*one, missing, labelled)[0] for one in tables], axis=0)
-        yield title, *(f"{one:.1f}%" for one in means)
+        means = np.mean([compared(*pair, missing, labelled)[0] for pair in tables], axis=0)
+        yield title, *(f"{mean:.1f}%" for mean in means)
 
 
 def speed():
-    """From the fit to the prediction. The rows are a smaller table's, jittered."""
+    """Time the fit and the prediction, on jittered copies of a small simulated table's rows.
+
+    Imputing from neighbours takes time in the square of the rows. So all peers get the smaller
+    table, which favours them, and only boosting gets the larger one.
+    """
     (table, truth), rng = simulated(), np.random.default_rng(0)
-    compared(table, truth, 0.5, 5)  # to compile
-    rows = rng.integers(len(table), size=20_000)
-    wide = np.tile(table.to_numpy()[rows], 3)
-    large = pd.DataFrame(wide * rng.lognormal(0, 0.2, wide.shape))
-    scores, seconds = compared(large, truth[rows], 0.5, np.inf)
-    cells = (f"{score:.1f}% in {took:.2f} s" for score, took in zip(scores, seconds, strict=True))
-    yield f"20,000 rows of {wide.shape[1]}, half missing", *cells
+    compared(table, truth, 0.5, 5)  # to compile and import
+    for count, peers in (4000, list(PEERS)), (20_000, [BOOSTING]):
+        rows = rng.integers(len(table), size=count)
+        wide = np.tile(table.to_numpy()[rows], 3)
+        large = pd.DataFrame(wide * rng.lognormal(0, 0.2, wide.shape))
+        results = compared(large, truth[rows], 0.5, np.inf, peers).T
+        cells = [f"{score:.1f}% in {seconds:.2f} s" for score, seconds in results]
+        cells += ["left out: it takes minutes"] * (len(PEERS) - len(peers))
+        yield f"{count:,} simulated rows of {wide.shape[1]} cells, half missing", *cells
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["Table", "cfdiag", *PEERS], [accuracy, speed])
+    run_sections(__doc__, ["Table, by balanced accuracy", "cfdiag", *PEERS], [accuracy, speed])

@@ -1,4 +1,4 @@
-"""How often the time left holds the truth, and how wide it is: `python -m bench.time_left`.
+"""Measures how often the range of time left holds the truth, and how wide the range is.
 
 Each run to failure is diagnosed into a history one snapshot at a time, after a baseline as in
 bench/plant.py, and `status` is asked after each. The truth is the time until `status` first says
@@ -10,6 +10,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,44 +19,45 @@ import pandas as pd
 from scipy import stats
 
 import cfdiag
-from bench.clips import recordings
-from bench.common import data_folder, markdown_table
+from bench.clips import Clip, recordings
+from bench.common import print_table
 from bench.protocols import records
-from bench.rigs import IMS_BEARING
+from bench.rigs import ims_snapshots
 from cfdiag.priors import PACE_SPREAD
 
 Range = tuple[float, float]
 
 
 def runs() -> Iterator[tuple[str, list[cfdiag.Recording], list[cfdiag.Recording]]]:
-    """Each bearing's name, its baseline, and the snapshots after it."""
-    for name in "femto", "ims":
-        times = pd.to_datetime(pd.read_csv(data_folder() / name / "manifest.csv")["time"])
-        clips = [replace(c, orders=IMS_BEARING) if name == "ims" else c for c in records(name)]
-        pairs = zip(recordings(clips, named=True), times, strict=True)
-        dated = [replace(one, time=time.to_pydatetime()) for one, time in pairs]
-        if name == "ims":
-            yield name, dated[:50], dated[50:-1]  # the last is stopped
-            continue
-        for machine in dict.fromkeys(clip.machine for clip in clips):
-            own = [(c.life, r) for c, r in zip(clips, dated, strict=True) if c.machine == machine]
-            baseline = [one for life, one in own if 0.05 < life < 0.15]
-            yield str(machine), baseline, [one for life, one in own if life >= 0.15]
+    """Yield each bearing's name, its baseline, and the snapshots after the baseline."""
+    for machine in dict.fromkeys(clip.machine for clip in records("femto")):
+        run = [clip for clip in records("femto") if clip.machine == machine]
+        baseline = [clip for clip in run if 0.05 < clip.life < 0.15]
+        yield str(machine), _dated(baseline), _dated([clip for clip in run if clip.life >= 0.15])
+    run = ims_snapshots()
+    yield "ims", _dated(run[:50]), _dated(run[50:])
+
+
+def _dated(clips: list[Clip]) -> list[cfdiag.Recording]:
+    return [
+        replace(recording, time=datetime.fromisoformat(clip.time))
+        for clip, recording in zip(clips, recordings(clips, named=True), strict=True)
+    ]
 
 
 def replayed(baseline: list[cfdiag.Recording], later: list[cfdiag.Recording]) -> pd.DataFrame:
-    """The status after each snapshot, up to the first `act`."""
+    """Return the status after each snapshot, up to the first `act`."""
     with warnings.catch_warnings(action="ignore", category=cfdiag.errors.BaselineWarning):
         model = cfdiag.Diagnoser().fit(baseline, ["normal"] * len(baseline))
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         history = cfdiag.History(Path(folder, "plant.db"))
         history.diagnose(model, baseline)
-        for one in later:
-            history.diagnose(model, one)
+        for snapshot in later:
+            history.diagnose(model, snapshot)
             rows.append(
                 history.status(as_of="newest").iloc[0].to_dict()
-                | {"rms": one.signal.std(axis=0).max()}
+                | {"rms": snapshot.signal.std(axis=0).max()}
             )
             if rows[-1]["priority"] == "act":
                 break
@@ -64,7 +66,7 @@ def replayed(baseline: list[cfdiag.Recording], later: list[cfdiag.Recording]) ->
 
 
 def fitted(scale: Callable, count: int, past: pd.DataFrame, limit: float) -> Range:
-    """The days until a line through the last readings' scaled RMS may reach a limit, and must."""
+    """Fit a line to the last readings' scaled RMS, and return the range of days to the limit."""
     past = past.tail(count)
     x, y = (past["day"] - past["day"].iloc[-1]).to_numpy(), scale(past["rms"].to_numpy(float))
     if len(x) < 3:
@@ -74,28 +76,28 @@ def fitted(scale: Callable, count: int, past: pd.DataFrame, limit: float) -> Ran
     lever = 1 + 1 / len(x) + (ahead - x.mean()) ** 2 / (len(x) * x.var())
     band = stats.t.ppf(0.9, len(x) - 2) * scatter * np.sqrt(lever)
     reached = (np.polyval(line, ahead) + side * band >= scale(limit) for side in (1, -1))
-    least, most = (ahead[one.argmax()] if one.any() else np.inf for one in reached)
+    least, most = (ahead[crossed.argmax()] if crossed.any() else np.inf for crossed in reached)
     return least, most
 
 
 def widened(past: pd.DataFrame, limit: float) -> Range:
-    """With the same allowance for a change of pace as cfdiag makes."""
+    """Widen the exponential's range by the same allowance that cfdiag makes."""
     least, most = fitted(np.log, 30, past, limit)
     return least / PACE_SPREAD, most * PACE_SPREAD
 
 
-def own(past: pd.DataFrame, limit: float) -> Range:
+def by_cfdiag(past: pd.DataFrame, limit: float) -> Range:
     return past["days_left_min"].iloc[-1], past["days_left_max"].iloc[-1]
 
 
 METHODS = {
-    "cfdiag": own,
+    "cfdiag": by_cfdiag,
     **{
         f"{name}, {span}": partial(fitted, scale, count)
         for name, scale in (("Straight line", np.asarray), ("Exponential", np.log))
-        for span, count in (("last 10", 10), ("last 30", 30), ("all", 10**6))
+        for span, count in (("last 10 readings", 10), ("last 30 readings", 30), ("all", 10**6))
     },
-    "Exponential, last 30, widened": widened,
+    "Exponential, last 30 readings, widened": widened,
 }
 
 
@@ -117,22 +119,28 @@ def main() -> None:
                 held += holds and method == "cfdiag"
         warned = f"{24 * truths[given[0]]:.2f}" if len(given) else "none"
         by_run.append((name, len(table) - 1, len(given), held, warned))
-    header = "Run", "Snapshots before `act`", "With a range", "It held", "First range, hours before"
-    print(markdown_table(header, by_run), end="\n\n")
+    header = (
+        "Run", "Snapshots before `act`", "Ranges given", "Ranges that held the truth",
+        "Hours from the first range to `act`",
+    )  # fmt: skip
+    print_table(header, by_run)
     scores = pd.DataFrame(ranges, columns=["method", "run", "holds", "late", "width"])
     rows = [
         (
             method,
-            f"{one['holds'].mean():.0%}",
-            f"{one.groupby('run')['holds'].mean().mean():.0%}",
-            f"{one['late'].mean():.0%}",
-            f"{np.isinf(one['width']).mean():.0%}",
-            f"{one['width'].median():.1f}",
+            f"{given['holds'].mean():.0%}",
+            f"{given.groupby('run')['holds'].mean().mean():.0%}",
+            f"{given['late'].mean():.0%}",
+            f"{np.isinf(given['width']).mean():.0%}",
+            f"{given['width'].median():.1f}",
         )
-        for method, one in scores.groupby("method", sort=False)
+        for method, given in scores.groupby("method", sort=False)
     ]
-    header = "Method", "Holds", "Mean of runs", "`act` came sooner", "No upper end", "Width / truth"
-    print(markdown_table(header, rows))
+    header = (
+        "Method", "Held the truth", "The same, as a mean over runs", "`act` came sooner",
+        "No upper end", "Median width over the true time",
+    )  # fmt: skip
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

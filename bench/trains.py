@@ -1,4 +1,4 @@
-"""A simulated plant of machine trains, through a history: `python -m bench.trains [SECTION]`.
+"""Scores and times monthly rounds of a simulated plant of machine trains, through a history.
 
 The faults follow textbook descriptions. The scores show that the parts work together, and say
 nothing of accuracy on real machines.
@@ -25,31 +25,33 @@ HEALTHY_EACH = 3
 ROUND, ROUND_SAMPLES, RATE = 400, 16_384, 12_800
 
 
-class Fate(NamedTuple):
+class Train(NamedTuple):
     machine: str
     kind: str
     fault: str | None = None
     point: str | None = None
 
 
-def fates() -> list[Fate]:
-    """For each kind of train: some that stay well, and one for each fault that it can have."""
+def trains() -> list[Train]:
+    """List, of each kind, some trains that stay healthy and one for each possible fault."""
     found = []
     for kind in TRAINS:
-        found += [Fate(f"{kind} {number}", kind) for number in range(HEALTHY_EACH)]
+        found += [Train(f"{kind} {number}", kind) for number in range(HEALTHY_EACH)]
         points = train_faults(kind)
-        for at, fault in enumerate(dict.fromkeys(f for own in points.values() for f in own)):
-            places = [point for point, own in points.items() if fault in own]
-            found.append(Fate(f"{kind} {fault}", kind, fault, places[at % len(places)]))
+        for at, fault in enumerate(
+            dict.fromkeys(f for possible in points.values() for f in possible)
+        ):
+            places = [point for point, possible in points.items() if fault in possible]
+            found.append(Train(f"{kind} {fault}", kind, fault, places[at % len(places)]))
     return found
 
 
-def visit(fate: Fate, month: int, duration: float = 4.0) -> list[cfdiag.Recording]:
+def visit(train: Train, month: int, duration: float = 4.0) -> list[cfdiag.Recording]:
     severity = SEVERITIES[month]
     recordings, _ = simulate_train(
-        fate.kind,
-        machine=fate.machine,
-        faults={fate.point: fate.fault} if fate.point and fate.fault and severity else None,
+        train.kind,
+        machine=train.machine,
+        faults={train.point: train.fault} if train.point and train.fault and severity else None,
         severity=severity or 1,
         rate=RATE,
         duration=duration,
@@ -65,55 +67,60 @@ def taught(recordings: list[cfdiag.Recording]) -> cfdiag.Diagnoser:
 
 
 def statuses(folder: Path) -> tuple[list[pd.DataFrame], pd.DataFrame]:
-    """After each visit but the first, and after the last two with no baseline."""
-    plant, months = fates(), range(1, len(SEVERITIES))
-    model = taught([one for fate in plant for one in visit(fate, 0)])
+    """Return the status after each visit but the first, and after two with no baseline."""
+    plant, months = trains(), range(1, len(SEVERITIES))
+    model = taught([recording for train in plant for recording in visit(train, 0)])
     monthly, survey = (cfdiag.History(folder / name) for name in ("monthly.db", "survey.db"))
     for month in months:
-        for fate in plant:
-            monthly.diagnose(model, recordings := visit(fate, month))
+        for train in plant:
+            monthly.diagnose(model, recordings := visit(train, month))
             if month in months[-2:]:
                 survey.diagnose(cfdiag.pretrained(), recordings)
     found = [monthly.status(as_of=f"2026-{month + 1:02}-11") for month in months]
     last = survey.status(as_of="newest")
-    return [one.set_index("machine") for one in found], last.set_index("machine")
+    return [status.set_index("machine") for status in found], last.set_index("machine")
 
 
 def scores() -> Iterator[Row]:
     """A fault is misnamed if any other is named, unless `bearing` stands for a part of one."""
     with tempfile.TemporaryDirectory() as folder:
         monthly, survey = statuses(Path(folder))
-    healthy = [one.machine for one in fates() if not one.fault]
-    faulty = [one for one in fates() if one.fault]
+    healthy = [train.machine for train in trains() if not train.fault]
+    faulty = [train for train in trains() if train.fault]
     for when, rounds in ("With a baseline", monthly), ("On day one", [survey]):
-        calm = pd.concat(one["priority"][healthy] for one in rounds)
-        rows = [(one, rounds[-1].loc[one.machine]) for one in faulty]
-        named = [(one, row) for one, row in rows if row["condition"] == one.fault]
+        calm = pd.concat(status["priority"][healthy] for status in rounds)
+        rows = [(train, rounds[-1].loc[train.machine]) for train in faulty]
+        named = [(train, row) for train, row in rows if row["condition"] == train.fault]
         shares = {
             "healthy rounds that are `ok`": calm == "ok",
             "healthy rounds with a work order": calm.isin(["plan", "act"]),
             "faults with a work order": [row["priority"] in ("plan", "act") for _, row in rows],
-            "faults named": [row["condition"] == one.fault for one, row in rows],
-            "faults misnamed": [_is_misnamed(one, row["condition"]) for one, row in rows],
-            "named faults at their own point": [row["point"] == one.point for one, row in named],
+            "faults named": [row["condition"] == train.fault for train, row in rows],
+            "faults misnamed": [_is_misnamed(train, row["condition"]) for train, row in rows],
+            "named faults placed at the right point": [
+                row["point"] == train.point for train, row in named
+            ],
         }
         for what, hits in shares.items():
             yield f"{when}: {what}", f"{np.mean(hits):.0%} of {len(hits)}"
 
 
-def _is_misnamed(fate: Fate, condition: str | None) -> bool:
-    true = {fate.fault, "normal"}
-    true |= {"bearing"} if fate.fault in ("outer", "inner", "ball", "cage") else set()
+def _is_misnamed(train: Train, condition: str | None) -> bool:
+    true = {train.fault, "normal"}
+    true |= {"bearing"} if train.fault in ("outer", "inner", "ball", "cage") else set()
     return condition is not None and not {*condition.split("+")} <= true
 
 
 def speed() -> Iterator[Row]:
-    """The best of three rounds. The command shares its files among the cores, and its start-up is
-    what it takes over one file."""
-    plant = [Fate(f"{one.machine} {n}", *one[1:]) for n in range(2) for one in fates()[::2]]
+    """Take the best of three rounds. The command's start-up is its time on one file."""
+    plant = [
+        train._replace(machine=f"{train.machine} {n}") for n in range(2) for train in trains()[::2]
+    ]
 
     def waveforms(month: int) -> list[cfdiag.Recording]:
-        return [one for fate in plant for one in visit(fate, month, ROUND_SAMPLES / RATE)][:ROUND]
+        return [
+            recording for train in plant for recording in visit(train, month, ROUND_SAMPLES / RATE)
+        ][:ROUND]
 
     model, in_python, by_command, start_up = taught(waveforms(0)), [], [], []
     with tempfile.TemporaryDirectory() as name:
@@ -131,16 +138,16 @@ def speed() -> Iterator[Row]:
     what = f"A round of {ROUND} waveforms of {ROUND_SAMPLES:,} samples into a history"
     yield f"{what}, `History.diagnose`", f"{min(in_python):.2f} s"
     yield f"{what}, `cfdiag diagnose` beyond start-up", f"{min(by_command) - min(start_up):.2f} s"
-    yield "Its start-up", f"{min(start_up):.2f} s"
+    yield "That command's start-up", f"{min(start_up):.2f} s"
 
 
 def _by_command(folder: Path, recordings: list[cfdiag.Recording]) -> float:
-    """Seconds. The model remembers each train's facts."""
+    """Return the command's seconds. The model remembers each train's facts."""
     rows = []
-    for at, one in enumerate(recordings):
-        np.save(folder / f"{at}.npy", one.signal)
+    for at, recording in enumerate(recordings):
+        np.save(folder / f"{at}.npy", recording.signal)
         facts = "machine", "point", "direction", "time", "rate", "unit"
-        rows.append({"file": f"{at}.npy"} | {name: getattr(one, name) for name in facts})
+        rows.append({"file": f"{at}.npy"} | {name: getattr(recording, name) for name in facts})
     pd.DataFrame(rows).to_csv(folder / "round.csv", index=False)
     files = [str(folder / name) for name in ("plant.cfdiag", "round.csv", "plant.db")]
     command = sys.executable, "-m", "cfdiag", "diagnose", *files[:2], "--history", files[2]
@@ -150,4 +157,4 @@ def _by_command(folder: Path, recordings: list[cfdiag.Recording]) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, ["What", "Measured"], [scores, speed])
+    run_sections(__doc__, ["On simulated trains", "Measured"], [scores, speed])

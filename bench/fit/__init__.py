@@ -1,1 +1,1 @@
-"""Fit the numbers that decide, and judge them on the rigs that each fit left out."""
+"""Fits the numbers in cfdiag/fitted.json, and scores them on rigs left out of the fit."""

@@ -1,7 +1,7 @@
-"""The logistic model of a comb: is it a bearing defect's?
+"""Fits the logistic model of whether a comb of envelope harmonics comes from a bearing defect.
 
-Labels belong to recordings, and not to their combs. So combs go in bags, and a bag scores as its
-best comb. A tenth of the bags that should hold a defect are allowed to show nothing.
+Labels belong to recordings, and not to their combs. So, as in multiple-instance learning, combs go
+in bags, and a bag scores as its best comb. A tenth of the defects are allowed to show no comb.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ from scipy.special import expit, logit
 
 import cfdiag
 from bench import plant
-from bench.clips import recordings
-from bench.protocols import Clip, records
-from bench.rigs import all_rigs, by_nameplate, opening
+from bench.clips import Clip, recordings
+from bench.protocols import records
+from bench.rigs import all_rigs, by_nameplate, first_seconds
 from cfdiag.columns import live_samples
 from cfdiag.datasets import simulate
 from cfdiag.machine import Machine
@@ -29,10 +29,10 @@ from cfdiag.symptoms import struck_by
 SIMULATOR = "simulator"
 _RACES = {"outer", "inner"}
 _MAY_BE_A_BEARING = {"ball", "cage", *plant.UNNAMED}  # and often show no comb
-_SILENT, _MISLABELLED = 0.1, 0.01
+_SILENT_SHARE, _MISLABELLED_SHARE = 0.1, 0.01
 _FEWEST_BAGS = 8  # a rig with fewer has less say
 _RIDGE = 0.01
-_FALSE_SHARES = 0.015, 0.08  # of the bags with no defect: those that are plain, and faint
+_FALSE_SHARES = 0.015, 0.08  # of bags with no defect may reach `fault`, and `watch`
 _SOFTNESS = 0.25  # log odds
 _SHORT_SECONDS = 1.3
 _SLOW, _SLOW_RPMS, _SLOW_TURNS = "slow simulator", (30, 80, 250), (25, 60)  # no real rig is slow
@@ -46,7 +46,7 @@ _SIMULATED = "normal", "outer", "inner", "gear", "looseness", "electrical", "imb
 
 
 class Bag(NamedTuple):
-    """Its `kind`: `defect`, `one of two` defects, `no defect`, or a bad bearing's `wrong part`."""
+    """The `kind` is `defect`, `one of two` defects, `no defect` or a bearing's `wrong part`."""
 
     rig: str
     kind: str
@@ -54,11 +54,11 @@ class Bag(NamedTuple):
 
 
 def bags() -> list[Bag]:
-    return [bag for rig, label, one in _examples() for bag in _bags_of(rig, label, one)]
+    return [bag for rig, label, recording in _examples() for bag in _bags_of(rig, label, recording)]
 
 
 def fitted(bags: Sequence[Bag], features: Sequence[str] = FEATURES) -> dict[str, object]:
-    """The `comb_weights` and `comb_intercept`. Each rig's bags of each kind count alike."""
+    """Fit `comb_weights` and `comb_intercept`. Each rig's bags of each kind count alike."""
     table = pd.DataFrame(bags)
     sizes = table.groupby(["rig", "kind"])["rig"].transform("size")
     all_weights = (1 / sizes.clip(lower=_FEWEST_BAGS)).to_numpy()
@@ -78,8 +78,10 @@ def fitted(bags: Sequence[Bag], features: Sequence[str] = FEATURES) -> dict[str,
     def loss(terms: np.ndarray) -> tuple[float, np.ndarray]:
         best = design[np.arange(len(design)), (design @ terms).argmax(axis=1)]
         chance, free = expit(best @ terms), np.append(0, terms[1:])
-        likelihood = np.where(truth, _SILENT + (1 - _SILENT) * chance, 1 + _MISLABELLED - chance)
-        slope = weights * np.where(truth, _SILENT - 1, 1) / likelihood * chance * (1 - chance)
+        likelihood = np.where(
+            truth, _SILENT_SHARE + (1 - _SILENT_SHARE) * chance, 1 + _MISLABELLED_SHARE - chance
+        )
+        slope = weights * np.where(truth, _SILENT_SHARE - 1, 1) / likelihood * chance * (1 - chance)
         return _RIDGE * free @ free - weights @ np.log(likelihood), slope @ best + 2 * _RIDGE * free
 
     start = np.append(0, np.isin(features, ["all_lines", "second_line"]))
@@ -101,14 +103,14 @@ def fitted(bags: Sequence[Bag], features: Sequence[str] = FEATURES) -> dict[str,
 
 
 def _passed_by(share: float, odds: np.ndarray, weights: np.ndarray) -> float:
-    """The log odds that this share of some bags pass. The edge is soft, so no one bag sets it."""
+    """Find the log odds that this share of the bags pass. A soft edge lets no one bag set them."""
     return brentq(
         lambda edge: weights @ expit((odds - edge) / _SOFTNESS) / weights.sum() - share, -30, 30
     )
 
 
 def _bags_of(rig: str, label: str, recording: cfdiag.Recording) -> Iterator[Bag]:
-    """One bag of all its combs or, where its races are known, one for each part that may strike."""
+    """Yield one bag of all combs or, where the bearing is known, a bag for each faulty part."""
     measurement, _ = measured(recording, *live_samples(recording))
     parts, combs = set(label.split("+")), list(measurement.combs or ())
     if parts & _MAY_BE_A_BEARING or measurement.combs is None:
@@ -122,42 +124,45 @@ def _bags_of(rig: str, label: str, recording: cfdiag.Recording) -> Iterator[Bag]
         yield Bag(
             rig,
             "defect" if len(parts) == 1 else "one of two",
-            [comb for comb, of in zip(combs, sources, strict=True) if of == part],
+            [comb for comb, source in zip(combs, sources, strict=True) if source == part],
         )
     wrong = {*_RACES, "ball"} - parts
     yield Bag(
-        rig, "wrong part", [comb for comb, of in zip(combs, sources, strict=True) if of in wrong]
+        rig,
+        "wrong part",
+        [comb for comb, source in zip(combs, sources, strict=True) if source in wrong],
     )
 
 
 def _examples() -> Iterator[tuple[str, str, cfdiag.Recording]]:
-    """Long and short, with and without the bearing's orders, and with two faults at once."""
+    """Yield long and short recordings, with and without orders, and with two faults at once."""
     rigs = all_rigs() | {"mfpt_field": list(records("mfpt_field"))}
     sums = {trial.rig: trial.test for trial in plant.two_faults(rigs)}
     for rig, whole in rigs.items():
-        clips = [*by_nameplate(map(opening, whole)), *map(_closing, whole)]
+        clips = [*by_nameplate(map(first_seconds, whole)), *map(_last_seconds, whole)]
         clips += [replace(clip, orders=None) for clip in clips if clip.orders]
         clips += sums.get(rig, ())
         yield from (
-            (rig, clip.label, one) for clip, one in zip(clips, recordings(clips), strict=True)
+            (rig, clip.label, recording)
+            for clip, recording in zip(clips, recordings(clips), strict=True)
         )
     for seed, site in enumerate(_SITES):
         for severity in 0.35, 1:
             machines = [f"machine {seed} {severity} {number}" for number in range(3)]
             how = {"duration": 3, "severity": severity, "random_state": seed, **site}
             made = simulate(conditions=_SIMULATED, per_condition=1, machines=machines, **how)
-            for one, label in zip(*made, strict=True):
-                for bearing in one.bearing, None:
+            for recording, label in zip(*made, strict=True):
+                for bearing in recording.bearing, None:
                     yield (
                         SIMULATOR,
                         label,
-                        replace(one, rpm=1.02 * one.rpm, bearing=bearing, teeth=()),
+                        replace(recording, rpm=1.02 * recording.rpm, bearing=bearing, teeth=()),
                     )
     for seed, (rpm, turns, site) in enumerate(product(_SLOW_RPMS, _SLOW_TURNS, _SLOW_SITES)):
         how = {"rpm": rpm, "duration": turns * 60 / rpm, "random_state": seed, **site}
         made = simulate(conditions=_SIMULATED[:5], per_condition=1, machines=2, tacho=True, **how)
-        yield from ((_SLOW, label, one) for one, label in zip(*made, strict=True))
+        yield from ((_SLOW, label, recording) for recording, label in zip(*made, strict=True))
 
 
-def _closing(clip: Clip) -> Clip:
+def _last_seconds(clip: Clip) -> Clip:
     return replace(clip, signal=clip.signal[-int(_SHORT_SECONDS * clip.rate) :])

@@ -1,4 +1,4 @@
-"""The rises over a baseline that set a priority, and what a baseline's silence adds to a comb.
+"""Fits the rises over a baseline that set a priority, and the odds added to a comb that is new.
 
 Each recording of each trial is examined once. The numbers are those with the best balance of faults
 found and healthy machines left alone, where each rig counts alike and each threshold is soft.
@@ -49,8 +49,8 @@ Trial = tuple[str, Recordings, Recordings, Sequence[str], Sequence[int]]
 
 
 def examinations() -> pd.DataFrame:
-    """A row for each visit: its rig, its label and what rose. As in a machine's status, its worst
-    waveform speaks for it."""
+    """Return a row for each visit, with its rig, its label and its rises. As in a machine's
+    status, the visit takes the worst value among its waveforms."""
     rows = []
     for number, (rig, baseline, tested, labels, visits) in enumerate(_trials()):
         with warnings.catch_warnings(action="ignore"):
@@ -71,29 +71,29 @@ def examinations() -> pd.DataFrame:
                         "shape": comparison.shape,
                         "high_shape": comparison.high_shape,
                         "cases": examined.baseline_cases,
-                        "combs": [(one.comb, one.newness) for one in examined.impacts],
+                        "combs": [(impact.comb, impact.newness) for impact in examined.impacts],
                     })  # fmt: skip
     table = pd.DataFrame(rows).fillna(_ABSENT).set_index("visit")
     worst = dict.fromkeys(table.columns, "max") | {"combs": "sum"}
     return table.groupby("visit", sort=False).agg(worst).reset_index(drop=True)
 
 
-def fitted(table: pd.DataFrame, names: Sequence[str] = tuple(START)) -> dict[str, float]:
-    """Those of `START` that are not among the `names` keep the values that they have now."""
+def fitted(table: pd.DataFrame) -> dict[str, float]:
     healthy = (table["label"] == "normal").to_numpy()
     weights = 1 / table.groupby(["rig", healthy])["rig"].transform("size").clip(lower=_FEWEST)
     weights = (weights / weights.groupby(healthy).transform("sum")).to_numpy()
     in_a_race = table["label"].isin(["outer", "inner", "bearing"]).to_numpy()
     may_be_one = table["label"].isin(["ball", "cage", *plant.UNNAMED]).to_numpy()
     band, line, kurtosis, gap, shape, high_shape, cases = (
-        table[name].to_numpy() for name in table.columns[2:-1]
+        table[name].to_numpy()
+        for name in ("band", "line", "kurtosis", "gap", "shape", "high_shape", "cases")
     )
-    likeliest = [[(one.log_odds, new) for one, new in own] for own in table["combs"]]
-    comb, newness = np.array([max(own, default=(_ABSENT, 0)) for own in likeliest]).T
-    start = np.array([START[name] for name in names])
+    likeliest = [[(comb.log_odds, new) for comb, new in combs] for combs in table["combs"]]
+    comb, newness = np.array([max(pairs, default=(_ABSENT, 0)) for pairs in likeliest]).T
+    start = np.array(list(START.values()))
 
     def loss(logs: np.ndarray) -> float:
-        tried = replace(FITTED, **dict(zip(names, start * np.exp(logs), strict=True)))
+        tried = replace(FITTED, **dict(zip(START, start * np.exp(logs), strict=True)))
         excess = np.maximum(band, line - tried.line_allowance) - tried.allowance(gap, cases)
         odds = comb + tried.new_comb_odds * newness
         usual_shape = tried.usual_shape(gap)
@@ -112,10 +112,10 @@ def fitted(table: pd.DataFrame, names: Sequence[str] = tuple(START)) -> dict[str
         of_faults += np.where(in_a_race, 1 - plain, plain * ~may_be_one)
         return weights @ np.where(healthy, of_health, of_faults) + _PULL * logs @ logs
 
-    jitter = np.random.default_rng(0).normal(0, 0.4, (_STARTS, len(names)))  # it has local minima
-    best = min((minimize(loss, logs, method="BFGS") for logs in jitter), key=lambda one: one.fun)
+    jitter = np.random.default_rng(0).normal(0, 0.4, (_STARTS, len(START)))  # for local minima
+    best = min((minimize(loss, logs, method="BFGS") for logs in jitter), key=lambda fit: fit.fun)
     values = start * np.exp(best.x)
-    found = dict(zip(names, values.round(2).tolist(), strict=True))
+    found = dict(zip(START, values.round(2).tolist(), strict=True))
     tried = replace(FITTED, **found)
     ends = np.maximum(band, line - tried.line_allowance)[table["label"] == "failing"]
     act_rise = max(np.quantile(ends, 1 - _SHARE_OF_ENDS), tried.plan_rise + 3)
@@ -123,7 +123,7 @@ def fitted(table: pd.DataFrame, names: Sequence[str] = tuple(START)) -> dict[str
 
 
 def _trials() -> Iterator[Trial]:
-    """Not halves of one recording, which say nothing of how a machine varies between visits."""
+    """Leave out halves of one recording: they cannot show how a machine varies between visits."""
     for trial in *plant.month_two(), *plant.run_to_failure(), *_surveys_at_one_speed():
         taught, tested = (recordings(clips, named=True) for clips in (trial.taught, trial.test))
         yield trial.source, taught, tested, [clip.label for clip in trial.test], range(len(tested))
@@ -136,21 +136,23 @@ def _surveys_at_one_speed() -> Iterator[plant.Trial]:
     for rig in "adi_motor", "uestc", "hit":
         clips = on_machine(rig, pieces(sets[rig], 2, 1))
         for survey in (clip for clip in clips if clip.label == "normal"):
-            others = [one for one in clips if _NEAR < abs(np.log(one.rpm / survey.rpm)) < _FAR]
+            others = [clip for clip in clips if _NEAR < abs(np.log(clip.rpm / survey.rpm)) < _FAR]
             yield plant.Trial(rig, others, [survey])
 
 
 def _simulated() -> Iterator[Trial]:
-    """One visit is the baseline. At later ones the load differs, and so does each sensor's seat."""
+    """One visit is the baseline. At later ones the load differs, and so does the mounting."""
     for kind, number in product(TRAINS, range(3)):
         how = {"machine": f"{kind} {number}", "interference": "remount", "duration": 3}
         visit = partial(simulate_train, kind, **how)
-        faults = [{point: fault} for point, own in train_faults(kind).items() for fault in own]
+        faults = [
+            {point: fault} for point, possible in train_faults(kind).items() for fault in possible
+        ]
         tested, labels, visits = [], [], []
         for seed, placed in enumerate([{}, {}, {}, *faults[number::6]], 1):
-            for one, label in zip(*visit(faults=placed, random_state=seed), strict=True):
+            for recording, label in zip(*visit(faults=placed, random_state=seed), strict=True):
                 if not placed or label != "normal":
-                    tested.append(one)
+                    tested.append(recording)
                     labels.append(label)
                     visits.append(seed)
         yield SIMULATOR, visit(random_state=0)[0], tested, labels, visits

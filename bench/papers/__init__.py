@@ -1,1 +1,1 @@
-"""Both papers' experiments, on the recordings that can be had. See docs/papers.md."""
+"""Repeats both papers' experiments on the recordings that can be had. See docs/papers.md."""

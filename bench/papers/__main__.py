@@ -1,4 +1,4 @@
-"""Reproduce both papers: `python -m bench.papers [SECTION ...]` prints tables and draws figures.
+"""Repeats both papers' experiments, prints their tables and draws their figures.
 
 Rounding differs between processors and steers L-BFGS, so the last digits can differ.
 """
@@ -6,6 +6,7 @@ Rounding differs between processors and steers L-BFGS, so the last digits can di
 import argparse
 from pathlib import Path
 
+from bench.common import has_data, parse_names
 from bench.papers import collaborative, network
 from bench.papers.shared import Options
 
@@ -25,17 +26,17 @@ SECTIONS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.papers", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--trials", type=int, default=20, help="the most that a section runs")
-    parser.add_argument("--figures", type=Path, default=Path("docs/figures"), help="their folder")
-    args = parser.parse_args()
-    if unknown := [name for name in args.sections if name not in SECTIONS]:
-        parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    parser.add_argument(
+        "--figures", type=Path, help="their folder: docs/figures by default, with the real data"
+    )
+    args = parse_names(parser, "section", SECTIONS)
     if args.trials < 2:
         parser.error("a deviation needs at least 2 trials")
-    for name in args.sections or SECTIONS:
-        print(f"## {name}: {SECTIONS[name].__doc__}\n", flush=True)
-        SECTIONS[name](Options(args.trials, args.figures))
+    figures = args.figures or (Path("docs/figures") if has_data() else None)
+    for name in args.names:
+        print(f"## {SECTIONS[name].__doc__} (`{name}`)\n", flush=True)
+        SECTIONS[name](Options(args.trials, figures))
 
 
 if __name__ == "__main__":

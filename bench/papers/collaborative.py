@@ -1,4 +1,4 @@
-"""The collaborative-filtering paper's experiment, and both papers' columns together."""
+"""Repeats the collaborative-filtering paper's experiment, and joins both papers' columns."""
 
 from collections import defaultdict
 
@@ -6,31 +6,31 @@ import numpy as np
 
 import cfdiag
 from bench import protocols
+from bench.clips import Clip
+from bench.common import print_table
 from bench.papers.shared import (
     BASELINE,
     Options,
     baseline,
     labels,
     percent_right,
-    show,
     signals,
     spread,
 )
-from bench.protocols import Clip
 from cfdiag.papers.collaborative import PaperDiagnoser
 
 TRIALS = 5
 
 
 def recordings(clips: list[Clip]) -> list[cfdiag.Recording]:
-    """Signals and their rate alone, as the papers have them."""
+    """Give only the signals and their rate, as the papers have them."""
     return [cfdiag.Recording(clip.signal, clip.rate) for clip in clips]
 
 
 def grid(options: Options) -> None:
-    """The literal method on four CWRU conditions: k by λ, and test accuracy."""
+    """Collaborative filtering on four bearing conditions, by rank and regularization"""
     trials = min(options.trials, TRIALS)
-    methods = {"Test rows inside the factorization": True, "Test rows folded in": False}
+    methods = {"Test clips inside the factorization": True, "Test clips added after the fit": False}
     scores, grids, chosen = defaultdict(list), defaultdict(list), defaultdict(list)
     for trial, (train, validation, test) in enumerate(three_way_splits(trials)):
         for name, joint in methods.items():
@@ -43,17 +43,27 @@ def grid(options: Options) -> None:
     for name, tables in grids.items():
         mean = 100 * sum(tables) / trials
         print(f"{name}: mean validation accuracy, %\n")
-        rows = [[rank, *(f"{score:.1f}" for score in row)] for rank, row in mean.iterrows()]
-        show(["k", *(f"λ = {value:g}" for value in mean.columns)], rows)
+        rows = [
+            [f"Rank {rank}", *(f"{score:.1f}" for score in row)] for rank, row in mean.iterrows()
+        ]
+        print_table(["Regularization", *(f"{value:g}" for value in mean.columns)], rows)
     rows = [
         [name, spread(found), f"{max(found):.2f}", ", ".join(chosen[name])]
         for name, found in scores.items()
     ]
-    show([f"Test accuracy, %, {trials} splits", "Mean", "Best split", "Chosen (k, λ)"], rows)
+    print_table(
+        [
+            f"Test accuracy, %, {trials} splits",
+            "Mean",
+            "Best split",
+            "Chosen rank and regularization",
+        ],
+        rows,
+    )
 
 
 def three_way_splits(trials: int) -> list[tuple[list[Clip], list[Clip], list[Clip]]]:
-    """`cf_paper`'s splits, each with the fifth of the clips that it leaves out, to validate on."""
+    """Return `cf_paper`'s splits, each with the unused fifth of the clips to validate on."""
     normal, _, *faulty = protocols.cwru()
     chosen = [normal, *(clip for clip in faulty if clip.position in (None, 6))]
     splits = protocols.at_random(protocols.cut_all(chosen, 10, 12000), 0.8, 0.2, trials)
@@ -61,7 +71,7 @@ def three_way_splits(trials: int) -> list[tuple[list[Clip], list[Clip], list[Cli
 
 
 def columns(options: Options) -> None:
-    """Wavelet columns alone against wavelet and VSF-BP columns, on ten CWRU conditions."""
+    """Wavelet columns with and without learnt VSF-BP columns, on ten bearing conditions"""
     trials = min(options.trials, TRIALS)
     scores, errors = defaultdict(list), defaultdict(int)
     for train, test in protocols.vsf_paper(trials):
@@ -74,4 +84,4 @@ def columns(options: Options) -> None:
             scores[name].append(percent_right(test, predicted))
             errors[name] += int(np.sum(predicted != labels(test)))
     rows = [[name, spread(scores[name]), errors[name]] for name in scores]
-    show([f"{trials} trials", "Accuracy, %", f"Errors in {trials * len(test):,}"], rows)
+    print_table([f"{trials} trials", "Accuracy, %", f"Errors in {trials * len(test):,}"], rows)

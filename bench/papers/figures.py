@@ -1,4 +1,4 @@
-"""The figures of docs/papers.md."""
+"""Draws the figures of docs/papers.md."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The VSF-BP paper's experiments."""
+"""Repeats the experiments of the paper on variant sparse filtering with back-propagation."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ import pandas as pd
 from sklearn.manifold import TSNE
 
 from bench import protocols
+from bench.clips import Clip
+from bench.common import print_table, say_left_out
 from bench.papers import figures
 from bench.papers.shared import (
     BASELINE,
@@ -16,16 +18,15 @@ from bench.papers.shared import (
     baseline,
     labels,
     percent_right,
-    show,
     signals,
     spread,
 )
-from bench.protocols import Clip, Split
+from bench.protocols import Split
 from cfdiag import VSFBP
 
 METHODS = {
     "Sparse filtering": {"variant": False, "fine_tune": False},
-    "VSF": {"fine_tune": False},
+    "Variant sparse filtering (VSF)": {"fine_tune": False},
     "VSF-BP": {},
 }
 INPUTS = {"Spectra as they are": {"power": 1, "normalize": False}, "Default scaling": {}}
@@ -34,7 +35,7 @@ SHARE_TRIALS = 5
 
 
 def spectra(clips: list[Clip]) -> np.ndarray:
-    """Plain magnitudes: the first half of each clip's FFT."""
+    """Return the magnitudes of the first half of each clip's FFT."""
     return np.abs(np.fft.rfft(signals(clips)))[:, :-1]
 
 
@@ -55,7 +56,9 @@ def compare(splits: Iterable[Split]) -> pd.DataFrame:
         scores[BASELINE, None].append(percent_right(test, baseline(train, test)))
 
     def tuning_gain(inputs: str) -> str:
-        gains = np.subtract(scores["VSF-BP", inputs], scores["VSF", inputs])
+        gains = np.subtract(
+            scores["VSF-BP", inputs], scores["Variant sparse filtering (VSF)", inputs]
+        )
         error = gains.std(ddof=1) / len(gains) ** 0.5
         record = f"{(gains > 0).sum()} trials better, {(gains < 0).sum()} worse"
         return f"{gains.mean():+.3f} (standard error {error:.3f}; {record})"
@@ -63,22 +66,23 @@ def compare(splits: Iterable[Split]) -> pd.DataFrame:
     rows = [[method, *(spread(scores[method, inputs]) for inputs in INPUTS)] for method in METHODS]
     rows.append(["Gain from fine-tuning", *map(tuning_gain, INPUTS)])
     rows.append([BASELINE, "", spread(scores[BASELINE, None])])
-    show([f"Accuracy, %, {trial + 1} trials", *INPUTS], rows)
+    print_table([f"Accuracy, %, {trial + 1} trials", *INPUTS], rows)
     return pd.crosstab(np.array(truth), np.array(named))
 
 
 def bearings(options: Options) -> None:
-    """Table 2 and the confusion matrix, on ten CWRU conditions."""
-    print(compare(protocols.vsf_paper(options.trials)).to_string(), end="\n\n")
+    """Sparse filtering and its variants on ten bearing conditions, as in the paper's table 2"""
+    counts = compare(protocols.vsf_paper(options.trials))
+    print_table(["True condition, by the name given", *counts.columns], counts.itertuples())
 
 
 def gearbox(options: Options) -> None:
-    """The same methods on five gearbox states, two clips each to train on."""
+    """The same methods on five gearbox states, with two clips each to train on"""
     compare(protocols.gearbox(min(options.trials, 11)))  # 22 clips a state make 11 pairs
 
 
 def motor(options: Options) -> None:
-    """The same methods on a harder set: 13 motor conditions at five speeds, one axis."""
+    """The same methods on a motor's conditions at five speeds, from one axis"""
     records = protocols.records("adi_motor")  # they sit on an offset, which would dwarf the rest
     centred = [replace(clip, signal=clip.signal - clip.signal.mean(axis=0)) for clip in records]
     clips = protocols.cut_all(centred, 10, 1200)
@@ -86,7 +90,7 @@ def motor(options: Options) -> None:
 
 
 def share(options: Options) -> None:
-    """Accuracy against the share of clips trained on."""
+    """Accuracy against the share of clips trained on"""
     clips = protocols.cut_all(protocols.ten_conditions(), 100, 1200)
     trials = min(options.trials, SHARE_TRIALS)
     scores = {name: np.empty((len(SHARES), trials)) for name in ("VSF-BP", BASELINE)}
@@ -96,11 +100,11 @@ def share(options: Options) -> None:
             scores["VSF-BP"][row, trial] = percent_right(test, net.predict(spectra(test)))
             scores[BASELINE][row, trial] = percent_right(test, baseline(train, test))
     rows = [[name, *map(spread, table)] for name, table in scores.items()]
-    show([f"Accuracy, %, {trials} trials", *(f"{part:.0%}" for part in SHARES)], rows)
+    print_table([f"Accuracy, %, {trials} trials", *(f"{part:.0%}" for part in SHARES)], rows)
 
 
 def tuning(options: Options) -> None:
-    """Weights and t-SNE of the features, before and after fine-tuning, on the first CWRU trial."""
+    """The filters and the features, before and after fine-tuning"""
     train, test = next(protocols.vsf_paper())
     nets = {
         moment: VSFBP(fine_tune=tuned, random_state=0).fit(spectra(train), labels(train))
@@ -109,7 +113,11 @@ def tuning(options: Options) -> None:
     weights = {moment: net.filters_[:, :-1] for moment, net in nets.items()}
     before, after = weights.values()
     moved = np.linalg.norm(after - before, axis=1) / np.linalg.norm(before, axis=1)
-    print(f"A filter moves by {np.median(moved):.1%} of its length; at most {moved.max():.1%}.\n")
+    row = "A filter's change, over its length", f"{np.median(moved):.1%}", f"{moved.max():.1%}"
+    print_table(["Fine-tuning", "Median", "Most"], [row])
+    if options.figures is None:
+        say_left_out("The figures are left out, as those in docs/ show real data: give --figures.")
+        return
     order = np.argsort(moved)
     chosen = {"The median filter": order[len(order) // 2], "The filter that moves most": order[-1]}
     figures.weights(weights, chosen, train[0].rate, options.figures)

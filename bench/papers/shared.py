@@ -1,6 +1,6 @@
-"""What the sections have in common: their options, the plain baseline, and printing."""
+"""Gives the papers' experiments their options, their scores and a plain method to compare with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,15 +10,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bench.common import markdown_table
-from bench.protocols import Clip
+from bench.clips import Clip
 
 BASELINE = "Log spectrum, logistic regression"
 
 
 class Options(NamedTuple):
     trials: int
-    figures: Path
+    figures: Path | None
 
 
 def signals(clips: list[Clip]) -> np.ndarray:
@@ -30,7 +29,7 @@ def labels(clips: list[Clip]) -> np.ndarray:
 
 
 def baseline(train: list[Clip], test: list[Clip]) -> np.ndarray:
-    """Logistic regression on the log spectrum, averaged over Hann windows of up to 2,048 points."""
+    """Predict by logistic regression on the log spectrum, from windows of up to 2,048 points."""
 
     def log_spectra(clips: list[Clip]) -> np.ndarray:
         return np.log(welch(signals(clips), nperseg=min(2048, len(clips[0].signal)))[1] + 1e-20)
@@ -40,13 +39,9 @@ def baseline(train: list[Clip], test: list[Clip]) -> np.ndarray:
 
 
 def percent_right(test: list[Clip], predicted: np.ndarray) -> float:
-    """Plain accuracy, which both papers report."""
+    """Return plain accuracy, which both papers report."""
     return 100 * float(np.mean(labels(test) == predicted))
 
 
 def spread(scores: Sequence[float]) -> str:
     return f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f}"
-
-
-def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(markdown_table(header, rows), end="\n\n", flush=True)

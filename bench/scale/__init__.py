@@ -1,1 +1,1 @@
-"""Every public call and command, from one recording to a plant's worth."""
+"""Times every public call and command, from one recording to a plant's worth."""

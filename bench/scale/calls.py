@@ -1,4 +1,4 @@
-"""The library's calls, each on a small, a usual and a tenfold input."""
+"""Times the library's calls, each on a small, a usual and a tenfold input."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,8 +20,8 @@ USUAL = Plant(140)
 SECOND = Plant(140, samples=12000)
 
 
-class Scene:
-    """What a call works on: a plant's recordings, and a model from its file."""
+class Inputs:
+    """Holds what a call works on: a plant's recordings, and a model from its file."""
 
     def __init__(self, plant: Plant, path: Path) -> None:
         self.recordings, self.labels, self.path = plant.recordings(), plant.labels(), path
@@ -31,19 +31,19 @@ class Scene:
         self.model = cfdiag.load(self.path)
 
     def one_fft(self) -> None:
-        """Of every sample, in pieces that suit the FFT, on one core."""
+        """Transform every sample once, in pieces that suit the FFT, on one core."""
         for at in range(0, len(self.recordings), 64):
-            signals = [one.signal.ravel() for one in self.recordings[at : at + 64]]
+            signals = [recording.signal.ravel() for recording in self.recordings[at : at + 64]]
             samples = np.concatenate(signals) if signals[1:] else signals[0]
             scipy.fft.rfft(samples[: len(samples) // 2048 * 2048].reshape(-1, 2048))
 
     def stream(self) -> None:
         stream = cfdiag.Stream(self.model, self.recordings[0].rate)
-        for one in self.recordings:
-            stream.push(one.signal)
+        for recording in self.recordings:
+            stream.push(recording.signal)
 
 
-ON_RECORDINGS: dict[str, Callable[[Scene], Any]] = {
+ON_RECORDINGS: dict[str, Callable[[Inputs], Any]] = {
     "diagnose": lambda s: s.model.diagnose(s.recordings),
     "predict": lambda s: s.model.predict(s.recordings),
     "predict_proba": lambda s: s.model.predict_proba(s.recordings),
@@ -55,10 +55,10 @@ ON_RECORDINGS: dict[str, Callable[[Scene], Any]] = {
     "write_report": lambda s: cfdiag.report.write_report(
         s.model, s.recordings, s.path.with_suffix(".html")
     ),
-    "Stream.push": Scene.stream,
+    "Stream.push": Inputs.stream,
 }
-ON_CASES: dict[str, Callable[[Scene], Any]] = {
-    "load": Scene.load,
+ON_CASES: dict[str, Callable[[Inputs], Any]] = {
+    "load": Inputs.load,
     "save": lambda s: s.model.save(s.path.with_suffix(".copy")),
     "diagnose": ON_RECORDINGS["diagnose"],
     "explain": lambda s: s.model.explain(s.recordings),
@@ -90,8 +90,8 @@ def cases(folder: Path) -> Iterator[Row]:
         yield row(f"`{name}`", "cases", sizes, found)
 
 
-def fleets(folder: Path) -> Iterator[Row]:
-    shapes = {
+def shapes(folder: Path) -> Iterator[Row]:
+    kinds = {
         "channels": {n: replace(SECOND, channels=n) for n in (1, 8, 64)},
         "conditions": {n: replace(SECOND, count=10 * n, conditions=n) for n in (2, 20, 200)},
         "machines": {
@@ -99,21 +99,21 @@ def fleets(folder: Path) -> Iterator[Row]:
         },
         "speeds": {n: replace(SECOND, count=14 * n, speeds=n) for n in (2, 20, 200)},
     }
-    for unit, plants in shapes.items():
+    for unit, plants in kinds.items():
         count = {"channels": 140}.get(unit, 2000)
         yield from _fit_and_diagnose(folder, unit, plants, count)
 
 
-def oddities(folder: Path) -> Iterator[Row]:
+def awkward_inputs(folder: Path) -> Iterator[Row]:
     sizes = 28, 280, 2800
-    shapes = {
+    kinds = {
         "of 1 s": SECOND,
         "of prime length": replace(SECOND, samples=11_987),
         "of 1,000 lengths": replace(SECOND, lengths=1000),
         "at 4 rates": replace(SECOND, rates=4),
         "with missing columns": replace(SECOND, channels=3, missing=True),
     }
-    for shape, plant in shapes.items():
+    for shape, plant in kinds.items():
         plants = {n: replace(plant, count=n) for n in sizes}
         yield from _fit_and_diagnose(folder, f"recordings {shape}", plants)
     seconds, model = (1, 360, 3600), Plant(28, 25_600, 25_600).model(folder)
@@ -122,7 +122,7 @@ def oddities(folder: Path) -> Iterator[Row]:
         yield row(f"`{name}`", "seconds in one recording", seconds, found)
 
 
-def parts(folder: Path) -> Iterator[Row]:
+def other_calls(folder: Path) -> Iterator[Row]:
     for names, prepare, unit, sizes in (
         (_ENGINE, _on_ratings, "users of 50 ratings", (10, 10_000, 100_000)),
         (("fit", "transform", "predict"), _on_spectra, "spectra", (14, 140, 1400)),
@@ -142,30 +142,31 @@ def parts(folder: Path) -> Iterator[Row]:
 def _fit_and_diagnose(
     folder: Path, unit: str, plants: dict[int, Plant], diagnosed: int | None = None
 ) -> Iterator[Row]:
-    """With `diagnosed`, the model grows and the recordings stay so many. Without, the reverse."""
-    own = list(plants.values())
-    models = [(one if diagnosed else own[1]).model(folder) for one in own]
+    """With `diagnosed`, the model grows and that many recordings are diagnosed. Without it, the
+    model stays the same and the recordings grow."""
+    sized = list(plants.values())
+    models = [(plant if diagnosed else sized[1]).model(folder) for plant in sized]
     for name in "fit", "diagnose":
         if diagnosed and name == "diagnose":
-            own = [replace(one, count=diagnosed) for one in own]
-        found = [timing(_on_recordings, name, *pair) for pair in zip(own, models, strict=True)]
+            sized = [replace(plant, count=diagnosed) for plant in sized]
+        found = [timing(_on_recordings, name, *pair) for pair in zip(sized, models, strict=True)]
         yield row(f"`{name}`", unit, list(plants), found)
 
 
-def _job(calls: dict[str, Any], name: str, scene: Scene, floor: Callable[[], object]) -> Job:
-    job = Job(lambda: calls[name](scene), floor)
-    return job._replace(reset=scene.load) if name in _CHANGING else job
+def _job(calls: dict[str, Any], name: str, inputs: Inputs, floor: Callable[[], object]) -> Job:
+    job = Job(lambda: calls[name](inputs), floor)
+    return job._replace(reset=inputs.load) if name in _CHANGING else job
 
 
 def _on_recordings(name: str, plant: Plant, model: Path) -> Job:
-    scene = Scene(plant, model)
-    return _job(ON_RECORDINGS, name, scene, scene.one_fft)
+    inputs = Inputs(plant, model)
+    return _job(ON_RECORDINGS, name, inputs, inputs.one_fft)
 
 
 def _on_cases(name: str, model: Path) -> Job:
     floor = partial(_write, model.with_suffix(".bytes"), model.read_bytes())
     return _job(
-        ON_CASES, name, Scene(Plant(1), model), floor if name == "save" else model.read_bytes
+        ON_CASES, name, Inputs(Plant(1), model), floor if name == "save" else model.read_bytes
     )
 
 
@@ -193,7 +194,9 @@ def _on_ratings(name: str, users: int) -> Job:
 
 def _on_spectra(name: str, count: int) -> Job:
     plant = Plant(count, samples=1200)
-    spectra = abs(scipy.fft.rfft([one.signal[:, 0] for one in plant.recordings()]))[:, :600]
+    spectra = abs(scipy.fft.rfft([recording.signal[:, 0] for recording in plant.recordings()]))[
+        :, :600
+    ]
     net, weights = cfdiag.VSFBP(n_features=100), np.ones((600, 100), np.float32)
     if name != "fit":
         net.fit(spectra[:14], plant.labels()[:14])

@@ -1,10 +1,10 @@
-"""A fleet with mixed rates and speeds, ten cases a point, at three sizes."""
+"""Times a model of a fleet with mixed rates and speeds, and ten cases a point."""
 
 import multiprocessing
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 
 import cfdiag
 from bench.common import Row
-from bench.scale.measure import peak_megabytes, series
+from bench.scale.measure import command, peak_megabytes, series
 from cfdiag.recording import LazyRecordings
 
-HEADER = "Work", "50 / 500 / 5,000 points"
 SIZES = 50, 500, 5000
 _CASES = 10  # a point
-_KINDS = 48  # of machine. Each point hears one, with a gain of its own.
+_KINDS = 48  # of simulated machine. Each point has one kind's signal, at another gain.
 _RATES = 10_240, 12_800, 20_000, 25_600
 _FAULTS = "outer", "inner", "imbalance", "misalignment"
 _TAUGHT_A_FAULT = 10  # one point in so many
@@ -30,7 +30,7 @@ _TIMED = 20  # single recordings
 
 
 class Visit(NamedTuple):
-    """One second from one point. It is made when it is read, so that no fleet is held whole."""
+    """One second from one point. The signal is made on reading, so no fleet is held in memory."""
 
     point: int
     number: int
@@ -67,13 +67,13 @@ def _simulated(kind: int, label: str) -> cfdiag.Recording:
     )[0][0]
 
 
-def fleet(folder: Path) -> Iterator[Row]:
+def fleet(folder: Path, sizes: Sequence[int]) -> Iterator[Row]:
     found = []
-    for points in SIZES:
+    for points in sizes:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            found.append(pool.submit(figures, points, folder / "fleet.cfdiag").result())
+            found.append(pool.submit(figures, points, folder / f"fleet-{points}.cfdiag").result())
     for name in found[0]:
-        yield name, series([one[name] for one in found])
+        yield name, *(series([at_size[name]]) for at_size in found)
 
 
 def figures(points: int, path: Path) -> dict[str, float]:
@@ -105,19 +105,40 @@ def figures(points: int, path: Path) -> dict[str, float]:
     singles = [visit.read() for visit in rounds[2][:_TIMED]]
     times = [
         [
-            _milliseconds(partial(model.diagnose, one)),
-            _milliseconds(partial(model.diagnose, replace(one, machine="a new one"))),
-            _milliseconds(partial(model.partial_fit, one, "normal")),
-            _milliseconds(partial(model.forget, one.name)),
+            _milliseconds(partial(model.diagnose, recording)),
+            _milliseconds(partial(model.diagnose, replace(recording, machine="a new machine"))),
+            _milliseconds(partial(model.partial_fit, recording, "normal")),
+            _milliseconds(partial(model.forget, recording.name)),
         ]
-        for one in singles
+        for recording in singles
     ]
-    names = "`diagnose` one", "`diagnose` one of a new machine", "`partial_fit` one", "`forget` one"
-    for name, own in zip(names, zip(*times, strict=True), strict=True):
-        found[f"{name}, ms"] = statistics.median(own)
+    names = (
+        "`diagnose` one recording with a baseline", "`diagnose` one recording with no baseline",
+        "`partial_fit` one recording", "`forget` one recording",
+    )  # fmt: skip
+    for name, milliseconds in zip(names, zip(*times, strict=True), strict=True):
+        found[f"{name}, ms"] = statistics.median(milliseconds)
     found["Peak MB"] = peak_megabytes()
-    found["`load`, ms a point"] = _milliseconds(partial(cfdiag.load, path)) / points
-    return found
+    found["`load`, ms"] = _milliseconds(partial(cfdiag.load, path))
+    return found | _commands_on_one_file(path, singles[0])
+
+
+def _commands_on_one_file(model: Path, recording: cfdiag.Recording) -> dict[str, float]:
+    """Return the best of three whole processes, from start to exit."""
+    soundfile.write(
+        wav := model.with_suffix(".wav"), recording.signal, int(recording.rate), "FLOAT"
+    )
+    words = "diagnose", model, wav, "--rpm", recording.rpm, "--unit", "g"
+    places = {
+        "with a baseline": ("--machine", recording.machine, "--point", recording.point),
+        "with no baseline": ("--machine", "a new machine"),
+    }
+    return {
+        f"`cfdiag diagnose` on one file {name}, whole process, s": min(
+            command(*words, *place)[0] for _ in range(3)
+        )
+        for name, place in places.items()
+    }
 
 
 def _milliseconds(work: Callable[[], object]) -> float:

@@ -1,4 +1,4 @@
-"""Time and peak memory of a call or a command, each in a process of its own. It needs Linux."""
+"""Measures the time and peak memory of a call or a command in a new process, on Linux."""
 
 import multiprocessing
 import statistics
@@ -27,7 +27,7 @@ Call = Callable[[], object]
 
 
 class Job(NamedTuple):
-    """A call, the least that it could cost, and what must be done before each, untimed."""
+    """A call to time, the bare work that it cannot avoid, and an untimed step before each call."""
 
     call: Call
     floor: Call
@@ -42,7 +42,7 @@ class Timing(NamedTuple):
 
 
 def timing(prepare: Callable[..., Job], *arguments: object) -> Timing:
-    """In a new process that has done its imports, but has loaded no kernel."""
+    """Time a job in a new process that has done its imports, but has loaded no kernel."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_IMPORTED)
     with ProcessPoolExecutor(1, context) as pool:
@@ -64,7 +64,7 @@ def _timing(prepare: Callable[..., Job], *arguments: object) -> Timing:
 
 
 def command(*arguments: object, **options: object) -> tuple[float, float]:
-    """The seconds and peak megabytes of one whole process."""
+    """Return the seconds and peak megabytes of one whole process."""
     words = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
     start = time.perf_counter()
     done = subprocess.run(words, capture_output=True, text=True, **options)
@@ -81,15 +81,18 @@ def _peak(status: str) -> float:
     return int(status.rpartition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-HEADER = "Call", "Input", "Sizes", "Cold ms", "Warm ms", "Floor ms", "Peak MB", "Growth"
+HEADER = (
+    "Call", "Input", "Sizes", "First call, ms", "Later calls, ms",
+    "A bare FFT, read, write or product, ms", "Peak MB", "Time for ten times the input",
+)  # fmt: skip
 
 
 def row(name: str, unit: str, sizes: Sequence[int], timings: Sequence[Timing]) -> Row:
-    """`Growth` is the time of the largest input over the usual one's, scaled to a tenfold step."""
+    """The growth is the largest input's time over the middle one's, scaled to a tenfold step."""
     cold, warm, floor, megabytes = zip(*timings, strict=True)
     growth = warm[-1] / warm[-2] * 10 * sizes[-2] / sizes[-1]
-    times = [series([1000 * one for one in own]) for own in (cold, warm, floor)]
-    return name, unit, series(sizes), *times, series(map(round, megabytes)), f"{growth:.1f}"
+    times = [series([1000 * value for value in seconds]) for seconds in (cold, warm, floor)]
+    return name, unit, series(sizes), *times, series(map(round, megabytes)), f"{growth:.1f}x"
 
 
 def series(values: Sequence[float]) -> str:

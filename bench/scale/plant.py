@@ -1,4 +1,4 @@
-"""Simulated inputs of any size and shape, made quickly by cutting up a few simulated signals."""
+"""Makes inputs of any size and shape quickly, by cutting up a few simulated signals."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class Plant:
         return [self._cut(strips[at % self.conditions], at) for at in range(self.count)]
 
     def model(self, folder: Path) -> Path:
-        """The file of a model that was taught on other recordings of this plant."""
+        """Return the file of a model that was taught on other recordings of this plant."""
         path = folder / f"{self._name}.cfdiag"
         if not path.exists():
             taught = replace(self, count=max(self.count, 2 * self.conditions), seed=self.seed + 1)
@@ -47,12 +47,16 @@ class Plant:
         return path
 
     def files(self, folder: Path) -> Path:
-        """A folder of WAV files, with one subfolder a condition."""
+        """Return a folder of WAV files, with one subfolder a condition."""
         path = folder / self._name
         if not path.exists():
-            for at, (one, label) in enumerate(zip(self.recordings(), self.labels(), strict=True)):
+            for at, (recording, label) in enumerate(
+                zip(self.recordings(), self.labels(), strict=True)
+            ):
                 (path / label).mkdir(parents=True, exist_ok=True)
-                soundfile.write(path / label / f"{at}.wav", one.signal, int(one.rate), "FLOAT")
+                soundfile.write(
+                    path / label / f"{at}.wav", recording.signal, int(recording.rate), "FLOAT"
+                )
         return path
 
     @property
@@ -60,16 +64,16 @@ class Plant:
         return hashlib.sha256(repr(self).encode()).hexdigest()[:12]
 
     def _strip(self, condition: int) -> cfdiag.Recording:
-        """Beyond the simulator's own conditions, each has a tone of its own."""
+        """Conditions beyond the simulator's are told apart by an added tone."""
         variant, kind = divmod(condition, len(CONDITIONS))
-        one = _simulated(CONDITIONS[kind], self.rate, self.seed)
-        signal = one.signal[:, 0]
+        recording = _simulated(CONDITIONS[kind], self.rate, self.seed)
+        signal = recording.signal[:, 0]
         if variant:
             tone = signal.std() * np.sin(0.1 * variant * np.arange(len(signal)))
             signal = signal + tone.astype(np.float32)
         sensors = [np.roll(signal, -997 * channel) for channel in range(self.channels)]
         signal = np.resize(np.column_stack(sensors), (len(signal) + self.samples, self.channels))
-        return replace(one, signal=signal, channels=None)
+        return replace(recording, signal=signal, channels=None)
 
     def _cut(self, strip: cfdiag.Recording, at: int) -> cfdiag.Recording:
         turn = at // self.conditions
@@ -97,7 +101,7 @@ def _label(condition: int) -> str:
 @cache
 def _simulated(condition: str, rate: int, seed: int) -> cfdiag.Recording:
     settings = {"per_condition": 1, "machines": 1, "duration": _SIMULATED_SECONDS, "rpm": 1500}
-    [one], _ = cfdiag.datasets.simulate(
+    [recording], _ = cfdiag.datasets.simulate(
         conditions=condition, rate=rate, random_state=seed, **settings
     )
-    return one
+    return recording

@@ -63,21 +63,23 @@ MODEL_SWITCHES = {
     "No impacts in the match with taught faults": ("model.scoring.IMPACTS_TRUST", 0),
 }
 PLANT_SWITCHES = {
-    "No removal of mains hum": ("signals.hum.hum_in", lambda *_: []),
+    "No removal of mains hum": ("signals.hum.loud_mains_tones", lambda *_: []),
     "No removal of sensor settling": ("signals.measuring.without_settling", lambda signal: signal),
     "No check for a passing surge": ("signals.measuring.surge_of", lambda *_: 0.0),
-    "No tracking of a changing speed": ("signals.analysis.followed", lambda *_: None),
+    "No tracking of a changing speed": ("signals.analysis.track_speed", lambda *_: None),
     "No discount of shaft harmonics in the envelope": (
         "signals.combs._lower_shaft_harmonics", lambda *_: None
     ),
-    "No check of combs for forcing frequencies": ("signals.combs._is_forced", lambda *_: False),
+    "No check of combs for forcing frequencies": (
+        "signals.combs._is_synchronous", lambda *_: False
+    ),
     "No check of combs for sidebands": ("signals.combs._is_sideband", lambda *_: False),
-    "No search for a comb's fundamental": ("signals.combs._at_its_fundamental", lambda c, *_: c),
+    "No search for a comb's fundamental": ("signals.combs._at_fundamental", lambda c, *_: c),
     "No discount of combs that the baseline had": ("symptoms.impacts._is_usual", lambda *_: False),
     "No extra odds for a comb that the baseline lacked": ("fitted.FITTED.new_comb_odds", 0),
     "No rejection of outliers in a baseline": ("symptoms.baseline.ODD_CASE_MARGIN", math.inf),
     "Half the growth of shaft lines with speed": ("symptoms.baseline.LINE_SPEED_LAW", 3),
-    "No check for lines that met a fixed tone": ("symptoms.baseline._LINE_DRIFT", math.inf),
+    "No check for lines that met a fixed tone": ("symptoms.baseline._LINE_DRIFT_DB", math.inf),
     "No allowance for nearby machines": ("symptoms.comparison._NEIGHBOURS_HZ", 0),
     "No allowance for random scatter": ("symptoms.comparison.CHANCE_SPREADS", 0),
     "No least size for a rising line": ("symptoms.comparison._LEAST_SHARE", 0),
@@ -90,7 +92,7 @@ PLANT_SWITCHES = {
     "No allowance in shape for another speed": ("fitted.FITTED.shape_allowance", 0),
     "No doubt of a distant match": ("diagnosis.verdicts.CLOSE", math.inf),
     "No check that a match has the same impacts": (
-        "diagnosis.verdicts._strikes_elsewhere", lambda *_: False
+        "diagnosis.verdicts._impacts_contradict", lambda *_: False
     ),
 }  # fmt: skip
 FEATURE_TITLES = {

@@ -1,6 +1,7 @@
 """Compares `TableDiagnoser` with three peers, on tables of raw features with missing cells."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import cfdiag
 from bench.common import data_folder, has_data, run_sections
@@ -60,19 +62,21 @@ def simulated():
 def compared(table, truth, missing, labelled, peers=tuple(PEERS)):
     """Return each method's balanced accuracy and seconds, when taught a random half of the rows.
 
-    The peers get the logarithms of the features, and taking those is not timed.
+    Each has one thread. The peers get the features' logarithms, and taking those is not timed.
     """
     rng = np.random.default_rng(0)
     table = table.mask(rng.random(table.shape) < missing).dropna(axis=1, how="all")
     train, test = np.array_split(rng.permutation(len(table)), 2)
     is_known = pd.Series(truth[train]).groupby(truth[train]).cumcount().to_numpy() < labelled
     logs = table.apply(lambda column: np.log(column) if column.min() > 0 else column)
-    runs = {"cfdiag": (cfdiag.TableDiagnoser, table, train, np.where(is_known, truth[train], None))}
+    ours = partial(cfdiag.TableDiagnoser, n_jobs=1)
+    runs = {"cfdiag": (ours, table, train, np.where(is_known, truth[train], None))}
     runs |= {name: (PEERS[name], logs, train[is_known], truth[train[is_known]]) for name in peers}
     results = []
     for new, given, rows, labels in runs.values():
         start = time.perf_counter()
-        named = new().fit(given.iloc[rows], labels).predict(given.iloc[test])
+        with threadpool_limits(1):
+            named = new().fit(given.iloc[rows], labels).predict(given.iloc[test])
         seconds = time.perf_counter() - start
         results.append((100 * balanced_accuracy_score(truth[test], named), seconds))
     return np.array(results).T

@@ -27,6 +27,7 @@ _PREFIX = struct.Struct("<8sIQQ")  # magic, version, header bytes, array bytes
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _ALIGNMENT = 64
 _NUMERIC_KINDS = "biuf"
+_FLOAT16_INFINITY = 0x7C00  # shifting it left drops the sign
 _ARRAY = "$array"
 _KIND = re.compile(rb'{"kind": "(\w+)"')
 
@@ -118,9 +119,17 @@ def checked(array: Any, dtype: Any, *shape: int | None, missing: bool = False) -
         raise InputError(f"expected a {len(shape)}-D array of {np.dtype(dtype)}")
     if any(want not in (None, have) for want, have in zip(shape, array.shape, strict=True)):
         raise InputError(f"an array has shape {array.shape}, where {shape} is expected")
-    if np.isinf(array).any() or (not missing and np.isnan(array).any()):
+    if array.dtype.kind == "f" and (
+        _has_infinity(array) or (not missing and np.isnan(array).any())
+    ):
         raise InputError("an array holds values that are not finite")
     return array
+
+
+def _has_infinity(array: np.ndarray) -> bool:
+    if array.dtype == np.float16:  # NumPy has no fast arithmetic on these, so test their bits
+        return bool((array.view(np.uint16) << 1 == _FLOAT16_INFINITY << 1).any())
+    return bool(np.isinf(array).any())
 
 
 def _verified(path: str | os.PathLike[str]) -> tuple[np.ndarray, int]:

@@ -210,6 +210,8 @@ def _as_columns(values: Any) -> np.ndarray:
 def _is_blank(value: Any) -> bool:
     if isinstance(value, (int, float)):
         return value != value
+    if isinstance(value, Bearing | Train):  # writing one out as text is slow
+        return False
     return value is None or str(value).strip() in ("", "nan", "NaT", "<NA>")
 
 

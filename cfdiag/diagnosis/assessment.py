@@ -152,7 +152,7 @@ def _scores(knowledge: Knowledge, match: Match, examined: dict[int, Examination]
 
     rows, shown = list(examined), np.full((count, len(IMPACTS)), np.nan)
     shown[rows] = [examination.symptoms[IS_IMPACT] for examination in examined.values()]
-    usual = np.reshape([knowledge.usual_impacts(key) for key in match.keys], (-1, len(IMPACTS)))
+    usual = knowledge.usual_impacts(match.keys)
     centroid_prior = agreement(_with_any_order(shown), _with_any_order(usual))
     if faults:
         # A work order needs clear impacts, but faint ones can tip a guess among taught faults.

@@ -1,6 +1,5 @@
 """Holds everything that a model needs to diagnose. Learning returns a new `Knowledge`."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,7 +108,7 @@ class Knowledge:
         """
         labelled, forgotten = [case for case in cases if case.label is not None], list(forgotten)
         layout_models = [
-            model.taught(its_cases, forgotten) if its_cases or forgotten else model
+            model.taught(its_cases, forgotten)
             for model, its_cases in zip(self.layout_models, self._by_layout(labelled), strict=True)
         ]
         spellings = spellings_of(labelled) | dict(self.spellings)
@@ -179,10 +178,6 @@ class Knowledge:
                 return replace(filled, rpm=None)
         return filled
 
-    @property
-    def blocks(self) -> tuple[LayoutModel, ...]:
-        return self.layout_models
-
     @computed_once
     def healthy(self) -> str:
         return condition_key(self.healthy_label)
@@ -229,12 +224,19 @@ class Knowledge:
 
     def suggested_name(self, place: str) -> str | None:
         """Return the name of a point with a baseline that `place` may be a misspelling of."""
-        named = [key for key, point in self.points.items() if point.healthy and place_of(key)]
-        near = difflib.get_close_matches(place, named, 1, 0.8) if place else []
+        if not (place and self._named_baselines):
+            return None
+        from rapidfuzz import fuzz, process  # most commands never need it
+
+        near = process.extractOne(place, self._named_baselines, scorer=fuzz.ratio, score_cutoff=80)
         if not near:
             return None
         case = self.points[near[0]].healthy[0]
         return ", ".join(filter(None, [case.machine, case.point]))
+
+    @computed_once
+    def _named_baselines(self) -> list[str]:
+        return sorted(key for key, point in self.points.items() if point.healthy and place_of(key))
 
     @computed_once
     def impacts_by_condition(self) -> np.ndarray:
@@ -245,19 +247,22 @@ class Knowledge:
         usual[self.index[self.healthy]] = 0
         return usual
 
-    def usual_impacts(self, centroid: CentroidKey) -> np.ndarray:
-        """Return how often a centroid's cases had each kind of impact.
+    def usual_impacts(self, centroids: Sequence[CentroidKey]) -> np.ndarray:
+        """Return (centroids, kinds of impact): how often each centroid's cases had each kind.
 
         If they were never searched for impacts, the fault table answers. A healthy centroid always
         has none, so that a healthy label cannot excuse impacts.
         """
-        point = self.points[point_key(centroid.place, centroid.bearing)]
-        if (cases := point.impacts.get(centroid.condition)) is None:
-            return np.zeros(len(IMPACTS))
-        counts = (~np.isnan(cases)).sum(axis=0)
-        if not counts.any() and (fault := self.signatures.table.get(centroid.condition)):
-            return fault.row[IS_IMPACT]
-        return np.nansum(cases, axis=0) / np.where(counts, counts, np.nan)
+        usual, healthy = np.zeros((len(centroids), len(IMPACTS))), self.healthy
+        for at, (condition, place, bearing, _, _) in enumerate(centroids):
+            if condition == healthy:
+                continue
+            rates = self.points[point_key(place, bearing)].impact_rates.get(condition, 0.0)
+            if rates is None:
+                fault = self.signatures.table.get(condition)
+                rates = fault.row[IS_IMPACT] if fault else np.nan
+            usual[at] = rates
+        return usual
 
     def read(self, recordings: Iterable[Recording | Unreadable], purpose: Purpose) -> Readings:
         """Rate each recording in the layouts of the machines that it may have come from.

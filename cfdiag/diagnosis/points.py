@@ -113,12 +113,17 @@ class Point:
         }
 
     @computed_once
-    def impacts(self) -> dict[str, np.ndarray]:
-        """For each fault, the probability that each of its cases had each kind of impact."""
+    def impact_rates(self) -> dict[str, np.ndarray | None]:
+        """How often each fault's cases had each kind of impact, or None if none was sought."""
         by_condition = defaultdict(list)
         for condition, symptoms in self.rows:
             by_condition[condition].append(symptoms[IS_IMPACT])
-        return {condition: np.array(rows) for condition, rows in by_condition.items()}
+        return {condition: _mean_rates(np.array(rows)) for condition, rows in by_condition.items()}
+
+
+def _mean_rates(chances: np.ndarray) -> np.ndarray | None:
+    counts = (~np.isnan(chances)).sum(axis=0)
+    return np.nansum(chances, axis=0) / np.where(counts, counts, np.nan) if counts.any() else None
 
 
 def _sensor_setup(case: Case) -> tuple[str | None, int]:

@@ -86,7 +86,7 @@ def _impacts_contradict(knowledge: Knowledge, group: Assessment, row: int, best:
     Every part of a bearing rings the same housing, so their fingerprints are alike.
     """
     centroid = group.match.keys[group.scores.centroid[row, best]]
-    usual = knowledge.usual_impacts(centroid)[AT_DEFECT_ORDER]
+    usual = knowledge.usual_impacts([centroid])[0, AT_DEFECT_ORDER]
     shown = group.examined[row].symptoms[IS_IMPACT][AT_DEFECT_ORDER]
     is_missing = (usual >= SURE_OF_FAULT) & (shown < FAINT_IMPACTS)
     return bool(is_missing.any() and ((shown >= SURE_OF_FAULT) & (usual < FAINT_IMPACTS)).any())
@@ -181,7 +181,7 @@ def _reason_to_doubt_match(
     if (
         point
         and not point.healthy
-        and (len(point.impacts) == 1 or group.match.novelty[row] > CLOSE)
+        and (len(point.impact_rates) == 1 or group.match.novelty[row] > CLOSE)
     ):
         return (
             "it resembles a taught fault, but with no baseline, healthy running may look the same"

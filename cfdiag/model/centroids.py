@@ -8,13 +8,14 @@ float64, so the order in which cases arrive does not matter.
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cfdiag.cases import Case
+from cfdiag.jit import kernel
 from cfdiag.priors import SPEED_LEVER, SPEED_STEP
 from cfdiag.threads import computed_once
 
@@ -108,6 +109,29 @@ def running_sums(
     return sums_by_speed
 
 
+class DeferredSums(SumsBySpeed):
+    """The running sums of some cases, added up on first use.
+
+    A command on one file then sums the cases of one point, and not those of the whole plant.
+    """
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+
+    @computed_once
+    def _sums(self) -> SumsBySpeed:
+        return running_sums((CentroidKey.of(case), case) for case in self._cases)
+
+    def __getitem__(self, key: tuple[CentroidKey, int]) -> RunningSums:
+        return self._sums[key]
+
+    def __iter__(self) -> Iterator[tuple[CentroidKey, int]]:
+        return iter(self._sums)
+
+    def __len__(self) -> int:
+        return len(self._sums)
+
+
 class Centroids:
     """A set of centroids, sorted by condition and held as arrays."""
 
@@ -118,14 +142,14 @@ class Centroids:
         self.centroid_of = np.array([index[key] for key, _ in keys_and_steps])
         self._starts = np.flatnonzero(np.diff(self.centroid_of, prepend=-1))
         self._speed_ranges = np.array([(sums.slowest, sums.fastest) for sums in self.sums]).T
-        counts = np.stack([sums.counts for sums in self.sums], dtype=np.float32)
-        totals = np.stack([sums.totals for sums in self.sums])
-        self._counts, self._means = counts[:, RATINGS], (totals / np.maximum(counts, 1))[:, RATINGS]
-        self._means = self._means.astype(np.float32)
-        self.windows = self._sum_by_centroid(self._counts).max(axis=1)
-        self.severity = _ratio(
-            self._sum_by_centroid(totals[:, SEVERITY]), self._sum_by_centroid(counts[:, SEVERITY])
+        self._counts = np.array([sums.counts for sums in self.sums], np.int32)
+        self._totals = np.array([sums.totals for sums in self.sums])
+        self.windows = np.bincount(self.centroid_of, self._counts[:, RATINGS].max(axis=1))
+        graded, grades = (
+            np.bincount(self.centroid_of, sums[:, SEVERITY])
+            for sums in (self._counts, self._totals)
         )
+        self.severity = grades / np.where(graded, graded, np.nan)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -151,28 +175,49 @@ class Centroids:
         Nearby speeds weigh most, and the slope is shrunk towards the `trend` that all centroids
         share.
         """
-        taught_speeds = self._speed_ranges.mean(axis=0)[:, None]
-        distance = np.nan_to_num(log_rpm - taught_speeds).astype(np.float32)
-        weights = self._counts * np.exp(-abs(distance))
-        shifted, total = self._means + distance * trend, self._sum_by_centroid(weights)
-        means = _ratio(self._sum_by_centroid(weights * shifted), total)
-        if len(self.sums) > len(self.keys):
-            offset = _ratio(self._sum_by_centroid(weights * distance), total)
-            lever = distance - offset[self.centroid_of]
-            spread = self._sum_by_centroid(weights * lever**2) + SPEED_LEVER**2 * total
-            centred = shifted - means[self.centroid_of]
-            offset *= np.bincount(self.centroid_of)[:, None] > 1  # one speed gives no slope
-            means -= offset * _ratio(self._sum_by_centroid(weights * lever * centred), spread)
-        return means
+        distances = np.nan_to_num(log_rpm - self._speed_ranges.mean(axis=0))
+        expected = np.empty((len(self.keys), len(trend)), np.float32)
+        bounds, moments = np.append(self._starts, len(self.sums)), np.empty((5, len(trend)))
+        arrays = self._counts, self._totals, bounds, distances, trend.astype(float)
+        _fit_lines(*arrays, SPEED_LEVER**2, moments, expected)
+        return expected
 
-    def _sum_by_centroid(self, values: np.ndarray) -> np.ndarray:
-        one_speed_each = len(self.sums) == len(self.keys)
-        return values if one_speed_each else np.add.reduceat(values, self._starts)
+
+@kernel()
+def _fit_lines(
+    counts: np.ndarray,
+    totals: np.ndarray,
+    bounds: np.ndarray,
+    distances: np.ndarray,
+    trend: np.ndarray,
+    penalty: float,
+    moments: np.ndarray,
+    expected: np.ndarray,
+) -> None:
+    """For each centroid and column, regress the rating `y` on the distance `x` from the wanted
+    speed, with a ridge `penalty` on the slope, and take the line's value at `x` = 0."""
+    weights, xs, ys, xxs, xys = moments[0], moments[1], moments[2], moments[3], moments[4]
+    for centroid in range(len(expected)):
+        for at in range(len(trend)):
+            weights[at] = xs[at] = ys[at] = xxs[at] = xys[at] = 0
+        for speed in range(bounds[centroid], bounds[centroid + 1]):
+            x, count, total = distances[speed], counts[speed], totals[speed]
+            nearness = np.exp(-abs(x))
+            for at in range(len(trend)):
+                weight = nearness * count[at]
+                weighted_y = nearness * total[at] + weight * x * trend[at]
+                weights[at] += weight
+                xs[at] += weight * x
+                ys[at] += weighted_y
+                xxs[at] += weight * x * x
+                xys[at] += weighted_y * x
+        line = expected[centroid]
+        for at in range(len(trend)):
+            share = 1 / weights[at]  # infinite for a column that was never rated, which gives NaN
+            mean_x, mean_y = xs[at] * share, ys[at] * share
+            variance = xxs[at] * share - mean_x * mean_x
+            line[at] = mean_y - mean_x * (xys[at] * share - mean_x * mean_y) / (variance + penalty)
 
 
 def _sampled(cases: Iterable[Case]) -> tuple[Case, ...]:
     return tuple(heapq.nsmallest(_SAMPLE_CASES, cases, key=lambda case: case.id))
-
-
-def _ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:
-    return np.divide(total, count, out=np.full(total.shape, np.nan, total.dtype), where=count > 0)

@@ -174,8 +174,12 @@ class FoldIn:
 
     def loss_from_centre(self, scaled: np.ndarray) -> np.ndarray:
         """Return the loss of each row against the centre that was subtracted in `scaled`."""
+        return self.explained_and_loss(scaled)[1]
+
+    def explained_and_loss(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows' projections on the factors, with their `loss_from_centre`."""
         explained = scaled @ self._projection
-        return np.einsum("ij,ij->i", scaled, scaled) - np.einsum("ij,ij->i", explained, explained)
+        return explained, np.vecdot(scaled, scaled) - np.vecdot(explained, explained)
 
 
 class Losses:
@@ -186,23 +190,16 @@ class Losses:
 
     def __init__(self, fold_in: FoldIn, expected: np.ndarray) -> None:
         self.fold_in, self._centre = fold_in, expected.mean(axis=0)
-        scaled = fold_in.scaled(expected, self._centre)
-        residuals = fold_in.unexplained(scaled)
-        self._cross_weights, self._centroid_terms = (
-            -2 * residuals.T,
-            np.einsum("ij,ij->i", scaled, residuals),
-        )
+        self._scaled = fold_in.scaled(expected, self._centre)
+        self._explained, self._centroid_terms = fold_in.explained_and_loss(self._scaled)
 
     def __call__(self, ratings: np.ndarray) -> np.ndarray:
         if not len(self.fold_in.columns):
             return np.full((len(ratings), len(self._centroid_terms)), np.inf)
         scaled = self.fold_in.scaled(ratings, self._centre)
-        losses = (
-            self.fold_in.loss_from_centre(scaled)[:, None]
-            + scaled @ self._cross_weights
-            + self._centroid_terms
-        )
-        return np.maximum(losses, 1e-3, dtype=float)
+        explained, row_terms = self.fold_in.explained_and_loss(scaled)
+        cross_terms = scaled @ self._scaled.T - explained @ self._explained.T
+        return np.maximum(row_terms[:, None] - 2 * cross_terms + self._centroid_terms, 1e-3)
 
 
 @kernel()

@@ -1,7 +1,7 @@
 """Holds what the model has learnt from the cases that are rated in one layout."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from cfdiag.model.centroids import (
     RATINGS,
     CentroidKey,
     Centroids,
+    DeferredSums,
     RunningSums,
     SumsBySpeed,
     SumsEntry,
@@ -96,15 +97,21 @@ class LayoutModel:
             self.places,
         )
 
-    def taught(self, cases: Iterable[Case], forgotten: Collection[str] = ()) -> Self:
+    def taught(self, cases: Collection[Case], forgotten: Collection[str] = ()) -> Self:
         """Return a copy that drops the `forgotten` places and then adds these labelled cases."""
+        if not cases and self.places.keys().isdisjoint(forgotten):
+            return self  # which keeps its prepared candidates
         places, new_cases = dict(self.places), defaultdict(list)
         for place in forgotten:
             places.pop(place, None)
         for case in cases:
-            new_cases[case.place].append((CentroidKey.of(case), case))
-        for place, keyed_cases in new_cases.items():
-            places[place] = running_sums(keyed_cases, places.get(place))
+            new_cases[case.place].append(case)
+        for place, added in new_cases.items():
+            if place in places:
+                keyed = ((CentroidKey.of(case), case) for case in added)
+                places[place] = running_sums(keyed, places[place])
+            else:
+                places[place] = DeferredSums(added)
         return replace(self, places=places)
 
     @computed_once

@@ -72,7 +72,7 @@ def plot_factor_map(
         factor in range(1, model.rank_ + 1) for factor in factors
     ):
         raise InputError(f"factors is {factors!r}; give two numbers from 1 to {model.rank_}")
-    block = knowledge.blocks[knowledge.main]
+    block = knowledge.layout_models[knowledge.main]
     ax, entries = axes_for(ax, (7, 5)), []
     for at, (label, cases) in enumerate(groups.items()):
         ratings = np.concatenate([case.ratings for case in cases], dtype=np.float32)

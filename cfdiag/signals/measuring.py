@@ -66,7 +66,7 @@ def measured(
         combs=combs,
         mains_hz=analysis.mains_hz,
         surge=surge_of(settled, analysis.stretch, recording.rate, speed.hz),
-        overall=overall(steady),
+        overall=overall(steady, is_settled=True),
         envelopes=_channel_envelopes(spectra, recording.rate, step_hz) if for_plots else (),
         comb_envelopes=tuple(
             _comb_envelope(comb, spectra, step_hz) for comb in combs or () if for_plots

@@ -45,11 +45,12 @@ class Overall(NamedTuple):
     near_zone: str | None = None
 
 
-def overall(recording: Recording) -> Overall:
+def overall(recording: Recording, *, is_settled: bool = False) -> Overall:
+    """`is_settled` says that any offset of a settling sensor has been removed already."""
     unit, rate = recording.physical_unit, recording.rate
     rpm = recording.rpm or tacho_rpm(recording.tacho, rate)
     with np.errstate(invalid="ignore", over="ignore"):  # an infinite sample is bad data
-        stretches = _running_stretches(recording, rpm)
+        stretches = _running_stretches(recording, rpm, is_settled)
         if not stretches:
             return Overall(remark=f"{_UNCHECKED}: the recording is too short")
         if unit is None:
@@ -65,14 +66,12 @@ def overall(recording: Recording) -> Overall:
     return values._replace(acceleration=in_g * rms, peak=in_g * peak, crest=crest)
 
 
-def _running_stretches(recording: Recording, rpm: float) -> list[np.ndarray]:
+def _running_stretches(recording: Recording, rpm: float, is_settled: bool) -> list[np.ndarray]:
     """Returns (channels, samples) for each unbroken stretch in which the machine runs."""
     pieces = np.split(recording.signal, recording.gaps) if recording.gaps else [recording.signal]
-    stretches = [
-        np.array([without_settling(channel) for channel in np.ascontiguousarray(piece.T)])
-        for piece in pieces
-        if len(piece) > 1
-    ]
+    stretches = [np.ascontiguousarray(piece.T) for piece in pieces if len(piece) > 1]
+    if not is_settled:
+        stretches = [np.array([*map(without_settling, stretch)]) for stretch in stretches]
     if rpm > 0 and stretches and not recording.gaps:
         [whole] = stretches
         loudest = np.nan_to_num(whole[:, :: len(whole[0]) // 256 + 1].var(axis=1)).argmax()

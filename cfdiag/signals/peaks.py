@@ -25,6 +25,8 @@ class Peaks(NamedTuple):
         starts: spectrum i has the peaks from `starts[i]` to `starts[i + 1]`.
         limits: the number of bins in each spectrum.
         highest: at least the height of each spectrum's tallest peak, which bounds a search.
+        ceilings: (2, peaks), the most that a comb can score whose first or second line is that
+            peak. Peaks are only ever lowered, so a search skips what an earlier one ruled out.
     """
 
     bins: np.ndarray
@@ -33,6 +35,7 @@ class Peaks(NamedTuple):
     starts: np.ndarray
     limits: np.ndarray
     highest: np.ndarray
+    ceilings: np.ndarray
 
     @classmethod
     def of(cls, spectra: np.ndarray, span: float) -> Self:
@@ -47,18 +50,25 @@ class Peaks(NamedTuple):
         _find_peaks(spectra, power, floors, block, np.empty(block + 1, np.int64), found, starts)
         bins, prominence, net_power = found[:, : starts[-1]].copy()
         height, limits = np.log1p(prominence), np.full(len(power), power.shape[1])
-        return cls(bins, height, net_power, starts, limits, _highest(height, starts))
+        return cls(
+            bins, height, net_power, starts, limits, _highest(height, starts), _unsearched(bins)
+        )
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        bins, height, power, _, limits, highest = map(np.concatenate, zip(*parts, strict=True))
-        return cls(bins, height, power, np.cumsum(counts), limits, highest)
+        bins, height, power, _, limits, highest = map(
+            np.concatenate, zip(*(part[:-1] for part in parts), strict=True)
+        )
+        return cls(bins, height, power, np.cumsum(counts), limits, highest, _unsearched(bins))
 
     def copy(self) -> Self:
         """Returns a copy whose peaks may be lowered or erased."""
         return self._replace(
-            height=self.height.copy(), power=self.power.copy(), highest=self.highest.copy()
+            height=self.height.copy(),
+            power=self.power.copy(),
+            highest=self.highest.copy(),
+            ceilings=_unsearched(self.bins),
         )
 
     def best_comb(
@@ -67,9 +77,10 @@ class Peaks(NamedTuple):
         """Returns the score, pitch and spectrum of the best comb with a pitch in this range.
 
         The score is about the mean height of the comb's lines, and is higher for a comb with many
-        lines. If no comb scores over `least`, the result is (`least`, NaN, 0).
+        lines. If no comb scores over `least`, the result is (`least`, NaN, 0). Every search of
+        the same peaks must be for the same number of `harmonics`.
         """
-        arrays = self.bins, self.height, self.starts, self.limits, self.highest
+        arrays = self.bins, self.height, self.starts, self.limits, self.highest, self.ceilings
         return _best_comb(*arrays, low, high, harmonics, least)
 
     def erase(self, pitch: float, sidebands: np.ndarray, reach: float, share: float) -> None:
@@ -85,6 +96,10 @@ class Peaks(NamedTuple):
         found = np.empty((2, len(self.limits), len(targets)))
         _peaks_near(self.bins, self.height, self.power, self.starts, targets.astype(float), found)
         return found[0], found[1]
+
+
+def _unsearched(bins: np.ndarray) -> np.ndarray:
+    return np.full((2, len(bins)), np.inf)
 
 
 def _highest(height: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -172,6 +187,7 @@ def _best_comb(
     starts: np.ndarray,
     limits: np.ndarray,
     highest: np.ndarray,
+    ceilings: np.ndarray,
     low: float,
     high: float,
     harmonics: int,
@@ -181,37 +197,53 @@ def _best_comb(
     for row in range(len(limits)):
         first, last = starts[row], starts[row + 1]
         for seen_harmonic in range(1, 3):  # a comb shows its first line or its second
-            peak = _bisect(bins, first, last, low * seen_harmonic)
-            while peak < last and bins[peak] <= high * seen_harmonic:
-                pitch, peak = bins[peak] / seen_harmonic, peak + 1
-                count = min(harmonics, int(limits[row] / pitch))
-                if (
-                    height[peak - 1] < best - _MOST_LEAD_HEIGHT
-                    or height[peak - 1] <= NOISE_HEIGHT
-                    or count < 2
-                ):
+            lowest = _bisect(bins, first, last, low * seen_harmonic)
+            ceiling = ceilings[seen_harmonic - 1]
+            for peak in range(lowest, last):
+                if bins[peak] > high * seen_harmonic:
+                    break
+                if ceiling[peak] <= best or height[peak] < best - _MOST_LEAD_HEIGHT:
                     continue
-                total = tallest = second = moment = weight = 0.0
-                needed = (best - NOISE_HEIGHT) * np.sqrt(3.0 * count)
-                for harmonic in range(1, count + 1):
-                    if (
-                        total + (count + 1 - harmonic) * max(highest[row] - NOISE_HEIGHT, 0.0)
-                        < needed
-                    ):
-                        break
-                    line = _tallest_near(bins, height, first, last, pitch * harmonic)
-                    if line >= 0:
-                        excess = height[line] - NOISE_HEIGHT
-                        total += excess
-                        second, tallest = max(second, min(tallest, excess)), max(tallest, excess)
-                        moment += excess * harmonic * bins[line]
-                        weight += excess * harmonic**2
-                        pitch = moment / weight
-                total -= max(tallest - second - _MOST_LEAD_HEIGHT, 0.0)
-                score = NOISE_HEIGHT + total / np.sqrt(3.0 * count)
-                if score > best:
-                    best, best_pitch, best_row = score, pitch, row
+                pitch = bins[peak] / seen_harmonic
+                count = min(harmonics, int(limits[row] / pitch))
+                if height[peak] > NOISE_HEIGHT and count >= 2:
+                    ceiling[peak], pitch = _comb_at(
+                        bins, height, first, last, highest[row], pitch, count, best
+                    )
+                    if ceiling[peak] > best:
+                        best, best_pitch, best_row = ceiling[peak], pitch, row
     return best, best_pitch, best_row
+
+
+@kernel(inline="always")
+def _comb_at(
+    bins: np.ndarray,
+    height: np.ndarray,
+    first: int,
+    last: int,
+    highest: float,
+    pitch: float,
+    count: int,
+    best: float,
+) -> tuple[float, float]:
+    """Returns a comb's score and its refined pitch. As soon as the comb cannot beat the `best`
+    score, the most that it could still reach is returned instead."""
+    total = tallest = second = moment = weight = 0.0
+    scale = 1 / np.sqrt(3.0 * count)
+    for harmonic in range(1, count + 1):
+        reachable = total + (count + 1 - harmonic) * max(highest - NOISE_HEIGHT, 0.0)
+        if NOISE_HEIGHT + scale * reachable < best:
+            return NOISE_HEIGHT + scale * reachable, pitch
+        line = _tallest_near(bins, height, first, last, pitch * harmonic)
+        if line >= 0:
+            excess = height[line] - NOISE_HEIGHT
+            total += excess
+            second, tallest = max(second, min(tallest, excess)), max(tallest, excess)
+            moment += excess * harmonic * bins[line]
+            weight += excess * harmonic**2
+            pitch = moment / weight
+    total -= max(tallest - second - _MOST_LEAD_HEIGHT, 0.0)
+    return NOISE_HEIGHT + scale * total, pitch
 
 
 @kernel()

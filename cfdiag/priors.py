@@ -62,7 +62,7 @@ SURE_OF_FAULT = 0.8
 SURE_OF_HEALTH = 0.95
 # Chance. Impacts that are likelier a defect's than not are worth watching.
 FAINT_IMPACTS = 0.5
-# Times the log odds. Neighbouring columns repeat one another, so a profile's odds are overstated.
+# Times the log odds. Neighbouring columns repeat one another, so a centroid's odds are overstated.
 IMPACTS_TRUST = 3.0
 # Misfit. The most that a true match shows, at a load and speed that were taught.
 CLOSE = 2.5
@@ -82,7 +82,7 @@ NAMING_SHARPNESS = 14.0
 NOISE_TRUST = 3.5
 # Whittle deviance a band. Real noise is never exactly one of the colours that are tried.
 NOISE_SLACK = 0.04
-# dB. What lies under added noise must be about as loud as its profile was.
+# dB. What lies under added noise must be about as loud as its centroid was.
 NOISE_LEVEL_SLACK = 4.5
 
 # --- Baselines ---
@@ -95,7 +95,7 @@ ODD_CASE_MARGIN = 6.0
 CHANCE_SPREADS = 2.0
 # Times the noise at a line. A line under this cannot be told from the noise's own scatter.
 LINE_OVER_FLOOR = 2.0
-# dB. A sound machine shakes about a third as much along its shaft as across it.
+# dB. A healthy machine shakes about a third as much along its shaft as across it.
 OTHER_DIRECTION_ALLOWANCE = 10.0
 # dB under a running machine. No load makes one a tenth as loud, or a third with no tone left.
 STOPPED_FALL = 20.0

@@ -108,7 +108,7 @@ class Register:
         return replace(recording, **lacked) if lacked else recording
 
     def agreed(self, stated: Facts) -> Facts:
-        """What the register adds to a recording's `own` facts. It is an error if they differ.
+        """What the register adds to a recording's `stated` facts. It is an error if they differ.
 
         Speeds and line frequencies vary, so a recording's own are no contradiction.
         """
@@ -211,7 +211,7 @@ def contradicted(stated: Facts, known: Facts) -> str | None:
     """The first fact that cannot be as both have it."""
     mine, others = bearings_of(stated), bearings_of(known)
     fewer, more = sorted((mine, others), key=len)
-    if not all(any(_may_be(one, other) for other in more) for one in fewer):
+    if not all(any(_may_be(bearing, other) for other in more) for bearing in fewer):
         return "bearing"
     both = (name for name in _IS_SAME if stated.get(name) and known.get(name))
     return next((name for name in both if not _IS_SAME[name](stated[name], known[name])), None)

@@ -1,4 +1,4 @@
-"""The register of machines, from a table with one row a machine or a machine's point."""
+"""Reads the register of machines, a table with a row for each machine or measuring point."""
 
 import re
 import warnings
@@ -79,7 +79,7 @@ def is_register(path: Path) -> bool:
     if listing is None or not _OF_FACTS & set(listing.columns):
         return False
     rows = [dict(zip(listing.columns, row, strict=False)) for _, row in listing.rows[-20:]]
-    is_mostly_known = 2 * sum(one in _HEADINGS.names for one in listing.columns) > len(
+    is_mostly_known = 2 * sum(name in _HEADINGS.names for name in listing.columns) > len(
         listing.columns
     )
     places = {

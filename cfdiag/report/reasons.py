@@ -66,7 +66,7 @@ def reasons_of(reading: Reading, evidence: Evidence, channels: int) -> list[str]
 
 
 def _describe_impacts(impacts: Impacts, reading: Reading, channels: int) -> str:
-    clarity = "Plain" if impacts.chance >= SURE_OF_FAULT else "Faint"
+    clarity = "Clear" if impacts.chance >= SURE_OF_FAULT else "Faint"
     what = IMPACTS[impacts.source] if impacts.source else "impacts"
     where = f"in the band from {impacts.low_hz:,.0f} to {impacts.high_hz:,.0f} Hz"
     where += f" of channel {impacts.channel}" * (channels > 1)
@@ -101,7 +101,7 @@ def _describe_lines(lines: Sequence[Change], evidence: Evidence) -> str:
         now, usual = f"{digits(line.after)} {line.unit or ''}".rstrip(), digits(line.before)
         amounts = f"rose from {usual} to {now}"
         if evidence.is_over_typical:
-            amounts = f"is {now} (a sound machine has about {usual})"
+            amounts = f"is {now} (a typical healthy machine has about {usual})"
         name = line_name(line.name.removeprefix("gear mesh ")) + " at " if len(lines) > 1 else ""
         clauses.append(f"{name or 'the line at '}{hertz(line.hz)} Hz {amounts}")
     more = f"; and {len(lines) - len(listed)} more" * (len(lines) > len(listed))

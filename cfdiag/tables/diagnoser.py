@@ -41,7 +41,7 @@ class TableDiagnoser(Estimator):
     may be in any unit, or be categories. NaN or None is a missing cell, or an unlabelled row.
 
     The scaled features and the conditions are one joint matrix, which SGD factorizes. Each
-    condition then gets a few profiles, and a new row is folded in against each of them.
+    condition then gets a few centroids, and a new row is folded in against each of them.
 
     Args:
         healthy: the label of a healthy machine.

@@ -75,14 +75,14 @@ def explain(joint: Joint, scored: Scored, healthy: Label) -> TableExplanation:
     sources, names = joint.encoding.sources, scored.table.columns
     known = np.unique(sources[~np.isnan(ratings) & (verdict["verdict"] != BAD_DATA)])
 
-    def against_profile(condition: int) -> tuple[np.ndarray, list[Any]]:
-        mean = joint.profiles[conditions[condition]].means[scored.match.profiles[0, condition]]
+    def against_centroid(condition: int) -> tuple[np.ndarray, list[Any]]:
+        mean = joint.centroids[conditions[condition]].means[scored.match.centroids[0, condition]]
         terms = np.bincount(sources, joint.scatter.terms(ratings, mean))
         usual = joint.encoding.cells(mean)
         return terms[known], [usual[at] for at in known]
 
     best, *others = np.argsort(-scored.match.evidence[0], kind="stable").tolist()
-    terms, usual = against_profile(best)
+    terms, usual = against_centroid(best)
     values = scored.table.iloc[0, known].tolist()
     rows = pd.DataFrame({"column": names[known], "value": values, "usual": usual})
     against, contributions = None, rows[:0].assign(against=None, contribution=0.0)
@@ -91,7 +91,7 @@ def explain(joint: Joint, scored: Scored, healthy: Label) -> TableExplanation:
         rival = (
             healthy_rivals if probabilities[others[0]] < _MIN_RIVAL_PROBABILITY else []
         ) or others
-        rival_terms, rival_usual = against_profile(rival[0])
+        rival_terms, rival_usual = against_centroid(rival[0])
         odds = (rival_terms - terms) / (2 * joint.calibration.temperature)
         contributions = rows.assign(against=rival_usual, contribution=odds)
         against = joint.spellings[conditions[rival[0]]]

@@ -18,9 +18,9 @@ from cfdiag.cases import (
 )
 from cfdiag.factor import Factorization
 from cfdiag.tables.calibration import Calibration, HeldOutRows
+from cfdiag.tables.centroids import Centroids, Scatter, clusters_of
 from cfdiag.tables.encoding import Encoding
 from cfdiag.tables.inputs import stacked
-from cfdiag.tables.profiles import Profiles, Scatter, clusters_of
 from cfdiag.threads import computed_once
 
 _MIN_NOISE_VARIANCE = 0.01  # This is a share of a column's variance.
@@ -35,13 +35,13 @@ class Match(NamedTuple):
     """Holds how well new rows fit each condition. Each array is (rows, conditions).
 
     Attributes:
-        losses: the loss against the condition's best profile.
-        profiles: the index of that profile.
-        evidence: twice the log likelihood, over all the condition's profiles.
+        losses: the loss against the condition's best centroid.
+        centroids: the index of that centroid.
+        evidence: twice the log likelihood, over all the condition's centroids.
     """
 
     losses: np.ndarray
-    profiles: np.ndarray
+    centroids: np.ndarray
     evidence: np.ndarray
 
 
@@ -62,7 +62,7 @@ class Joint:
     parts: list[str]
     factors: np.ndarray
     scatter: Scatter
-    profiles: Mapping[str, Profiles]
+    centroids: Mapping[str, Centroids]
     calibration: Calibration
 
     @classmethod
@@ -73,32 +73,34 @@ class Joint:
         rows, width = _joint_rows(ratings, conditions, parts), ratings.shape[1]
         members, folds = _rows_by_condition(conditions), []
         for kept, held, truth in _folds(members, len(rows)):
-            _, scatter, profiles = _fit_profiles(copy(engine), rows[kept], width, conditions[kept])
-            profiles = {condition: profiles[condition] for condition in members}
-            whole = _match(ratings[held], scatter, profiles)
-            halved = _match(_with_half_missing(ratings[held], encoding), scatter, profiles)
+            _, scatter, centroids = _fit_centroids(
+                copy(engine), rows[kept], width, conditions[kept]
+            )
+            centroids = {condition: centroids[condition] for condition in members}
+            whole = _match(ratings[held], scatter, centroids)
+            halved = _match(_with_half_missing(ratings[held], encoding), scatter, centroids)
             cells = cell_counts(ratings[held], encoding)
             folds.append(HeldOutRows(truth, cells, whole.losses, whole.evidence, halved.evidence))
-        learnt = _fit_profiles(engine, rows, width, conditions)
+        learnt = _fit_centroids(engine, rows, width, conditions)
         calibration = Calibration.fit(list(members), folds)
         return cls(table, labels, encoding, engine, parts, *learnt, calibration)
 
     def with_rows(self, table: pd.DataFrame, labels: list[Label | None]) -> Self:
-        """Return a model with more rows folded in. Only their conditions' profiles change."""
+        """Return a model with more rows folded in. Only their conditions' centroids change."""
         conditions = conditions_of(labels)
         rows = _joint_rows(self.encoding.ratings(table), conditions, self.parts)
         factors = np.vstack([self.factors, self.engine.fold_in(rows)])
         table, labels = stacked(self.table, table), [*self.labels, *labels]
-        members, profiles = _rows_by_condition(conditions_of(labels)), dict(self.profiles)
+        members, centroids = _rows_by_condition(conditions_of(labels)), dict(self.centroids)
         for condition in _rows_by_condition(conditions):
             ratings = self.encoding.ratings(table.iloc[members[condition]])
             fitted = factors[members[condition]] @ self._feature_factors.T
             completed = np.where(np.isnan(ratings), fitted, ratings)
-            profiles[condition] = Profiles.of(completed, clusters_of(completed))
-        return replace(self, table=table, labels=labels, factors=factors, profiles=profiles)
+            centroids[condition] = Centroids.of(completed, clusters_of(completed))
+        return replace(self, table=table, labels=labels, factors=factors, centroids=centroids)
 
     def match(self, ratings: np.ndarray, threads: int = 1) -> Match:
-        return _match(ratings, self.scatter, self.profiles, threads)
+        return _match(ratings, self.scatter, self.centroids, threads)
 
     def fold_in(self, ratings: np.ndarray) -> np.ndarray:
         """Return the factors of rows whose conditions are not known."""
@@ -106,9 +108,9 @@ class Joint:
 
     @computed_once
     def spellings(self) -> dict[str, Label]:
-        """The label of each condition, in the order of `profiles`."""
+        """The label of each condition, in the order of `centroids`."""
         spellings = spelt_first(self.labels)
-        return {condition: spellings[condition] for condition in self.profiles}
+        return {condition: spellings[condition] for condition in self.centroids}
 
     @property
     def _feature_factors(self) -> np.ndarray:
@@ -126,10 +128,10 @@ def _joint_rows(ratings: np.ndarray, conditions: Conditions, parts: list[str]) -
     return np.hstack([ratings, rated - np.float32(1 / len(parts))])
 
 
-def _fit_profiles(
+def _fit_centroids(
     engine: Factorization, rows: np.ndarray, width: int, conditions: np.ndarray
-) -> tuple[np.ndarray, Scatter, dict[str, Profiles]]:
-    """Fit the engine to joint rows, and return their factors, their scatter and the profiles.
+) -> tuple[np.ndarray, Scatter, dict[str, Centroids]]:
+    """Fit the engine to joint rows, and return their factors, their scatter and the centroids.
 
     The first `width` columns are features. The engine fills in their missing cells.
     """
@@ -138,20 +140,20 @@ def _fit_profiles(
     factors, items, ratings = engine.user_factors_, engine.item_factors_[:width], rows[:, :width]
     fitted = factors @ items.T
     completed = np.where(np.isnan(ratings), fitted, ratings)
-    profiles, cluster_factors = {}, []
+    centroids, cluster_factors = {}, []
     for condition, members in _rows_by_condition(conditions).items():
         clusters = clusters_of(completed[members])
-        profiles[condition] = Profiles.of(completed[members], clusters)
+        centroids[condition] = Centroids.of(completed[members], clusters)
         cluster_factors += [factors[members[cluster]] for cluster in clusters]
     counts = np.count_nonzero(~np.isnan(ratings), axis=0).clip(min=1)
     residual_variance = np.sum((completed - fitted) ** 2, axis=0) / counts
-    return factors, _scatter(cluster_factors, items, residual_variance), profiles
+    return factors, _scatter(cluster_factors, items, residual_variance), centroids
 
 
 def _scatter(
     cluster_factors: list[np.ndarray], items: np.ndarray, residual_variance: np.ndarray
 ) -> Scatter:
-    """Estimate how rows scatter about their profiles, from the covariance within clusters."""
+    """Estimate how rows scatter about their centroids, from the covariance within clusters."""
     centred = np.concatenate([rows - rows.mean(axis=0) for rows in cluster_factors], dtype=float)
     degrees_of_freedom = max(len(centred) - len(cluster_factors), 1)
     variances, axes = np.linalg.eigh(centred.T @ centred / degrees_of_freedom)
@@ -194,15 +196,15 @@ def _folds(
 
 
 def _match(
-    ratings: np.ndarray, scatter: Scatter, profiles: Mapping[str, Profiles], threads: int = 1
+    ratings: np.ndarray, scatter: Scatter, centroids: Mapping[str, Centroids], threads: int = 1
 ) -> Match:
     losses = scatter.losses(
-        ratings, np.vstack([group.means for group in profiles.values()]), threads
+        ratings, np.vstack([group.means for group in centroids.values()]), threads
     )
-    ends = np.cumsum([len(group.shares) for group in profiles.values()])
+    ends = np.cumsum([len(group.shares) for group in centroids.values()])
     columns = []
     for group, group_losses in zip(
-        profiles.values(), np.split(losses, ends[:-1], axis=1), strict=True
+        centroids.values(), np.split(losses, ends[:-1], axis=1), strict=True
     ):
         least = group_losses.min(axis=1)
         relative_likelihood = np.exp((least[:, None] - group_losses) / 2) @ group.shares

@@ -8,9 +8,9 @@ from cfdiag.errors import InputError, positive
 from cfdiag.factor import Factorization
 from cfdiag.modelfile import State, checked
 from cfdiag.tables.calibration import Calibration
+from cfdiag.tables.centroids import Centroids, Scatter
 from cfdiag.tables.encoding import Encoding
 from cfdiag.tables.joint import Joint
-from cfdiag.tables.profiles import Profiles, Scatter
 
 
 def state_of(joint: Joint) -> State:
@@ -23,9 +23,9 @@ def state_of(joint: Joint) -> State:
         "parts": joint.parts,
         "factors": joint.factors,
         "scatter": joint.scatter._asdict(),
-        "profiles": [
-            {"condition": condition, **profiles._asdict()}
-            for condition, profiles in joint.profiles.items()
+        "centroids": [
+            {"condition": condition, **centroids._asdict()}
+            for condition, centroids in joint.centroids.items()
         ],
         "calibration": calibration,
     }
@@ -43,25 +43,27 @@ def joint_from(state: State) -> Joint:
         checked(state["scatter"]["loadings"], np.float32, width, None),
         checked(state["scatter"]["noise"], np.float32, width),
     )
-    profiles = {}
-    for entry in state["profiles"]:
+    centroids = {}
+    for entry in state["centroids"]:
         means = checked(entry["means"], np.float32, None, width)
-        profiles[entry["condition"]] = Profiles(means, checked(entry["shares"], float, len(means)))
-    scales = [scatter.noise, *(group.shares for group in profiles.values())]
+        centroids[entry["condition"]] = Centroids(
+            means, checked(entry["shares"], float, len(means))
+        )
+    scales = [scatter.noise, *(group.shares for group in centroids.values())]
     parts = list(map(str, state["parts"]))
     if (
-        profiles.keys() != spelt_first(labels).keys()
+        centroids.keys() != spelt_first(labels).keys()
         or len(engine.items_) != width + len(parts)
-        or not (parts and profiles and scatter.loadings.size)
+        or not (parts and centroids and scatter.loadings.size)
         or not all(scale.min() > 0 for scale in scales)
     ):
-        raise InputError("its profiles do not fit its table")
+        raise InputError("its centroids do not fit its table")
     saved = dict(state["calibration"])
     usual = {str(name): positive("a usual loss", loss) for name, loss in saved.pop("usual")}
     calibration = Calibration(
         usual, **{name: positive(name, value) for name, value in saved.items()}
     )
-    return Joint(table, labels, encoding, engine, parts, factors, scatter, profiles, calibration)
+    return Joint(table, labels, encoding, engine, parts, factors, scatter, centroids, calibration)
 
 
 def _column_state(column: pd.Series) -> State:

@@ -69,3 +69,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, save):
     features, labels, about = cfdiag.read_table(tmp_path / "table")
     pd.testing.assert_frame_equal(features.reset_index(drop=True), table.iloc[:, :-3])
     assert (labels, about["time"].tolist()) == (table["Label"].tolist(), table["Time"].tolist())
+
+
+def test_remarks_are_no_feature(tmp_path):
+    (tmp_path / "t.csv").write_text("rms,Remarks,label\n1.5,,normal\n4.5,bearing changed,outer\n")
+    assert list(cfdiag.read_table(tmp_path / "t.csv").features) == ["rms"]

@@ -58,7 +58,7 @@ def test_a_looseness_call_gives_its_own_reasons(plant):
 
 def test_a_bearing_call_shows_the_band_that_decided(plant):
     page = point_of(plant, name=PUMP, point="motor-NDE")
-    hz, band = re.match(r"Plain outer.* at ([\d.]+) Hz.* from (.*?) Hz", page.reasons[0]).groups()
+    hz, band = re.match(r"Clear outer.* at ([\d.]+) Hz.* from (.*?) Hz", page.reasons[0]).groups()
     assert f"band {band} Hz, whitened" in page.text
     [found] = [
         row for row in page.peaks("Envelope in which the impacts were found") if row[-1] == "BPFO"

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import cfdiag
 from cfdiag import TableDiagnoser
 from cfdiag.errors import InputError, InputWarning
-from cfdiag.tables.profiles import Scatter
+from cfdiag.tables.centroids import Scatter
 from tests.tables.fans import GAINS, TAUGHT, fans
 
 

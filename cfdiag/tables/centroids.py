@@ -1,10 +1,10 @@
 """Summarises each condition as a few mean rows, and measures how well a new row fits each.
 
 One condition looks different at each speed and load, so its rows are split into clusters, and each
-cluster's mean is a profile. With `V` the loadings of the rows' scatter about their profiles, and
+cluster's mean is a centroid. With `V` the loadings of the rows' scatter about their centroids, and
 over the cells that a row `x` has, each divided by its noise:
 
-    loss = min over z of  |x − profile − V z|² + |z|²
+    loss = min over z of  |x − centroid − V z|² + |z|²
 """
 
 from typing import NamedTuple
@@ -14,27 +14,27 @@ import numpy as np
 from cfdiag.jit import kernel
 from cfdiag.threads import map_all, spans
 
-_ROWS_PER_PROFILE, _MAX_PROFILES_PER_CONDITION = 5, 16
+_ROWS_PER_CENTROID, _MAX_CENTROIDS_PER_CONDITION = 5, 16
 _POWER_STEPS = 4
 _ROWS_PER_TASK = 1024
 _FASTMATH_FLAGS = {"reassoc", "contract", "nsz", "arcp"}
 
 
-class Profiles(NamedTuple):
-    """Holds one condition's profiles, and the share of its rows that each stands for."""
+class Centroids(NamedTuple):
+    """Holds one condition's centroids, and the share of its rows that each stands for."""
 
-    means: np.ndarray  # (profiles, columns)
+    means: np.ndarray  # (centroids, columns)
     shares: np.ndarray
 
     @staticmethod
-    def of(rows: np.ndarray, clusters: list[np.ndarray]) -> "Profiles":
+    def of(rows: np.ndarray, clusters: list[np.ndarray]) -> "Centroids":
         means = np.array([rows[members].mean(axis=0) for members in clusters], np.float32)
-        return Profiles(means, np.array([len(members) / len(rows) for members in clusters]))
+        return Centroids(means, np.array([len(members) / len(rows) for members in clusters]))
 
 
 def clusters_of(rows: np.ndarray) -> list[np.ndarray]:
     """Cluster rows by cutting the widest cluster across its principal axis, repeatedly."""
-    wanted = min(len(rows) // _ROWS_PER_PROFILE, _MAX_PROFILES_PER_CONDITION)
+    wanted = min(len(rows) // _ROWS_PER_CENTROID, _MAX_CENTROIDS_PER_CONDITION)
     clusters, widths = [np.arange(len(rows))], [np.inf]
     while len(clusters) < wanted and max(widths) > 0:
         at = int(np.argmax(widths))
@@ -52,13 +52,13 @@ def clusters_of(rows: np.ndarray) -> list[np.ndarray]:
 
 
 class Scatter(NamedTuple):
-    """Models how rows differ from their profiles: along a few factors, and by column noise."""
+    """Models how rows differ from their centroids: along a few factors, and by column noise."""
 
     loadings: np.ndarray  # (columns, rank), for factors of unit variance
     noise: np.ndarray  # standard deviations
 
     def losses(self, rows: np.ndarray, means: np.ndarray, threads: int = 1) -> np.ndarray:
-        """Return the loss of each row against each profile, as (rows, profiles)."""
+        """Return the loss of each row against each centroid, as (rows, centroids)."""
         rows, means, loadings = (
             np.ascontiguousarray(array, np.float32)
             for array in (
@@ -73,7 +73,7 @@ class Scatter(NamedTuple):
         return losses
 
     def terms(self, row: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        """Split one row's loss against one profile among the columns. A missing cell gets 0."""
+        """Split one row's loss against one centroid among the columns. A missing cell gets 0."""
         residual = np.nan_to_num((row - mean) / self.noise).astype(float)
         loadings = self.loadings * (~np.isnan(row) / self.noise.astype(float))[:, None]
         gram = loadings.T @ loadings + np.eye(loadings.shape[1])
@@ -82,7 +82,7 @@ class Scatter(NamedTuple):
 
 @kernel(fastmath=_FASTMATH_FLAGS)
 def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: np.ndarray) -> None:
-    """Fill `losses`, given `means` as (columns, profiles).
+    """Fill `losses`, given `means` as (columns, centroids).
 
     Each row needs a solve of its own, because rows differ in their missing cells.
     """
@@ -94,10 +94,10 @@ def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: 
         for column in range(width):
             value = rows[row, column]
             if value == value:
-                for profile in range(count):
-                    gap = value - means[column, profile]
-                    residuals[known, profile] = gap
-                    loss[profile] += gap * gap
+                for centroid in range(count):
+                    gap = value - means[column, centroid]
+                    residuals[known, centroid] = gap
+                    loss[centroid] += gap * gap
                 for factor in range(rank):
                     all_axes[known, factor] = loadings[column, factor]
                 known += 1
@@ -106,10 +106,10 @@ def _fold_in(rows: np.ndarray, means: np.ndarray, loadings: np.ndarray, losses: 
             _orthonormalize(axes)
             explained = axes @ residuals[:known]
             for factor in range(rank):
-                for profile in range(count):
-                    loss[profile] -= explained[factor, profile] * explained[factor, profile]
-        for profile in range(count):
-            loss[profile] = max(loss[profile], 0)
+                for centroid in range(count):
+                    loss[centroid] -= explained[factor, centroid] * explained[factor, centroid]
+        for centroid in range(count):
+            loss[centroid] = max(loss[centroid], 0)
 
 
 @kernel(fastmath=_FASTMATH_FLAGS)

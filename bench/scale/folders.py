@@ -38,7 +38,7 @@ def folders(folder: Path, count: int) -> Iterator[Row]:
     ):
         words = "diagnose", *options, "-o", workspace.output, "--force"
         warm_page_cache(files)
-        first = files / "first.csv" if files == trains else min(files.glob("*/*.wav"))
+        first = files.with_suffix(".first.csv") if files == trains else min(files.glob("*/*.wav"))
         start_up = min(command(*words, first)[0] for _ in range(3))
         runs = [[command(*words, files, "--jobs", n)[0] for n in (1, 2)] for _ in range(3)]
         one_core, two_cores = map(min, zip(*runs, strict=True))
@@ -86,7 +86,8 @@ def _trains(folder: Path, count: int) -> Path:
             for file, recording in zip(_write(path, recordings, count), cycle(recordings))
         )
         manifest.to_csv(path / "manifest.csv", index=False)
-        manifest[:1].to_csv(path / "first.csv", index=False)
+        first = manifest[:1].assign(file=f"{path.name}/{manifest['file'][0]}")
+        first.to_csv(path.with_suffix(".first.csv"), index=False)  # to time the start-up
         pd.DataFrame(register, dtype=object).to_csv(path.with_suffix(".csv"), index=False)
     return path
 

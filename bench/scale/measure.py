@@ -69,7 +69,7 @@ def command(*arguments: object, **options: object) -> tuple[float, float]:
     start = time.perf_counter()
     done = subprocess.run(words, capture_output=True, text=True, **options)
     if done.returncode:
-        sys.exit(f"cfdiag {' '.join(words[3:])} failed: {done.stderr}")
+        sys.exit(f"cfdiag {' '.join(words[3:])} failed: {done.stderr.rpartition('Name:')[0]}")
     return time.perf_counter() - start, _peak(done.stderr)
 
 

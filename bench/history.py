@@ -284,11 +284,13 @@ def _audit(folder: Path, recordings: list[cfdiag.Recording]) -> str:
     lost = sum(recording.name not in counts for recording in recordings)
     with closing(sqlite3.connect(folder / "plant.db")) as db:
         (check,) = db.execute("PRAGMA integrity_check").fetchone()
-        (spectra,) = db.execute("SELECT count(*) FROM spectra").fetchone()
+        # Each reading has three spectra, or more if it shows impacts.
+        query = "SELECT reading FROM spectra GROUP BY reading HAVING count(*) >= 3"
+        complete = len(db.execute(query).fetchall())
     repeated = counts.total() - len(counts)
     outcome = f"{len(recordings)} recordings: {lost} lost, {repeated} repeated"
-    if lost or repeated or check != "ok" or spectra != 3 * len(recordings):
-        sys.exit(f"{outcome}, {spectra} spectra, integrity {check}")
+    if lost or repeated or check != "ok" or complete != len(recordings):
+        sys.exit(f"{outcome}, {complete} with their spectra, integrity {check}")
     return outcome
 
 

@@ -94,7 +94,7 @@ def _adding(full: cfdiag.History, empty: cfdiag.History) -> Iterator[Row]:
         for what, history in ("an empty history", empty), ("1,000,000 rows", full):
             clocks = time.process_time(), time.perf_counter()
             with history.transaction(write=True) as db:
-                put(db, result, **reading._asdict())
+                put(db, result, **reading.per_reading)
             times.setdefault((what, "CPU"), []).append(time.process_time() - clocks[0])
             times.setdefault((what, "elapsed"), []).append(time.perf_counter() - clocks[1])
     for (what, clock), taken in times.items():
@@ -230,7 +230,7 @@ def year() -> Iterator[Row]:
                     db,
                     result,
                     file=file,
-                    **kept[at]._replace(digest=f"{turn:08}{point:08}")._asdict(),
+                    **kept[at]._replace(digest=f"{turn:08}{point:08}").per_reading,
                 )
         before, start = history.path.stat().st_size, time.perf_counter()
         history.thin()

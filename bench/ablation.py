@@ -90,7 +90,7 @@ PLANT_SWITCHES = {
     "No `watch` for a change in the spectrum's shape": ("fitted.FITTED.shape_weight", 0),
     "No check of the spectrum's shape": ("fitted.FITTED.shape_change", math.inf),
     "No allowance in shape for another speed": ("fitted.FITTED.shape_allowance", 0),
-    "No doubt of a distant match": ("diagnosis.verdicts.CLOSE", math.inf),
+    "No doubt of a distant match": ("diagnosis.verdicts.CLOSE_MISFIT", math.inf),
     "No check that a match has the same impacts": (
         "diagnosis.verdicts._impacts_contradict", lambda *_: False
     ),

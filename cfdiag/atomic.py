@@ -12,7 +12,7 @@ from typing import BinaryIO
 from cfdiag.access import copy_access
 from cfdiag.errors import FileError
 
-HISTORY_MARK = b"cfdh"  # SQLite keeps a file's application id at byte 68
+HISTORY_APPLICATION_ID = b"cfdh"  # SQLite keeps a file's application id at byte 68
 _TOKEN_BYTES = 4
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 10, 0.02
 
@@ -72,7 +72,7 @@ def require_writable(path: str | os.PathLike[str]) -> None:
 def is_history(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         header = file.read(72)
-        return header.startswith(b"SQLite format 3") and header[68:] == HISTORY_MARK
+        return header.startswith(b"SQLite format 3") and header[68:] == HISTORY_APPLICATION_ID
     return False
 
 

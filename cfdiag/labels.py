@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-POINT_MARK = "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}"  # it reads well, and nobody types it
+POINT_SEPARATOR = "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}"  # it reads well, and nobody types it
 _JOINERS = "\u200c\u200d"  # unseen, but part of the spelling of Persian and Hindi words
 
 
@@ -41,4 +41,4 @@ def printable(text: object) -> str:
 @lru_cache(maxsize=2**14)  # loading a model asks for each case's several times
 def place_key(machine: str | None, point: str | None) -> str:
     """What names one measuring point of one machine. It is empty if neither is named."""
-    return label_key(machine or "") + (f"{POINT_MARK}{label_key(point)}" if point else "")
+    return label_key(machine or "") + (f"{POINT_SEPARATOR}{label_key(point)}" if point else "")

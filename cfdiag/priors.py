@@ -42,7 +42,7 @@ SPEED_EVIDENCE = 5.0
 # Share of a channel's power. Fainter hum moves no level that is judged.
 LOUD_HUM = 0.01
 # Times the lines' heights. Following a speed sharpens mere noise a little too.
-SHARPER = 1.3
+LEAST_SHARPENING = 1.3
 
 # --- Impacts ---
 
@@ -54,7 +54,7 @@ ORDER_TOLERANCE = 0.035
 # Log odds for a unit of log loss, at a misfit of a half. It falls as the misfit grows.
 SHARPNESS = 25.0
 # Multiples of the usual residual. At this novelty, an untaught condition is as likely as a taught.
-STRANGER = 11.0
+NOVELTY_THRESHOLD = 11.0
 # Share of the sharpness that is left when guesses at unlabelled cases shape the answer.
 GUESS_TRUST = 0.3
 # Chances that a verdict needs. Calling a fault normal is the worse error.
@@ -65,7 +65,7 @@ FAINT_IMPACTS = 0.5
 # Times the log odds. Neighbouring columns repeat one another, so a centroid's odds are overstated.
 IMPACTS_TRUST = 3.0
 # Misfit. The most that a true match shows, at a load and speed that were taught.
-CLOSE = 2.5
+CLOSE_MISFIT = 2.5
 
 # --- Signatures ---
 

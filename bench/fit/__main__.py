@@ -18,14 +18,16 @@ _SAME_RIG = {"cwru_fan": "cwru", "ims1": "ims"}
 _PROTOCOLS = [name for name in plant.PROTOCOLS if name != "mixed_fleet"]
 
 
-def rig_of(source: str) -> str:
+def orders_and_teeth(source: str) -> str:
     return _SAME_RIG.get(source, source)
 
 
 def fit(bags: Sequence[combs.Bag], examined: pd.DataFrame, left_out: str = "") -> dict[str, object]:
     """Return the fitted numbers, and leave them in `FITTED` too."""
-    vars(FITTED).update(combs.fitted([bag for bag in bags if rig_of(bag.rig) != left_out]))
-    vars(FITTED).update(rises.fitted(examined[examined["rig"].map(rig_of) != left_out]))
+    vars(FITTED).update(
+        combs.fitted([bag for bag in bags if orders_and_teeth(bag.rig) != left_out])
+    )
+    vars(FITTED).update(rises.fitted(examined[examined["rig"].map(orders_and_teeth) != left_out]))
     return dict(vars(FITTED))
 
 
@@ -47,7 +49,7 @@ def main() -> None:
     without = cache(lambda rig: fit(bags, examined, rig))
 
     def as_a_new_rig(trial: plant.Trial) -> pd.DataFrame:
-        vars(FITTED).update(without(rig_of(trial.source)))
+        vars(FITTED).update(without(orders_and_teeth(trial.source)))
         return plant.with_cfdiag(trial)
 
     print("Below, each rig is scored with numbers that were fitted without it.")

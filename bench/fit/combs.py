@@ -24,7 +24,7 @@ from cfdiag.datasets import simulate
 from cfdiag.machine import Machine
 from cfdiag.priors import FAINT_IMPACTS, SURE_OF_FAULT
 from cfdiag.signals import FEATURES, Comb, measured
-from cfdiag.symptoms import struck_by
+from cfdiag.symptoms import match_defect
 
 SIMULATOR = "simulator"
 _RACES = {"outer", "inner"}
@@ -119,7 +119,7 @@ def _bags_of(rig: str, label: str, recording: cfdiag.Recording) -> Iterator[Bag]
         yield Bag(rig, "defect" if parts <= plant.BEARING else "no defect", combs)
         return
     machine = Machine.of(vars(recording))
-    sources = [struck_by(comb, measurement, machine)[0] for comb in combs]
+    sources = [match_defect(comb, measurement, machine)[0] for comb in combs]
     for part in parts:
         yield Bag(
             rig,

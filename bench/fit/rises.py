@@ -71,7 +71,7 @@ def examinations() -> pd.DataFrame:
                         "shape": comparison.shape,
                         "high_shape": comparison.high_shape,
                         "cases": examined.baseline_cases,
-                        "combs": [(impact.comb, impact.newness) for impact in examined.impacts],
+                        "combs": [(impact.comb, impact.novelty_weight) for impact in examined.impacts],
                     })  # fmt: skip
     table = pd.DataFrame(rows).fillna(_ABSENT).set_index("visit")
     worst = dict.fromkeys(table.columns, "max") | {"combs": "sum"}
@@ -89,13 +89,13 @@ def fitted(table: pd.DataFrame) -> dict[str, float]:
         for name in ("band", "line", "kurtosis", "gap", "shape", "high_shape", "cases")
     )
     likeliest = [[(comb.log_odds, new) for comb, new in combs] for combs in table["combs"]]
-    comb, newness = np.array([max(pairs, default=(_ABSENT, 0)) for pairs in likeliest]).T
+    comb, novelty_weight = np.array([max(pairs, default=(_ABSENT, 0)) for pairs in likeliest]).T
     start = np.array(list(START.values()))
 
     def loss(logs: np.ndarray) -> float:
         tried = replace(FITTED, **dict(zip(START, start * np.exp(logs), strict=True)))
         excess = np.maximum(band, line - tried.line_allowance) - tried.allowance(gap, cases)
-        odds = comb + tried.new_comb_odds * newness
+        odds = comb + tried.new_comb_odds * novelty_weight
         usual_shape = tried.usual_shape(gap)
         reshaped = tried.shape_weight * np.maximum(high_shape - usual_shape, 0)
         quiet = expit((tried.watch_rise - excess - reshaped) / _SOFT_DB) * expit(-odds / _SOFT_ODDS)

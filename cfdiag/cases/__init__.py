@@ -7,12 +7,12 @@ from cfdiag.cases.conditions import (
     bare_key,
     condition_key,
     conditions_of,
+    first_spellings,
     parts_of,
     share_right,
-    spelt_first,
     tidy_grades,
     tidy_labels,
-    warn_of_slips,
+    warn_of_typos,
 )
 from cfdiag.cases.joint import (
     SparseJoint,
@@ -43,6 +43,7 @@ __all__ = [
     "condition_key",
     "condition_ratings",
     "conditions_of",
+    "first_spellings",
     "has_part",
     "measurements_state",
     "merged",
@@ -51,9 +52,8 @@ __all__ = [
     "single_conditions",
     "sorted_classes",
     "spellings_of",
-    "spelt_first",
     "spread_rows",
     "tidy_grades",
     "tidy_labels",
-    "warn_of_slips",
+    "warn_of_typos",
 ]  # fmt: skip

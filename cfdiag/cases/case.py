@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases.conditions import Label, condition_key
-from cfdiag.columns import Readings, Unreadable, rig_of
+from cfdiag.columns import Readings, Unreadable, orders_and_teeth
 from cfdiag.labels import place_key
 from cfdiag.machine import Machine
 from cfdiag.recording import Recording
@@ -98,7 +98,7 @@ class Identity(NamedTuple):
                 piece = np.ascontiguousarray(recording.signal[start : start + 2**18], np.float32)
             digest.update(piece.data)
         time = recording.time.isoformat() if recording.time else None
-        rig = *rig_of(recording.bearing, recording.teeth), recording.rpm or math.nan
+        rig = *orders_and_teeth(recording.bearing, recording.teeth), recording.rpm or math.nan
         facts = {name: value for name in FACTS if (value := getattr(recording, name))}
         place = recording.machine, recording.point, recording.direction
         return cls(digest.hexdigest()[:16], *place, time, recording.rate, rig, facts)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cfdiag.cases.case import Case
-from cfdiag.cases.conditions import Label, condition_key, spelt_first
+from cfdiag.cases.conditions import Label, condition_key, first_spellings
 from cfdiag.errors import InputError
 from cfdiag.labels import label_key
 
@@ -55,7 +55,7 @@ class Casebook:
 
 
 def spellings_of(cases: Iterable[Case]) -> dict[str, Label]:
-    return spelt_first(case.label for case in cases)
+    return first_spellings(case.label for case in cases)
 
 
 def merged(cases: Iterable[Case], known: Mapping[str, Case] | None = None) -> list[Case]:

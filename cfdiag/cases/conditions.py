@@ -55,7 +55,7 @@ def tidy_labels(
     return tidy
 
 
-def spelt_first(labels: Iterable[Label | None]) -> dict[str, Label]:
+def first_spellings(labels: Iterable[Label | None]) -> dict[str, Label]:
     """Map each condition to the first spelling of it among the labels."""
     distinct = dict.fromkeys(label for label in labels if label is not None)
     return {condition_key(label): label for label in reversed(distinct)}
@@ -106,10 +106,10 @@ def bare_key(label: object) -> str:
     return re.sub(r"[^\w+]|_", "", condition_key(label))
 
 
-def warn_of_slips(new: Iterable[Label | None], known: Iterable[Label]) -> None:
+def warn_of_typos(new: Iterable[Label | None], known: Iterable[Label]) -> None:
     """Warn about each new label that looks like a misspelling of another."""
-    others = spelt_first(known)
-    for condition, label in reversed(spelt_first(new).items()):
+    others = first_spellings(known)
+    for condition, label in reversed(first_spellings(new).items()):
         if condition in others or not isinstance(label, str):
             continue
         if meant := next(

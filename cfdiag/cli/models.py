@@ -68,9 +68,9 @@ def _require_recordings(path: Path, may_be_model: bool) -> None:
     A mistyped or damaged model would otherwise be a bad row, and the built-in model would answer.
     """
     from cfdiag.readers.batch import is_manifest_file
-    from cfdiag.readers.formats import BY_SUFFIX, blaming, opened
+    from cfdiag.readers.formats import BY_SUFFIX, naming_file_in_errors, opened
 
-    with blaming(path):
+    with naming_file_in_errors(path):
         path.stat()
     if not may_be_model or path.is_dir() or path.suffix.lower() in BY_SUFFIX:
         return

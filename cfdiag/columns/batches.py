@@ -148,7 +148,7 @@ def batches(
     yield from waiting.values()
 
 
-def rig_of(bearing: Bearing | None, teeth: tuple[int, ...]) -> tuple[float, ...]:
+def orders_and_teeth(bearing: Bearing | None, teeth: tuple[int, ...]) -> tuple[float, ...]:
     """Returns BPFO, BPFI, BSF and FTF, then the tooth counts, with NaN for unknown values."""
     nan = math.nan
     return *(bearing.orders if bearing else [nan] * 4), *(*teeth, nan, nan)[:GEARS]
@@ -176,7 +176,7 @@ def _route(
             cuts.append(_Cut((index, recording.rate, 0), problem=str(error)))
             continue
         log_gain = math.log(unit.size / layout.physical_unit.size) if unit else 0.0
-        facts = rpm / 60, *rig_of(bearing, recording.teeth), log_gain
+        facts = rpm / 60, *orders_and_teeth(bearing, recording.teeth), log_gain
         starts = starts if most is None else starts[:: -(-len(starts) // most)]
         cuts.append(_Cut((index, recording.rate, length), channel_picks, starts, facts, notes))
     origin = Origin(

@@ -71,7 +71,7 @@ class Outline(NamedTuple):
         return Layout(rate, rate / 2, seconds, *channels, self.unit, tuple(families))
 
 
-def home_of(
+def choose_layout(
     outline: Outline,
     layouts: Sequence[Layout],
     residents: Sequence[Container[str]],
@@ -114,12 +114,12 @@ def new_layouts(
     typical.sort(key=lambda outline: (outline.window(window), -name_counts[outline.channels]))
     for outline in typical:
         no_residents = [()] * len(layouts)
-        home = home_of(outline, layouts, no_residents, window)
+        home = choose_layout(outline, layouts, no_residents, window)
         if home is None or home < len(known):
             # If only the channel names differ, drop them. Otherwise a plant that tags every sensor
             # would need a layout for each machine.
             unnamed = outline._replace(channels=None)
-            fits_unnamed = home_of(unnamed, layouts, no_residents, window) is not None
+            fits_unnamed = choose_layout(unnamed, layouts, no_residents, window) is not None
             home = len(layouts)
             layouts.append((unnamed if fits_unnamed else outline).layout(families, window))
             residents.append(set())

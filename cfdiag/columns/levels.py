@@ -34,7 +34,7 @@ def absolute(layout: Layout, ratings: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def hiss_variances(layout: Layout) -> np.ndarray:
+def white_noise_variances(layout: Layout) -> np.ndarray:
     """Returns each column's variance between windows of white noise, or NaN if it has none."""
     samples = _NOISE_WINDOWS * round(layout.seconds * layout.rate)
     white = np.random.default_rng(0).standard_normal(samples, np.float32)

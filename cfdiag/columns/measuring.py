@@ -8,7 +8,7 @@ import numpy as np
 
 from cfdiag.columns.screening import Flaw, screen
 from cfdiag.recording import Recording
-from cfdiag.signals import FEWEST_TURNS, Measurement, in_kind, measured
+from cfdiag.signals import FEWEST_TURNS, Measurement, convert_kind, measured
 
 _SCREENING_SAMPLES = 2**14  # the window length for finding flaws before a signal is changed
 
@@ -47,7 +47,9 @@ def measure(
     is_converted = unit is not None and unit.kind != kind
     if (is_converted or analysis.changed) and not _flawed_channels(samples).any():
         steady = (
-            in_kind(analysis.samples, recording.rate, unit.kind, kind) if unit else analysis.samples
+            convert_kind(analysis.samples, recording.rate, unit.kind, kind)
+            if unit
+            else analysis.samples
         )
         signal = np.full((steady.shape[1], len(alive)), np.nan, np.float32)
         signal[:, alive] = steady.T

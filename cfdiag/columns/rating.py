@@ -47,7 +47,7 @@ def rate(
     return readings
 
 
-def looked_at(
+def with_inspection(
     recordings: Iterable[Recording | Unreadable], look: Look, seen: list[Any]
 ) -> Iterator[Recording | Unreadable]:
     """Yields each recording and appends `look(recording)` to `seen`, so no file is read twice."""
@@ -64,7 +64,7 @@ def _only_layout(_: Recording) -> Sequence[int]:
     return (0,)
 
 
-def sound_windows(
+def flawless_windows(
     layout: Layout,
     recordings: Iterable[Recording | Unreadable],
     most: int,

@@ -13,7 +13,7 @@ from cfdiag.diagnosis.points import Point, point_key
 from cfdiag.faults import Named, named_faults
 from cfdiag.fitted import FITTED
 from cfdiag.model import Match, Rows, Scores, agreement, match_rows, score, speed_step
-from cfdiag.symptoms import COLUMN, IMPACTS, IS_IMPACT, KURTOSIS, over_typical
+from cfdiag.symptoms import COLUMN, IMPACTS, IS_IMPACT, KURTOSIS, compare_with_typical
 
 _HEALTHY_LOG_ODDS = 1.0  # most machines are healthy
 _IMPACT_ODDS_BOOST = 3.0
@@ -117,7 +117,7 @@ def _examine_rows(
             examined.has_risen or examined.may_be_hum
         ):
             # The baseline is missing or just as rough, so compare with a typical machine.
-            examined.lines = over_typical(measurement, machine)
+            examined.lines = compare_with_typical(measurement, machine)
             examined.symptoms = symptoms = np.fmax(symptoms, examined.lines.symptoms)
         named[row] = named_faults(symptoms, knowledge.signatures, machine, knowledge.spellings)
     return examinations, named

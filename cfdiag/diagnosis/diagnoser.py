@@ -19,7 +19,7 @@ from cfdiag.cases import (
     share_right,
     tidy_grades,
     tidy_labels,
-    warn_of_slips,
+    warn_of_typos,
 )
 from cfdiag.columns import Family, Layout
 from cfdiag.diagnosis import results, storage, work
@@ -115,7 +115,7 @@ class Diagnoser(Estimator):
         grades = tidy_grades(severity, len(recordings))
         if all(label is None for label in labels):
             raise InputError(f"no recording has a label; label healthy ones {self.healthy!r}")
-        warn_of_slips(labels, [self.healthy])
+        warn_of_typos(labels, [self.healthy])
         self._settings(), self._signatures()  # check the settings before the slow part
         intake, kept = self.intake(), windows_kept(len(recordings))
         run = partial(work.in_runs, n_jobs=self.n_jobs, client=client)
@@ -148,7 +148,7 @@ class Diagnoser(Estimator):
         labels = [None] * len(recordings) if labels is None else labels
         labels = tidy_labels(labels, len(recordings), learner.knowledge.healthy_label)
         grades = tidy_grades(severity, len(recordings))
-        warn_of_slips(labels, [self.healthy, *learner.knowledge.spellings.values()])
+        warn_of_typos(labels, [self.healthy, *learner.knowledge.spellings.values()])
         with learner.lock:
             changed = learner.add(*self._rate_batch((recordings, labels, grades), client, progress))
             with serial_blas():

@@ -39,7 +39,9 @@ def _describe_impacts(impacts: Impacts, measurement: Measurement) -> str:
     what = IMPACTS[impacts.source] if impacts.source else "impacts"
     where = f"{comb.hz:.1f} Hz ({60 * comb.hz / measurement.rpm:.2f}x)"
     band = f"in the band from {comb.low_hz:,.0f} to {comb.high_hz:,.0f} Hz"
-    return f"{how} {what} at {where}, {band}" + ", new since its baseline" * (impacts.newness > 0)
+    return f"{how} {what} at {where}, {band}" + ", new since its baseline" * (
+        impacts.novelty_weight > 0
+    )
 
 
 def _describe_change(change: Change, is_over_baseline: bool) -> str:

@@ -11,7 +11,7 @@ from cfdiag.cases import Case
 from cfdiag.fitted import FITTED
 from cfdiag.machine import Machine
 from cfdiag.priors import DB, FEATURELESS_FALL, OTHER_DIRECTION_ALLOWANCE, SPEED_STEP
-from cfdiag.signals import MM_A_SECOND, Measurement
+from cfdiag.signals import MM_PER_SECOND, Measurement
 from cfdiag.symptoms import (
     COLUMN,
     IMPACTS,
@@ -24,7 +24,7 @@ from cfdiag.symptoms import (
     Impacts,
     LineRises,
     compare,
-    fall_from_all,
+    fall_if_stopped,
     impact_chances,
     impacts_of,
 )
@@ -138,7 +138,7 @@ def examine(measurement: Measurement, machine: Machine, reference: Reference | N
         result.concerns.append(
             f"part of the recording is {measurement.surge:.0f} dB louder than the rest"
         )
-    if (louder := comparison.lopsidedness) - allowance >= FITTED.plan_rise:
+    if (louder := comparison.channel_excess) - allowance >= FITTED.plan_rise:
         result.concerns.append(f"one channel rose {louder:.0f} dB more than the channels' average")
     if not math.isnan(measurement.mains_hz) and not result.has_risen:
         with_hum = compare(measurement, machine, reference.baseline)
@@ -151,7 +151,7 @@ def examine(measurement: Measurement, machine: Machine, reference: Reference | N
     if comparison.fall - allowance > FEATURELESS_FALL:
         result.concerns.append(f"it is {comparison.fall:.0f} dB below the healthy baseline")
     if not (measurement.confirmed or result.excess >= FITTED.watch_rise):
-        result.fall_to_rest = fall_from_all(measurement, reference.baseline.cases)
+        result.fall_to_rest = fall_if_stopped(measurement, reference.baseline.cases)
     _add_doubts(result, comparison, measurement, reference)
     return result
 
@@ -177,7 +177,7 @@ def _is_mostly_mains(measurement: Measurement) -> bool:
     if not hz[0] > 0:
         return False
     power = measurement.spectrum.between(hz - reach, hz + reach)[0].max()
-    [velocity] = np.sqrt(power * measurement.scale.to(MM_A_SECOND, hz) * np.ones(1))
+    [velocity] = np.sqrt(power * measurement.scale.to(MM_PER_SECOND, hz) * np.ones(1))
     return bool(velocity > _HALF_POWER_RMS * measurement.overall.velocity)
 
 

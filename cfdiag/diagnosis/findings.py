@@ -10,7 +10,7 @@ from cfdiag.diagnosis.examination import Examination
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.faults import Named
 from cfdiag.finding import Finding
-from cfdiag.signals import CENTRES_HZ, MM_A_SECOND, Measurement
+from cfdiag.signals import CENTRES_HZ, MM_PER_SECOND, Measurement
 from cfdiag.symptoms import IMPACTS, NOISE, SYMPTOMS
 
 _AXIAL_CHANNEL = re.compile(r"(?i)a|ax|axial\b.*")
@@ -53,7 +53,7 @@ def finding_of(
     at = int(
         np.where([line.symptom == main_symptom for line in lines.lines], rises, -np.inf).argmax()
     )
-    power = lines.power[:, at] * (scale.to(MM_A_SECOND, lines.hz[at]) if scale.physical else 1)
+    power = lines.power[:, at] * (scale.to(MM_PER_SECOND, lines.hz[at]) if scale.physical else 1)
     finding = finding._replace(
         part=_specific_part(lines.lines[at].part), rise=rise, strength=float(power.max()) ** 0.5
     )

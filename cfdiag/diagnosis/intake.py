@@ -20,11 +20,11 @@ from cfdiag.columns import (
     Purpose,
     Readings,
     Unreadable,
-    home_of,
-    looked_at,
+    choose_layout,
+    flawless_windows,
     new_layouts,
     rate,
-    sound_windows,
+    with_inspection,
 )
 from cfdiag.diagnosis import work
 from cfdiag.diagnosis.knowledge import Knowledge
@@ -107,7 +107,7 @@ class Intake:
         self.add_layouts(outlines, recordings, conditions)
 
     def home(self, outline: Outline) -> int | None:
-        return home_of(outline, self.layouts, self.places, self.window)
+        return choose_layout(outline, self.layouts, self.places, self.window)
 
     def add_layouts(
         self,
@@ -155,7 +155,7 @@ class Intake:
         )
         opened = work.opened(work.select(recordings, chosen))
         batches = list(
-            sound_windows(layout, opened, int(np.ceil(max_windows / len(chosen))), if_at_home)
+            flawless_windows(layout, opened, int(np.ceil(max_windows / len(chosen))), if_at_home)
         )
         labels = [conditions[chosen[owner]] for _, owners in batches for owner in owners]
         for family in learners if batches else ():
@@ -179,7 +179,10 @@ class Intake:
 
         seen: list[Any] = []
         readings = rate(
-            layouts, looked_at(recordings, _identity_and_fallback, seen), choose, Purpose.VERDICT
+            layouts,
+            with_inspection(recordings, _identity_and_fallback, seen),
+            choose,
+            Purpose.VERDICT,
         )
         cases = cases_of(readings, [identity for identity, _ in seen], most_windows)
         return readings, [case or fallback for case, (_, fallback) in zip(cases, seen, strict=True)]

@@ -15,9 +15,9 @@ from cfdiag.columns import (
     Purpose,
     Readings,
     Unreadable,
-    hiss_variances,
     ranked,
     rate,
+    white_noise_variances,
 )
 from cfdiag.diagnosis.cautions import Cautions, cautions_of, outlier_ids
 from cfdiag.diagnosis.points import Point, place_of, point_key
@@ -91,7 +91,7 @@ class Knowledge:
         layout_models = list(self.layout_models)
         for layout in layouts[len(layout_models) :]:
             columns = columns_of(layout)
-            noise_variance = np.nan_to_num(hiss_variances(layout), nan=_UNRATED_VARIANCE)
+            noise_variance = np.nan_to_num(white_noise_variances(layout), nan=_UNRATED_VARIANCE)
             factors = Factors.fit([], columns, noise_variance, *settings)
             layout_models.append(LayoutModel(columns, condition_key(self.healthy_label), factors))
         return replace(self, layouts=tuple(layouts), layout_models=tuple(layout_models))

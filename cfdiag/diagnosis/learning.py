@@ -12,7 +12,7 @@ import numpy as np
 from cfdiag.cases import Case, Casebook, merged
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.errors import InputError
-from cfdiag.labels import POINT_MARK, label_key
+from cfdiag.labels import POINT_SEPARATOR, label_key
 from cfdiag.model import relative_losses
 
 _DRIFT_CASES = 200
@@ -152,7 +152,7 @@ class Learner:
 
 def _machine_names(knowledge: Knowledge) -> set[str]:
     places = (place for model in knowledge.layout_models for place in model.places)
-    return {place.partition(POINT_MARK)[0] for place in places} - {""}
+    return {place.partition(POINT_SEPARATOR)[0] for place in places} - {""}
 
 
 def _without_separators(name: object) -> str:

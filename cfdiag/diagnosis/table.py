@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfdiag.cases import condition_key
-from cfdiag.columns import Look, Problem, Purpose, Readings, Unreadable, looked_at
+from cfdiag.columns import Look, Problem, Purpose, Readings, Unreadable, with_inspection
 from cfdiag.diagnosis.assessment import Assessment, assess
 from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.priorities import OK, PRIORITIES, WATCH, priority_of, summary_and_action_of
@@ -107,8 +107,10 @@ def diagnosed(
     """Diagnose recordings. `look` is called on each, after its missing facts are filled in."""
     places: list[_Place] = []
     seen: list[Any] = []
-    recordings = looked_at(map(knowledge.filled, recordings), _place_of, places)
-    readings = knowledge.read(looked_at(recordings, look, seen) if look else recordings, purpose)
+    recordings = with_inspection(map(knowledge.filled, recordings), _place_of, places)
+    readings = knowledge.read(
+        with_inspection(recordings, look, seen) if look else recordings, purpose
+    )
     groups = list(assess(knowledge, readings))
     table = verdict_table(knowledge, readings, groups)
     for name in _Place._fields:

@@ -13,7 +13,7 @@ from cfdiag.diagnosis.knowledge import Knowledge
 from cfdiag.diagnosis.points import point_key
 from cfdiag.finding import UNEXPLAINED_CHANGE, Finding
 from cfdiag.fitted import FITTED
-from cfdiag.priors import CLOSE, FAINT_IMPACTS, SURE_OF_FAULT, SURE_OF_HEALTH
+from cfdiag.priors import CLOSE_MISFIT, FAINT_IMPACTS, SURE_OF_FAULT, SURE_OF_HEALTH
 from cfdiag.signals import Measurement
 from cfdiag.symptoms import IMPACTS, IS_IMPACT
 
@@ -155,7 +155,7 @@ def _normal_or_unknown(
 
 def _max_healthy_misfit(cases: int) -> float:
     """Return the misfit that a healthy recording may have, which is larger for a small baseline."""
-    return CLOSE * (cases + 1) / (cases - 1) if cases > 1 else math.inf
+    return CLOSE_MISFIT * (cases + 1) / (cases - 1) if cases > 1 else math.inf
 
 
 def _concerns(examined: Examination) -> list[str]:
@@ -181,7 +181,7 @@ def _reason_to_doubt_match(
     if (
         point
         and not point.healthy
-        and (len(point.impact_rates) == 1 or group.match.novelty[row] > CLOSE)
+        and (len(point.impact_rates) == 1 or group.match.novelty[row] > CLOSE_MISFIT)
     ):
         return (
             "it resembles a taught fault, but with no baseline, healthy running may look the same"

@@ -12,8 +12,8 @@ from cfdiag.cases import (
     Case,
     condition_key,
     conditions_of,
+    first_spellings,
     merged,
-    spelt_first,
     tidy_grades,
     tidy_labels,
 )
@@ -207,7 +207,7 @@ def _usable_cases(
 
 
 def _with_unified_spelling(predictions: pd.DataFrame, cases: Samples) -> pd.DataFrame:
-    spellings = spelt_first(case.label for case in cases.values())
+    spellings = first_spellings(case.label for case in cases.values())
     for column in "label", "condition", "baseline":
         spelt = [
             None if label is None else spellings.get(condition_key(label), label)

@@ -70,7 +70,7 @@ def named_faults(
             confidence = float(1 / (1 + np.exp(-NAMING_SHARPNESS * lead)))
         if confidence < SURE_OF_FAULT and faults:
             break
-        explained = symptoms_given(signatures, best)
+        explained = explained_symptoms(signatures, best)
         [rating] = fold_in_nonnegative(unexplained, signatures.matrix[best][:, None])
         faults.append(Named(signatures.conditions[best], main, explained, rating, confidence))
         if confidence < SURE_OF_FAULT:
@@ -98,7 +98,7 @@ def _next_to_explain(
     return impacts & (symptoms == symptoms[impacts].max())
 
 
-def symptoms_given(signatures: Signatures, index: int) -> np.ndarray:
+def explained_symptoms(signatures: Signatures, index: int) -> np.ndarray:
     """Returns a mask of the symptoms that a fault accounts for: of impacts, only its main one."""
     signature = signatures.matrix[index]
     is_large = signature >= _LEAST_SIGNATURE_SHARE * signature.max()

@@ -14,13 +14,13 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from cfdiag.atomic import HISTORY_MARK
+from cfdiag.atomic import HISTORY_APPLICATION_ID
 from cfdiag.errors import Error, FileError
 from cfdiag.history import migration
 from cfdiag.history.damage import is_damaged
 
 VERSION = 2
-APPLICATION_ID = int.from_bytes(HISTORY_MARK)
+APPLICATION_ID = int.from_bytes(HISTORY_APPLICATION_ID)
 LEVELS = {"ok": 0, "watch": 1, "plan": 2, "act": 3}
 """A *level* is a priority as a number."""
 SECOND, DAY = 10**6, 86_400 * 10**6  # in ticks

@@ -17,7 +17,7 @@ from cfdiag.history.history import History
 from cfdiag.history.writing import UNREAD, Arrival, store_arrival
 from cfdiag.readers import FileSource, gather
 from cfdiag.readers.batch import is_manifest_file
-from cfdiag.readers.paths import manifest_in, passed_over_in_words, signal_files
+from cfdiag.readers.paths import manifest_in, signal_files, skipped_files_message
 from cfdiag.readers.spelling import legible
 
 _TAIL_BYTES = 4096
@@ -70,7 +70,7 @@ class Inbox:
         files = [path for path in found if path not in self._history_files]
         if not passed_over.keys() <= self._reported_causes:
             self._reported_causes |= passed_over.keys()
-            self._warn(f"{legible(str(self.folder))}: {passed_over_in_words(passed_over)}")
+            self._warn(f"{legible(str(self.folder))}: {skipped_files_message(passed_over)}")
         self._load_stamps(self._key(path, None) for path in files)
         listed, held_folders = self._manifest_sources(files)
         sources = [source for rows in listed.values() for source in rows]

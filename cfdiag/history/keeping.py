@@ -12,7 +12,7 @@ from cfdiag.cases import Case, Identity, condition_key
 from cfdiag.columns import Purpose, Unreadable
 from cfdiag.diagnosis import BAD_DATA, OK, Examination, Explainer, Knowledge, diagnosed
 from cfdiag.facts import REGISTERED
-from cfdiag.faults import symptoms_given
+from cfdiag.faults import explained_symptoms
 from cfdiag.finding import Finding, findings_in
 from cfdiag.history import symptom_trends, waveforms
 from cfdiag.history.database import storable
@@ -92,9 +92,9 @@ def _with_plot_data(
     impacts = [
         Impacts(
             source, comb.hz, channel_name(measurement, channels[comb.channel]), comb.low_hz,
-            comb.high_hz, chance, newness > 0,
+            comb.high_hz, chance, novelty_weight > 0,
         )
-        for source, _, comb, chance, newness in found
+        for source, _, comb, chance, novelty_weight in found
     ]  # fmt: skip
     evidence = Evidence(
         forcing,
@@ -125,7 +125,7 @@ def _symptoms_of(finding: Finding, knowledge: Knowledge) -> Sequence[str]:
     if finding.symptoms or condition not in signatures.conditions:
         return finding.symptoms
     at = signatures.conditions.index(condition)
-    columns = signatures.main[at], *np.flatnonzero(symptoms_given(signatures, at))
+    columns = signatures.main[at], *np.flatnonzero(explained_symptoms(signatures, at))
     return [SYMPTOMS[column] for column in dict.fromkeys(columns)]
 
 

@@ -9,7 +9,7 @@ from cfdiag.history.spectrum import ENVELOPE, IMPACTS, LOW_ORDERS, VELOCITY, WHO
 from cfdiag.machine import Forcing
 from cfdiag.signals import (
     HANN_BINS,
-    MM_A_SECOND,
+    MM_PER_SECOND,
     Comb,
     Envelope,
     LineSpectrum,
@@ -45,7 +45,7 @@ def spectra_of(
     top = min(orders * shaft_hz if shaft_hz > 0 else _DEFAULT_TOP_HZ, measurement.rate / 2)
     lines = min(_LINES_PER_ORDER * orders, _MAX_VELOCITY_LINES)
     # A signal with no unit cannot be integrated, but its low orders still need the finer lines.
-    kind, low_order_scale = (VELOCITY, MM_A_SECOND) if scale.physical else (LOW_ORDERS, scale)
+    kind, low_order_scale = (VELOCITY, MM_PER_SECOND) if scale.physical else (LOW_ORDERS, scale)
     channels, shown = np.flatnonzero(measurement.alive).tolist(), scale.as_shown
     loudest = np.argsort(-np.nansum(measurement.bands, axis=1), kind="stable")[:_MAX_CHANNELS]
     for row in sorted({*loudest.tolist(), *(comb.channel for comb in combs)}):

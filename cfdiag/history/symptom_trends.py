@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cfdiag.machine import BEARING_PARTS, Forcing
-from cfdiag.signals import CENTRES_HZ, MM_A_SECOND, Measurement, order_tolerance
+from cfdiag.signals import CENTRES_HZ, MM_PER_SECOND, Measurement, order_tolerance
 from cfdiag.symptoms import HIGH_BAND, HIGHEST_HARMONIC, IMPACTS, KURTOSIS, LINES, NOISE
 from cfdiag.symptoms import Impacts as FoundImpacts
 from cfdiag.symptoms import Lines as FoundLines
@@ -52,7 +52,7 @@ def symptom_levels(
     gain = float(np.mean(scale.to(scale.as_shown, _ANY_HZ)))  # type: ignore[arg-type]
     powers = {name: gain * power for name, power in powers.items()}
 
-    gains = scale.to(MM_A_SECOND if scale.physical else scale, abs(lines.hz))
+    gains = scale.to(MM_PER_SECOND if scale.physical else scale, abs(lines.hz))
     at_lines = np.nan_to_num(lines.power.sum(axis=0) * gains)
     for line, power in zip(lines.lines, at_lines.tolist(), strict=True):
         powers[line.symptom] = powers.get(line.symptom, 0) + power

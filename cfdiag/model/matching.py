@@ -10,15 +10,15 @@ from cfdiag.model.candidates import CandidatesAtSpeed
 from cfdiag.model.centroids import CentroidKey
 from cfdiag.model.layout_model import LayoutModel
 from cfdiag.priors import (
-    CLOSE,
+    CLOSE_MISFIT,
     GUESS_TRUST,
     NOISE_SLACK,
     NOISE_TRUST,
+    NOVELTY_THRESHOLD,
     OTHER_LOAD_LOSS,
     SHARPNESS,
     SLIP,
     SPEED_LEVER,
-    STRANGER,
 )
 from cfdiag.threads import computed_once
 
@@ -119,9 +119,9 @@ def match_rows(layout_models: Sequence[LayoutModel], rows: Rows, allow_noise: bo
     # A centroid is trusted less the further it is extrapolated beyond its taught speeds.
     trust = 1 / (1 + outside_range / (speed_span + 5 * SPEED_LEVER))
     ratios = losses / losses[every_row, nearest, None]
-    threshold = CLOSE + (STRANGER - CLOSE) / allowance
+    threshold = CLOSE_MISFIT + (NOVELTY_THRESHOLD - CLOSE_MISFIT) / allowance
 
-    is_poor = novelty > CLOSE
+    is_poor = novelty > CLOSE_MISFIT
     if is_poor.any() and any(at_speed.candidates.with_pseudo_labels for _, at_speed in by_layout):
         ratios[is_poor] = _pseudo_labelled_ratios(by_layout, rows)[is_poor]
         trust[is_poor] *= GUESS_TRUST
@@ -183,7 +183,7 @@ def _match_under_noise(
     by_layout: ByLayout, rows: Rows, tried: np.ndarray, other_bearing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rows that added noise explains, with their misfits to centroids and to noise."""
-    noisy, quiet, noise_only = [], [], np.full(len(tried), STRANGER)
+    noisy, quiet, noise_only = [], [], np.full(len(tried), NOVELTY_THRESHOLD)
     for index, at_speed in by_layout:
         deviances = np.full((2, len(tried), len(at_speed.expected) + 1), _MAX_LOSS)
         if at_speed.under_noise:
@@ -197,5 +197,5 @@ def _match_under_noise(
         noise_only = np.minimum(noise_only, with_noise[:, -1])
     misfits = np.maximum(np.hstack(noisy), 1e-3) + other_bearing[tried] * _MAX_LOSS
     least = misfits.min(axis=1)
-    explained = (least < CLOSE) & (2 * least < np.hstack(quiet).min(axis=1))
+    explained = (least < CLOSE_MISFIT) & (2 * least < np.hstack(quiet).min(axis=1))
     return tried[explained], misfits[explained], np.maximum(noise_only[explained], 1e-3)

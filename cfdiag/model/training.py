@@ -13,7 +13,7 @@ from cfdiag.model.centroids import CentroidKey, Centroids, running_sums, speed_s
 from cfdiag.model.factors import Factors
 from cfdiag.model.layout_model import LayoutModel, PseudoLabels
 from cfdiag.model.matching import load_allowance
-from cfdiag.priors import CLOSE, SLIP, STRANGER
+from cfdiag.priors import CLOSE_MISFIT, NOVELTY_THRESHOLD, SLIP
 
 # The factors are fitted on a sample of this size. The centroids take in every case.
 _MAX_WINDOWS = 4000
@@ -56,12 +56,12 @@ def fit_layout_model(
 def relative_losses(model: LayoutModel, cases: Sequence[Case]) -> list[float]:
     """Return each case's loss against the nearest fitted centroid, in typical losses."""
     if not cases or (candidates := model.candidates(None)) is None:
-        return [STRANGER] * len(cases)
+        return [NOVELTY_THRESHOLD] * len(cases)
     centroids = candidates.centroids
     was_fitted = [any(case.fitted for case in sums.sample) for sums in centroids.sums]
     losses = _losses(candidates, [replace(case, ratings=case.ratings[:1]) for case in cases])
     least = losses[:, centroids.centroid_of[was_fitted]].min(axis=1, initial=np.inf)
-    return np.minimum(least / model.factors.typical_loss, STRANGER).tolist()
+    return np.minimum(least / model.factors.typical_loss, NOVELTY_THRESHOLD).tolist()
 
 
 def _held_out_loss(
@@ -137,7 +137,7 @@ def _close_cases(candidates: Candidates, cases: Sequence[Case]) -> list[Case]:
     log_rpm = np.log([case.rpm for case in cases])
     gap = candidates.centroids.speed_gap(log_rpm, losses.argmin(axis=1))
     usual = candidates.factors.typical_loss * load_allowance(np.where(np.isnan(gap), SLIP / 2, gap))
-    return [cases[at] for at in np.flatnonzero(losses.min(axis=1) < CLOSE * usual).tolist()]
+    return [cases[at] for at in np.flatnonzero(losses.min(axis=1) < CLOSE_MISFIT * usual).tolist()]
 
 
 def _losses(candidates: Candidates, cases: Sequence[Case]) -> np.ndarray:

@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cfdiag.cases import Label, conditions_of, share_right, sorted_classes, spelt_first, tidy_labels
+from cfdiag.cases import (
+    Label,
+    conditions_of,
+    first_spellings,
+    share_right,
+    sorted_classes,
+    tidy_labels,
+)
 from cfdiag.columns.packets import packet_energies
 from cfdiag.errors import BadDataError, InputError
 from cfdiag.estimator import Estimator
@@ -76,7 +83,7 @@ class PaperDiagnoser(Estimator):
             raise InputError(f"absent is {self.absent!r}; give a number from 0 to below 1")
         shares, layout = self._shares(recordings)
         taught = tidy_labels(labels, len(shares), None)
-        labelled, classes = sorted_classes(spelt_first(taught))
+        labelled, classes = sorted_classes(first_spellings(taught))
         if len(classes) < 2:
             raise InputError(f"the labels name {len(classes)} conditions; give at least two")
         truth = _class_indices(taught, classes)

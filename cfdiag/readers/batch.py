@@ -11,11 +11,11 @@ from typing import Any, Unpack
 from cfdiag.errors import FileError, InputError, InputWarning
 from cfdiag.readers.choice import Channel
 from cfdiag.readers.facts import Catalogue
-from cfdiag.readers.formats import blaming
+from cfdiag.readers.formats import naming_file_in_errors
 from cfdiag.readers.listing import MANIFEST, is_manifest, listing_of
 from cfdiag.readers.manifest import Entry, Manifest
 from cfdiag.readers.options import Given, Options
-from cfdiag.readers.paths import manifest_in, passed_over_in_words, signal_files
+from cfdiag.readers.paths import manifest_in, signal_files, skipped_files_message
 from cfdiag.readers.rows import entries_of
 from cfdiag.readers.source import FilePath, FileSource, as_rate
 from cfdiag.readers.spelling import legible
@@ -41,7 +41,7 @@ def read_manifest(
     zone are converted to UTC.
     """
     given = Given.of(options)
-    with blaming(path):
+    with naming_file_in_errors(path):
         place = Path(path)
         table = manifest_in(place) if place.is_dir() else place
         entries = (
@@ -69,7 +69,7 @@ def gather(
     given = Given.of(options)
     entries: list[Entry] = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        with blaming(path):
+        with naming_file_in_errors(path):
             entries += _entries_at(Path(path), given.catalogue)
     return _build_manifest(entries, given, rate=as_rate(rate), channel=channel)
 
@@ -94,7 +94,7 @@ def _entries_at(path: Path, catalogue: Catalogue | None) -> list[Entry]:
 
 def is_manifest_file(path: Path) -> bool:
     try:
-        with blaming(path):
+        with naming_file_in_errors(path):
             return is_manifest(path)
     except FileError:  # The same error is raised when the file is read as a signal.
         return False
@@ -116,7 +116,7 @@ def _folder_entries(
         label = legible(parts[0]) if labelled and len(parts) > 1 else None
         entries.append(Entry(FileSource(os.path.join(absolute, *parts), name), {"label": label}))  # noqa: PTH118
     if passed_over:
-        message = f"{legible(str(folder))}: {passed_over_in_words(passed_over)}"
+        message = f"{legible(str(folder))}: {skipped_files_message(passed_over)}"
         warnings.warn(message, InputWarning, stacklevel=4)
     return entries
 
@@ -134,7 +134,7 @@ def _fill_in(entry: Entry, options: Facts, register: Register | None) -> Entry:
     if register is not None:
         facts = vars(source) | added
         added["machines"] = machine_rows = register.only(facts["machine"], facts["point"])
-        with blaming(source.origin or source.name):
+        with naming_file_in_errors(source.origin or source.name):
             shown |= machine_rows.agreed(facts)  # This reports a contradiction before any reading.
         if "rpm" not in added:
             shown.pop("rpm", None)  # A speed in the file would overrule the register's.

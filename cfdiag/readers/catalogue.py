@@ -7,7 +7,7 @@ from typing import Any
 
 from cfdiag.bearing import ORDERS, Bearing
 from cfdiag.errors import InputError
-from cfdiag.readers.facts import GEOMETRY, Catalogue, is_left_open
+from cfdiag.readers.facts import GEOMETRY, Catalogue, is_blank_or_unknown
 from cfdiag.readers.listing import Headings, listing_of
 from cfdiag.readers.spelling import DEGREES, plain, quantity
 from cfdiag.readers.typed_rows import TypedRows
@@ -61,7 +61,7 @@ def read_catalogue(source: Any) -> Catalogue:
 
 def _bearing(table: TypedRows, cells: dict[str, str]) -> Bearing:
     """Build a row's bearing. Stated orders overrule those that follow from the geometry."""
-    filled = {name: text for name, text in cells.items() if not is_left_open(text)}
+    filled = {name: text for name, text in cells.items() if not is_blank_or_unknown(text)}
     orders = {name: table.value(name, filled[name]) for name in ORDERS if name in filled}
     if filled.keys() >= set(GEOMETRY) and len(orders) < len(ORDERS):
         sizes: dict[str, Any] = {

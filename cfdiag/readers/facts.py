@@ -45,7 +45,7 @@ def parsed(
         raise InputError(str(error) if is_named else f"{name} is {text!r}: {error}") from None
 
 
-def is_left_open(text: str) -> bool:
+def is_blank_or_unknown(text: str) -> bool:
     """Tell whether a cell is blank, or says that its value is not known."""
     if not (text := plain(text)):
         return True
@@ -58,7 +58,7 @@ def given_facts(given: Mapping[str, Any], catalogue: Catalogue | None = None) ->
     named = [facts.pop(name, ()) for name in ("bearing", "other_bearings")]
     for name, value in facts.items():
         if name in PARSERS and (isinstance(value, str) or name == "unit"):
-            facts[name] = None if is_left_open(str(value)) else parsed(name, str(value))
+            facts[name] = None if is_blank_or_unknown(str(value)) else parsed(name, str(value))
     return stated_facts(facts) | bearing_facts(bearings_in(named, catalogue))
 
 
@@ -85,7 +85,9 @@ def bearings_of_row(cells: Mapping[str, Any], look_up: Callable[[str], list[Bear
     """Return a row's bearings as facts. Orders in the row replace those of the first bearing."""
     orders = {key: cells[key] for key in ORDERS if cells.get(key) is not None}
     try:
-        bearings = [] if is_left_open(cells.get("bearing") or "") else look_up(cells["bearing"])
+        bearings = (
+            [] if is_blank_or_unknown(cells.get("bearing") or "") else look_up(cells["bearing"])
+        )
     except InputError:
         if not orders:
             raise

@@ -77,8 +77,8 @@ def read_table(
     """Read a CSV or xlsx table of features, for a `TableDiagnoser`.
 
     The conditions are in the column `label`, unless that argument names another. The columns name,
-    id, file, machine, asset, point, time, date, severity and remarks are kept apart, unless they are
-    among the `features` that a model is known to need.
+    id, file, machine, asset, point, time, date, severity and remarks are kept apart, unless they
+    are among the `features` that a model is known to need.
     """
     import pandas as pd
 

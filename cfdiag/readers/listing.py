@@ -17,7 +17,7 @@ from cfdiag.bearing import ORDERS
 from cfdiag.errors import InputError, InputWarning
 from cfdiag.facts import PLAIN, REGISTERED, SYNONYMS
 from cfdiag.readers import cells, limits
-from cfdiag.readers.formats import TEXT, WORKBOOK, blaming, format_of
+from cfdiag.readers.formats import TEXT, WORKBOOK, format_of, naming_file_in_errors
 from cfdiag.readers.sheets import sheets
 from cfdiag.readers.spelling import RATE_NAME, legible, plain, split_unit
 
@@ -117,7 +117,7 @@ class Listing:
 
 def is_manifest(path: Path) -> bool:
     """Tell whether a `file` heading has names below it, and not an export's samples."""
-    listing = peeked(path, MANIFEST)
+    listing = peek_listing(path, MANIFEST)
     if listing is None:
         return False
     at = listing.columns.index("file")
@@ -125,7 +125,7 @@ def is_manifest(path: Path) -> bool:
     return sum(map(cells.is_value, below)) <= len(below) / 2 and bool(below or not listing.rows)
 
 
-def peeked(path: Path, headings: Headings) -> Listing | None:
+def peek_listing(path: Path, headings: Headings) -> Listing | None:
     """Return the top of a file's table, if it has one with these headings."""
     return _best_listing(_row_sources(path, peek=True), headings)
 
@@ -134,7 +134,7 @@ def peeked(path: Path, headings: Headings) -> Listing | None:
 def listing_of(source: Any, headings: Headings) -> Iterator[tuple[str, Listing]]:
     """Yield the name and the table of a file or a DataFrame. Errors in the block get that name."""
     if isinstance(source, str | os.PathLike):
-        with blaming(source):
+        with naming_file_in_errors(source):
             name = legible(str(source))
             yield name, _checked_listing(name, _row_sources(Path(source), peek=False), headings)
     elif hasattr(source, "itertuples"):

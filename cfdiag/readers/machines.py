@@ -12,9 +12,15 @@ from cfdiag.facts import PLAIN, REGISTERED, SYNONYMS
 from cfdiag.labels import label_key, name_key
 from cfdiag.readers.catalogue import read_catalogue
 from cfdiag.readers.cells import is_value
-from cfdiag.readers.facts import Catalogue, bearings_in, bearings_of_row, is_left_open, parsed
-from cfdiag.readers.formats import blaming
-from cfdiag.readers.listing import FACT_HEADINGS, Headings, listing_of, peeked
+from cfdiag.readers.facts import (
+    Catalogue,
+    bearings_in,
+    bearings_of_row,
+    is_blank_or_unknown,
+    parsed,
+)
+from cfdiag.readers.formats import naming_file_in_errors
+from cfdiag.readers.listing import FACT_HEADINGS, Headings, listing_of, peek_listing
 from cfdiag.readers.spelling import plain
 from cfdiag.readers.typed_rows import TypedRows
 from cfdiag.recording import stated_facts
@@ -72,8 +78,8 @@ def read_register(source: Any, *, catalogue: Any = None) -> Register:
 def is_register(path: Path) -> bool:
     """Whether a file lists machines. An export may name its machine too, but above samples."""
     try:
-        with blaming(path):
-            listing = peeked(path, _HEADINGS)
+        with naming_file_in_errors(path):
+            listing = peek_listing(path, _HEADINGS)
     except FileError:  # the same error comes again when it is read as a signal
         return False
     if listing is None or not _OF_FACTS & set(listing.columns):
@@ -135,14 +141,14 @@ class _RowParser:
         physical_unit(facts.get("unit"), facts.get("sensitivity"))  # the two must agree
         belt_passes(facts)  # the belt must fit its pulleys
         facts |= bearings_of_row(cells, self.bearings)
-        point = None if is_left_open(cells.get("point") or "") else cells["point"]
+        point = None if is_blank_or_unknown(cells.get("point") or "") else cells["point"]
         row = Row(cells["machine"], point, facts, f"{self.name}, row {number}")
         self._check_repeats(number, row)
         return row
 
     def _power(self, typed: dict[str, str]) -> float | None:
         for column, unit in ("hp", "hp"), ("power", self.table.units.get("power", "")):
-            if is_left_open(text := typed.get(column, "")):
+            if is_blank_or_unknown(text := typed.get(column, "")):
                 continue
             if not unit and not plain(text)[-1].isalpha():
                 raise InputError(f"power is {text!r}: give its unit, as in 55 kW or 75 hp")

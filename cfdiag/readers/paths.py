@@ -88,7 +88,7 @@ def signal_files(
             yield path
 
 
-def passed_over_in_words(passed_over: Counter[str]) -> str:
+def skipped_files_message(passed_over: Counter[str]) -> str:
     count = passed_over.total()
     causes = ", ".join(
         f"{files:,} {cause}" for cause, files in passed_over.most_common(_MAX_CAUSES_LISTED)

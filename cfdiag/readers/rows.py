@@ -9,7 +9,13 @@ from typing import Any
 from cfdiag.errors import InputError
 from cfdiag.facts import PLAIN
 from cfdiag.readers import dates
-from cfdiag.readers.facts import PARSERS, Catalogue, bearings_in, bearings_of_row, is_left_open
+from cfdiag.readers.facts import (
+    PARSERS,
+    Catalogue,
+    bearings_in,
+    bearings_of_row,
+    is_blank_or_unknown,
+)
 from cfdiag.readers.listing import Listing
 from cfdiag.readers.manifest import Entry
 from cfdiag.readers.paths import Locator
@@ -74,7 +80,7 @@ class _RowParser:
             raise InputError(f"{error}; if the column means something else, rename it") from None
 
     def _time(self, text: str) -> datetime | None:
-        if is_left_open(text):
+        if is_blank_or_unknown(text):
             return None
         moment = dates.parse_time(text, self.orders)
         zoned = moment.tzinfo is not None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from cfdiag.errors import InputError
 from cfdiag.facts import LENGTH, POWER, SYNONYMS
-from cfdiag.readers.facts import PARSERS, is_left_open, parsed
+from cfdiag.readers.facts import PARSERS, is_blank_or_unknown, parsed
 from cfdiag.readers.listing import Listing
 from cfdiag.readers.spelling import is_unit, plain
 
@@ -51,7 +51,7 @@ class TypedRows:
         """Parse a cell as its column's fact, or else keep it as text. A blank gives None."""
         if column not in PARSERS:
             return unicodedata.normalize("NFC", text).replace("\xa0", " ") or None
-        if is_left_open(text):
+        if is_blank_or_unknown(text):
             return None
         return parsed(column, text, self.units.get(column, ""), self.decimal, self.name)
 
@@ -64,7 +64,7 @@ class TypedRows:
         typed = zip(self.columns, row + [""] * len(self.columns), strict=False)
         cells = {column: text for column, text in typed if column}
         for word, name in SYNONYMS.items():
-            if word in cells and (is_left_open(cells.get(name, "")) or cells[name] == "0"):
+            if word in cells and (is_blank_or_unknown(cells.get(name, "")) or cells[name] == "0"):
                 cells[name] = cells[word]
         return cells
 

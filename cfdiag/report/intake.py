@@ -15,7 +15,7 @@ from cfdiag.history import History
 from cfdiag.history.database import unsettle
 from cfdiag.labels import label_key
 from cfdiag.readers import Manifest, gather
-from cfdiag.readers.formats import blaming
+from cfdiag.readers.formats import naming_file_in_errors
 from cfdiag.recording import LazyRecordings, Recording
 from cfdiag.report.wording import without_folders
 
@@ -24,7 +24,7 @@ def gathered(paths: Iterable[str | os.PathLike[str]], **options: Any) -> Manifes
     """Call `gather`, but raise on a mistyped path instead of making it a row of bad data."""
     paths = list(paths)
     for path in paths:
-        with blaming(path):
+        with naming_file_in_errors(path):
             Path(path).stat()
     return gather(paths, **options)
 

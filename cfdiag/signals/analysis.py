@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfdiag.priors import SHARPER, SPEED_EVIDENCE, SPEED_TOLERANCE
+from cfdiag.priors import LEAST_SHARPENING, SPEED_EVIDENCE, SPEED_TOLERANCE
 from cfdiag.recording import Recording
 from cfdiag.signals import hum
 from cfdiag.signals.resampling import resample_along
@@ -180,7 +180,7 @@ def _find_speed(analysis: Analysis) -> None:
     tracked = _spectra(analysis, steady)
     speed = estimate_speed(tracked, stated_hz)
     # A healthy machine has too few lines to sharpen, so clearer shaft harmonics count as well.
-    is_sharper = tracked.sharpness >= SHARPER * spectra.sharpness + SPEED_EVIDENCE
+    is_sharper = tracked.sharpness >= LEAST_SHARPENING * spectra.sharpness + SPEED_EVIDENCE
     if not (is_sharper or speed.evidence >= max(analysis.speed.evidence, 0) + SPEED_EVIDENCE):
         return
     turn_lengths = np.diff(knots[:: max(len(knots) // 20, 1)])

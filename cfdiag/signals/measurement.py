@@ -42,7 +42,7 @@ class Scale(NamedTuple):
         return Scale(name, unit_named(name))
 
 
-MM_A_SECOND = Scale("mm/s", unit_named("mm/s"))
+MM_PER_SECOND = Scale("mm/s", unit_named("mm/s"))
 
 
 class Envelope(NamedTuple):

@@ -57,7 +57,9 @@ def overall(recording: Recording, *, is_settled: bool = False) -> Overall:
             values = Overall(remark=f"{_UNCHECKED}: the signal has no unit of vibration")
         else:
             values = _severity(recording, stretches, unit, rpm)
-            stretches = [in_kind(stretch, rate, unit.kind, ACCELERATION) for stretch in stretches]
+            stretches = [
+                convert_kind(stretch, rate, unit.kind, ACCELERATION) for stretch in stretches
+            ]
     samples = np.hstack(stretches) if len(stretches) > 1 else stretches[0]
     samples = np.ascontiguousarray(samples).view()
     samples.setflags(write=False)  # or read-only input would compile the kernel a second time
@@ -158,7 +160,7 @@ def _rms_peak_crest(samples: np.ndarray, lanes: np.ndarray) -> tuple[float, floa
     return rms, peak, crest
 
 
-def in_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndarray:
+def convert_kind(samples: np.ndarray, rate: float, kind: int, wanted: int) -> np.ndarray:
     """Differentiates or integrates (channels, samples) from one kind of unit to another."""
     if kind == wanted:
         return samples

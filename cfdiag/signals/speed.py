@@ -41,7 +41,7 @@ def estimate_speed(spectra: Spectra, stated_hz: float) -> Speed:
     near = abs(pitches / shaft_bin - 1) <= SPEED_TOLERANCE
     if not near.any():
         return Speed(stated_hz, 0.0)
-    on_mains = on_the_mains(bins, spectra.bin_hz)
+    on_mains = is_mains_harmonic(bins, spectra.bin_hz)
     off_mains_gains, mains_gains, moments = combs = np.zeros((3, len(pitches), _HARMONICS))
     _score_harmonics(bins, gains, on_mains, pitches, combs)
     # Hum and magnetic pull form a comb at the synchronous speed, which a motor slips just under.
@@ -63,7 +63,7 @@ def estimate_speed(spectra: Spectra, stated_hz: float) -> Speed:
     return speed if speed.confirmed else speed._replace(hz=stated_hz)
 
 
-def on_the_mains(bins: np.ndarray, bin_hz: float, reach: float = _GRID_BINS) -> np.ndarray:
+def is_mains_harmonic(bins: np.ndarray, bin_hz: float, reach: float = _GRID_BINS) -> np.ndarray:
     """Returns whether each bin lies on a harmonic of 50 or 60 Hz."""
     pitches = np.array(MAINS_HZ)[:, None] / bin_hz
     apart = abs(bins - np.maximum(np.rint(bins / pitches), 1) * pitches)

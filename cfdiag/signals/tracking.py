@@ -13,7 +13,7 @@ from cfdiag.signals.fourier import power_of
 from cfdiag.signals.peaks import noise_floor
 from cfdiag.signals.resampling import resample_along
 from cfdiag.signals.spectra import Spectra
-from cfdiag.signals.speed import on_the_mains
+from cfdiag.signals.speed import is_mains_harmonic
 
 _LOWEST_ORDER, _HIGHEST_ORDER = 0.7, 48
 _PASSES = (4, 0.004, 0.06), (9, 0.002, 0.014), (24, 0.001, 0.003)
@@ -59,7 +59,7 @@ def track_speed(spectra: Spectra, shaft_hz: float) -> np.ndarray | None:
 def _low_band_traces(spectra: Spectra, bins: int) -> np.ndarray:
     """Returns low-passed signals and envelopes, without mains lines, which would pin the frames."""
     low = spectra.low_spectra(bins)
-    low[:, on_the_mains(np.arange(low.shape[1]), spectra.bin_hz, _NOTCH_BINS)] = 0
+    low[:, is_mains_harmonic(np.arange(low.shape[1]), spectra.bin_hz, _NOTCH_BINS)] = 0
     return scipy.fft.irfft(low, scipy.fft.next_fast_len(int(2.4 * low.shape[1]), real=True))
 
 

@@ -3,7 +3,7 @@
 from cfdiag.symptoms.baseline import Baseline
 from cfdiag.symptoms.changes import Change, changes_of
 from cfdiag.symptoms.comparison import Comparison, LineRises, compare
-from cfdiag.symptoms.impacts import Impacts, impact_chances, impacts_of, struck_by
+from cfdiag.symptoms.impacts import Impacts, impact_chances, impacts_of, match_defect
 from cfdiag.symptoms.lines import Lines, lines_of, pole_pass_of
 from cfdiag.symptoms.names import (
     COLUMN,
@@ -16,8 +16,8 @@ from cfdiag.symptoms.names import (
     NOISE,
     SYMPTOMS,
 )
-from cfdiag.symptoms.rest import fall_from_all, while_running
-from cfdiag.symptoms.typical import over_typical
+from cfdiag.symptoms.rest import fall_if_stopped, while_running
+from cfdiag.symptoms.typical import compare_with_typical
 
 __all__ = [
     "COLUMN",
@@ -37,12 +37,12 @@ __all__ = [
     "Lines",
     "changes_of",
     "compare",
-    "fall_from_all",
+    "compare_with_typical",
+    "fall_if_stopped",
     "impact_chances",
     "impacts_of",
     "lines_of",
-    "over_typical",
+    "match_defect",
     "pole_pass_of",
-    "struck_by",
     "while_running",
 ]

@@ -79,7 +79,7 @@ class Baseline:
         pairs = enumerate(range(count) if picks is None else picks)
         return {channel: sum(alive[:at]) for channel, at in pairs if at >= 0 and alive[at]}
 
-    def lopsidedness(self, measurement: Measurement, rows: Mapping[int, int]) -> float:
+    def channel_excess(self, measurement: Measurement, rows: Mapping[int, int]) -> float:
         """Returns the dB by which one channel rose more than the mean of the channels.
 
         `rows` comes from `rows_of`, and the most similar case is the reference. The other levels

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfdiag.signals import CENTRES_HZ, MM_A_SECOND, Measurement, Scale
+from cfdiag.signals import CENTRES_HZ, MM_PER_SECOND, Measurement, Scale
 from cfdiag.symptoms.comparison import Comparison, LineRises
 from cfdiag.symptoms.levels import TWO_OCTAVE_BANDS, VELOCITY_BAND
 from cfdiag.symptoms.names import COLUMN, KURTOSIS, NOISE
@@ -52,7 +52,7 @@ def changes_of(
 def _line_changes(scale: Scale, lines: LineRises) -> Iterator[Change]:
     for at in np.flatnonzero(lines.rises >= _LEAST_RISE_DB).tolist():
         line = lines.lines.lines[at]
-        amplitudes = _amplitudes(scale, MM_A_SECOND, line.hz, lines.usual[at], lines.now[at])
+        amplitudes = _amplitudes(scale, MM_PER_SECOND, line.hz, lines.usual[at], lines.now[at])
         yield Change(line.symptom, line.name, line.hz, *amplitudes, line.part)
 
 

@@ -59,7 +59,7 @@ class Comparison:
         shape: the standard deviation of the third octaves' changes from the most similar case.
         high_shape: the same as `shape`, but only above the shaft lines of nearby machines.
         fall: how far the total level lies below that of the quietest case.
-        lopsidedness: how much more one channel rose than the mean of the channels.
+        channel_excess: how much more one channel rose than the mean of the channels.
         lacks_a_channel: whether a channel of the baseline could not be compared.
     """
 
@@ -73,7 +73,7 @@ class Comparison:
     shape: float
     high_shape: float
     fall: float
-    lopsidedness: float
+    channel_excess: float
     lacks_a_channel: bool
 
     @property
@@ -153,7 +153,7 @@ def compare(
         shape=_shape_change(changes[:, is_resolved]),
         high_shape=_shape_change(changes[:, is_resolved & (hz > _NEIGHBOURS_HZ)]),
         fall=case_totals.min() - total_now,
-        lopsidedness=baseline.lopsidedness(measurement, row_of),
+        channel_excess=baseline.channel_excess(measurement, row_of),
         lacks_a_channel=len(rows) < len(baseline.channels),
     )
 

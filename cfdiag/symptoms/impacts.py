@@ -25,14 +25,14 @@ class Impacts(NamedTuple):
         source: a key of `IMPACTS`.
         part: the name of the bearing.
         chance: the probability that the comb is a defect's.
-        newness: log(1 + the healthy cases at this speed) if they lacked the comb, or else 0.
+        novelty_weight: log(1 + the healthy cases at this speed) if they lacked the comb, or else 0.
     """
 
     source: str | None
     part: str | None
     comb: Comb
     chance: float
-    newness: float
+    novelty_weight: float
 
 
 def impacts_of(
@@ -52,11 +52,11 @@ def impacts_of(
     by_source: dict[str | None, Impacts] = {}
     for comb in sorted(measurement.combs, key=lambda comb: -comb.log_odds):
         is_usual = any(_is_usual(comb, rpm, cases) for cases in (searched, at_speed))
-        newness = 0.0 if is_usual else math.log1p(len(at_speed))
-        chance = 1 / (1 + math.exp(-comb.log_odds - FITTED.new_comb_odds * newness))
-        source, part = struck_by(comb, measurement, machine)
+        novelty_weight = 0.0 if is_usual else math.log1p(len(at_speed))
+        chance = 1 / (1 + math.exp(-comb.log_odds - FITTED.new_comb_odds * novelty_weight))
+        source, part = match_defect(comb, measurement, machine)
         if not is_usual or (source is not None and chance >= SURE_OF_FAULT):
-            by_source.setdefault(source, Impacts(source, part, comb, chance, newness))
+            by_source.setdefault(source, Impacts(source, part, comb, chance, novelty_weight))
     # The cage modulates race and ball impacts, so a clear defect explains lines at other orders.
     defects = [impacts for source, impacts in by_source.items() if source in _IMPACTING_PARTS]
     if any(defect.chance >= SURE_OF_FAULT for defect in defects):
@@ -76,7 +76,7 @@ def impact_chances(
     return np.array(list(chances.values()))
 
 
-def struck_by(
+def match_defect(
     comb: Comb, measurement: Measurement, machine: Machine
 ) -> tuple[str | None, str | None]:
     """Returns the source and the bearing of the nearest defect frequency within tolerance.

@@ -7,14 +7,14 @@ import numpy as np
 
 from cfdiag.fitted import FITTED
 from cfdiag.priors import DB, FEATURELESS_FALL, LINE_SPEED_LAW, SPEED_LAW, STOPPED_FALL
-from cfdiag.signals import CENTRES_HZ, Measurement, on_the_mains
+from cfdiag.signals import CENTRES_HZ, Measurement, is_mains_harmonic
 from cfdiag.symptoms.levels import decibels
 
 _FLOOR_CELLS = 32
 _TONE_DB = 15.0  # over the floor; among thousands of cells, noise reaches about 11 dB
 
 
-def fall_from_all(measurement: Measurement, running: Sequence[Measurement]) -> float | None:
+def fall_if_stopped(measurement: Measurement, running: Sequence[Measurement]) -> float | None:
     """Returns the smallest fall in dB from the `running` cases, or None unless the machine seems
     stopped beside every one of them."""
     least = math.inf
@@ -91,5 +91,5 @@ def _tone_frequencies(measurement: Measurement) -> np.ndarray:
     blocks = density.reshape(len(density), -1, _FLOOR_CELLS)
     heights = (blocks - np.median(blocks, axis=2, keepdims=True)).reshape(density.shape)
     centres = (edges[:cells] + edges[1 : cells + 1]) / 2 / spectrum.step_hz
-    is_eligible = (centres > 2) & ~on_the_mains(centres, spectrum.step_hz, 2.0)
+    is_eligible = (centres > 2) & ~is_mains_harmonic(centres, spectrum.step_hz, 2.0)
     return spectrum.step_hz * centres[is_eligible & (heights > _TONE_DB).any(axis=0)]

@@ -19,7 +19,7 @@ from cfdiag.cases import (
     share_right,
     single_conditions,
     sorted_classes,
-    warn_of_slips,
+    warn_of_typos,
 )
 from cfdiag.errors import InputError, InputWarning
 from cfdiag.estimator import Estimator
@@ -223,7 +223,7 @@ class TableDiagnoser(Estimator):
             row, name = is_infinite.stack().idxmax()
             raise InputError(f"row {row} has an infinite {name!r}; make it NaN if it is missing")
         labels = inputs.labels_of(y, len(table), self.healthy)
-        warn_of_slips(labels, [self.healthy, *([] if like is None else self.classes_)])
+        warn_of_typos(labels, [self.healthy, *([] if like is None else self.classes_)])
         return table.reset_index(drop=True), labels
 
     def _fit_joint(self, table: pd.DataFrame, labels: list[Label | None]) -> Joint:

@@ -12,8 +12,8 @@ from cfdiag.cases import (
     Label,
     condition_ratings,
     conditions_of,
+    first_spellings,
     single_conditions,
-    spelt_first,
     spread_rows,
 )
 from cfdiag.factor import Factorization
@@ -69,7 +69,7 @@ class Joint:
     def fit(cls, table: pd.DataFrame, labels: list[Label | None], engine: Factorization) -> Self:
         """Fit the model, and calibrate it on further fits that each hold some rows out."""
         encoding, conditions = Encoding.fit(table), np.array(conditions_of(labels), object)
-        ratings, parts = encoding.ratings(table), list(single_conditions(spelt_first(labels)))
+        ratings, parts = encoding.ratings(table), list(single_conditions(first_spellings(labels)))
         rows, width = _joint_rows(ratings, conditions, parts), ratings.shape[1]
         members, folds = _rows_by_condition(conditions), []
         for kept, held, truth in _folds(members, len(rows)):
@@ -109,7 +109,7 @@ class Joint:
     @computed_once
     def spellings(self) -> dict[str, Label]:
         """The label of each condition, in the order of `centroids`."""
-        spellings = spelt_first(self.labels)
+        spellings = first_spellings(self.labels)
         return {condition: spellings[condition] for condition in self.centroids}
 
     @property

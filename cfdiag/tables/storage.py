@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cfdiag.cases import spelt_first, tidy_labels
+from cfdiag.cases import first_spellings, tidy_labels
 from cfdiag.errors import InputError, positive
 from cfdiag.factor import Factorization
 from cfdiag.modelfile import State, checked
@@ -52,7 +52,7 @@ def joint_from(state: State) -> Joint:
     scales = [scatter.noise, *(group.shares for group in centroids.values())]
     parts = list(map(str, state["parts"]))
     if (
-        centroids.keys() != spelt_first(labels).keys()
+        centroids.keys() != first_spellings(labels).keys()
         or len(engine.items_) != width + len(parts)
         or not (parts and centroids and scatter.loadings.size)
         or not all(scale.min() > 0 for scale in scales)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cfdiag import Recording
-from cfdiag.signals import CENTRES_HZ, EDGES_HZ, MM_A_SECOND, measured, scale_of, tones_of
+from cfdiag.signals import CENTRES_HZ, EDGES_HZ, MM_PER_SECOND, measured, scale_of, tones_of
 
 RATE, SHAFT_HZ = 12800, 24.6
 TIME = np.arange(4 * RATE) / RATE
@@ -115,7 +115,7 @@ def scale(unit, **facts):
     ("old", "new", "gain"),
     [
         (scale("g"), scale("m/s²"), 9.80665),
-        (scale("g"), MM_A_SECOND, 9806.65 / (2 * np.pi * 100)),
+        (scale("g"), MM_PER_SECOND, 9806.65 / (2 * np.pi * 100)),
         (scale("V", sensitivity="100 mV/g"), scale("g"), 10),
         (scale("V"), scale("mV"), 1000),
         (scale("V"), scale("V", sensitivity="100 mV/g"), 1),

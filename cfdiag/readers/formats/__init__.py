@@ -76,7 +76,7 @@ def _is_uff(start: bytes) -> bool:
 
 
 @contextmanager
-def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+def naming_file_in_errors(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turn any failure in the block into an error that names the file."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a path is needed, not a {type(path).__name__}")
@@ -106,7 +106,7 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 @contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, Contents]]:
     """Yield the name of a file's format, and its series with their roles assigned."""
-    with blaming(path), ExitStack() as stack:
+    with naming_file_in_errors(path), ExitStack() as stack:
         file = Path(path)
         kind = format_of(file)
         requirement = f"'cfdiag[{kind.extra}]'" if kind.extra else None

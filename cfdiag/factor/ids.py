@@ -168,12 +168,11 @@ def _encode_integers(column: pd.Series) -> tuple[pd.Index, np.ndarray] | None:
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind != "i" or not len(column):
         return None
     values = column.to_numpy()
-    lowest = values.argmin()
-    least, most = int(values[lowest]), int(values.max())
+    least, most = int(values.min()), int(values.max())
     if most - least > min(4 * len(values), 2**30):
         return None
-    positions = values.astype(np.int32)
-    positions -= positions[lowest]  # both may have overflowed, but the difference is right
+    wide_enough = np.promote_types(values.dtype, np.int32)
+    positions = np.subtract(values, least, dtype=wide_enough, out=np.empty(len(values), np.int32))
     distinct = _renumber(positions, most - least + 1) + least
     return compact(as_index(distinct.astype(values.dtype))), positions
 

@@ -11,10 +11,12 @@ from cfdiag.factor import ids
 from cfdiag.factor.misuse import refuse_triples, warn
 from cfdiag.factor.ratings import MAX_VALUE, Lists, Ratings, Table
 from cfdiag.frames import as_pandas
+from cfdiag.threads import map_all
 
 COLUMNS = ("user", "item", "rating")
 MAX_ROWS = 2**31 - 2
 _MAX_EMPTY_ROWS = 20_000_000
+_MIN_THREADED_RATINGS = 500_000
 
 
 class RatingsWithIds(NamedTuple):
@@ -26,7 +28,12 @@ class RatingsWithIds(NamedTuple):
 
 
 def read(
-    ratings: Any, weights: Any = None, *, sort_users: bool = True, keep_last: bool = False
+    ratings: Any,
+    weights: Any = None,
+    *,
+    sort_users: bool = True,
+    keep_last: bool = False,
+    threads: int = 1,
 ) -> RatingsWithIds:
     """Make a checked copy of an array, a scipy.sparse matrix or a DataFrame.
 
@@ -35,7 +42,7 @@ def read(
     if is_pivot(ratings):
         return _from_pivot(ratings, weights)
     if isinstance(ratings, pd.DataFrame):
-        users, items, lists = _from_frame(ratings, weights, sort_users)
+        users, items, lists = _from_frame(ratings, weights, sort_users, threads)
         return RatingsWithIds(users, items, _checked(users, items, lists, keep_last))
     if is_sparse(ratings) and max(ratings.shape) > max(_MAX_EMPTY_ROWS, 10 * ratings.nnz):
         raise InputError(
@@ -188,13 +195,16 @@ def _values_and_weights(frame: pd.DataFrame, weights: Any) -> tuple[np.ndarray, 
     return _floats(frame["rating"].to_numpy(), "ratings"), weights
 
 
-def _from_frame(frame: pd.DataFrame, weights: Any, sort_users: bool) -> RatingsWithIds:
+def _from_frame(
+    frame: pd.DataFrame, weights: Any, sort_users: bool, threads: int
+) -> RatingsWithIds:
     values, weights = _values_and_weights(frame, weights)
-    users, rows = ids.encode(frame["user"], "user", sort_users)
-    items, columns = ids.encode(frame["item"], "item", sort=True)
-    by_item = Lists.grouped((len(items), len(users)), columns, rows, values, weights)
+    threads = threads if len(frame) >= _MIN_THREADED_RATINGS else 1
+    sides = (frame["user"], "user", sort_users), (frame["item"], "item", True)
+    (users, rows), (items, columns) = map_all(lambda side: ids.encode(*side), sides, threads)
+    by_item = Lists.grouped((len(items), len(users)), columns, rows, values, weights, threads)
     del rows, columns, values
-    return RatingsWithIds(users, items, by_item.transposed())
+    return RatingsWithIds(users, items, by_item.transposed(threads))
 
 
 def _from_pivot(frame: pd.DataFrame, weights: Any) -> RatingsWithIds:

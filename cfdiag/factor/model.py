@@ -136,7 +136,7 @@ class Factorization(Estimator):
         if not isinstance(ratings, pd.DataFrame):
             misuse.refuse_split_rows()
         weights = inputs.weights_of(weights, sample_weight)
-        data = inputs.read(ratings, weights)
+        data = inputs.read(ratings, weights, threads=thread_count(settings.n_jobs))
         inputs.warn_of_unused(ratings, weights)
         return self._set_fit(train(data, settings, self._fitted, validation, progress))
 

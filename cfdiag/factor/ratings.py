@@ -115,13 +115,22 @@ class Lists:
         items: np.ndarray,
         values: np.ndarray,
         weights: np.ndarray | None,
+        threads: int = 1,
     ) -> "Lists":
-        """Sort ratings by user, keeping the given order within each user."""
-        starts = np.zeros(shape[0] + 2, np.int64)
+        """Do a counting sort by user, which keeps the given order within each user."""
+        count = min(threads, len(users) // max(_PART_CELLS, 8 * shape[0]) + 1)
+        parts = spans(len(users), len(users) // count + 1)
+        cursors = np.zeros((len(parts), shape[0]), np.int64)
+        map_all(lambda at: _count(users[parts[at]], cursors[at]), range(len(parts)), count)
+        starts = _counts_to_cursors(cursors)
         given = items, values, _NO_WEIGHTS if weights is None else weights
         items, values, out_weights = out = tuple(map(np.empty_like, given))
-        _group(users, given, starts, out)
-        return Lists(shape, starts[:-1], items, values, None if weights is None else out_weights)
+
+        def scatter(at: int) -> None:
+            _scatter(users[parts[at]], tuple(array[parts[at]] for array in given), cursors[at], out)
+
+        map_all(scatter, range(len(parts)), count)
+        return Lists(shape, starts, items, values, None if weights is None else out_weights)
 
     @staticmethod
     def of_cells(
@@ -174,8 +183,9 @@ class Lists:
             and _is_valid(self.starts, self.items, self.values, self.shape[1])
         )
 
-    def transposed(self) -> "Lists":
-        return Lists.grouped(self.shape[::-1], self.items, self.users, self.values, self.weights)
+    def transposed(self, threads: int = 1) -> "Lists":
+        shape = self.shape[::-1]
+        return Lists.grouped(shape, self.items, self.users, self.values, self.weights, threads)
 
     def renumbered(self, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> "Lists":
         """Move user u to row `rows[u]`, and item i to column `columns[i]`."""
@@ -350,20 +360,32 @@ def _is_valid(starts: np.ndarray, items: np.ndarray, values: np.ndarray, width: 
 
 
 @kernel()
-def _group(users: np.ndarray, ratings: RatingArrays, starts: np.ndarray, out: RatingArrays) -> None:
-    """Do a counting sort by user. `starts[user + 1]` serves as the user's write cursor."""
-    (items, values, weights), (out_items, out_values, out_weights) = ratings, out
+def _count(users: np.ndarray, counts: np.ndarray) -> None:
     for user in users:
-        starts[user + 2] += 1
-    for user in range(2, len(starts)):
-        starts[user] += starts[user - 1]
+        counts[np.uint32(user)] += 1
+
+
+@kernel()
+def _counts_to_cursors(counts: np.ndarray) -> np.ndarray:
+    """Replace each part's count of a user by where it is to write, and return the users' starts."""
+    starts, end = np.zeros(counts.shape[1] + 1, np.int64), 0
+    for user in range(counts.shape[1]):
+        for part in range(len(counts)):
+            counts[part, user], end = end, end + counts[part, user]
+        starts[user + 1] = end
+    return starts
+
+
+@kernel()
+def _scatter(users: np.ndarray, ratings: RatingArrays, cursors: np.ndarray, out: tuple) -> None:
+    (items, values, weights), (out_items, out_values, out_weights) = ratings, out
     for index in range(len(users)):
-        ahead = starts[np.uint32(users[np.uint64(min(index + _LOOK_AHEAD, len(users) - 1))] + 1)]
+        ahead = cursors[np.uint32(users[np.uint64(min(index + _LOOK_AHEAD, len(users) - 1))])]
         prefetch(out_items, ahead)
         prefetch(out_values, ahead)
-        slot = np.uint32(users[index] + 1)
-        target = np.uint64(starts[slot])
-        starts[slot] += 1
+        user = np.uint32(users[index])
+        target = np.uint64(cursors[user])
+        cursors[user] += 1
         out_items[target], out_values[target] = items[index], values[index]
         if len(weights):
             out_weights[target] = weights[index]

@@ -7,7 +7,8 @@ two threads share a row. The schedule depends only on the data and the seed, so 
 same on any number of threads.
 """
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -36,6 +37,7 @@ _MAX_STRIPES = 32
 _MAX_UNROLLED_VECTORS = 8
 _LOOK_AHEAD = 32
 _TRANSFORM_ROWS = 512  # rows transformed at a time, to stay in the cache
+_ROWS_PER_TASK = 32 * _TRANSFORM_ROWS
 _RATE = 1.6
 _BIAS_SHARE = 0.1  # a bias's step, as a share of the factors' step
 _FIRST_SQUARES = 4.0  # AdaGrad's sum starts here, which bounds the first steps
@@ -106,9 +108,17 @@ class TileDescent:
         self.items = self._padded(items, self.counts.items, self.penalty_counts.items, is_warm)
 
     def transform(self, transforms: Transforms) -> None:
-        for (factors, _), transform in zip((self.users, self.items), transforms, strict=True):
-            for rows in spans(len(factors), _TRANSFORM_ROWS):
-                factors[rows, : self.rank] = factors[rows, : self.rank] @ transform
+        def multiply(rows: np.ndarray, matrix: np.ndarray) -> None:
+            for span in spans(len(rows), _TRANSFORM_ROWS):
+                rows[span] = rows[span] @ matrix
+
+        tasks = [
+            (rows, matrix)
+            for side, matrix in zip(self.sides(), transforms, strict=True)
+            for rows in (side.factors[span] for span in spans(len(side.factors), _ROWS_PER_TASK))
+        ]
+        threads = min(self.threads, len(self.stripes))
+        map_all(lambda task: multiply(*task), tasks, threads)
 
     def sides(self) -> tuple[Side, Side]:
         users, items = (
@@ -137,11 +147,13 @@ class TileDescent:
             _descend, self.tiled, layout, self.users, self.items, rates, padded_shares, vectors
         )
         orders = [self.rng.permutation(tiles) for tiles in self.stripes]
-        squares = 0.0
-        for shift in self.rng.permutation(len(orders)):
-            blocks = [(tiles, (at + shift) % len(orders)) for at, tiles in enumerate(orders)]
-            squares += sum(map_all(lambda block: descend(*block), blocks, self.threads))
-        return squares
+        rounds = [
+            [(stripe, (stripe + shift) % len(orders)) for stripe in range(len(orders))]
+            for shift in self.rng.permutation(len(orders)).tolist()
+        ]
+        return _run_rounds(
+            lambda stripe, group: descend(orders[stripe], group), rounds, self.threads
+        )
 
     def finish(self) -> None:
         """Free the tiles, to make room for the result."""
@@ -158,6 +170,34 @@ class TileDescent:
         state[:, _BIAS_DECAY] = _BIAS_SHARE * BIAS_PRIOR / np.maximum(penalty_counts, 1e-6)
         state[:, _PENALTY] = np.maximum(penalty_counts, 1e-6) / np.maximum(counts, 1e-6)
         return factors, state.reshape(-1)
+
+
+def _run_rounds(
+    descend: Callable[[int, int], float], rounds: list[list[tuple[int, int]]], threads: int
+) -> float:
+    """Run each round's blocks, given as (stripe, group), and add up their squared errors.
+
+    A block waits only for the last blocks of its stripe and its group, not for a whole round.
+    """
+    if threads == 1 or len(rounds) == 1:
+        return sum(sum(descend(*block) for block in blocks) for blocks in rounds)
+
+    def descend_after(earlier: list[Future], stripe: int, group: int) -> float:
+        for future in earlier:
+            future.result()
+        return descend(stripe, group)
+
+    futures: list[list[Future]] = []
+    by_group: dict[int, Future] = {}
+    with ThreadPoolExecutor(min(threads, len(rounds))) as pool:
+        for blocks in rounds:
+            started = []
+            for stripe, group in blocks:
+                earlier = [futures[-1][stripe], by_group[group]] if futures else []
+                by_group[group] = pool.submit(descend_after, earlier, stripe, group)
+                started.append(by_group[group])
+            futures.append(started)
+    return sum(sum(future.result() for future in started) for started in futures)
 
 
 def _even_parts(sizes: np.ndarray, parts: int) -> np.ndarray:

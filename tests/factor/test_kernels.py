@@ -58,6 +58,19 @@ def test_lists_are_valid_when_items_rise_within_range(rows):
     assert Lists((len(rows), 5), starts, items, np.ones(len(items), "f")).is_valid == expected
 
 
+@pytest.mark.parametrize(("count", "threads"), [(0, 2), (7, 2), (600_001, 1), (600_001, 3)])
+def test_grouping_is_a_stable_sort_on_any_number_of_threads(count, threads):
+    rng = np.random.default_rng(0)
+    users, items = rng.integers(50, size=(2, count), dtype=np.int32)
+    values, weights = rng.random((2, count), np.float32)
+    lists = Lists.grouped((60, 50), users, items, values, weights, threads)
+    order = np.argsort(users, kind="stable")
+    for found, given_array in zip(
+        (lists.users, *lists.arrays), (users, items, values, weights), strict=True
+    ):
+        np.testing.assert_array_equal(found, given_array[order])
+
+
 def tiled_ratings(descent):
     users, items, values, weights = descent.tiled
     tile_of = np.repeat(

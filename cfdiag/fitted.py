@@ -17,7 +17,7 @@ class Fitted:
 
     Attributes:
         comb_weights, comb_intercept: the log odds that a comb is a bearing defect's.
-        new_comb_odds: what they gain for each unit of `novelty_weight`, where a baseline had no such comb.
+        new_comb_odds: their gain for each unit of `novelty_weight`, where the baseline lacked it.
         watch_rise, plan_rise, act_rise: the rises that set each priority.
         kurtosis_rise: that of the kurtosis which is worth watching.
         line_allowance: how much further than a wide band a single line may rise.

@@ -116,6 +116,7 @@ def serial_blas() -> Iterator[None]:
     with _limit.lock:
         if not _limit.holders:
             _limit.limiter = _blas().limit(limits=1)
+            _release_control()
         _limit.holders += 1
     try:
         yield
@@ -124,3 +125,11 @@ def serial_blas() -> Iterator[None]:
             _limit.holders -= 1
             if not _limit.holders:
                 _limit.limiter.restore_original_limits()
+                _release_control()
+
+
+def _release_control() -> None:
+    """From threadpoolctl 3.8, the thread that set a limit is the only one that can change it, until
+    it leaves a `with` block. The last caller to finish may be on another thread."""
+    with _blas().limit(limits=None):
+        pass

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -44,3 +45,15 @@ def test_the_last_to_leave_lifts_the_limit_even_if_it_came_second(blas_threads):
         first.close()
         assert blas_threads() == {1}
     assert blas_threads() == {2}
+
+
+def test_one_thread_may_set_the_limit_and_another_lift_it():
+    blas = ThreadpoolController().select(user_api="blas")
+    usual = [library["num_threads"] for library in blas.info()]
+    with serial_blas():
+        pass
+    with ThreadPoolExecutor(1) as other_thread, ExitStack() as held:
+        other_thread.submit(held.enter_context, serial_blas()).result()
+        assert {library["num_threads"] for library in blas.info()} <= {1}
+        held.close()
+        assert [library["num_threads"] for library in blas.info()] == usual

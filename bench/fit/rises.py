@@ -71,7 +71,7 @@ def examinations() -> pd.DataFrame:
                         "shape": comparison.shape,
                         "high_shape": comparison.high_shape,
                         "cases": examined.baseline_cases,
-                        "combs": [(impact.comb, impact.novelty_weight) for impact in examined.impacts],
+                        "combs": [(hit.comb, hit.novelty_weight) for hit in examined.impacts],
                     })  # fmt: skip
     table = pd.DataFrame(rows).fillna(_ABSENT).set_index("visit")
     worst = dict.fromkeys(table.columns, "max") | {"combs": "sum"}

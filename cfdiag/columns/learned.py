@@ -10,6 +10,7 @@ from cfdiag.columns.pooling import pool
 from cfdiag.columns.windows import Windows
 from cfdiag.modelfile import State
 from cfdiag.priors import WEIGHTS
+from cfdiag.threads import serial_blas
 
 if TYPE_CHECKING:
     from cfdiag.vsf import VSFBP
@@ -36,7 +37,8 @@ class LearnedFeatures(Family):
         spectra = np.vstack([_magnitudes(windows) for windows in batches])
         complete = ~np.isnan(spectra).any(axis=1)
         self.network = VSFBP(n_features=self.features, random_state=self.random_state)
-        self.network.fit(spectra[complete], np.array(labels, object)[complete])
+        with serial_blas():  # rounding differs with the threads, and training magnifies it
+            self.network.fit(spectra[complete], np.array(labels, object)[complete])
         return self
 
     def transform(self, windows: Windows) -> np.ndarray:

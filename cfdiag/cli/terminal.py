@@ -111,14 +111,17 @@ def _progress_bar(activity: str) -> Iterator[Progress]:
         bars.TextColumn(activity, markup=False),
         bars.BarColumn(),
         bars.TextColumn("{task.fields[count]}"),
-        bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
     )
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    # Redrawing by itself would take a thread, and a process with threads cannot fork safely.
+    console = Console(stderr=True)
+    with bars.Progress(*columns, console=console, transient=True, auto_refresh=False) as bar:
         task = bar.add_task(activity, total=None, count="")
 
         def advance(done: int, total: int) -> None:
             # Fitting follows the last recording, so the bar must not look finished.
             bar.update(task, completed=done, total=total * 1.02, count=f"{done:,}/{total:,}")
+            bar.refresh()
 
         yield advance
 

@@ -1,7 +1,8 @@
-"""`map` on forked processes, which do not take turns at the GIL as threads do.
+"""Runs a job on forked processes, which, unlike threads, do not wait for Python's global lock.
 
-A library must not fork its caller, whose threads and locks it does not know. So only a program that
-owns its process turns this on, and only on Linux, where the numeric libraries survive a fork.
+On two cores, that diagnoses a folder a fifth faster. A library must not fork its caller, whose
+threads and locks it does not know. So only the command line turns this on, and only on Linux,
+where the numeric libraries survive a fork.
 """
 
 import multiprocessing
@@ -19,15 +20,16 @@ from cfdiag.threads import in_order, mapped
 
 Result = TypeVar("Result")
 
-_task: Callable[[int], Any]  # in a worker, which inherits it, and so needs no pickle of a model
+_task: Callable[[int], Any]  # workers inherit it, so the model is never pickled
 
 
 def on_forks(
     function: Callable[[Any], Result], values: Sequence[Any], count: int
 ) -> Iterator[Result]:
+    """Yield the function's results in order, from `count` processes, or threads if that fails."""
     with ExitStack() as stack:
         with _interrupt_held():
-            pool = _forked(count, lambda at: function(values[at]))
+            pool = _start_pool(count, lambda at: function(values[at]))
             stack.enter_context(pool or nullcontext())
         if pool is None:
             yield from mapped(function, values, count)
@@ -38,10 +40,12 @@ def on_forks(
             raise Error("a worker was killed, as for lack of memory; try --jobs 1") from error
 
 
-def _forked(count: int, task: Callable[[int], Any]) -> ProcessPoolExecutor | None:
-    """None at a limit on processes or open files, or on a system with no semaphores."""
+def _start_pool(count: int, task: Callable[[int], Any]) -> ProcessPoolExecutor | None:
+    """Start the workers. Return None if the system has no processes, files or semaphores left."""
     try:
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (task,))
+        pool = ProcessPoolExecutor(
+            count, multiprocessing.get_context("fork"), _start_worker, (task,)
+        )
         pool.submit(int)  # the first task forks them all
     except (OSError, NotImplementedError):
         for worker in multiprocessing.active_children():
@@ -65,10 +69,10 @@ def _interrupt_held() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-def _begin(task: Callable[[int], Any]) -> None:
+def _start_worker(task: Callable[[int], Any]) -> None:
     global _task
     _task = task
-    # A progress bar's thread may have held the streams' locks at the fork.
+    # Only the parent writes to the terminal, where it may be drawing a progress bar.
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -41,12 +42,16 @@ def on_forks(
 
 
 def _start_pool(count: int, task: Callable[[int], Any]) -> ProcessPoolExecutor | None:
-    """Start the workers. Return None if the system has no processes, files or semaphores left."""
+    """Start the workers. Return None if a fork is unsafe, or the system has no room for them."""
+    if threading.active_count() > 1:
+        return None
     try:
         pool = ProcessPoolExecutor(
             count, multiprocessing.get_context("fork"), _start_worker, (task,)
         )
-        pool.submit(int)  # the first task forks them all
+        # Python also warns of the idle threads of SciPy and Arrow, which prepare for a fork.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pool.submit(int)  # the first task forks them all
     except (OSError, NotImplementedError):
         for worker in multiprocessing.active_children():
             worker.kill()

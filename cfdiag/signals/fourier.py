@@ -1,8 +1,9 @@
 """Computes long Fourier transforms of a few rows, and the power of a spectrum.
 
-SciPy transforms four rows in the time that it takes for one. A long row is therefore split into
-four interleaved parts, and one radix-4 step joins their transforms. That diagnoses a folder of
-10-second recordings a fifth faster.
+Up to version 1.17, SciPy transforms four rows in the time that it takes for one. A long row is
+therefore split into four interleaved parts, and one radix-4 step joins their transforms. That
+diagnoses a folder of 10-second recordings a fifth faster. With SciPy 1.18 it neither gains nor
+loses, so it can go when Python 3.11, which stops at SciPy 1.17, is no longer supported.
 """
 
 from functools import lru_cache

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,14 @@ def test_threads_do_the_work_where_not_all_workers_can_start(start, cli, model, 
     assert process.communicate(timeout=60)[0] == cli(*command, "--jobs=1").out
 
 
-def test_an_error_in_a_worker_reaches_the_caller():
+def test_a_process_with_another_thread_is_not_forked():
+    with ThreadPoolExecutor(1) as other:
+        other.submit(int)
+        assert set(on_forks(lambda _: os.getpid(), range(4), 2)) == {os.getpid()}
+
+
+def test_an_error_in_a_worker_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr("threading.active_count", lambda: 1)  # pytest may have threads
     with pytest.raises(cfdiag.Error, match="rate is -1"):
         list(on_forks(lambda rate: cfdiag.Recording([0.0], rate).rate, [1, -1], 2))
 

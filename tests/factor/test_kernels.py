@@ -30,7 +30,7 @@ def random_sides(shape, rank):
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))
 def test_both_layouts_agree_with_numpy(users, items, density):
     table = random_table((users, items), density)
-    offsets, scales = ([np.linspace(1, top, n) for n in (users, items)] for top in (2, 3))
+    offsets, scales = ((np.linspace(1, top, users), np.linspace(1, top, items)) for top in (2, 3))
     centred = np.nan_to_num(table.values - offsets[1])
     weighted = table.weights * centred
     sums = (

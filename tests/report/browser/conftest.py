@@ -36,7 +36,7 @@ def tab(browser):
         contexts.append(browser.new_context(**SCREENS[screen] | options))
         page = contexts[-1].new_page()
         page.set_default_timeout(20_000)
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on(
             "console", lambda line: "Content Security" in line.text and problems.append(line.text)
         )

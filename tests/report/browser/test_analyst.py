@@ -9,6 +9,7 @@ from tests.report.browser.using import EACH_FORM_AND_SCREEN, Plot, choose, drawn
 from tests.report.pages import GEARBOX, PUMP
 
 
+@pytest.mark.slow
 @EACH_FORM_AND_SCREEN
 def test_zoom_axes_markers_and_cursors(tab, addresses, form, screen):
     page = open_machine(tab(addresses[form], screen), GEARBOX)
@@ -66,7 +67,8 @@ def test_a_drag_zooms_or_pans_and_the_readout_is_the_datas(tab, addresses):
     assert readout.startswith(f"{hz:.2f} Hz") and readout.endswith(f"×{height:#.3g} mm/s")
 
 
-@pytest.mark.parametrize("screen", ["desktop", pytest.param("phone", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("screen", ["desktop", "phone"])
 def test_any_reading_opens_and_lies_over_any_other(tab, addresses, screen):
     page = open_machine(tab(addresses["served"], screen), PUMP, "pump-DE")
     loose, trend = Plot(page, "Velocity spectrum").data[-1]["y"], Plot(page, "Trend", 1)

@@ -11,6 +11,8 @@ from cfdiag.report.served import application
 from tests.report.browser.using import EACH_FORM_AND_SCREEN, drawn, open_machine
 from tests.report.pages import GEARBOX, PUMP, serving
 
+pytestmark = pytest.mark.slow
+
 
 def listed(page, section="work"):
     return page.locator(f"#{section} tbody tr:visible th a").all_text_contents()
@@ -72,7 +74,6 @@ def test_a_link_or_a_reload_lands_on_its_point(tab, addresses, form, screen):
     page.locator("#work").wait_for()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("form", ["served", "mailed"])
 def test_the_work_list_prints_alone_and_says_that_it_is_filtered(tab, addresses, form, tmp_path):
     page = tab(addresses[form])
@@ -86,7 +87,6 @@ def test_the_work_list_prints_alone_and_says_that_it_is_filtered(tab, addresses,
     assert "Velocity spectrum" in text and "Frequency (Hz)" in text and "Work list" not in text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("screen", ["desktop", "phone"])
 def test_the_mailed_tables_are_read_without_scripts(tab, addresses, screen, tmp_path):
     page = tab(addresses["mailed"], screen, java_script_enabled=False)
@@ -97,7 +97,7 @@ def test_the_mailed_tables_are_read_without_scripts(tab, addresses, screen, tmp_
     assert "Page 1 of 1" in printed(page, tmp_path / "list.pdf")
 
 
-@pytest.mark.parametrize("screen", ["desktop", pytest.param("phone", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("screen", ["desktop", "phone"])
 def test_a_finding_goes_from_open_to_closed(tab, plant, screen):
     with serving(application(plant, as_of="newest")) as address:
         page = open_machine(tab(address, screen), GEARBOX)

@@ -1,14 +1,11 @@
 """What a user does with a plot, and sees in it."""
 
+from itertools import product
+
 import pytest
 
 EACH_FORM_AND_SCREEN = pytest.mark.parametrize(
-    ("form", "screen"),
-    [("served", "desktop"), ("mailed", "phone")]
-    + [
-        pytest.param(*pair, marks=pytest.mark.slow)
-        for pair in [("served", "phone"), ("mailed", "desktop")]
-    ],
+    ("form", "screen"), list(product(["served", "mailed"], ["desktop", "phone"]))
 )
 _PLACE = """(area, [x, y]) => {
   area.scrollIntoView({block: "center"});

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -37,7 +38,10 @@ def cli():
 def start():
     """Starts the command line as a process of its own."""
 
-    def start(*arguments, env=None, **options):
+    def start(*arguments, env=None, interruptible=False, **options):
+        if interruptible:
+            # A background job ignores interrupts, and its children inherit that.
+            options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(
             [sys.executable, "-m", "cfdiag", *map(str, arguments)],
             env=os.environ | (env or {}),

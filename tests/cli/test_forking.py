@@ -77,9 +77,7 @@ def test_an_error_in_a_worker_reaches_the_caller(monkeypatch):
 )
 def test_a_signal_leaves_no_worker_behind(start, model, folder, victim, sent, code, said):
     process = start(
-        *("diagnose", model, *[folder] * 20, "--jobs=2"),
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        "diagnose", model, *[folder] * 20, "--jobs=2", start_new_session=True, interruptible=True
     )
     worker = workers_of(process)[0]
     os.kill({"command": process.pid, "group": -process.pid, "worker": worker}[victim], sent)

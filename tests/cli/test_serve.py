@@ -16,19 +16,19 @@ def history(cli, model, new, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs all of 127/8 and signals")
 def test_it_serves_on_loopback_alone_until_it_is_interrupted(start, history, model):
-    with start("serve", history, "--model", model, "--port", 0, "--title", "Works") as process:
-        try:
-            address, port = re.search(
-                r"(http://127\.0\.0\.1:(\d+)/)", process.stdout.readline()
-            ).groups()
-            page = (
-                build_opener(ProxyHandler({})).open(f"{address}machine?name=pump").read().decode()
-            )
-            with pytest.raises(ConnectionRefusedError):
-                socket.create_connection(("127.0.0.2", int(port)))
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert process.wait() == 0 and process.stderr.read() == ""
+    process = start(
+        "serve", history, "--model", model, "--port", 0, "--title", "Works", interruptible=True
+    )
+    try:
+        announced = process.stdout.readline()
+        address, port = re.search(r"(http://127\.0\.0\.1:(\d+)/)", announced).groups()
+        page = build_opener(ProxyHandler({})).open(f"{address}machine?name=pump").read().decode()
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.2", int(port)))
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == "" and process.returncode == 0
+    finally:
+        process.kill()
     assert "Works" in page and "teach the model" in page and str(history.parent) not in page
 
 

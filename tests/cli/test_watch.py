@@ -208,8 +208,7 @@ def test_it_follows_events_and_a_changed_model_and_resumes(start, folder, taught
         watch.kill()
         assert "stays in use" in watch.communicate()[1]
         write(folder / "pump" / "3.wav", new[3])
-        # A background job ignores interrupts, and its children inherit that.
-        watch = start(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        watch = start(*arguments, interruptible=True)
         arrives(4)
         watch.send_signal(signal.SIGINT)
         assert "interrupted" in watch.communicate()[1] and watch.returncode == 130

@@ -122,6 +122,7 @@ def test_day_one_and_a_history_come_out_alike(client, cli, simulated, tmp_path):
 
 
 @pytest.mark.parametrize("call", ["diagnose", "partial_fit"])
+@pytest.mark.slow
 def test_a_killed_worker_loses_and_repeats_nothing(client, simulated, taught, tmp_path, call):
     later, log = cfdiag.read_manifest(simulated / "new"), tmp_path / "log"
     local, remote = (cfdiag.Diagnoser().fit(later.recordings, later.labels) for _ in range(2))
@@ -166,6 +167,7 @@ time.sleep(100)
 """
 
 
+@pytest.mark.slow
 def test_a_killed_scheduler_is_one_line_and_changes_nothing(start, model, new):
     before, command = model.read_bytes(), (sys.executable, "-u", "-c", SCHEDULER)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as scheduler:

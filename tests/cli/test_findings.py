@@ -102,6 +102,7 @@ def test_a_save_from_python_does_not_lose_a_commands_case(cli):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_killed_writers_lose_no_reading_and_no_change_to_a_finding():
     script = "from bench.history import decisions; print(*decisions(kills=10))"
     root = Path(__file__).parents[2]

@@ -12,6 +12,8 @@ import bench
 from bench import ablation
 from cfdiag.fitted import FITTED_FILE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run_without_data(pytestconfig):

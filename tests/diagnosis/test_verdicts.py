@@ -10,6 +10,8 @@ from cfdiag import Diagnoser
 from cfdiag.datasets import simulate
 from cfdiag.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def parts(labels):
     return [set(label.split("+")) for label in labels]
